@@ -1,0 +1,134 @@
+"""The numpy evaluator of traced graphs. Sums of floats are taken in f64, in no stated order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import build
+from .dtypes import Array
+from .graph import Node, walk
+from .poly import Poly
+from .primitives import compute
+from .trace import Trace
+
+# The most elements that one step of a reduction holds in memory.
+_CHUNK = 1 << 22
+_UFUNCS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+def evaluate(node: Node, values: Mapping[str, Any]) -> Array:
+    """The value of `node`, given numbers for its symbols and scalars and arrays for its buffers."""
+    return _Scope(values, {}).value(node)
+
+
+def run(trace: Trace, values: Mapping[str, Any], window: Sequence[tuple[int, int]] | None = None) -> None:
+    """Write the outputs in `values` over `window`, a (start, end) for each axis; by default over all."""
+    window = [(0, axis.extent.evaluate(values)) for axis in trace.axes] if window is None else window
+    if any(end <= start for start, end in window):
+        return
+    scope = _Scope(values, {})
+    for axis, (start, end) in reversed(list(zip(trace.axes, window, strict=True))):
+        scope = scope.across(axis.name, start, end)
+    shape = tuple(end - start for start, end in window)
+    # Copied before any is written, because an output may be an input too.
+    results = [np.broadcast_to(np.array(scope.value(root)), shape) for root in trace.roots]
+    for store, result, condition in zip(trace.stores, results[::2], results[1::2], strict=True):
+        position = tuple(np.broadcast_to(scope.number(part), shape)[condition] for part in store.position)
+        if position:
+            values[store.buffer][position] = result[condition]
+        elif condition:
+            values[store.buffer][()] = result
+
+
+class _Scope:
+    """Evaluates nodes as arrays with one dimension for each axis in scope, the latest leftmost."""
+
+    def __init__(
+        self, values: Mapping[str, Any], axes: dict[str, int], outer: tuple[_Scope, str] | None = None
+    ) -> None:
+        self._values, self._axes, self._outer = values, axes, outer
+        self._rank: int = outer[0]._rank + 1 if outer else 0
+        self._done: dict[Node, Array] = {}
+
+    def across(self, name: str, start: int, end: int) -> _Scope:
+        positions = np.arange(start, end).reshape(-1, *[1] * self._rank)
+        return _Scope({**self._values, name: positions}, self._axes | {name: end - start}, (self, name))
+
+    def number(self, value: Poly) -> Any:
+        return value.evaluate(self._values)
+
+    def value(self, root: Node) -> Array:
+        if root not in self._done:
+            if self._outer and self._outer[1] not in root.free:
+                return self._outer[0].value(root)
+            self._done[root] = self._compute(root)
+        return self._done[root]
+
+    def _compute(self, node: Node) -> Array:
+        match node.op:
+            case "const":
+                return node.array
+            case "scalar":
+                return np.asarray(self._values[node.attr], node.dtype.numpy)
+            case "index":
+                return compute("cast", node.dtype, np.asarray(self.number(node.attr), np.int64))
+            case "test":
+                return np.asarray(self.number(node.attr) >= 0)
+            case "load":
+                return self._load(node)
+            case "reduce":
+                return self._reduce(node)
+            case "table":
+                entries = self.across(node.attr.name, 0, int(node.attr.extent)).value(node.args[1])
+                return np.resize(entries, int(node.attr.extent))[self.value(node.args[0])]
+        args = [self.value(arg) for arg in node.args]
+        if node.op == "call":
+            given = zip(node.attr.parameters, args, strict=True)
+            return evaluate(node.attr.body, {parameter.attr: arg for parameter, arg in given})
+        return compute(node.op, node.dtype, *args)
+
+    def _load(self, node: Node) -> Array:
+        buffer, index, guards = node.attr
+        array: Array = self._values[buffer]
+        computed = {f"@{at}": self.value(arg).astype(np.int64) for at, arg in enumerate(node.args) if at}
+        values = {**self._values, **computed}
+        position = tuple(part.evaluate(values) for part in index)
+        if not guards:
+            return np.asarray(array[position])
+        fill = self.value(node.args[0])
+        if not array.size:
+            return fill
+        inside = math.prod(guard.evaluate(values) >= 0 for guard in guards)
+        nearest = tuple(np.clip(at, 0, extent - 1) for at, extent in zip(position, array.shape, strict=True))
+        return np.where(inside, array[nearest], fill)
+
+    def _reduce(self, node: Node) -> Array:
+        (kind, axis), (body,) = node.attr, node.args
+        wide = np.float64 if node.dtype.is_float else node.dtype.numpy
+        factors = body.args if kind == "add" and body.op == "mul" else (body,)
+        size = max(math.prod(self._axes.get(name, 1) for name in factor.free) for factor in factors)
+        nested = any(inner.op == "reduce" for inner in walk([body], lambda inner: axis.name in inner.free))
+        step = 1 if nested else max(1, _CHUNK // size)
+        total: Any = build.identity(kind, node.dtype).array.astype(wide)
+        extent = self.number(axis.extent)
+        with np.errstate(all="ignore"):
+            for start in range(0, extent, step):
+                scope = self.across(axis.name, start, min(start + step, extent))
+                parts = [scope._spread(factor).astype(wide, copy=False) for factor in factors]
+                if len(parts) == 2:
+                    partial = np.einsum("k...,k...->...", *parts)
+                else:
+                    partial = _UFUNCS[kind].reduce(parts[0], axis=0, dtype=wide)
+                total = _UFUNCS[kind](total, partial)
+            return np.asarray(total).astype(node.dtype.numpy)
+
+    def _spread(self, node: Node) -> Array:
+        """The value with every dimension present, and the latest axis at its full length."""
+        assert self._outer
+        value = self.value(node)
+        shape = (1,) * (self._rank - value.ndim) + value.shape
+        return np.broadcast_to(value.reshape(shape), (self._axes[self._outer[1]], *shape[1:]))

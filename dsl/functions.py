@@ -1,0 +1,195 @@
+"""Elementwise functions that map onto one primitive or a few. They carry numpy's names."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, ParamSpec
+
+from . import build
+from .dtypes import DType, as_dtype, boolean, f32, s16, s32
+from .errors import KernelError
+from .graph import Function, Node, walk
+from .poly import greatest, least
+from .recorder import Recorder, recorder
+from .value import Operand, Value, as_node, held_as, on_indices, primitive, shift, unify
+
+_Parameters = ParamSpec("_Parameters")
+
+
+def constant(number: Operand, dtype: Any) -> Value:
+    """A number, an index or a parameter as a value of exactly this type."""
+    target = as_dtype(dtype).storage
+    return Value(as_node(number, target), target)
+
+
+def where(condition: Value | bool, chosen: Operand, other: Operand) -> Value:
+    """`chosen` where the condition holds, else `other`. Both are computed."""
+    if isinstance(condition, Value) and condition.dtype != boolean:
+        raise KernelError(f"a condition is needed, not a {condition.dtype}", "compare it, as in x != 0")
+    nodes, dtype, weak = unify(chosen, other)
+    return Value(build.make("select", as_node(condition, boolean), *nodes), dtype, weak=weak)
+
+
+def minimum(a: Operand, b: Operand) -> Value:
+    """The smaller value; NaN if either is NaN."""
+    return on_indices(least, a, b, otherwise=lambda: primitive("min", a, b))
+
+
+def maximum(a: Operand, b: Operand) -> Value:
+    """The larger value; NaN if either is NaN."""
+    return on_indices(greatest, a, b, otherwise=lambda: primitive("max", a, b))
+
+
+def clip(x: Operand, low: Operand, high: Operand) -> Value:
+    """`x` held to [low, high]; NaN stays NaN."""
+    return minimum(maximum(x, low), high)
+
+
+def absolute(x: Value) -> Value:
+    """The magnitude. The lowest integer wraps to itself."""
+    return abs(x)
+
+
+def sqrt(x: Operand) -> Value:
+    """The square root, correctly rounded."""
+    return primitive("sqrt", x, takes="floats")
+
+
+def floor(x: Operand) -> Value:
+    """Round down."""
+    return primitive("floor", x, takes="floats")
+
+
+def ceil(x: Operand) -> Value:
+    """Round up."""
+    return primitive("ceil", x, takes="floats")
+
+
+def trunc(x: Operand) -> Value:
+    """Round toward zero."""
+    return primitive("trunc", x, takes="floats")
+
+
+def rint(x: Operand) -> Value:
+    """Round to nearest, ties to even."""
+    return primitive("rint", x, takes="floats")
+
+
+def round_away(x: Operand) -> Value:
+    """Round to nearest, ties away from zero."""
+    return primitive("round_away", x, takes="floats")
+
+
+def isnan(x: Value) -> Value:
+    """Whether `x` is NaN."""
+    return x != x
+
+
+def rounded(product: Value) -> Value:
+    """The same product, but rounded before anything is added to it. Otherwise `a * b + c` is fused."""
+    unfused = copy.copy(product)
+    unfused.fusable = False
+    return unfused
+
+
+def truncate_divide(a: Operand, b: Operand) -> Value:
+    """The integer quotient, rounded toward zero; 0 where `b` is 0."""
+    return primitive("div", a, b, takes="integers")
+
+
+def saturating_add(a: Operand, b: Operand) -> Value:
+    """The integer sum, held to the type's range."""
+    return primitive("add_sat", a, b, takes="integers")
+
+
+def saturating_subtract(a: Operand, b: Operand) -> Value:
+    """The integer difference, held to the type's range."""
+    return primitive("sub_sat", a, b, takes="integers")
+
+
+def rounding_shift(x: Operand, count: Operand) -> Value:
+    """x / 2**count, to nearest with ties up. It cannot overflow."""
+    return shift("shr_round", x, count)
+
+
+def doubling_high_multiply(a: Operand, b: Operand) -> Value:
+    """The product of two s16 or s32 fractions: a * b / 2**(bits - 1), ties up, saturated."""
+    _only(unify(a, b)[1], s16, s32)
+    return primitive("doubling_high", a, b)
+
+
+def leading_zeros(x: Value) -> Value:
+    """The count of zero bits above the highest one, for integers of up to 32 bits."""
+    if x.dtype.bits > 32:
+        raise KernelError(f"leading_zeros does not take {x.dtype}", "convert with .astype(dsl.u32)")
+    return primitive("clz", x, takes="integers")
+
+
+def _only(dtype: DType, *allowed: DType) -> None:
+    if dtype not in allowed:
+        raise KernelError(f"this function does not take {dtype}", f"convert with .astype(dsl.{allowed[-1]})")
+
+
+def require(condition: Value | bool, message: str) -> None:
+    """Refuse calls whose extents and parameters make `condition` false. It also helps to prove indices."""
+    node = as_node(condition, boolean)
+    if node.free & (recorder().extents.keys() | recorder().buffers.keys()):
+        raise KernelError(
+            "a requirement is checked before the kernel runs, so it cannot use an axis or an element",
+            "state it with extents (tensor.shape) and parameters",
+        )
+    recorder().require(node, message)
+
+
+def function(body: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]:
+    """Decorate a function of values so that it is emitted once, under its own name, and called."""
+
+    @functools.cache
+    def traced(dtypes: tuple[DType, ...]) -> tuple[Function, DType]:
+        names = body.__code__.co_varnames
+        parameters = [Node("scalar", dtype, attr=name) for name, dtype in zip(names, dtypes, strict=False)]
+        with Recorder(set()) as scope:
+            result = _noting_names(scope, body, [Value(parameter) for parameter in parameters])
+        if not isinstance(result, Value) or any(
+            node.op in ("load", "index", "test", "reduce", "table")
+            or (node.op == "scalar" and node not in parameters)
+            for node in walk([result.node])
+        ):
+            raise KernelError(
+                f"{body.__name__} must return one value, computed from its arguments alone",
+                "pass it what it needs, or remove @dsl.function",
+            )
+        summary = (body.__doc__ or "").strip().split("\n")[0]
+        name = body.__name__.strip("_")
+        return Function(name, tuple(parameters), result.node, scope.names, summary), result.dtype
+
+    @functools.wraps(body)
+    def calling(*operands: Any) -> Value:
+        strong = [x.dtype for x in operands if isinstance(x, Value) and not x.weak]
+        dtypes = [x.dtype if isinstance(x, Value) and not x.weak else (*strong, f32)[0] for x in operands]
+        traced_function, dtype = traced(tuple(map(held_as, dtypes)))
+        node = build.call(traced_function, *map(as_node, operands, dtypes))
+        return Value(
+            node, dtypes[0] if held_as(dtypes[0]) == dtype else dtype, weak=not strong and dtype == f32
+        )
+
+    return calling  # type: ignore[return-value]
+
+
+def _noting_names(scope: Recorder, body: Callable[..., Value], args: list[Value]) -> Value:
+    def on_event(frame: FrameType, event: str, _: object) -> None:
+        if event == "return" and frame.f_code is body.__code__:
+            scope.note_names(frame)
+
+    previous = sys.getprofile()
+    if previous is not None:  # a profiler is running, and names are only cosmetic
+        return body(*args)
+    sys.setprofile(on_event)
+    try:
+        return body(*args)
+    finally:
+        sys.setprofile(None)

@@ -1,0 +1,130 @@
+"""The typed expression graph. Nodes are interned: equal expressions are the same object.
+
+Beside the primitives there are these operations, with their `attr`:
+
+    const   the value's bytes          scalar  a parameter's name
+    index   a Poly, as `dtype`         test    a Poly; true where it is >= 0
+    load    an Access                  reduce  a Reduction of args[0]
+    call    a Function of args         table   an Axis; args[1] at that axis = args[0]
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .dtypes import Array, DType
+from .poly import Poly
+
+
+class Axis(NamedTuple):
+    name: str
+    extent: Poly
+
+
+class Reduction(NamedTuple):
+    kind: str  # the primitive that combines: add, mul, min or max
+    axis: Axis
+
+
+class Access(NamedTuple):
+    """One element of a buffer. The load gives args[0] instead where any guard is negative.
+
+    The symbols "@1", "@2"... in `position` and `guards` stand for args[1], args[2]...: computed indices.
+    """
+
+    buffer: str
+    position: tuple[Poly, ...]
+    guards: tuple[Poly, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A named expression of its parameters, emitted once as an inline function."""
+
+    name: str
+    parameters: tuple[Node, ...]
+    body: Node
+    names: dict[Node, str] = field(repr=False)
+    summary: str = ""
+
+
+class Node:
+    """`free` names all that the value depends on: index symbols, scalars and buffers."""
+
+    __slots__ = ("__weakref__", "args", "attr", "depth", "dtype", "free", "lanes", "op", "span")
+    _interned: ClassVar[weakref.WeakValueDictionary[Any, Node]] = weakref.WeakValueDictionary()
+
+    op: str
+    dtype: DType
+    args: tuple[Node, ...]
+    attr: Any
+    lanes: int
+    free: frozenset[str]
+    depth: int
+    span: tuple[int, int] | None  # kept by spans.span
+
+    def __new__(
+        cls, op: str, dtype: DType, args: tuple[Node, ...] = (), attr: Any = None, lanes: int = 1
+    ) -> Node:
+        key = (op, dtype, args, attr, lanes)
+        node = cls._interned.get(key)
+        if node is None:
+            node = super().__new__(cls)
+            node.op, node.dtype, node.args, node.attr, node.lanes = key
+            node.free = _free(op, args, attr)
+            node.depth = 1 + max((arg.depth for arg in args), default=0)
+            node.span = None
+            cls._interned[key] = node
+        return node
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Node, (self.op, self.dtype, self.args, self.attr, self.lanes)
+
+    def __repr__(self) -> str:
+        attr = [self.value if self.op == "const" else self.attr] * (self.attr is not None)
+        return f"{self.op}:{self.dtype}({', '.join(map(str, [*attr, *self.args]))})"
+
+    @property
+    def array(self) -> Array:
+        return np.frombuffer(self.attr, self.dtype.numpy).reshape(())
+
+    @property
+    def value(self) -> Any:
+        """A constant's Python number; None for any other node."""
+        return self.array.item() if self.op == "const" else None
+
+
+def _free(op: str, args: tuple[Node, ...], attr: Any) -> frozenset[str]:
+    free: frozenset[str] = frozenset().union(*(arg.free for arg in args))
+    if op == "scalar":
+        return frozenset((attr,))
+    if op == "reduce":
+        return free - {attr.axis.name} | attr.axis.extent.symbols  # type: ignore[no-any-return]
+    if op == "table":
+        return args[0].free | args[1].free - {attr.name}
+    if isinstance(attr, Access):
+        symbols = (name for part in attr.position + attr.guards for name in part.symbols if name[0] != "@")
+        return free | {attr.buffer, *symbols}
+    return free.union(getattr(attr, "symbols", ()))
+
+
+Names = dict[Node, str]
+
+
+def walk(roots: Iterable[Node], enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
+    """Each node once, after its arguments. Nodes that `enter` refuses are left out with all below them."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            yield node
+        elif node not in seen and enter(node):
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((arg, False) for arg in reversed(node.args))

@@ -1,0 +1,194 @@
+"""Declarations of a kernel's operands and parameters."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+import typing
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from .declared import Declared, explain
+from .dtypes import DType, as_dtype
+from .errors import ArgumentError, KernelError
+from .trace import MAX_RANK
+from .value import Value
+
+SRC, DST, INT, SRC_VEC = 0, 30, 50, 256
+
+_INDEX_LIMIT = 1 << 48
+
+
+class OperandDeclaration(Declared):
+    role: ClassVar[Literal["input", "output", "inout"]]
+    labels: tuple[str, ...]
+    batched: bool
+    dtypes: tuple[DType, ...]
+    constant: bool = False
+    optional: bool = False
+    variadic: bool = False
+    scales_along: str | None = None
+    with_padding: bool = False
+
+    def __init__(self, axes: str, dtype: Any, **options: Any) -> None:
+        labels = axes.replace(",", " ").split() if isinstance(axes, str) else ["?"]
+        batched = labels[:1] == ["..."]
+        labels = labels[batched:]
+        named = [label for label in labels if not label.isdecimal()]
+        if (
+            not all(label.removesuffix("#").isidentifier() for label in named)
+            or len(set(named)) < len(named)
+            or len(labels) > MAX_RANK
+        ):
+            raise KernelError(
+                f"{axes!r} does not describe axes",
+                f'give up to {MAX_RANK} different names or numbers, as in "h w 3"; "..." may come first',
+            )
+        if options.get("scales_along") not in (None, *named):
+            raise KernelError(f"scales_along is not one of {axes!r}", "name the axis that has the scales")
+        given = dtype if isinstance(dtype, list | tuple) else [dtype] * (dtype is not None)
+        super().__init__(labels=labels, batched=batched, dtypes=[*map(as_dtype, given)], **options)
+
+
+class Input(OperandDeclaration):
+    """A tensor that the kernel reads.
+
+    `axes` are names or numbers; a leading "..." stands for any others. An axis that an output has too may
+    broadcast. `dtype` is a type or a list of the types allowed; by default it is the kernel's own.
+    A `constant` operand is packed ahead of time, with all that depends on constants alone. A missing
+    `optional` one reaches the body as None, and a `variadic` one as a list; there "n#" names an axis
+    that each tensor has for itself. `scales_along` allows one scale for each entry of that axis.
+    """
+
+    role = "input"
+
+    def __init__(
+        self,
+        axes: str,
+        dtype: DType | Sequence[DType] | None = None,
+        *,
+        constant: bool = False,
+        optional: bool = False,
+        variadic: bool = False,
+        scales_along: str | None = None,
+    ) -> None:
+        super().__init__(
+            axes, dtype, constant=constant, optional=optional, variadic=variadic, scales_along=scales_along
+        )
+
+
+class Output(OperandDeclaration):
+    """A tensor of which the kernel writes every element."""
+
+    role = "output"
+
+    def __init__(self, axes: str, dtype: DType | Sequence[DType] | None = None) -> None:
+        super().__init__(axes, dtype)
+
+
+class InOut(OperandDeclaration):
+    """A tensor that the kernel reads and updates. With `with_padding`, its axes span its padding too."""
+
+    role = "inout"
+
+    def __init__(
+        self, axes: str, dtype: DType | Sequence[DType] | None = None, *, with_padding: bool = False
+    ) -> None:
+        super().__init__(axes, dtype, with_padding=with_padding)
+
+
+class Scalar(Value):
+    """Annotates a run-time parameter of the kernel's type. `Annotated[Scalar, dsl.f64]` names another."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`index`, `float` and `scalar` parameters, and tuples of them, are given at run time.
+    Each value of a `static` one makes its own code."""
+
+    name: str
+    kind: Literal["index", "float", "scalar", "static"]
+    annotation: Any
+    default: Any
+    dtype: DType | None = None
+
+    @functools.cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(tuple[self.annotation], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[name-defined]
+
+    def check(self, value: Any) -> Any:
+        """`value` as the annotated type, with lists as tuples."""
+        value = _as_tuples(value)
+        try:
+            if self.kind == "scalar" and not isinstance(value, int | float):
+                raise ArgumentError(f"{self.name} must be a number, got {value!r:.80}")
+            if self.kind != "scalar" and self.annotation is not Any:
+                (value,) = self._adapter.validate_python((value,))
+        except ValidationError as error:
+            raise ArgumentError(f"{self.name}{explain(error).removeprefix('0')}") from None
+        if self.kind == "index" and any(abs(leaf or 0) >= _INDEX_LIMIT for _, leaf in leaves(value)):
+            raise ArgumentError(f"{self.name} is too large: {value}")
+        return value
+
+
+def _as_tuples(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    return tuple(map(_as_tuples, value)) if type(value) in (list, tuple) else value
+
+
+def leaves(value: Any, path: tuple[int, ...] = ()) -> list[tuple[tuple[int, ...], Any]]:
+    """Each number in nested tuples, with its place."""
+    if type(value) is not tuple:
+        return [(path, value)]
+    return [leaf for at, part in enumerate(value) for leaf in leaves(part, (*path, at))]
+
+
+def parameters_of(
+    function: Callable[..., Any], skip: Callable[[inspect.Parameter], bool]
+) -> dict[str, Parameter]:
+    found = {}
+    for name, declared in inspect.signature(function, eval_str=True).parameters.items():
+        if skip(declared):
+            continue
+        annotation = declared.annotation
+        if annotation is declared.empty:
+            annotation = type(declared.default) if type(declared.default) in (int, float) else Any
+        parts = _annotation_leaves(annotation) - {types.NoneType, ...}
+        dtype = next((part for part in parts if isinstance(part, DType)), None)
+        kind: Any = "static"
+        if Scalar in parts:
+            kind = "scalar"
+        elif parts and parts <= {int, float}:
+            kind = "float" if float in parts else "index"
+        found[name] = Parameter(name, kind, annotation, declared.default, dtype)
+    return found
+
+
+def _annotation_leaves(annotation: Any) -> set[Any]:
+    origin, args = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return _annotation_leaves(args[0]) | {extra for extra in args if isinstance(extra, DType)}
+    if origin in (tuple, typing.Union, types.UnionType):
+        return set().union(*map(_annotation_leaves, args))
+    return {annotation}
+
+
+def check_arguments(owner: str, parameters: dict[str, Parameter], given: dict[str, Any]) -> dict[str, Any]:
+    """Every parameter's checked value, with defaults filled in."""
+    for name in given.keys() - parameters.keys():
+        raise ArgumentError(f"{owner} has no parameter {name!r}; it takes {', '.join(parameters) or 'none'}")
+    checked = {}
+    for name, parameter in parameters.items():
+        if name not in given and parameter.default is inspect.Parameter.empty:
+            raise ArgumentError(f"{owner} needs a value for {name}")
+        try:
+            checked[name] = parameter.check(given.get(name, parameter.default))
+        except ArgumentError as error:
+            raise ArgumentError(f"{owner}: {error}") from None
+    return checked

@@ -1,0 +1,90 @@
+"""A plan: the kernel launches that carry out one call of an operator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .call import Call, call
+from .dtypes import Array, DType
+from .errors import ArgumentError
+from .info import Quantization, TensorInfo
+from .kernels import Kernel
+from .view import Storage, View
+
+
+class Launch(NamedTuple):
+    call: Call
+    views: dict[str, View]  # by buffer name
+
+
+class Plan:
+    """An operator's body fills one in. `dtype` and `quantization` are what the caller asks of the output."""
+
+    def __init__(
+        self,
+        inputs: Sequence[TensorInfo | None],
+        outputs: Sequence[TensorInfo | None] = (),
+        dtype: DType | None = None,
+        quantization: Quantization | None = None,
+    ) -> None:
+        self.inputs = list(inputs)
+        self.outputs: list[TensorInfo] = []
+        self.scratch: list[TensorInfo] = []
+        self.constants: list[Array] = []
+        self.launches: list[Launch] = []
+        self._given = list(outputs)
+        first = next(iter(outputs), None)
+        if first and dtype not in (None, first.dtype):
+            raise ArgumentError(f"dtype is {dtype}, but the given output is {first.dtype}")
+        self.dtype = first.dtype if first else dtype
+        self.quantization = first.quantization if first else quantization
+
+    def input_views(self) -> list[View | None]:
+        return [View(Storage("input", at), info) if info else None for at, info in enumerate(self.inputs)]
+
+    def given_output(self, position: int = 0) -> TensorInfo | None:
+        return self._given[position] if position < len(self._given) else None
+
+    def output(self, shape: Sequence[int], dtype: DType, quantization: Quantization | None = None) -> View:
+        """The next output. `quantization` is a default, for when the caller asks for none."""
+        position = len(self.outputs)
+        info = self.given_output(position)
+        asked = info.dtype if info else self.dtype if position == 0 else None
+        if asked not in (None, dtype):
+            raise ArgumentError(f"dst must be {dtype}, but is {asked}")
+        if info and info.shape != tuple(shape):
+            raise ArgumentError(f"dst must have shape {tuple(shape)}, but has {info.shape}")
+        quantization = self.quantization or (quantization if dtype.is_quantized else None)
+        if dtype.is_quantized and quantization is None:
+            raise ArgumentError("dst is quantized; pass quantization=Quantization(scale, zero_point)")
+        self.outputs.append(info or TensorInfo(shape, dtype, quantization))
+        return View(Storage("output", position), self.outputs[-1])
+
+    def temporary(self, shape: Sequence[int], dtype: DType, quantization: Quantization | None = None) -> View:
+        """Scratch memory, for one launch to pass values to a later one."""
+        self.scratch.append(TensorInfo(shape, dtype, quantization))
+        return View(Storage("scratch", len(self.scratch) - 1), self.scratch[-1])
+
+    def constant(self, array: Array) -> View:
+        """Data that follows from the call's shapes and parameters."""
+        self.constants.append(np.array(array, order="C"))
+        return View(Storage("constant", len(self.constants) - 1), TensorInfo(array.shape, array.dtype))
+
+    def launch(self, kernel: Kernel, *tensors: View | Sequence[View] | None, **arguments: Any) -> None:
+        """Run `kernel` on one view for each of its operands, in their declared order."""
+        given = dict(zip(kernel.operands, tensors, strict=True))
+        infos: dict[str, Any] = {
+            name: [view.info for view in views] if isinstance(views, Sequence) else views and views.info
+            for name, views in given.items()
+        }
+        self.add(call(kernel, infos, arguments), given)
+
+    def add(self, checked: Call, tensors: dict[str, Any]) -> None:
+        views = {}
+        for member in checked.variant.members:
+            view = tensors[member.operand]
+            views[member.name] = view if member.position is None else view[member.position]
+        self.launches.append(Launch(checked, views))

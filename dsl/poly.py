@@ -1,0 +1,249 @@
+"""Integer polynomials over named symbols: indices, extents, strides and addresses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+Monomial = tuple[str, ...]
+
+BORDER_OPS = ("edge", "reflect", "symmetric", "wrap")
+
+
+class Apply(str):
+    """An atom that is not a polynomial: div and mod (both floored, by a positive divisor), min, max,
+    or a border mode applied to (index, extent). It is a string so that atoms hash and sort alike."""
+
+    op: str
+    args: tuple[Poly, Poly]
+
+    def __new__(cls, op: str, left: Poly, right: Poly) -> Apply:
+        atom = super().__new__(cls, f"{op}({left}, {right})")
+        atom.op, atom.args = op, (left, right)
+        return atom
+
+    def __getnewargs__(self) -> tuple[str, Poly, Poly]:  # type: ignore[override]
+        return self.op, *self.args
+
+
+class Poly:
+    """An immutable sum of terms in canonical form, so that equal polynomials compare equal."""
+
+    __slots__ = ("_hash", "symbols", "terms")
+
+    def __init__(self, terms: Mapping[Monomial, int]) -> None:
+        self.terms = {monomial: terms[monomial] for monomial in sorted(terms) if terms[monomial]}
+        self._hash = hash(tuple(self.terms.items()))
+        self.symbols: frozenset[str] = frozenset().union(*map(atom_symbols, self.atoms()))
+
+    def __reduce__(self) -> tuple[type, tuple[dict[Monomial, int]]]:
+        return Poly, (self.terms,)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int):
+            return self.value == other
+        return isinstance(other, Poly) and self.terms == other.terms
+
+    def __repr__(self) -> str:
+        return self.format(str)
+
+    def format(self, spell: Callable[[str], str]) -> str:
+        """Infix text, with added terms before subtracted ones and constants last."""
+        text = ""
+        for monomial, factor in sorted(self.terms.items(), key=lambda term: (term[1] < 0, not term[0])):
+            factors = [str(abs(factor))] * (abs(factor) != 1 or not monomial) + [*map(spell, monomial)]
+            sign = (" - " if text else "-") if factor < 0 else (" + " if text else "")
+            text += sign + " * ".join(factors)
+        return text or "0"
+
+    @property
+    def value(self) -> int | None:
+        """The number, if there are no symbols."""
+        return None if self.symbols else self.offset
+
+    @property
+    def offset(self) -> int:
+        return self.terms.get((), 0)
+
+    def __int__(self) -> int:
+        assert not self.symbols, f"{self} is not bound"
+        return self.offset
+
+    def atoms(self) -> Iterator[str]:
+        return (atom for monomial in self.terms for atom in monomial)
+
+    def applications(self) -> Iterator[Apply]:
+        """Every Apply atom, nested ones included."""
+        for atom in self.atoms():
+            if isinstance(atom, Apply):
+                yield atom
+                for arg in atom.args:
+                    yield from arg.applications()
+
+    def __add__(self, other: Poly | int) -> Poly:
+        terms = dict(self.terms)
+        for monomial, factor in poly(other).terms.items():
+            terms[monomial] = terms.get(monomial, 0) + factor
+        return Poly(terms)
+
+    def __mul__(self, other: Poly | int) -> Poly:
+        terms: dict[Monomial, int] = {}
+        for right, right_factor in poly(other).terms.items():
+            for left, left_factor in self.terms.items():
+                monomial = tuple(sorted(left + right))
+                terms[monomial] = terms.get(monomial, 0) + left_factor * right_factor
+        return Poly(terms)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Poly:
+        return self * -1
+
+    def __sub__(self, other: Poly | int) -> Poly:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Poly:
+        return -self + other
+
+    def __floordiv__(self, other: Poly | int) -> Poly:
+        return apply("div", self, poly(other))
+
+    def __mod__(self, other: Poly | int) -> Poly:
+        return apply("mod", self, poly(other))
+
+    def split(self, atom: str) -> tuple[Poly, Poly]:
+        """(c, rest) such that self is c * atom + rest."""
+        factor, rest = {}, {}
+        for monomial, number in self.terms.items():
+            if atom in monomial:
+                at = monomial.index(atom)
+                factor[monomial[:at] + monomial[at + 1 :]] = number
+            else:
+                rest[monomial] = number
+        return Poly(factor), Poly(rest)
+
+    def slope(self, name: str) -> Poly | None:
+        """The change for one step of the symbol `name`, or None where that is not steady."""
+        factor, rest = self.split(name)
+        return None if name in factor.symbols | rest.symbols else factor
+
+    def map_atoms(self, replace: Callable[[str], Poly | None]) -> Poly:
+        terms: dict[Monomial, int] = {}
+        for monomial, factor in self.terms.items():
+            replaced = [replace(atom) for atom in monomial]
+            kept = {tuple(a for a, new in zip(monomial, replaced, strict=True) if new is None): factor}
+            if any(new is not None for new in replaced):
+                kept = math.prod((new for new in replaced if new is not None), start=Poly(kept)).terms
+            for new_monomial, number in kept.items():
+                terms[new_monomial] = terms.get(new_monomial, 0) + number
+        return Poly(terms)
+
+    def substitute(self, values: Mapping[str, Poly | int]) -> Poly:
+        if not any(name in values for name in self.symbols):
+            return self
+
+        def replace(atom: str) -> Poly | None:
+            if isinstance(atom, Apply):
+                return apply(atom.op, *(arg.substitute(values) for arg in atom.args))
+            return poly(values[atom]) if atom in values else None
+
+        return self.map_atoms(replace)
+
+    def evaluate(self, values: Mapping[str, Any]) -> Any:
+        """The value for symbols given as integers or as int64 arrays."""
+
+        def atom_value(atom: str) -> Any:
+            if isinstance(atom, Apply):
+                return _evaluate(atom.op, *(arg.evaluate(values) for arg in atom.args))
+            return values[atom]
+
+        return sum(math.prod(map(atom_value, monomial), start=n) for monomial, n in self.terms.items())
+
+
+def atom_symbols(atom: str) -> frozenset[str]:
+    return atom.args[0].symbols | atom.args[1].symbols if isinstance(atom, Apply) else frozenset((atom,))
+
+
+def poly(value: Poly | int | str) -> Poly:
+    """A number, or the symbol of that name."""
+    if isinstance(value, Poly):
+        return value
+    return Poly({(value,): 1} if isinstance(value, str) else {(): int(value)})
+
+
+ZERO, ONE = poly(0), poly(1)
+
+
+def least(left: Poly | int, right: Poly | int) -> Poly:
+    return apply("min", poly(left), poly(right))
+
+
+def greatest(left: Poly | int, right: Poly | int) -> Poly:
+    return apply("max", poly(left), poly(right))
+
+
+def ceil_div(dividend: Poly, divisor: Poly | int) -> Poly:
+    return (dividend + divisor - 1) // divisor
+
+
+def apply(op: str, left: Poly, right: Poly) -> Poly:
+    """op(left, right), simplified as far as is possible with no knowledge of the symbols."""
+    if not left.symbols and not right.symbols:
+        return poly(_evaluate(op, left.offset, right.offset))
+    if op in ("min", "max"):
+        if (gap := (left - right).value) is not None:
+            return left if (gap < 0) == (op == "min") else right
+        left, right = sorted((left, right), key=lambda side: (not side.symbols, str(side)))
+    elif op in ("div", "mod"):
+        quotient, left = _divide(left, right)
+        if not left.terms or (not left.symbols and not right.symbols):
+            return quotient if op == "div" else left
+        if op == "div":
+            return quotient + poly(Apply(op, *_cancel(left, right)))
+    elif right == 1:
+        return ZERO
+    return poly(Apply(op, left, right))
+
+
+def _divide(dividend: Poly, divisor: Poly) -> tuple[Poly, Poly]:
+    """(q, r) with dividend = q * divisor + r, where q takes the terms that divide exactly."""
+    quotient = ZERO
+    if divisor.value is not None and divisor.offset > 0:
+        number = divisor.offset
+        quotient = Poly({m: n // number for m, n in dividend.terms.items() if n % number == 0 or not m})
+    elif len(divisor.terms) == 1 and divisor == poly(atom := next(divisor.atoms(), "")):
+        quotient = dividend.split(atom)[0]
+    return quotient, dividend - quotient * divisor
+
+
+def _cancel(dividend: Poly, divisor: Poly) -> tuple[Poly, Poly]:
+    if divisor.symbols or divisor.offset <= 0:
+        return dividend, divisor
+    common = math.gcd(divisor.offset, *(n for monomial, n in dividend.terms.items() if monomial))
+    return Poly({m: n // common for m, n in dividend.terms.items()}), poly(divisor.offset // common)
+
+
+def _evaluate(op: str, left: Any, right: Any) -> Any:
+    exact = isinstance(left, int) and isinstance(right, int)
+    low, high = (min, max) if exact else (np.minimum, np.maximum)
+    match op:
+        case "min":
+            return low(left, right)
+        case "max":
+            return high(left, right)
+        case "div":
+            return left // high(right, 1)
+        case "mod" | "wrap":
+            return left % high(right, 1)
+        case "edge":
+            return high(low(left, right - 1), 0)
+    repeated = op == "symmetric"
+    period = high(2 * right - 2 + 2 * repeated, 1)
+    return low(left % period, period - repeated - left % period)

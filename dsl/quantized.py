@@ -1,0 +1,92 @@
+"""Quantization, and fixed-point scaling that gives the bits of LiteRT's reference kernels."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from .dtypes import DType, f32, f64, s16, s32, s64
+from .functions import (
+    clip,
+    doubling_high_multiply,
+    maximum,
+    minimum,
+    rint,
+    round_away,
+    rounding_shift,
+    saturating_add,
+    where,
+)
+from .tensor import Tensor
+from .value import Operand, Value
+
+Ties = Literal["away", "even"]
+Rounding = Literal["double", "single", "fast"]
+
+
+def dequantize(q: Value, tensor: Tensor) -> Value:
+    """The f32 that an element of `tensor` stands for. An element of a plain tensor is returned as it is."""
+    if not tensor.dtype.is_quantized:
+        return q
+    return (q.astype(s32) - tensor.zero_point).astype(f32) * tensor.scale
+
+
+def quantize(real: Value, tensor: Tensor, ties: Ties = "away") -> Value:
+    """The nearest element of `tensor`, saturated. NaN gives the zero point."""
+    if not tensor.dtype.is_quantized:
+        return real.astype(tensor.dtype)
+    steps = (round_away if ties == "away" else rint)(real.astype(f32) / tensor.scale).astype(s32)
+    return offset(steps, tensor.zero_point, tensor.dtype)
+
+
+def offset(steps: Value, zero_point: Value, dtype: DType) -> Value:
+    """s32 `steps` plus the zero point, saturated to `dtype`."""
+    narrow = s16 if dtype.bits == 8 else s32
+    moved = saturating_add(steps.astype(narrow, saturate=True), zero_point.astype(narrow))
+    return moved.astype(dtype, saturate=True)
+
+
+def fixed_point(factor: Value) -> tuple[Value, Value]:
+    """The s32 pair (multiplier, shift) with factor = multiplier * 2**(shift - 31), for a factor >= 0."""
+    bits = factor.astype(f64).view(s64)
+    mantissa = rounding_shift(bits & (1 << 52) - 1 | 1 << 52, 22)
+    carry = mantissa >> 31
+    shift = (bits >> 52) - 1022 + carry
+    underflows = shift < -31
+    return where(underflows, 0, mantissa >> carry).astype(s32), where(
+        underflows, 0, minimum(shift, 30)
+    ).astype(s32)
+
+
+def rescale(x: Value, factor: Value, rounding: Rounding = "double", *, signed: Value | bool = True) -> Value:
+    """s32 `x` times a real factor, in integers.
+
+    "double" is a doubling high multiply, then a shift with ties away from zero. "single" rounds the exact
+    product once, ties away. "fast" may be one step from either. Where `signed` is false, a result below
+    zero may be one step too high, which costs less and suits a ReLU.
+    """
+    multiplier, shift = fixed_point(factor)
+    left, right = maximum(shift, 0), maximum(-shift, 0)
+    if rounding == "fast":
+        return doubling_high_multiply(x << left, rounding_shift(multiplier, right))
+    if rounding == "single":
+        product = x.astype(s64) * multiplier.astype(s64)
+        return rounding_shift(product + (product >> 63), (31 - shift).astype(s64)).astype(s32, saturate=True)
+    high = doubling_high_multiply(x << left, multiplier)
+    ties_down = where((right > 0) & signed, -1, 0).astype(s32)
+    return rounding_shift(high + ((high & ties_down) >> 31), right)
+
+
+def requantize(
+    total: Value,
+    factor: Value,
+    tensor: Tensor,
+    low: Operand | None = None,
+    high: Operand | None = None,
+    rounding: Rounding = "double",
+) -> Value:
+    """An s32 sum times `factor`, as an element of `tensor`, held to the s32 bounds [low, high]."""
+    dtype, zero_point = tensor.dtype, tensor.zero_point
+    low = clip(zero_point * 0 + (dtype.min if low is None else low), dtype.min, dtype.max)
+    high = clip(zero_point * 0 + (dtype.max if high is None else high), dtype.min, dtype.max)
+    steps = rescale(total, factor, rounding, signed=low < zero_point)
+    return clip(offset(steps, zero_point, dtype), low.astype(dtype), high.astype(dtype))

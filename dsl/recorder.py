@@ -1,0 +1,108 @@
+"""The state that builds up while a kernel's body runs."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from types import FrameType
+
+from . import build
+from .dtypes import DType
+from .errors import KernelError, author_frame
+from .facts import Facts
+from .graph import Names, Node
+from .poly import Poly, greatest, least
+from .trace import Buffer, Requirement, Source, Store, conjuncts
+
+_active: ContextVar[Recorder] = ContextVar("recorder")
+
+
+def recorder() -> Recorder:
+    if (active := _active.get(None)) is None:
+        raise KernelError(
+            "this works on traced values, and no kernel is being traced",
+            "call it in the body of a @dsl.kernel; in a reference, use numpy",
+        )
+    return active
+
+
+class Recorder:
+    def __init__(self, taken: set[str]) -> None:
+        self.extents: dict[str, Poly] = {}  # of every axis
+        self.window_axes: set[str] = set()  # the axes of the outputs
+        self.sources: dict[str, Source] = {}
+        self.buffers: dict[str, Buffer] = {}
+        self.requirements: list[Requirement] = []
+        self.stores: list[Store] = []
+        self.names: Names = {}
+        self._taken = taken
+        self._facts: tuple[object, Facts] = None, Facts()
+
+    def __enter__(self) -> Recorder:
+        self._token = _active.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _active.reset(self._token)
+
+    def unique(self, wanted: str) -> str:
+        name, count = wanted, 1
+        while name in self._taken:
+            count += 1
+            name = f"{wanted}{count}"
+        self._taken.add(name)
+        return name
+
+    def axis(self, name: str, extent: Poly) -> str:
+        name = self.unique(name)
+        self.extents[name] = extent
+        return name
+
+    def symbol(self, wanted: str, source: Source) -> str:
+        known = (name for name, other in self.sources.items() if other == source)
+        name = next(known, None) or self.unique(wanted)
+        self.sources[name] = source
+        return name
+
+    def scalar(self, wanted: str, source: Source, dtype: DType) -> Node:
+        return Node("scalar", dtype, attr=self.symbol(wanted, source._replace(dtype=dtype)))
+
+    def require(self, condition: Node, message: str) -> None:
+        proved = condition.op == "test" and self.facts(in_window=False).holds(condition.attr)
+        repeated = any(condition is other.condition for other in self.requirements)
+        if condition is not build.TRUE and not proved and not repeated:
+            self.requirements.append(Requirement(condition, message))
+
+    def facts(self, in_window: bool = True) -> Facts:
+        """What holds for every valid call; with `in_window`, at every point that is computed."""
+        state = (in_window, len(self.sources), len(self.requirements), tuple(self.extents.values()))
+        if self._facts[0] != state:
+            facts = Facts()
+            for name, source in self.sources.items():
+                if source.dtype is None:
+                    facts = facts.bounding(name, None if source.kind in ("stride", "parameter") else 0)
+            facts = facts.assuming(*(part for r in self.requirements for part in conjuncts(r.condition)))
+            if in_window:
+                facts = facts.assuming(*(self.extents[name] - 1 for name in sorted(self.window_axes)))
+                for name, extent in self.extents.items():
+                    facts = facts.bounding(name, 0, extent - 1)
+            self._facts = state, facts
+        return self._facts[1]
+
+    def extremes(self, index: Poly) -> tuple[Poly, Poly] | None:
+        """The lowest and highest value of an index over its axes, where it is monotonic in each."""
+        axes = sorted(index.symbols & self.extents.keys())
+        low = high = index.substitute(dict.fromkeys(axes, 0))
+        for name in axes:
+            slope = index.slope(name)
+            if slope is None or slope.symbols & self.extents.keys():
+                return None
+            travel = slope * (self.extents[name] - 1)
+            low, high = low + least(travel, 0), high + greatest(travel, 0)
+        return self.facts().simplify(low), self.facts().simplify(high)
+
+    def note_names(self, frame: FrameType | None = None) -> None:
+        """Remember the author's names for the values in the running body, to use in the emitted code."""
+        for name, local in (frame or author_frame()).f_locals.items():
+            node = getattr(local, "node", None)
+            if isinstance(node, Node) and name != "_" and node.op not in ("index", "scalar"):
+                self.names.setdefault(node, name)

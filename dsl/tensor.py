@@ -1,0 +1,242 @@
+"""A kernel's view of its operands: elements to read and write, extents, and quantization."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Literal, get_args
+
+from . import build
+from .dtypes import DType, boolean, f32, s32, s64
+from .errors import KernelError
+from .graph import Access, Node
+from .poly import Poly, apply, poly
+from .recorder import recorder
+from .spans import span
+from .trace import Buffer, Source, Store
+from .value import Operand, Value, as_node, from_index, index_of
+
+BorderMode = Literal["constant", "edge", "reflect", "symmetric", "wrap", "checked"]
+
+
+class Tensor:
+    """An operand inside a kernel's body. Index it to read an element, and assign to write one."""
+
+    def __init__(self, buffer: Buffer, labels: tuple[str, ...], scales_axis: int | None = None) -> None:
+        self._buffer, self._labels, self._scales_axis = buffer, labels, scales_axis
+        self._border: BorderMode | None = None
+        self._fill: Operand | None = None
+
+    @property
+    def name(self) -> str:
+        return self._buffer.name
+
+    @property
+    def dtype(self) -> DType:
+        """The declared type. The elements of a quantized tensor are read as `dtype.storage`."""
+        return self._buffer.dtype
+
+    @property
+    def axes(self) -> tuple[Value, ...]:
+        """The declared axes, without those that "..." stands for."""
+        return tuple(from_index(poly(name)) for name in self._buffer.axes[self._buffer.batch_rank :])
+
+    @property
+    def shape(self) -> tuple[Value, ...]:
+        """The extents of `axes`."""
+        return tuple(from_index(extent) for extent in self._extents()[self._buffer.batch_rank :])
+
+    @property
+    def valid(self) -> tuple[tuple[Value, Value], ...]:
+        """The (start, end) of the valid region along each of `axes`."""
+        scope, region = recorder(), []
+        for at in range(self._buffer.batch_rank, len(self._buffer.axes)):
+            axis, path = self._buffer.axes[at], (at - len(self._buffer.axes),)
+            start = poly(scope.symbol(f"{axis}_valid_start", Source("valid_start", self.name, path)))
+            end = poly(scope.symbol(f"{axis}_valid_end", Source("valid_end", self.name, path)))
+            for condition in (end - start, scope.extents[axis] - end):
+                scope.require(build.test(condition), f"the valid region of {self.name} must lie inside it")
+            region.append((from_index(start), from_index(end)))
+        return tuple(region)
+
+    @property
+    def scale(self) -> Value:
+        """The f32 scale of a quantized tensor."""
+        self._need_quantized()
+        return Value(recorder().scalar(f"{self.name}_scale", Source("scale", self.name), f32))
+
+    @property
+    def scales(self) -> Tensor:
+        """The f32 scale of each entry of the axis that the operand names in `scales_along`."""
+        self._need_quantized()
+        if self._scales_axis is None:
+            raise KernelError(f"{self.name} has one scale", "use .scale, or declare it with scales_along=")
+        scope, axis = recorder(), self._buffer.axes[self._scales_axis]
+        known = (buffer for buffer in scope.buffers.values() if buffer.scales_of == self.name)
+        if (buffer := next(known, None)) is None:
+            name = scope.unique(f"{self.name}_scales")
+            stride = poly(scope.symbol(f"{name}_stride", Source("stride", name, (-1,))))
+            buffer = scope.buffers[name] = Buffer(
+                name, f32, "input", (), (stride,), axes=(axis,), constant=True, scales_of=self.name
+            )
+        return Tensor(buffer, (axis,))
+
+    @property
+    def zero_point(self) -> Value:
+        """The s32 zero point of a quantized tensor."""
+        self._need_quantized()
+        if self.dtype.scheme == "symmetric":
+            return Value(build.const(0, s32))
+        source = Source("zero_point", self.name)
+        return Value(recorder().scalar(f"{self.name}_zero_point", source, self.dtype.storage)).astype(s32)
+
+    def _need_quantized(self) -> None:
+        if not self.dtype.is_quantized:
+            raise KernelError(f"{self.name} is {self.dtype}, not quantized", "test .dtype.is_quantized first")
+
+    def _extents(self) -> list[Poly]:
+        return [recorder().extents[name] for name in self._buffer.axes]
+
+    def resize(self, **extents: Operand) -> None:
+        """Define the extents of an output's own axes, by name, so that calls can infer its shape."""
+        scope = recorder()
+        for label, extent in extents.items():
+            axis = dict(zip(self._labels, self._buffer.axes, strict=True)).get(label, "")
+            old, new = str(scope.extents.get(axis)), index_of(extent)
+            source = scope.sources.get(old)
+            if source is None or source.kind != "extent" or scope.buffers[source.owner].role != "output":
+                raise KernelError(
+                    f"the extent of {label} cannot be set", "resize, once, an axis that only outputs have"
+                )
+            if new is None or new.symbols & {old, *scope.extents}:
+                raise KernelError(f"{label} needs an extent", "compute it from extents and int parameters")
+            del scope.sources[old]
+            scope.extents[axis] = new
+            scope.require(build.test(new), f"the extent of {label}, {new}, must not be negative")
+
+    def border(self, mode: BorderMode, value: Operand | None = None) -> Tensor:
+        """This tensor, with a meaning for indices outside it. The modes are those of `numpy.pad`.
+
+        "constant" gives `value`, by default real zero. "checked" refuses the calls that would read outside.
+        """
+        if mode not in get_args(BorderMode):
+            raise KernelError(
+                f"unknown border mode {mode!r}", f"use one of {', '.join(get_args(BorderMode))}"
+            )
+        bordered = copy.copy(self)
+        bordered._border, bordered._fill = mode, value
+        return bordered
+
+    def _entries(self, key: Any) -> list[Any]:
+        entries = list(key) if isinstance(key, tuple) else [key]
+        batch = [from_index(poly(name)) for name in self._buffer.axes[: self._buffer.batch_rank]]
+        if entries and entries[0] is Ellipsis:
+            entries[:1] = (
+                batch if len(entries) > 1 or len(batch) == len(self._labels) else [*batch, *self.axes]
+            )
+        if len(entries) != len(self._labels) or not all(
+            index_of(entry) is not None or (isinstance(entry, Value) and entry.dtype.is_integer)
+            for entry in entries
+        ):
+            named = ["..."] * bool(batch) + list(self._labels[len(batch) :])
+            raise KernelError(
+                f"{self.name} takes one integer index for each of its axes",
+                f"write {self.name}[{', '.join(named) or '...'}]",
+            )
+        return entries
+
+    def __getitem__(self, key: Any) -> Value:
+        if self._buffer.role == "output":
+            raise KernelError(
+                f"{self.name} is an output, so it cannot be read",
+                "keep the value in a variable, use dsl.sum to accumulate, or declare it dsl.InOut",
+            )
+        scope, position, guards = recorder(), [], []
+        computed: list[Node] = []
+        for entry, label, extent in zip(self._entries(key), self._labels, self._extents(), strict=True):
+            facts, index = scope.facts(), index_of(entry)
+            if index is None:
+                computed.append(
+                    build.make("cast_sat", entry.node, dtype=s64) if entry.dtype.bits == 64 else entry.node
+                )
+                index = poly(f"@{len(computed)}")
+                facts = facts.bounding(str(index), *span(computed[-1]))
+            index = facts.simplify(index)
+            doubts = [bound for bound in (index, extent - 1 - index) if not facts.holds(bound)]
+            if doubts and self._border == "constant":
+                guards += doubts
+            elif doubts:
+                index = self._brought_inside(index, label, extent)
+            position.append(index)
+        fill = self._fill_value() if guards else None
+        access = Access(self.name, tuple(position), tuple(guards))
+        return Value(build.load(access, self.dtype.storage, fill, *computed), self.dtype.storage)
+
+    def _fill_value(self) -> Node:
+        fill = self._fill
+        if fill is None:
+            fill = self.zero_point.astype(self.dtype) if self.dtype.is_quantized else 0
+        return build.cast(as_node(fill, self.dtype), self.dtype.storage)
+
+    def _brought_inside(self, index: Poly, label: str, extent: Poly) -> Poly:
+        scope = recorder()
+        idle = build.FALSE
+        for axis in sorted(scope.window_axes | index.symbols & scope.extents.keys()):
+            idle = build.make("or", idle, build.test(-scope.extents[axis]))
+        if self._border not in (None, "checked"):
+            condition = build.make("or", build.test(extent - 1), idle)
+            scope.require(condition, f"axis {label} of {self.name} is empty, so it has no border values")
+            return apply(str(self._border), index, extent)
+        is_computed = any(name.startswith("@") for name in index.symbols)
+        if self._border is None or is_computed or (extremes := scope.extremes(index)) is None:
+            raise KernelError(
+                f"{'a computed index' if is_computed else f'the index {index}'} can leave axis {label} "
+                f"of {self.name}, which runs from 0 to {extent - 1}",
+                f'say what lies outside, as in {self.name}.border("edge")[...] or .border("constant", 0), '
+                "or state what keeps it inside with resize() or dsl.require()",
+            )
+        inside = build.make("and", build.test(extremes[0]), build.test(extent - 1 - extremes[1]))
+        scope.require(build.make("or", inside, idle), f"the index {index} leaves axis {label} of {self.name}")
+        return index
+
+    def __setitem__(self, key: Any, value: Operand) -> None:
+        self._store(key, value, build.TRUE)
+
+    def update(self, key: Any, value: Operand, where: Value) -> None:
+        """Write one element of a dsl.InOut operand, only where the condition holds."""
+        if self._buffer.role != "inout":
+            raise KernelError(
+                f"every element of {self.name} must be written",
+                "assign a dsl.where(), or declare it dsl.InOut",
+            )
+        self._store(key, value, as_node(where, boolean))
+
+    def _store(self, key: Any, value: Operand, condition: Node) -> None:
+        if self._buffer.role == "input":
+            raise KernelError(f"{self.name} is an input, so it cannot be written", "declare it dsl.Output")
+        scope, position = recorder(), []
+        for entry, axis, extent in zip(self._entries(key), self._buffer.axes, self._extents(), strict=True):
+            index = index_of(entry)
+            numbered = index is not None and extent.value and index.value in range(extent.value)
+            if index is None or not (numbered or index == poly(axis)):
+                raise KernelError(
+                    f"{self.name} must be written at its own axes",
+                    f"take them from {self.name}.axes, and move offsets and strides into the loads",
+                )
+            position.append(index)
+        node = build.cast(as_node(value, self.dtype), self.dtype.storage)
+        own = {name for index in position for name in index.symbols}
+        if loose := sorted((node.free | condition.free) & scope.extents.keys() - own):
+            raise KernelError(
+                f"the value depends on axis {loose[0]}, which {self.name} does not have",
+                f"reduce over it, as in dsl.sum(value, {loose[0]})",
+            )
+        for earlier in scope.stores:
+            if earlier.buffer == self.name and earlier.position == tuple(position):
+                raise KernelError(f"this element of {self.name} is written twice", "choose with dsl.where")
+            if {name for index in earlier.position for name in index.symbols} != own:
+                raise KernelError(
+                    f"{self.name} and {earlier.buffer} are written along different axes",
+                    "give all outputs the same axes, or split the kernel in two",
+                )
+        scope.note_names()
+        scope.stores.append(Store(self.name, tuple(position), node, condition))

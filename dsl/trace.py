@@ -1,0 +1,157 @@
+"""A traced kernel: what it stores where, over which buffers and symbols, under which conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from . import build
+from .dtypes import DType
+from .facts import Facts
+from .graph import Axis, Names, Node, walk
+from .poly import Poly, poly
+
+MAX_RANK = 6
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An operand as the graph sees it. Strides count elements."""
+
+    name: str
+    dtype: DType
+    role: Literal["input", "output", "inout"]
+    shape: tuple[Poly, ...]
+    strides: tuple[Poly, ...]
+    slot: int = -1
+    axes: tuple[str, ...] = ()
+    batch_rank: int = 0  # how many of the leading axes stand for "..."
+    constant: bool = False
+    with_padding: bool = False
+    scales_of: str | None = None  # not an operand: the scales of that one, with stride 0 if it has just one
+
+    def moved(self, move: Callable[[Poly], Poly]) -> Buffer:
+        return replace(self, shape=tuple(map(move, self.shape)), strides=tuple(map(move, self.strides)))
+
+
+class Source(NamedTuple):
+    """Where a call finds the value of a symbol or a scalar.
+
+    `owner` is an operand, with `path` the axis, or a parameter, with `path` the place in its tuples.
+    An extent's owner is the first operand with that axis; others may broadcast it to more than 1.
+    """
+
+    kind: Literal["extent", "stride", "valid_start", "valid_end", "scale", "zero_point", "parameter"]
+    owner: str
+    path: tuple[int, ...] = ()
+    dtype: DType | None = None  # None for an index symbol
+
+
+class Store(NamedTuple):
+    """Each entry of `position` is one of the window's axes or a number."""
+
+    buffer: str
+    position: tuple[Poly, ...]
+    value: Node
+    condition: Node = build.TRUE
+
+
+class Requirement(NamedTuple):
+    """`condition` is a boolean node without loads. Earlier requirements make it safe to evaluate."""
+
+    condition: Node
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    name: str
+    buffers: Mapping[str, Buffer]
+    axes: tuple[Axis, ...]  # of the window, outermost first
+    stores: tuple[Store, ...]
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    requirements: tuple[Requirement, ...] = ()
+    names: Names = field(default_factory=dict)  # the author's variable names
+    steps: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by target, then axis
+    leftover: Mapping[str, str] = field(default_factory=dict)  # by target
+    declaration: str = ""
+
+    @property
+    def roots(self) -> list[Node]:
+        return [node for store in self.stores for node in (store.value, store.condition)]
+
+    def nodes(self) -> Iterator[Node]:
+        return walk(self.roots)
+
+    def with_roots(self, roots: list[Node]) -> Trace:
+        pairs = zip(self.stores, roots[::2], roots[1::2], strict=True)
+        return replace(self, stores=tuple(s._replace(value=v, condition=c) for s, v, c in pairs))
+
+    def rewritten(self, rule: build.Rule) -> Trace:
+        names = dict(self.names)
+        return replace(self.with_roots(build.rewrite(self.roots, rule, names)), names=names)
+
+    def facts(self) -> Facts:
+        """What holds at every point of a valid call's window."""
+        facts = Facts()
+        for name, source in self.sources.items():
+            if source.kind in ("extent", "valid_start", "valid_end"):
+                facts = facts.bounding(name, 0)
+        for requirement in self.requirements:
+            facts = facts.assuming(*conjuncts(requirement.condition))
+        for name, extent in self.axes:
+            facts = facts.assuming(extent - 1).bounding(name, 0, extent - 1)
+        return facts
+
+    def bind(self, values: Mapping[str, Any]) -> Trace:
+        """This trace with the given symbols and scalars as constants. Other names are ignored."""
+        sources = {name: source for name, source in self.sources.items() if name in values}
+        numbers = {name: poly(values[name]) for name, source in sources.items() if source.dtype is None}
+        names = dict(self.names)
+
+        def move(value: Poly) -> Poly:
+            return value.substitute(numbers)
+
+        def rule(node: Node, args: tuple[Node, ...]) -> Node:
+            if node.op == "scalar" and node.attr in sources:
+                return build.const(values[node.attr], node.dtype)
+            return build.rebuild(node, args, move, names)
+
+        conditions = build.rewrite((condition for condition, _ in self.requirements), rule)
+        return replace(
+            self.with_roots(build.rewrite(self.roots, rule, names)),
+            buffers={name: buffer.moved(move) for name, buffer in self.buffers.items()},
+            axes=tuple(Axis(name, move(extent)) for name, extent in self.axes),
+            sources={name: source for name, source in self.sources.items() if name not in sources},
+            requirements=tuple(
+                Requirement(condition, message)
+                for condition, (_, message) in zip(conditions, self.requirements, strict=True)
+                if condition is not build.TRUE
+            ),
+            names=names,
+        )
+
+    def in_place_pairs(self) -> frozenset[tuple[str, str]]:
+        """The (input, output) pairs that may be the same memory: each point reads only where it writes."""
+        reads: dict[str, set[tuple[Poly, ...]]] = {}
+        for node in self.nodes():
+            if node.op == "load":
+                reads.setdefault(node.attr.buffer, set()).add(node.attr.position)
+        return frozenset(
+            (source.name, target.name)
+            for target in self.buffers.values()
+            for source in self.buffers.values()
+            if source.role == "input"
+            and target.role != "input"
+            and not source.constant
+            and source.dtype.bits == target.dtype.bits
+            and reads.get(source.name, set()) <= {s.position for s in self.stores if s.buffer == target.name}
+        )
+
+
+def conjuncts(condition: Node) -> list[Poly]:
+    """Polynomials that are >= 0 wherever `condition` is true."""
+    if condition.op == "and":
+        return [part for arg in condition.args for part in conjuncts(arg)]
+    return [condition.attr] if condition.op == "test" else []

@@ -1,0 +1,216 @@
+"""One choice of a kernel's types and static values, and the tracing of its body."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+import traceback
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from .dtypes import DType, f32
+from .errors import Error, KernelError
+from .graph import Axis, walk
+from .kernels import Kernel
+from .operands import DST, SRC, SRC_VEC, OperandDeclaration, Parameter
+from .poly import poly
+from .recorder import Recorder
+from .tensor import Tensor
+from .trace import Buffer, Source, Trace
+from .value import Value, from_index, held_as
+
+MAX_NODES = 20_000
+
+
+class Member(NamedTuple):
+    """One tensor of a call. A variadic operand has several, numbered by `position`."""
+
+    operand: str
+    dtype: DType
+    position: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.operand if self.position is None else f"{self.operand}_{self.position}"
+
+    def labels(self, declared: OperandDeclaration) -> tuple[str, ...]:
+        return tuple(label.replace("#", str(self.position)) for label in declared.labels)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """All that fixes a kernel's code for any shape. It is emitted as one C function."""
+
+    kernel: Kernel
+    dtype: DType
+    members: tuple[Member, ...]
+    static: tuple[tuple[str, Any], ...]  # parameters' values
+    extents: tuple[tuple[str, int], ...]  # static extents, by label
+    dynamic: tuple[tuple[str, Any], ...]  # run-time parameters, as nested tuples of zeros
+
+    @property
+    def name(self) -> str:
+        """The kernel's name, its static values that are not the default, and its types."""
+        words = [self.kernel.name]
+        for name, value in self.static:
+            if value != self.kernel.parameters[name].default:
+                words.append(_spell(name, value))
+        if self.extents:
+            words.append("x".join(str(extent) for _, extent in self.extents))
+        present = [member.operand for member in self.members]
+        for name, operand in self.kernel.operands.items():
+            words += [f"no_{name}"] * (operand.optional and name not in present)
+            words += [f"of{present.count(name)}"] * operand.variadic
+        chosen = [m.dtype for m in self.members if len(self.kernel.operands[m.operand].dtypes) != 1]
+        return "_".join([*words, *map(str, chosen if len(set(chosen)) > 1 else chosen[:1] or [self.dtype])])
+
+    @property
+    def library_rank(self) -> int:
+        """How many axes "..." stands for in code for any shape. Callers slide over the others."""
+        outputs = [operand for operand in self.kernel.operands.values() if operand.role != "input"]
+        return 0 if not outputs[0].batched else 1 if outputs[0].labels else 2
+
+    def trace(self, batch_rank: int | None = None) -> Trace:
+        return _trace(self, self.library_rank if batch_rank is None else batch_rank)
+
+
+def _spell(name: str, value: Any) -> str:
+    if isinstance(value, bool | None):
+        return name if value else f"no_{name}"
+    if isinstance(value, int | float | tuple):
+        numbers = re.findall(r"[-\w.]+", str(value))
+        return name + "x".join(numbers).replace("-", "m").replace(".", "p")
+    return re.sub(r"\W+", "_", str(getattr(value, "__name__", value))).strip("_")
+
+
+@functools.lru_cache(maxsize=1024)
+def _trace(variant: Variant, batch_rank: int) -> Trace:
+    kernel = variant.kernel
+    with Recorder({member.name for member in variant.members}) as scope:
+        arguments = dict(variant.static)
+        for name, layout in variant.dynamic:
+            arguments[name] = _parameter(scope, kernel.parameters[name], variant.dtype, layout)
+        axes = _declare_tensors(scope, variant, batch_rank, arguments)
+        _run_body(kernel, arguments)
+    buffers = {
+        name: replace(buffer, shape=tuple(scope.extents[axis] for axis in buffer.axes))
+        for name, buffer in scope.buffers.items()
+    }
+    _check_coverage(kernel, scope, buffers)
+    trace = Trace(
+        name=variant.name,
+        buffers=buffers,
+        axes=tuple(Axis(str(i), scope.extents[str(i)]) for i in scope.stores[0].position if i.symbols),
+        stores=tuple(scope.stores),
+        sources=scope.sources,
+        requirements=tuple(scope.requirements),
+        names=scope.names,
+        steps={t: {axes[a]: n for a, n in steps.items() if a in axes} for t, steps in kernel.steps.items()},
+        leftover=kernel.leftover,
+        declaration=kernel.declaration,
+    )
+    if sum(1 for _ in walk(trace.roots)) > MAX_NODES:
+        raise kernel.error(
+            f"{kernel.name} has over {MAX_NODES} operations", "use reductions, not Python loops"
+        )
+    return trace
+
+
+def _parameter(scope: Recorder, parameter: Parameter, dtype: DType, layout: Any, *path: int) -> Any:
+    if isinstance(layout, tuple):
+        return tuple(_parameter(scope, parameter, dtype, part, *path, at) for at, part in enumerate(layout))
+    name, source = "_".join(map(str, (parameter.name, *path))), Source("parameter", parameter.name, path)
+    if parameter.kind == "index":
+        return from_index(poly(scope.symbol(name, source)))
+    if parameter.kind == "float":
+        return Value(scope.scalar(name, source, f32), weak=True)
+    dtype = (parameter.dtype or dtype).storage
+    return Value(scope.scalar(name, source, held_as(dtype)), dtype)
+
+
+def _declare_tensors(
+    scope: Recorder, variant: Variant, batch_rank: int, arguments: dict[str, Any]
+) -> dict[str, str]:
+    """Add each operand to `arguments`. Returns the axis that each label stands for."""
+    kernel, fixed = variant.kernel, dict(variant.extents)
+    batch = [f"...{name}" for name in (("row", "col") if batch_rank < 3 else "ijklmn")[:batch_rank]]
+    axes: dict[str, str] = {}
+    slots: dict[str, int] = {}
+    for first, is_output in ((SRC, False), (DST, True)):
+        names = [name for name, operand in kernel.operands.items() if (operand.role == "output") == is_output]
+        slots |= {name: slot for slot, name in enumerate(names, first)}
+    for name, operand in kernel.operands.items():
+        arguments[name] = [] if operand.variadic else None
+    for member in sorted(
+        variant.members, key=lambda member: kernel.operands[member.operand].role == "output"
+    ):
+        operand = kernel.operands[member.operand]
+        labels = (*batch * operand.batched, *member.labels(operand))
+        own = []
+        for at, label in enumerate(labels, -len(labels)):
+            if label.isdecimal():
+                own.append(scope.axis("k", poly(int(label))))
+                continue
+            if label not in axes:
+                word, source = label.removeprefix("..."), Source("extent", member.name, (at,))
+                extent = fixed[label] if label in fixed else scope.symbol(f"{word}_size", source)
+                axes[label] = scope.axis(word, poly(extent))
+            own.append(axes[label])
+        if operand.role != "input":
+            scope.window_axes.update(own)
+        buffer = scope.buffers[member.name] = Buffer(
+            member.name,
+            member.dtype,
+            operand.role,
+            shape=(),
+            strides=tuple(
+                poly(scope.symbol(f"{member.name}_{axis}_stride", Source("stride", member.name, (at,))))
+                for at, axis in enumerate(own, -len(own))
+            ),
+            slot=slots[member.operand] if member.position is None else SRC_VEC + member.position,
+            axes=tuple(own),
+            batch_rank=batch_rank * operand.batched,
+            constant=operand.constant,
+            with_padding=operand.with_padding,
+        )
+        tensor = Tensor(buffer, labels, labels.index(operand.scales_along) if operand.scales_along else None)
+        arguments[member.operand] = [*arguments[member.operand], tensor] if operand.variadic else tensor
+    return axes | ({"...": axes[batch[-1]]} if batch and batch[-1] in axes else {})
+
+
+def _run_body(kernel: Kernel, arguments: dict[str, Any]) -> None:
+    try:
+        returned = kernel.body(**arguments)
+    except Error:
+        raise
+    except Exception as error:
+        filename = kernel.body.__code__.co_filename
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == filename
+        ]
+        fix = "correct the Python on this line"
+        if isinstance(error, TypeError) and re.search("ufunc|'Value'", str(error)):
+            fix = "use the functions of dsl on traced values, such as dsl.exp for np.exp"
+        elif isinstance(error, TypeError) and "'Tensor'" in str(error):
+            fix = "read an element, as in src[h, w]"
+        where = (filename, lines[-1] or 0) if lines else kernel.where
+        raise KernelError(f"{type(error).__name__}: {error}", fix, where) from error
+    if returned is not None:
+        raise kernel.error(
+            f"{kernel.name} returns a value", "assign it to an output, as in dst[h, w] = value"
+        )
+
+
+def _check_coverage(kernel: Kernel, scope: Recorder, buffers: dict[str, Buffer]) -> None:
+    for name, buffer in buffers.items():
+        written = {store.position for store in scope.stores if store.buffer == name}
+        if buffer.role != "input" and not written:
+            index = ", ".join(["..."] * bool(buffer.batch_rank) + [*buffer.axes[buffer.batch_rank :]])
+            raise kernel.error(f"the output {name} is never written", f"assign {name}[{index or '...'}]")
+        if buffer.role == "output":
+            pairs = zip(next(iter(written)), buffer.shape, strict=True)
+            choices = [[at] if at.symbols else map(poly, range(int(extent))) for at, extent in pairs]
+            for position in itertools.product(*choices):
+                if position not in written:
+                    raise kernel.error(f"{name}{list(position)} is never written", "assign it too")

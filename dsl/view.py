@@ -1,0 +1,115 @@
+"""Tensors in a plan: strided views of its inputs, outputs, scratch and constants."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from .dtypes import DType
+from .errors import ArgumentError
+from .info import Quantization, TensorInfo, dense_strides
+
+
+class Storage(NamedTuple):
+    kind: Literal["input", "output", "scratch", "constant"]
+    position: int  # in the plan's list of that kind
+
+
+@dataclass(frozen=True)
+class View:
+    """A view copies nothing. `offset` counts elements from the storage's first."""
+
+    storage: Storage
+    info: TensorInfo
+    offset: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.info.shape
+
+    @property
+    def rank(self) -> int:
+        return self.info.rank
+
+    @property
+    def dtype(self) -> DType:
+        return self.info.dtype
+
+    @property
+    def quantization(self) -> Quantization | None:
+        return self.info.quantization
+
+    def _laid_out(self, shape: Sequence[int], strides: Sequence[int], scales_axis: int | None) -> View:
+        quantization = self.quantization
+        if quantization and len(quantization.scales) > 1:
+            if scales_axis is None:
+                raise ArgumentError("a tensor with several scales cannot be cut or reshaped along their axis")
+            quantization = Quantization(quantization.scales, quantization.zero_point, scales_axis)
+        return replace(self, info=TensorInfo(shape, self.dtype, quantization, strides=strides))
+
+    @property
+    def _scales_axis(self) -> int:
+        return self.quantization.axis % max(self.rank, 1) if self.quantization else 0
+
+    def __getitem__(self, key: Any) -> View:
+        """numpy's basic indexing: integers, slices, None and one Ellipsis."""
+        entries = list(key) if isinstance(key, tuple) else [key]
+        at = entries.index(...) if ... in entries else len(entries)
+        entries[at : at + 1] = [slice(None)] * (self.rank - sum(e not in (None, ...) for e in entries))
+        shape: list[int] = []
+        strides, offset, scales_axis = [], self.offset, None
+        axes = iter(enumerate(zip(self.shape, self.info.strides, strict=True)))
+        for entry in entries:
+            axis, (extent, stride) = (-1, (1, 0)) if entry is None else next(axes)
+            chosen = range(extent)[slice(None) if entry is None else entry]
+            if isinstance(chosen, int):
+                offset += chosen * stride
+                continue
+            if axis == self._scales_axis and chosen == range(extent):
+                scales_axis = len(shape)
+            offset += chosen.start * stride if chosen else 0
+            shape.append(len(chosen))
+            strides.append(stride * chosen.step if len(chosen) > 1 else stride)
+        return replace(self._laid_out(shape, strides, scales_axis), offset=offset)
+
+    def transpose(self, order: Sequence[int]) -> View:
+        shape, strides = (
+            zip(*((self.shape[a], self.info.strides[a]) for a in order), strict=True) if order else ((), ())
+        )
+        return self._laid_out(shape, strides, list(order).index(self._scales_axis) if order else None)
+
+    def broadcast_to(self, shape: Sequence[int]) -> View:
+        added = len(shape) - self.rank
+        strides = [0] * added + [s * (n != 1) for n, s in zip(self.shape, self.info.strides, strict=True)]
+        return self._laid_out(shape, strides, self._scales_axis + added)
+
+    def reshape(self, shape: Sequence[int]) -> View | None:
+        """The same elements in C order, or None where the strides do not allow that without a copy."""
+        assert math.prod(shape) == self.info.size
+        strides = list(dense_strides(shape))
+        old = [(n, stride) for n, stride in zip(self.shape, self.info.strides, strict=True) if n != 1]
+        left, step = 1, 1  # the elements of the current contiguous run that are still to give out
+        for axis in reversed(range(len(shape) if self.info.size else 0)):
+            if left == 1 and shape[axis] != 1:
+                left, step = old.pop()
+            while left % shape[axis]:
+                extent, stride = old.pop()
+                if stride != left * step:
+                    return None
+                left *= extent
+            strides[axis], left, step = step, left // shape[axis], step * shape[axis]
+        inside = self.shape[self._scales_axis :]
+        same = (
+            a
+            for a in range(len(shape))
+            if (shape[a],) == inside[:1] and math.prod(shape[a:]) == math.prod(inside)
+        )
+        return self._laid_out(shape, strides, next(same, None))
+
+    def retyped(self, dtype: DType, quantization: Quantization | None = None) -> View:
+        """The same bits as another type of the same width."""
+        assert dtype.bits == self.dtype.bits
+        layout = {field: getattr(self.info, field) for field in ("strides", "padding", "valid")}
+        return replace(self, info=TensorInfo(self.shape, dtype, quantization, **layout))

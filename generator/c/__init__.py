@@ -1,0 +1,1 @@
+"""What the C and OpenCL C back ends share."""

@@ -1,0 +1,51 @@
+"""One kernel as the text of a function, with what a caller must know to call it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from acl_gen.dsl.dtypes import DType
+from acl_gen.dsl.graph import Node
+
+from ..lower.packed import Packed
+
+
+@dataclass(frozen=True)
+class Argument:
+    """What `key` names depends on the kind:
+
+    buffer  a buffer of the trace; pass the address of its first element
+    packed  an entry of Routine.packed; pass its address, aligned to 16
+    symbol  an index symbol of the trace (an extent, a stride or an int parameter)
+    scalar  nothing; pass the value of `node`, which is made of the trace's scalars and symbols
+    start, end  a window axis of the trace; pass the bounds to compute
+    """
+
+    kind: Literal["buffer", "packed", "symbol", "scalar", "start", "end"]
+    key: str
+    name: str  # a valid C identifier
+    ctype: str  # as in "const float *" or "ptrdiff_t "; the name follows it directly
+    dtype: DType | None = None
+    node: Node | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """A function that checks nothing: the call must be valid and its window not empty.
+
+    A trace with unbound symbols gives a routine over any window whose starts are multiples of `steps`.
+    A bound trace gives one over the whole window, and takes no start or end, unless it was asked to be
+    splittable: then it takes the start and end of "part", which runs from 0 to `parts`.
+    """
+
+    name: str
+    text: str
+    arguments: tuple[Argument, ...]
+    helpers: Mapping[str, str]  # static inline functions by name, callees first; equal names, equal text
+    packed: tuple[Packed, ...]
+    steps: Mapping[str, int]  # by window axis; 1 where absent
+    padding: Mapping[str, int]  # by buffer: what the last axis must be padded up to a multiple of
+    features: frozenset[str] = frozenset()  # of the CPU, beyond Armv8.0
+    parts: int = 1
