@@ -1,0 +1,59 @@
+"""What build systems need beside the sources: a CMakeLists.txt and a depfile."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+
+def render(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("acl_gen.templates", ""),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(template).render(values)
+
+
+@dataclass(frozen=True)
+class Library:
+    """The files of one static library, by path within its folder. `name` is its CMake target.
+
+    The OpenCL launchers, named in `opencl`, need a driver to link, so beside NEON sources they
+    make a second target, NAME_opencl.
+    """
+
+    name: str
+    files: Mapping[str, str | bytes]
+    march: str = "-march=armv8-a"
+    opencl: Sequence[str] = ()
+
+    def cmake(self) -> str:
+        sources = sorted(name for name in self.files if name.endswith((".c", ".S")))
+        return render(
+            "project/library.cmake.j2",
+            name=self.name,
+            neon=[name for name in sources if name not in self.opencl],
+            opencl=[name for name in sources if name in self.opencl],
+            assembly=any(name.endswith(".S") for name in sources),
+            march=self.march,
+        )
+
+
+def cmake_lists(libraries: Iterable[str]) -> str:
+    return render("project/CMakeLists.txt.j2", libraries=[text.strip() for text in libraries])
+
+
+def depfile(target: Path, inputs: Iterable[Path]) -> str:
+    """The rule, in Make's syntax, that `target` depends on `inputs`."""
+
+    def escaped(path: Path) -> str:
+        return re.sub(r"([ #])", r"\\\1", str(path.absolute())).replace("$", "$$")
+
+    return " \\\n  ".join([f"{escaped(target)}:", *map(escaped, dict.fromkeys(inputs))]) + "\n"
