@@ -46,6 +46,7 @@ from .functions import (
 from .functions import absolute as abs
 from .info import Quantization, TensorInfo
 from .kernels import Kernel, kernel
+from .maths import cos, erf, exp, expm1, log, log1p, logistic, power, sin, tanh
 from .operands import InOut, Input, Output, Scalar
 from .operators import Example, Form, Operator, Tolerance, operator
 from .plan import Plan
@@ -83,8 +84,12 @@ __all__ = [
     "ceil",
     "clip",
     "constant",
+    "cos",
     "dequantize",
     "doubling_high_multiply",
+    "erf",
+    "exp",
+    "expm1",
     "f16",
     "f32",
     "f64",
@@ -93,12 +98,16 @@ __all__ = [
     "isnan",
     "kernel",
     "leading_zeros",
+    "log",
+    "log1p",
+    "logistic",
     "max",
     "maximum",
     "mean",
     "min",
     "minimum",
     "operator",
+    "power",
     "prod",
     "qasymm8",
     "qasymm8_signed",
@@ -118,9 +127,11 @@ __all__ = [
     "s64",
     "saturating_add",
     "saturating_subtract",
+    "sin",
     "sqrt",
     "sum",
     "tabulate",
+    "tanh",
     "trunc",
     "truncate_divide",
     "u8",

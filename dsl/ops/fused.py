@@ -1,0 +1,174 @@
+"""Activation functions, for use alone and fused into other kernels.
+
+A kernel takes `activation: Function = "identity", a: float | None = None, b: float | None = None`, and its
+operator passes `**as_activation(activation).arguments()`. The body calls `activate` on floats, or
+`quantized_bounds` for an integer output.
+"""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from acl_gen import dsl
+
+Function: TypeAlias = Literal[
+    "identity",
+    "relu",
+    "bounded_relu",
+    "lu_bounded_relu",
+    "leaky_relu",
+    "soft_relu",
+    "elu",
+    "logistic",
+    "tanh",
+    "abs",
+    "square",
+    "sqrt",
+    "linear",
+    "hard_swish",
+    "swish",
+    "gelu",
+]
+FUNCTIONS: tuple[Function, ...] = get_args(Function)
+
+# The parameters that each function takes, a then b, with their defaults.
+_DEFAULTS: dict[str, tuple[float, ...]] = {
+    "bounded_relu": (6.0,),
+    "lu_bounded_relu": (6.0, 0.0),
+    "leaky_relu": (0.01,),
+    "elu": (1.0,),
+    "tanh": (1.0, 1.0),
+    "linear": (1.0, 0.0),
+    "swish": (1.0,),
+}
+_SHORT_NAMES: dict[str, tuple[Function, float | None, float | None]] = {
+    "none": ("identity", None, None),
+    "relu6": ("bounded_relu", 6.0, None),
+    "relu_n1_to_1": ("lu_bounded_relu", 1.0, -1.0),
+    "relu_0_to_1": ("bounded_relu", 1.0, None),
+}
+
+
+@dataclass(frozen=True, init=False)
+class Activation:
+    """A function and its parameters, as in Compute Library: in the clamps `a` is the upper bound.
+
+    A parameter that is left out takes its usual value, and one that the function does not use is dropped.
+    """
+
+    function: Function
+    a: float | None
+    b: float | None
+
+    def __init__(self, function: str = "identity", a: float | None = None, b: float | None = None) -> None:
+        name = function.strip().lower() if isinstance(function, str) else repr(function)
+        if name in _SHORT_NAMES:
+            if (a, b) != (None, None):
+                raise dsl.ArgumentError(f"{name} takes no a or b; use lu_bounded_relu to choose the bounds")
+            name, a, b = _SHORT_NAMES[name]
+        if name not in FUNCTIONS:
+            known = [*FUNCTIONS, *_SHORT_NAMES]
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
+            raise dsl.ArgumentError(f"unknown activation {name!r}; {hint}")
+        object.__setattr__(self, "function", name)
+        for field, given, default in zip("ab", (a, b), (*_DEFAULTS.get(name, ()), None, None), strict=False):
+            if given is not None and (not isinstance(given, numbers.Real) or math.isnan(given)):
+                raise dsl.ArgumentError(f"{field} of {name} must be a number, got {given!r:.80}")
+            object.__setattr__(self, field, default if None in (given, default) else float(given or 0))
+        if self.bounds and self.bounds[0] > self.bounds[1]:
+            low, high = self.bounds
+            raise dsl.ArgumentError(f"{name}: the upper bound a = {high} is below the lower bound {low}")
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """(low, high) if the function only clamps, as the identity and the ReLUs do."""
+        if self.function == "identity":
+            return -math.inf, math.inf
+        if self.function in ("relu", "bounded_relu", "lu_bounded_relu"):
+            return self.b or 0.0, math.inf if self.a is None else self.a
+        return None
+
+    def arguments(self, *, identity_clamps: bool = False) -> dict[str, Any]:
+        """A kernel's `activation`, `a` and `b`. All the ReLUs run as lu_bounded_relu, so they share code;
+        with `identity_clamps` the identity does too."""
+        if self.bounds and (identity_clamps or self.function != "identity"):
+            return {"activation": "lu_bounded_relu", "a": self.bounds[1], "b": self.bounds[0]}
+        return {"activation": self.function, "a": self.a, "b": self.b}
+
+
+ActivationLike: TypeAlias = Activation | str | None
+
+
+def as_activation(activation: ActivationLike) -> Activation:
+    """None is the identity, and a name is that function with its usual parameters."""
+    return activation if isinstance(activation, Activation) else Activation(activation or "identity")
+
+
+def activate(x: dsl.Value, function: Function, a: Any = None, b: Any = None) -> dsl.Value:
+    """In a kernel's body: the function of a float."""
+    match function:
+        case "identity":
+            return x
+        case "relu":
+            return dsl.maximum(x, 0)
+        case "bounded_relu":
+            return dsl.clip(x, 0, a)
+        case "lu_bounded_relu":
+            return dsl.clip(x, b, a)
+        case "leaky_relu":
+            return dsl.where(x > 0, x, x * a)
+        case "soft_relu":
+            return dsl.maximum(x, 0) + dsl.log1p(dsl.exp(-abs(x)))
+        case "elu":
+            return dsl.where(x >= 0, x, dsl.expm1(x) * a)
+        case "logistic":
+            return dsl.logistic(x)
+        case "tanh":
+            return dsl.tanh(x * b) * a
+        case "abs":
+            return abs(x)
+        case "square":
+            return x * x
+        case "sqrt":
+            return dsl.sqrt(x)
+        case "linear":
+            return dsl.rounded(x * a) + b  # type: ignore[no-any-return]
+        case "hard_swish":
+            return x * (dsl.clip(x + 3, 0, 6) * (1 / 6))
+        case "swish":
+            return x * dsl.logistic(x * a)
+        case "gelu":
+            return x * (0.5 + 0.5 * dsl.erf(x * math.sqrt(0.5)))
+
+
+def quantized_bounds(
+    dst: dsl.Tensor, function: Function, a: Any = None, b: Any = None
+) -> tuple[dsl.Value, dsl.Value]:
+    """In a kernel's body: the s32 (low, high) to which a clamp holds the elements of a quantized `dst`."""
+    if function == "identity":
+        return dsl.constant(dst.dtype.min, dsl.s32), dsl.constant(dst.dtype.max, dsl.s32)
+    assert function == "lu_bounded_relu", "Activation.arguments() gives every other clamp this name"
+    low, high = (dsl.quantize(dsl.constant(bound, dsl.f32), dst).astype(dsl.s32) for bound in (b, a))
+    return low, high
+
+
+def get_quantized_activation_min_max(
+    activation: ActivationLike, dtype: dsl.DType, quantization: dsl.Quantization
+) -> tuple[int, int]:
+    """The lowest and highest element that a fused clamp leaves in a quantized output."""
+    chosen = as_activation(activation)
+    if chosen.bounds is None:
+        raise dsl.ArgumentError(f"{chosen.function} is not a clamp, so it has no bounds; use a ReLU")
+    dtype = dsl.TensorInfo((), dtype, quantization).dtype
+    with np.errstate(over="ignore"):
+        steps = (np.float32(chosen.bounds) / np.float32(quantization.scale)).astype(np.float64)
+    nearest = np.trunc(steps + np.copysign(0.5, steps)) + quantization.zero_point
+    low, high = np.clip(nearest, dtype.min, dtype.max)
+    return int(low), int(high)
