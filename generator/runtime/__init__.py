@@ -1,0 +1,1 @@
+"""Runs kernels: the calling contract, and the backends behind it."""

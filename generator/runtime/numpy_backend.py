@@ -1,0 +1,40 @@
+"""The backend that evaluates the traced graph in numpy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from acl_gen.dsl.call import Call
+
+from .backend import Backend, Loading
+from .configured import Executable
+from .tensor import Operand
+from .window import Box, Window
+
+
+class NumpyBackend(Backend):
+    name = "numpy"
+
+    @property
+    def description(self) -> str:
+        return f"numpy {np.__version__}"
+
+    def load(self, launches: Sequence[Loading], specialize: bool) -> list[Executable]:
+        return [_Evaluated(launch.call) for launch, _ in launches]
+
+
+class _Evaluated(Executable):
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self.window = Window((0, extent) for extent in call.extents)
+
+    def run(self, operands: Mapping[str, Operand], boxes: Sequence[Box], threads: int) -> None:
+        buffers = self._call.trace.buffers
+        arrays = {
+            name: (operand.with_padding() if buffers[name].with_padding else operand).array
+            for name, operand in operands.items()
+        }
+        for box in boxes:
+            self._call.evaluate(arrays, box)
