@@ -1,0 +1,51 @@
+"""The acl-gen command. Each module holds one command, and imports what it needs only when it runs,
+so that --help is quick."""
+
+import os
+import sys
+
+import typer
+
+from . import emit, listing
+from .status import Status
+
+app = typer.Typer(
+    help="Declare a kernel once in Python; get NEON C and OpenCL C, checked against numpy.",
+    epilog="Exit status: 0 fine, 1 a mismatch or a stale file, 2 bad input, 3 a missing tool.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("emit")(emit.emit)
+app.command("list")(listing.listing)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"acl-gen {version('acl-gen')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    # A thread pool for each core costs more to start than numpy's part of any command takes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="acl-gen")
+    except Exception as error:
+        from acl_gen.dsl import Error
+
+        if not isinstance(error, Error | OSError):
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(Status.BAD_INPUT)

@@ -1,0 +1,67 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BACKENDS := --backend numpy --backend neon --backend qemu --backend opencl
+MANIFEST := acl-gen.toml
+
+.PHONY: demo test tools lint types unit check fresh generated format clean
+
+# Emit the example, and check it on NEON and OpenCL.
+demo: $(VENV)/.installed
+	@test "$$(uname -sm)" = "Linux x86_64" || .ci/install-tools opencl
+	$(BIN)/acl-gen emit examples/bias_swish.py -o build/demo
+	$(BIN)/acl-gen check examples/bias_swish.py --backend neon --backend opencl
+
+# Everything that CI runs. Its parts are targets too.
+test: tools
+	$(MAKE) lint types fresh unit check
+
+tools:
+	.ci/install-tools
+
+lint: $(VENV)/.installed-dev build/links
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	PYTHONPATH=build/links $(BIN)/lint-imports
+
+types: $(VENV)/.installed-dev build/links
+	cd build/links && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --explicit-package-bases \
+		-p acl_gen.dsl -p acl_gen.generator
+
+unit: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto
+
+check: $(VENV)/.installed
+	$(BIN)/acl-gen check $(BACKENDS)
+	$(BIN)/acl-gen check examples/*.py $(BACKENDS)
+
+fresh: $(VENV)/.installed
+	$(BIN)/acl-gen emit $(MANIFEST) -o generated --check
+
+generated: $(VENV)/.installed
+	$(BIN)/acl-gen emit $(MANIFEST) -o generated
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf build
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "acl-gen needs Python 3.11 or later; name one with make PYTHON=..." >&2; exit 3; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $(VENV)/.installed $@
+
+# mypy and import-linter cannot follow an editable install, so they read the packages through links.
+build/links:
+	mkdir -p $@/acl_gen
+	ln -s ../../../dsl ../../../generator ../../../templates $@/acl_gen

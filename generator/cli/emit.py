@@ -1,0 +1,34 @@
+"""acl-gen emit"""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+
+
+def emit(
+    specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help=options.SPEC_HELP)],
+    output: options.OutputFolder,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option("--target", metavar="neon|opencl", help="Only this target.  [default: both]"),
+    ] = None,
+    cpu: options.CpuName = None,
+    types: options.Types = None,
+    settings: options.Settings = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="The library's CMake target.  [default: kernels]"),
+    ] = None,
+    check: options.CheckOnly = False,
+    depfile: options.Depfile = None,
+) -> None:
+    """Write kernels as NEON C and OpenCL C."""
+    from ..project.sources import library_of
+    from .output import deliver
+
+    selection = options.selection(specs, types, settings)
+    library = library_of(selection, targets, cpu, name)
+    files = [choice.file for choice in selection.choices if choice.file]
+    deliver(library, output, "emit", check, depfile, [*selection.manifests, *files])

@@ -1,0 +1,57 @@
+"""The arguments that several commands take."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from ..project.specs import Selection
+
+SPEC_HELP = "A catalogue name, a .py file (FILE.py:NAME for one of its kernels) or a .toml manifest."
+
+Types = Annotated[
+    list[str] | None, typer.Option("--type", metavar="TYPE", help="Only this element type. Repeatable.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="An operator's option, or a kernel's parameter, extent or operand. Repeatable.",
+    ),
+]
+CpuName = Annotated[
+    str | None, typer.Option("--cpu", metavar="NAME", help="The Arm CPU.  [default: armv8-a]")
+]
+OutputFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")]
+CheckOnly = Annotated[
+    bool, typer.Option("--check", help="Write nothing; print the difference and fail if DIR is stale.")
+]
+Depfile = Annotated[
+    Path | None, typer.Option("--depfile", metavar="FILE", help="List the inputs here, in Make's syntax.")
+]
+
+
+def selection(specs: list[str] | None, types: list[str] | None, settings: list[str] | None) -> Selection:
+    from acl_gen.dsl.dtypes import as_dtype
+
+    from ..project.specs import select
+
+    return select(specs or [], [*map(as_dtype, types or [])], dict(map(_setting, settings or [])))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """A value is a Python literal, true, false, inf, nan, or else a word."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise typer.BadParameter(f"expected NAME=VALUE, got {text!r}", param_hint="--set")
+    if value.lower() in ("inf", "-inf", "nan"):
+        return name, float(value)
+    try:
+        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value.lower(), value))
+    except (ValueError, SyntaxError, TypeError):
+        return name, value

@@ -1,0 +1,10 @@
+"""Exit statuses."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    FINE = 0
+    MISMATCH = 1
+    BAD_INPUT = 2
+    MISSING_TOOL = 3
