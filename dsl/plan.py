@@ -82,6 +82,12 @@ class Plan:
         }
         self.add(call(kernel, infos, arguments), given)
 
+    def infer(self, kernel: Kernel, *tensors: View | None, **arguments: Any) -> tuple[int, ...]:
+        """The shape of the output that `kernel` gives for these inputs, in their declared order."""
+        infos = {name: view and view.info for name, view in zip(kernel.operands, tensors, strict=False)}
+        checked = call(kernel, infos, arguments, None, self.quantization)
+        return checked.infos[list(kernel.operands)[len(tensors)]].shape
+
     def add(self, checked: Call, tensors: dict[str, Any]) -> None:
         views = {}
         for member in checked.variant.members:
