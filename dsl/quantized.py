@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Literal
 
-from .dtypes import DType, f32, f64, s16, s32, s64
+from .dtypes import DType, f32, f64, s16, s32, s64, u32
 from .functions import (
     clip,
     doubling_high_multiply,
+    floor,
     maximum,
     minimum,
     rint,
@@ -58,22 +59,51 @@ def fixed_point(factor: Value) -> tuple[Value, Value]:
 
 
 def rescale(x: Value, factor: Value, rounding: Rounding = "double", *, signed: Value | bool = True) -> Value:
-    """s32 `x` times a real factor, in integers.
+    """s32 `x` times a real factor, as s32.
 
-    "double" is a doubling high multiply, then a shift with ties away from zero. "single" rounds the exact
-    product once, ties away. "fast" may be one step from either. Where `signed` is false, a result below
-    zero may be one step too high, which costs less and suits a ReLU.
+    "double" is a doubling high multiply, then a shift with ties away from zero. "single" rounds the f64
+    product once, ties away, for results below 2**22. "fast" may be one step from either. Where `signed` is
+    false, a result below zero may be one step too high, which costs less and suits a ReLU.
     """
-    multiplier, shift = fixed_point(factor)
-    left, right = maximum(shift, 0), maximum(-shift, 0)
-    if rounding == "fast":
-        return doubling_high_multiply(x << left, rounding_shift(multiplier, right))
     if rounding == "single":
-        product = x.astype(s64) * multiplier.astype(s64)
-        return rounding_shift(product + (product >> 63), (31 - shift).astype(s64)).astype(s32, saturate=True)
-    high = doubling_high_multiply(x << left, multiplier)
-    ties_down = where((right > 0) & signed, -1, 0).astype(s32)
-    return rounding_shift(high + ((high & ties_down) >> 31), right)
+        return _round_once(x, factor)
+    multiplier, shift = fixed_point(factor)
+    if rounding == "fast":
+        return doubling_high_multiply(x << maximum(shift, 0), rounding_shift(multiplier, maximum(-shift, 0)))
+    return multiply_fixed(x, multiplier, shift, signed=signed)
+
+
+def multiply_fixed(x: Value, multiplier: Value, shift: Value, *, signed: Value | bool = True) -> Value:
+    """x * multiplier * 2**(shift - 31), rounded twice."""
+    return shift_away(doubling_high_multiply(x << maximum(shift, 0), multiplier), maximum(-shift, 0), signed)
+
+
+def shift_away(x: Value, count: Value, signed: Value | bool = True) -> Value:
+    """s32 x / 2**count, to nearest with ties away from zero, for x above the lowest s32."""
+    ties_down = where((count > 0) & signed, -1, 0).astype(s32)
+    return rounding_shift(x + ((x & ties_down) >> 31), count)
+
+
+def _round_once(x: Value, factor: Value) -> Value:
+    """round_away(f64(x) * factor) in 32-bit lanes, since a GPU may have no f64.
+
+    An f32 product finds the nearest tie. The factor's 53 bits are three f32 parts, so fused multiply-adds
+    then tell on which side of that tie the exact product lies: near it they cancel, and lose nothing.
+    For an x beyond 2**24 they are no longer exact, but still good to 46 bits.
+    """
+    factor = minimum(factor.astype(f64), 2.0**30)
+    first = factor.astype(f32)
+    rest = factor - first.astype(f64)
+    second = rest.astype(f32)
+    third = (rest - second.astype(f64)).astype(f32)
+    high = x.astype(f32)
+    low = (x - high.astype(s32)).astype(f32)
+    below = floor(high * first)
+    tie = below + 0.5
+    beyond = high * first - tie + low * first + high * second + high * third
+    # An f64 product that falls short of the tie by up to half an ulp is rounded onto it.
+    binade = ((tie.view(u32) - 1) & 0xFF800000).view(f32)
+    return where(beyond + binade * (2.0**-53 + 2.0**-76) > 0, below + 1, below).astype(s32)
 
 
 def requantize(
