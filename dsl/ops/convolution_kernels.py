@@ -1,0 +1,114 @@
+"""The kernels of the convolutions. Padding stands for real zero, and kernels are not flipped."""
+
+from acl_gen import dsl
+
+from .fused import Function
+from .products import BIAS, TYPES, Scaling, centred, declare_weights, finish
+from .sliding import Pair, Rounding, Triple, positions, slide
+
+
+def _operands(src: str, weights: str, dst: str) -> dict[str, dsl.Input | dsl.Output]:
+    return {"src": dsl.Input(src), "weights": declare_weights(weights), "bias": BIAS, "dst": dsl.Output(dst)}
+
+
+@dsl.kernel(operands=_operands("n h w c", "kh kw co", "n oh ow co"), dtypes=TYPES, static=["multiplier"])
+def depthwise_conv2d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Pair = (1, 1),
+    padding: tuple[Pair, Pair] = ((0, 0), (0, 0)),
+    dilation: Pair = (1, 1),
+    multiplier: int = 1,
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "double",
+) -> None:
+    """Output channel co is a convolution of input channel co // multiplier."""
+    slide(src, dst, weights.shape[:2], stride, padding, dilation)
+    dsl.require(weights.shape[2] == src.shape[3] * multiplier, "weights need c * multiplier channels")
+    n, oh, ow, co = dst.axes
+    kh, kw, _ = weights.axes
+    h, w = positions((oh, ow), (kh, kw), stride, padding, dilation)
+    x = centred(src.border("constant"), n, h, w, co // multiplier)
+    total = dsl.sum(x * centred(weights, kh, kw, co), (kh, kw))
+    dst[n, oh, ow, co] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)
+
+
+@dsl.kernel(operands=_operands("n h w ci", "kh kw ci co", "n oh ow co"), dtypes=TYPES)
+def conv2d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Pair = (1, 1),
+    padding: tuple[Pair, Pair] = ((0, 0), (0, 0)),
+    dilation: Pair = (1, 1),
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "double",
+) -> None:
+    """A convolution over height and width."""
+    slide(src, dst, weights.shape[:2], stride, padding, dilation)
+    n, oh, ow, co = dst.axes
+    kh, kw, ci, _ = weights.axes
+    h, w = positions((oh, ow), (kh, kw), stride, padding, dilation)
+    x = centred(src.border("constant"), n, h, w, ci)
+    total = dsl.sum(x * centred(weights, kh, kw, ci, co), (kh, kw, ci))
+    dst[n, oh, ow, co] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)
+
+
+@dsl.kernel(operands=_operands("n h w g ci", "kh kw ci co", "n oh ow g o"), dtypes=TYPES)
+def grouped_conv2d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Pair = (1, 1),
+    padding: tuple[Pair, Pair] = ((0, 0), (0, 0)),
+    dilation: Pair = (1, 1),
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "double",
+) -> None:
+    """A convolution for each group. The channels of src and dst are split in two axes, the group first."""
+    slide(src, dst, weights.shape[:2], stride, padding, dilation)
+    groups, channels = src.shape[3], weights.shape[3]
+    dst.resize(o=channels // groups)
+    dsl.require(groups * dst.shape[4] == channels, "the groups must share the output channels equally")
+    n, oh, ow, g, o = dst.axes
+    kh, kw, ci, _ = weights.axes
+    h, w = positions((oh, ow), (kh, kw), stride, padding, dilation)
+    co = g * dst.shape[4] + o
+    x = centred(src.border("constant"), n, h, w, g, ci)
+    total = dsl.sum(x * centred(weights, kh, kw, ci, co), (kh, kw, ci))
+    dst[n, oh, ow, g, o] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)
+
+
+@dsl.kernel(operands=_operands("n d h w ci", "kd kh kw ci co", "n od oh ow co"), dtypes=TYPES)
+def conv3d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Triple = (1, 1, 1),
+    padding: tuple[Pair, Pair, Pair] = ((0, 0), (0, 0), (0, 0)),
+    dilation: Triple = (1, 1, 1),
+    rounding: Rounding = "floor",
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "double",
+) -> None:
+    """A convolution over depth, height and width."""
+    slide(src, dst, weights.shape[:3], stride, padding, dilation, rounding)
+    n, od, oh, ow, co = dst.axes
+    kd, kh, kw, ci, _ = weights.axes
+    d, h, w = positions((od, oh, ow), (kd, kh, kw), stride, padding, dilation)
+    x = centred(src.border("constant"), n, d, h, w, ci)
+    total = dsl.sum(x * centred(weights, kd, kh, kw, ci, co), (kd, kh, kw, ci))
+    dst[n, od, oh, ow, co] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)

@@ -1,0 +1,104 @@
+"""Numpy arithmetic for the references of the convolutions and reductions. It shares nothing with kernels."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from acl_gen import dsl
+
+from ..dtypes import Array
+from .fused import ActivationLike, as_activation
+
+
+def quantization_of(info: dsl.TensorInfo | None) -> dsl.Quantization:
+    assert info
+    return info.quantization or dsl.Quantization(1)
+
+
+def centred(array: Array, info: dsl.TensorInfo | None) -> Array:
+    """Floats in f64, and integers as s64 steps from their zero point."""
+    if array.dtype.kind == "f":
+        return array.astype(np.float64)
+    return array.astype(np.int64) - quantization_of(info).zero_point
+
+
+def real(array: Array, info: dsl.TensorInfo | None) -> Array:
+    return centred(array, info) * quantization_of(info).scale
+
+
+def nearest(values: Array) -> Array:
+    """Ties away from zero."""
+    whole = np.trunc(values)
+    return np.asarray(whole + np.sign(values) * (abs(values - whole) >= 0.5))
+
+
+def stored(steps: Array, info: dsl.TensorInfo) -> Array:
+    """Whole steps from the zero point, as saturated elements."""
+    moved = np.clip(steps + quantization_of(info).zero_point, info.dtype.min, info.dtype.max)
+    return np.asarray(moved).astype(info.dtype.numpy)
+
+
+def quantized(values: Array, info: dsl.TensorInfo) -> Array:
+    """Real values as elements of a quantized tensor; for any other they stay as they are."""
+    return stored(nearest(values / info.quantization.scale), info) if info.quantization else values
+
+
+def divide_away(dividend: Any, divisor: Any) -> Array:
+    return np.asarray(np.sign(dividend) * ((abs(dividend) + divisor // 2) // divisor))
+
+
+def fixed_point(factor: Any) -> tuple[Array, Array]:
+    """(multiplier, exponent) with factor = multiplier * 2**(exponent - 31)."""
+    fraction, exponent = np.frexp(factor)
+    multiplier = np.floor(fraction * 2**31 + 0.5).astype(np.int64)
+    carry = multiplier >> 31
+    exponent = exponent + carry
+    return np.where(exponent < -31, 0, multiplier >> carry), np.where(exponent < -31, 0, exponent)
+
+
+def high_product(a: Any, b: Any) -> Array:
+    """The product of two fractions of 31 bits."""
+    return np.asarray(np.minimum((np.asarray(a, np.int64) * b + 2**30) >> 31, 2**31 - 1))
+
+
+def round_twice(x: Array, multiplier: Any, exponent: Any) -> Array:
+    return divide_away(high_product(x << np.maximum(exponent, 0), multiplier), 1 << np.maximum(-exponent, 0))
+
+
+def activated(values: Array, info: dsl.TensorInfo, activation: ActivationLike) -> Array:
+    """A fused activation of real values, or of the elements of a quantized tensor."""
+    chosen = as_activation(activation)
+    if chosen.bounds is None:
+        raise dsl.ArgumentError(f"the reference fuses clamps only; check {chosen.function} as an operator")
+    if info.quantization is None:
+        return values if chosen.function == "identity" else np.clip(values, *chosen.bounds)
+    steps = np.array(chosen.bounds, np.float32) / np.float32(info.quantization.scale)
+    return np.asarray(np.clip(values, *stored(nearest(np.clip(steps, -512, 512)), info)))
+
+
+def same_padding(
+    padding: Any, extents: Sequence[int], size: Sequence[int], stride: Sequence[int], dilation: Sequence[int]
+) -> list[tuple[int, int]]:
+    """The padding as pairs, whether it was given so or by name."""
+    if not isinstance(padding, str):
+        return list(padding)
+    totals = [
+        0 if padding == "valid" else max((-(-n // s) - 1) * s + (k - 1) * d + 1 - n, 0)
+        for n, k, s, d in zip(extents, size, stride, dilation, strict=True)
+    ]
+    return [(t // 2, t - t // 2)[:: -1 if padding == "same_lower" else 1] for t in totals]
+
+
+def taps(
+    padded: Array, size: Sequence[int], stride: Sequence[int], dilation: Sequence[int], outputs: Sequence[int]
+) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """Each tap of a window, and what it sees of a channels-last array from every output."""
+    for tap in itertools.product(*map(range, size)):
+        axes = zip(tap, stride, dilation, outputs, strict=True)
+        yield tap, padded[:, *(slice(k * d, k * d + n * s, s) for k, s, d, n in axes)]
+
+
+def pad(array: Array, sides: Sequence[tuple[int, int]], value: float = 0) -> Array:
+    return np.pad(array, [(0, 0), *sides, (0, 0)], constant_values=value)

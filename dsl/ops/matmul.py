@@ -1,0 +1,147 @@
+"""Matrix products."""
+
+from acl_gen import dsl
+
+from .fused import ActivationLike, Function, activate
+from .products import (
+    BIAS,
+    TYPES,
+    Scaling,
+    centred,
+    check_operands,
+    declare_weights,
+    finish,
+    output_for,
+    output_stage,
+    stage_arguments,
+)
+
+
+@dsl.kernel(
+    operands={
+        "src": dsl.Input("... ci"),
+        "weights": declare_weights("ci co"),
+        "bias": BIAS,
+        "dst": dsl.Output("... co"),
+    },
+    dtypes=TYPES,
+    name="fully_connected",
+)
+def fully_connected_kernel(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "single",
+) -> None:
+    """Each row of src times the weights, plus the bias."""
+    ci, co = weights.axes
+    total = dsl.sum(centred(src, ..., ci) * centred(weights, ci, co), ci)
+    dst[..., co] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)
+
+
+@dsl.operator(
+    forms=[
+        dsl.Form(dsl.f32),
+        dsl.Form(dsl.f16, {"activation": "relu"}),
+        dsl.Form(dsl.qasymm8),
+        dsl.Form(dsl.qasymm8_signed, {"per_channel": True, "activation": "relu"}),
+    ],
+    acl="NEFullyConnectedLayer",
+)
+def fully_connected(
+    plan: dsl.Plan,
+    src: dsl.View,
+    weights: dsl.View,
+    bias: dsl.View | None = None,
+    *,
+    activation: ActivationLike = None,
+    fast_math: bool = False,
+) -> None:
+    """src (..., ci) times weights (ci, co), plus bias (co). A quantized sum is rounded once, ties away."""
+    check_operands(src, weights, bias, "..., ci", "ci, co")
+    if src.shape[-1] != weights.shape[0]:
+        raise dsl.ArgumentError(
+            f"weights {weights.shape} must be laid out (ci, co), with ci = {src.shape[-1]} as in src "
+            f"{src.shape}; transpose weights that are stored (co, ci)"
+        )
+    dst = plan.output((*src.shape[:-1], weights.shape[1]), src.dtype)
+    arguments = stage_arguments(src.dtype, activation, fast_math, "single")
+    plan.launch(fully_connected_kernel, src, weights, bias, dst, **arguments)
+
+
+def _batch_matmul(
+    lhs: dsl.Tensor,
+    rhs: dsl.Tensor,
+    dst: dsl.Tensor,
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "double",
+) -> None:
+    """The product of each pair of matrices."""
+    m, n = dst.axes
+    _, k = lhs.axes
+    total = dsl.sum(centred(lhs, ..., m, k) * centred(rhs, ..., k, n), k)
+    if dst.dtype.is_quantized:
+        factor = lhs.scale.astype(dsl.f64) * rhs.scale.astype(dsl.f64) / dst.scale.astype(dsl.f64)
+        dst[..., m, n] = output_stage(total, factor, dst, (activation, a, b), scaling)
+    else:
+        dst[..., m, n] = activate(total, activation, a, b)
+
+
+_BATCH_MATMUL = {
+    constant: dsl.kernel(
+        operands={
+            "lhs": dsl.Input("... m k"),
+            "rhs": dsl.Input("... k n", constant=constant),
+            "dst": dsl.Output("... m n"),
+        },
+        dtypes=TYPES,
+        name="batch_matmul_constant" if constant else "batch_matmul",
+    )(_batch_matmul)
+    for constant in (False, True)
+}
+
+
+@dsl.operator(
+    forms=[
+        dsl.Form(dsl.f32),
+        dsl.Form(dsl.f16, {"constant_rhs": True}),
+        dsl.Form(dsl.qasymm8_signed),
+    ],
+    acl="NEMatMul",
+)
+def batch_matmul(
+    plan: dsl.Plan,
+    lhs: dsl.View,
+    rhs: dsl.View,
+    *,
+    transpose_lhs: bool = False,
+    transpose_rhs: bool = False,
+    constant_rhs: bool = False,
+    activation: ActivationLike = None,
+    fast_math: bool = False,
+) -> None:
+    """lhs (..., m, k) times rhs (..., k, n); the leading axes broadcast.
+
+    A transposed operand has its last two axes the other way round. `constant_rhs` packs rhs ahead of time.
+    """
+    lhs, rhs = _matrices("lhs", lhs, transpose_lhs), _matrices("rhs", rhs, transpose_rhs)
+    if lhs.shape[-1] != rhs.shape[-2]:
+        raise dsl.ArgumentError(
+            f"lhs has {lhs.shape[-1]} columns and rhs has {rhs.shape[-2]} rows; they must be equal, "
+            "so check transpose_lhs and transpose_rhs"
+        )
+    arguments = stage_arguments(lhs.dtype, activation, fast_math)
+    kernel = _BATCH_MATMUL[constant_rhs]
+    plan.launch(kernel, lhs, rhs, output_for(plan, kernel, lhs, rhs, **arguments), **arguments)
+
+
+def _matrices(name: str, view: dsl.View, transposed: bool) -> dsl.View:
+    if view.rank < 2:
+        raise dsl.ArgumentError(f"{name} has shape {view.shape}, but needs two axes or more; add one of 1")
+    return view.transpose([*range(view.rank - 2), view.rank - 1, view.rank - 2]) if transposed else view

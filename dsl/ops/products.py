@@ -1,0 +1,96 @@
+"""What convolutions and matrix products share: their types, and the way from a sum to an output."""
+
+from typing import Any
+
+from acl_gen import dsl
+
+from ..quantized import Rounding
+from .fused import ActivationLike, Function, activate, as_activation, quantized_bounds
+
+Scaling = Rounding
+
+TYPES = (dsl.f32, dsl.f16, dsl.qasymm8, dsl.qasymm8_signed)
+BIAS = dsl.Input("co", (dsl.f32, dsl.f16, dsl.s32), constant=True, optional=True)
+
+
+def declare_weights(axes: str) -> dsl.Input:
+    return dsl.Input(axes, (*TYPES, dsl.qsymm8), constant=True, scales_along="co")
+
+
+def centred(tensor: dsl.Tensor, *index: Any) -> dsl.Value:
+    """An element as a factor of a product: a float as it is, 8 bits as s32 steps from the zero point."""
+    element = tensor[index]
+    return element.astype(dsl.s32) - tensor.zero_point if tensor.dtype.is_quantized else element
+
+
+def finish(
+    total: dsl.Value,
+    channel: dsl.Value,
+    tensors: tuple[dsl.Tensor, dsl.Tensor, dsl.Tensor | None, dsl.Tensor],
+    activation: tuple[Function, Any, Any],
+    scaling: Scaling,
+) -> dsl.Value:
+    """The output element for a sum of products, given (src, weights, bias, dst) and (function, a, b)."""
+    src, weights, bias, dst = tensors
+    if bias is not None:
+        total = total + bias[channel]
+    if not dst.dtype.is_quantized:
+        return activate(total, *activation)
+    factor = src.scale.astype(dsl.f64) * weights.scales[channel].astype(dsl.f64) / dst.scale.astype(dsl.f64)
+    return output_stage(total, factor, dst, activation, scaling)
+
+
+def output_stage(
+    total: dsl.Value,
+    factor: dsl.Value,
+    dst: dsl.Tensor,
+    activation: tuple[Function, Any, Any],
+    scaling: Scaling,
+) -> dsl.Value:
+    """Requantize. A function that is no clamp acts on the result, as a second operator would."""
+    if activation[0] in ("identity", "lu_bounded_relu"):
+        return dsl.requantize(total, factor, dst, *quantized_bounds(dst, *activation), scaling)
+    return dsl.tabulate(
+        lambda q: dsl.quantize(activate(dsl.dequantize(q, dst), *activation), dst),
+        dsl.requantize(total, factor, dst, rounding=scaling),
+    )
+
+
+def check_operands(
+    src: dsl.View, weights: dsl.View, bias: dsl.View | None, src_axes: str, weight_axes: str
+) -> None:
+    """Refuse wrong ranks and types. `src_axes` may open with "..."."""
+    for name, view, axes in (("src", src, src_axes), ("weights", weights, weight_axes)):
+        labels = axes.split(", ")
+        if view.rank < len(labels) - 1 if labels[0] == "..." else view.rank != len(labels):
+            raise dsl.ArgumentError(f"{name} must have the axes ({axes}), but has shape {view.shape}")
+    if src.dtype not in TYPES:
+        raise dsl.ArgumentError(f"src is {src.dtype}, but must be one of {', '.join(map(str, TYPES))}")
+    allowed = (src.dtype, dsl.qsymm8) if src.dtype.is_quantized else (src.dtype,)
+    if weights.dtype not in allowed:
+        wanted = " or ".join(map(str, allowed))
+        raise dsl.ArgumentError(f"weights is {weights.dtype}, but must be {wanted} for a {src.dtype} src")
+    summed = dsl.s32 if src.dtype.is_quantized else src.dtype
+    if bias and bias.dtype != summed:
+        raise dsl.ArgumentError(f"bias is {bias.dtype}, but must be {summed} for a {src.dtype} src")
+    if bias and bias.shape != weights.shape[-1:]:
+        raise dsl.ArgumentError(
+            f"bias has shape {bias.shape}, but weights {weights.shape}, read as ({weight_axes}), "
+            f"need {weights.shape[-1:]}"
+        )
+    scales = weights.quantization
+    if scales and len(scales.scales) > 1 and scales.axis % weights.rank != weights.rank - 1:
+        raise dsl.ArgumentError("weights need one scale, or one for each output channel along the last axis")
+
+
+def stage_arguments(
+    dtype: dsl.DType, activation: ActivationLike, fast_math: bool, exact: Scaling = "double"
+) -> dict[str, Any]:
+    """A kernel's `activation`, `a`, `b` and `scaling`. Floats have no scaling, and leave it alone."""
+    arguments = as_activation(activation).arguments()
+    return arguments | {"scaling": "fast" if fast_math else exact} if dtype.is_quantized else arguments
+
+
+def output_for(plan: dsl.Plan, kernel: dsl.Kernel, *inputs: Any, **arguments: Any) -> dsl.View:
+    """The plan's output, with the shape that the kernel infers and the first input's type."""
+    return plan.output(plan.infer(kernel, *inputs, **arguments), inputs[0].dtype)

@@ -1,0 +1,41 @@
+"""Runs an operator's examples, for the tests of the convolutions and reductions."""
+
+import numpy as np
+
+from acl_gen import dsl, generator
+from acl_gen.dsl import operators
+
+
+def planned(operator, example):
+    return operators.plan(operator, example.inputs, example.arguments)
+
+
+def run(backend, operator, example):
+    tensors = [generator.Tensor(example.data[at], info) for at, info in enumerate(example.inputs)]
+    return np.asarray(backend.run(operator, *tensors, **example.arguments))
+
+
+def expected(operator, example):
+    arguments = {name: example.arguments.get(name, p.default) for name, p in operator.parameters.items()}
+    return operator.reference_function(planned(operator, example), *example.data.values(), **arguments)
+
+
+def assert_close(actual, wanted, example):
+    assert actual.shape == wanted.shape
+    limits = example.tolerance
+    step = np.spacing(abs(wanted).astype(actual.dtype)) if actual.dtype.kind == "f" else 1
+    error = abs(actual.astype(np.float64) - wanted)
+    assert np.all(error <= limits.ulps * np.float64(step) + limits.absolute), (
+        f"off by {error.max()} for {[info.shape for info in example.inputs]}, {example.arguments}"
+    )
+
+
+def check_against_reference(backend, operator, forms, widths):
+    examples = [operator.make_example(form, width) for form in forms for width in widths]
+    backend.prepare([planned(operator, example) for example in examples])
+    for example in examples:
+        assert_close(run(backend, operator, example), expected(operator, example), example)
+
+
+def quantized(values, dtype, scale=1.0, zero_point=0):
+    return generator.Tensor(np.array(values, dtype), dsl.Quantization(scale, zero_point))
