@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from . import emit, listing
+from . import check, emit, listing
 from .status import Status
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("emit")(emit.emit)
+app.command("check")(check.check)
 app.command("list")(listing.listing)
 
 
@@ -45,7 +46,9 @@ def main() -> None:
     except Exception as error:
         from acl_gen.dsl import Error
 
+        from ..runtime.errors import MissingToolError
+
         if not isinstance(error, Error | OSError):
             raise
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(Status.BAD_INPUT)
+        sys.exit(Status.MISSING_TOOL if isinstance(error, MissingToolError) else Status.BAD_INPUT)

@@ -48,8 +48,6 @@ def forms_of(subject: Subject, dtypes: Sequence[DType], options: Mapping[str, An
             for form in own
             if all(key in form.options and _same(form.options[key], options[key]) for key in keys)
         ]
-        if exact := [form for form in listed if form.options.keys() == options.keys()]:
-            listed = exact
         for form in listed or own[:1]:
             given = {key: _tuples(value) for key, value in options.items() if not listed or key not in keys}
             forms.append(Form(dtype, {**form.options, **given}))

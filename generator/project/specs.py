@@ -17,7 +17,7 @@ from .manifest import KernelEntry, OperatorEntry, read_manifest
 from .subjects import Subject, catalogue, catalogue_operator, subjects_in, suggestion
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choice:
     """One form of a subject, which is found under `name` in `file` or, without one, in the catalogue."""
 
@@ -40,6 +40,12 @@ class Choice:
 
     def __str__(self) -> str:
         return " ".join([self.name, self.form.dtype.name, *self.settings])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Choice) and (self.file, str(self)) == (other.file, str(other))
+
+    def __hash__(self) -> int:
+        return hash((self.file, str(self)))
 
 
 @dataclass
@@ -69,17 +75,15 @@ def select(
     requests = [request for spec in specs for request in _requests(spec, selection)]
     requests = requests or [_Request(catalogue())]
     _check_known([each for request in requests for each in request.subjects.values()], dtypes, options)
-    chosen: dict[tuple[Path | None, str], Choice] = {}
+    chosen: list[Choice] = []
     for request in requests:
         for name, subject in request.subjects.items():
             own = [each for each in request.dtypes or subject.dtypes if each in subject.dtypes]
             wanted = [each for each in own if not dtypes or each in dtypes]
             given = {**request.options, **options}
             known = {key: value for key, value in given.items() if key in option_names(subject)}
-            for form in forms_of(subject, wanted, known):
-                choice = Choice(name, request.file, form)
-                chosen.setdefault((request.file, str(choice)), choice)
-    selection.choices = list(chosen.values())
+            chosen += [Choice(name, request.file, form) for form in forms_of(subject, wanted, known)]
+    selection.choices = list(dict.fromkeys(chosen))
     if not chosen:
         raise Error("nothing is selected; give each operator forms=[dsl.Form(...)], and check --type")
     return selection

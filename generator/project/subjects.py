@@ -79,11 +79,11 @@ def load_module(path: Path) -> ModuleType:
     return module
 
 
-def at_authors_line(error: BaseException, filename: str) -> KernelError:
+def at_authors_line(error: BaseException, filename: str, default: int = 1) -> KernelError:
     """An exception from a user's Python, shown at the last line of their file that it passed through."""
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
     problem = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-    return KernelError(problem, "correct the Python on this line", (filename, (lines or [1])[-1] or 1))
+    return KernelError(problem, "correct the Python on this line", (filename, (lines or [0])[-1] or default))
 
 
 def loaded_files() -> list[Path]:

@@ -1,0 +1,67 @@
+"""acl-gen check"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options
+from .status import Status
+
+
+def check(
+    specs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SPEC...]", help=f"{options.SPEC_HELP}  [default: the whole catalogue]"),
+    ] = None,
+    backends: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--backend",
+            metavar="NAME",
+            help="numpy, neon, qemu, opencl, or oclgrind for OpenCL with race detection. Repeatable; "
+            "it is an error if one is missing.  [default: those of the first four that can run]",
+        ),
+    ] = None,
+    cpu: options.CpuName = None,
+    types: options.Types = None,
+    settings: options.Settings = None,
+    atol: Annotated[float, typer.Option(min=0, metavar="X", help="Allow X more from the reference.")] = 0,
+    rtol: Annotated[float, typer.Option(min=0, metavar="X", help="Allow X times its magnitude more.")] = 0,
+    case: Annotated[str | None, typer.Option("--case", metavar="CASE", help="Replay one case.")] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draw other shapes and values.")] = 0,
+    jobs: Annotated[
+        int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Processes.  [default: one a core]")
+    ] = None,
+    timeout: Annotated[float, typer.Option(min=1, metavar="SECONDS", help="For one build or case.")] = 600,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML here.")] = None,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JSON here.")] = None,
+) -> None:
+    """Build kernels, run them and compare them with numpy."""
+    from ..harness import formats
+    from ..harness.cases import Case
+    from ..harness.results import Settings
+    from ..harness.runner import backend_names, run_check
+    from ..neon.cpus import find_cpu
+    from ..project.folder import write_file
+    from .check_display import progress, show
+
+    selection = options.selection(specs, types, settings)
+    chosen = cpu or selection.cpu
+    asked = Settings(
+        find_cpu(chosen).name if chosen else None,
+        seed,
+        atol,
+        rtol,
+        Case.parse(case) if case else None,
+        timeout,
+    )
+    with progress(len(selection.choices) * len(backend_names(backends or []))) as advance:
+        report = run_check(selection.choices, backends or [], asked, jobs, advance)
+    show(report)
+    if junit:
+        write_file(junit, formats.as_junit(report))
+    if json:
+        write_file(json, formats.as_json(report))
+    if report.failures:
+        raise typer.Exit(Status.MISMATCH)

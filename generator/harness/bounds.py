@@ -1,0 +1,142 @@
+"""How far rounding can move each element of a kernel's result: a running error analysis of its graph.
+
+The bounds are graphs too, so the numpy evaluator computes them. Each float operation adds one ulp to
+what the errors of its arguments do to it, and a sum of n terms adds n ulps of their magnitudes, which
+covers every order of summing.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from acl_gen.dsl import DType, f64
+from acl_gen.dsl.dtypes import boolean
+from acl_gen.dsl.graph import Node, Reduction, walk
+from acl_gen.dsl.trace import Trace
+
+FUNCTION_ULPS = 16
+_ROUNDING = ("add", "sub", "mul", "div", "fma", "sqrt", "cast", "index", "const", "scalar")
+
+
+@functools.lru_cache(maxsize=1024)
+def sums_floats(trace: Trace) -> bool:
+    """Whether the result depends on an order of summing, which each backend chooses."""
+    return any(map(_is_float_sum, trace.nodes()))
+
+
+def _is_float_sum(node: Node) -> bool:
+    return node.op == "reduce" and node.dtype.is_float and node.attr.kind in ("add", "mul")
+
+
+@functools.lru_cache(maxsize=64)
+def error_trace(trace: Trace) -> Trace:
+    """The trace that stores the bounds for each output NAME in the buffer "error of NAME"."""
+    errors: dict[Node, Node | None] = {}
+    _analyse([store.value for store in trace.stores], errors)
+    stores = (
+        s._replace(buffer=f"error of {s.buffer}", value=errors[s.value] or _number(0)) for s in trace.stores
+    )
+    return replace(trace, stores=tuple(stores))
+
+
+def _analyse(roots: list[Node], errors: dict[Node, Node | None]) -> None:
+    """None stands for an exact value."""
+    for node in walk(roots, lambda node: node not in errors):
+        parts = [part for part in (_inherited(node, errors), _own(node)) if part]
+        errors[node] = functools.reduce(_add, parts) if parts else None
+        if parts and node.dtype.is_float:
+            # Infinities and NaN are compared exactly.
+            finite = Node("lt", boolean, (_magnitude(node), _number(np.inf)))
+            errors[node] = Node("select", f64, (finite, functools.reduce(_add, parts), _number(0)))
+
+
+def _own(node: Node) -> Node | None:
+    if not node.dtype.is_float:
+        return None
+    if _is_float_sum(node):
+        axis = node.attr.axis
+        terms = node if node.attr.kind == "mul" else _over(node, "add", _magnitude(node.args[0]))
+        return _mul(_ulps(terms, node.dtype, 1), Node("index", f64, attr=axis.extent))
+    if node.op == "call":
+        return _ulps(node, node.dtype, FUNCTION_ULPS)
+    if node.op == "const" and not float(node.value * 256) % 1:
+        return None  # such as 0.5 or 6, which the reference has exactly too
+    if node.op == "cast" and node.args[0].dtype.bits < node.dtype.bits:
+        return None
+    return _ulps(node, node.dtype, 1) if node.op in _ROUNDING else None
+
+
+def _inherited(node: Node, errors: dict[Node, Node | None]) -> Node | None:
+    if node.op == "call" and not any(inner.op == "bitcast" for inner in walk([node.attr.body])):
+        # Cancellation may hide in a plain function. One that works on bits is taken at its word.
+        body = _inlined(node.attr.body, dict(zip(node.attr.parameters, node.args, strict=True)))
+        _analyse([body], errors)
+        return errors[body]
+    inexact = [(at, error) for at, arg in enumerate(node.args) if (error := errors[arg])]
+    if not inexact:
+        return None
+    if node.op == "reduce":
+        error, kind = inexact[0][1], node.attr.kind
+        if kind == "mul":
+            widest = _over(node, "mul", _add(_magnitude(node.args[0]), error))
+            return _magnitude(Node("sub", f64, (widest, _magnitude(node))))
+        return _over(node, "add" if kind == "add" else "max", error)
+    return functools.reduce(_add, (_effect(node, at, error) for at, error in inexact))
+
+
+def _effect(node: Node, at: int, error: Node) -> Node:
+    """What an error in one argument does to the result."""
+    if node.op == "table" and at == 1:
+        return Node("table", f64, (node.args[0], error), node.attr)
+    if node.op == "table" or (node.op == "load" and at):
+        # An index in doubt may pick any element.
+        return Node("select", f64, (Node("lt", boolean, (_number(0), error)), _number(np.inf), _number(0)))
+    arg, moves = node.args[at], []
+    for direction in ("add", "sub"):
+        moved = Node("cast", arg.dtype, (Node(direction, f64, (_wide(arg), error)),))
+        moved = Node("select", arg.dtype, (Node("lt", boolean, (_number(0), error)), moved, arg))
+        result = Node(node.op, node.dtype, (*node.args[:at], moved, *node.args[at + 1 :]), node.attr)
+        moves.append(_magnitude(Node("sub", f64, (_wide(result), _wide(node)))))
+    return Node("max", f64, tuple(moves))
+
+
+def _inlined(body: Node, arguments: Mapping[Node, Node]) -> Node:
+    done = dict(arguments)
+    for node in walk([body], lambda node: node not in arguments):
+        done[node] = Node(node.op, node.dtype, tuple(done[arg] for arg in node.args), node.attr)
+    return done[body]
+
+
+def _over(reduction: Node, kind: str, term: Node) -> Node:
+    return Node("reduce", f64, (term,), Reduction(kind, reduction.attr.axis))
+
+
+def _ulps(value: Node, dtype: DType, count: int) -> Node:
+    limits = np.finfo(dtype.numpy)
+    # f32 subnormals may be flushed to zero.
+    least = limits.smallest_subnormal if dtype.bits == 16 else limits.smallest_normal
+    return _add(_mul(_magnitude(value), _number(count * float(limits.eps))), _number(float(least)))
+
+
+def _number(value: float) -> Node:
+    return Node("const", f64, attr=np.float64(value).tobytes())
+
+
+def _wide(node: Node) -> Node:
+    return node if node.dtype == f64 else Node("cast", f64, (node,))
+
+
+def _magnitude(node: Node) -> Node:
+    return Node("abs", f64, (_wide(node),))
+
+
+def _add(left: Node, right: Node) -> Node:
+    return Node("add", f64, (left, right))
+
+
+def _mul(left: Node, right: Node) -> Node:
+    return Node("mul", f64, (left, right))

@@ -1,0 +1,61 @@
+"""The cases that a check runs, each named so that it can be replayed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from acl_gen.dsl import Error
+
+from ..project.subjects import suggestion
+
+SCENARIOS = {
+    "plain": "ordinary values, in tensors that end at a guard page",
+    "special": "special values, in tensors that start at a guard page",
+    "rows": "gaps between rows",
+    "strided": "gaps between all elements",
+    "reversed": "negative strides",
+    "broadcast": "inputs with strides of 0",
+    "in-place": "an output over an input",
+    "split": "the window cut unevenly",
+    "specialized": "code built for this very shape",
+}
+
+
+class Case(NamedTuple):
+    scenario: str
+    axis: str
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.scenario},{self.axis}={self.size}"
+
+    @classmethod
+    def parse(cls, text: str) -> Case:
+        match = re.fullmatch(r"([\w-]+),(\w+)=([0-9]{1,6})", text)
+        if match is None:
+            raise Error(f"{text!r} is no case; write SCENARIO,AXIS=SIZE, as in plain,width=17")
+        if match[1] not in SCENARIOS:
+            raise Error(f"unknown scenario {match[1]!r}; {suggestion(match[1], SCENARIOS)}")
+        return cls(match[1], match[2], int(match[3]))
+
+
+def sweep(steps: Mapping[str, int], inputs: int) -> list[Case]:
+    """Every size of every axis to past two steps, and the other scenarios at a few. Smallest first.
+
+    `steps` starts with the innermost axis.
+    """
+    cases = []
+    for at, (axis, step) in enumerate(steps.items()):
+        sizes, odd = range(2 * step + 3), step + step // 2 + 3
+        cases += [Case(scenario, axis, size) for scenario in ("plain", "special") for size in sizes]
+        cases.append(Case("split", axis, 2 * step + 1))
+        if at == 0:
+            some = ("rows", "strided", "reversed", "in-place")
+            cases += [Case(scenario, axis, size) for scenario in some for size in (3, odd)]
+            cases += [Case("rows", axis, step), Case("in-place", axis, step + 1), Case("split", axis, odd)]
+            cases += [Case("broadcast", axis, odd + turn) for turn in range(min(inputs, 4))]
+            cases.append(Case("specialized", axis, odd))
+    order = list(SCENARIOS)
+    return sorted(set(cases), key=lambda case: (case.size, order.index(case.scenario), case.axis))

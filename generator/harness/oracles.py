@@ -1,0 +1,159 @@
+"""The results that a problem should give: its reference's, and the numpy backend's."""
+
+from __future__ import annotations
+
+import inspect
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, evaluate
+from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.operands import check_arguments
+from acl_gen.dsl.view import Storage
+
+from ..project.subjects import at_authors_line
+from ..runtime.configured import Configured
+from ..runtime.registry import backend
+from ..runtime.tensor import Tensor
+from .bounds import error_trace
+from .compare import Expected, as_type, magnitudes, slack_of, ulp
+from .problems import Problem
+from .results import Settings
+
+_NUMPY, _REFERENCE = "the numpy backend", "the reference"
+
+Expectations = dict[Storage, list[Expected]]
+
+
+class Oracle:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._numpy = settings, backend("numpy")
+        self._known: weakref.WeakKeyDictionary[Problem, Expectations] = weakref.WeakKeyDictionary()
+
+    def expectations(self, problem: Problem) -> Expectations:
+        """For each result, all that it must agree with. A result that is an input includes its padding."""
+        if problem not in self._known:
+            find = self._of_kernel if isinstance(problem.subject, Kernel) else self._of_operator
+            self._known[problem] = dict(zip(problem.results, find(problem), strict=True))
+        return self._known[problem]
+
+    def _allowed(self, values: Array) -> Any:
+        return self._settings.atol + (self._settings.rtol * magnitudes(values) if self._settings.rtol else 0)
+
+    def _of_operator(self, problem: Problem) -> list[list[Expected]]:
+        operator, tolerance = problem.subject, problem.example.tolerance
+        found: list[list[Expected]] = [[] for _ in problem.results]
+        if reference := operator.reference_function:
+            given = {k: v for k, v in problem.example.arguments.items() if k not in ("dtype", "quantization")}
+            arguments = check_arguments(operator.name, operator.parameters, given)
+            arrays = [array if array is None else array.copy() for array in problem.arrays]
+            for own, values in zip(
+                found, _ask(reference, problem, [problem.plan, *arrays], arguments), strict=True
+            ):
+                own.append(Expected(_REFERENCE, values, slack_of(tolerance, values) + self._allowed(values)))
+        if not (reference and problem.sums_floats):
+            for own, values in zip(found, self._evaluated(problem), strict=True):
+                own.append(
+                    Expected(_NUMPY, values, slack_of(tolerance, values) if problem.sums_floats else None)
+                )
+        return found
+
+    def _of_kernel(self, problem: Problem) -> list[list[Expected]]:
+        # In wider floats the reference overflows elsewhere than the kernel, so it gets no special values;
+        # nor empty tensors, which much of numpy refuses.
+        reference = None if problem.special or problem.is_empty else problem.subject.reference_function
+        evaluated = self._evaluated(problem)
+        bounds = _bounds(problem, evaluated) if reference or problem.sums_floats else [0] * len(evaluated)
+        found = [
+            [Expected(_NUMPY, values, bound if problem.sums_floats else None)]
+            for values, bound in zip(evaluated, bounds, strict=True)
+        ]
+        if reference:
+            answers = _ask(reference, problem, *_kernel_call(reference, problem))
+            for own, values, bound in zip(found, answers, bounds, strict=True):
+                rounding = ulp(values) if values.dtype.kind == "f" else 0
+                own.insert(0, Expected(_REFERENCE, values, bound + rounding + self._allowed(values)))
+        return found
+
+    def _evaluated(self, problem: Problem) -> list[Array]:
+        plan = problem.plan
+        inputs = [info and Tensor.allocate(info) for info in plan.inputs]
+        for tensor, array in zip(inputs, problem.arrays, strict=True):
+            if tensor:
+                tensor.padded_array[...] = array
+        outputs = [Tensor.allocate(info) for info in plan.outputs]
+        configured = Configured(self._numpy, problem.subject, plan, {}, specialize=False)
+        configured.run(configured.pack(*inputs, out=outputs))
+        tensors: dict[str, list[Any]] = {"input": inputs, "output": outputs}
+        return [tensors[kind][at].padded_array for kind, at in problem.results]
+
+
+def _bounds(problem: Problem, evaluated: list[Array]) -> list[Array]:
+    call, views = problem.plan.launches[0]
+    bounds = {name: np.zeros(a.shape) for name, a in zip(problem.results.values(), evaluated, strict=True)}
+    arrays: dict[str, Any] = {
+        n: problem.arrays[v.storage.position] for n, v in views.items() if v.storage.kind == "input"
+    }
+    for name, scales in call.scales().items():
+        arrays[name] = np.broadcast_to(
+            scales, [n.evaluate(call.values) for n in call.trace.buffers[name].shape]
+        )
+    stored = {f"error of {name}": bound for name, bound in bounds.items()}
+    evaluate.run(error_trace(call.trace), call.values | arrays | stored)
+    return list(bounds.values())
+
+
+def _kernel_call(reference: Callable[..., Any], problem: Problem) -> tuple[list[Any], dict[str, Any]]:
+    """The inputs with floats as f64, and those of the parameters, scales and zero points that it names."""
+    call, views = problem.plan.launches[0]
+    kernel, inputs = call.variant.kernel, []
+    for name, operand in kernel.operands.items():
+        if operand.role != "output":
+            own = [
+                views[member.name].storage.position
+                for member in call.variant.members
+                if member.operand == name
+            ]
+            arrays = [np.array(problem.arrays[at]) for at in own]
+            arrays = [array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays]
+            inputs.append(arrays if operand.variadic else next(iter(arrays), None))
+    arguments = dict(call.arguments)
+    accepted = inspect.signature(reference).parameters
+    for name, info in call.infos.items():
+        if quantization := info.quantization:
+            scales = quantization.scales
+            arguments[f"{name}_scale"] = np.array(scales) if len(scales) > 1 else scales[0]
+            arguments[f"{name}_zero_point"] = quantization.zero_point
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in accepted.values())
+    return inputs, {name: value for name, value in arguments.items() if takes_any or name in accepted}
+
+
+def _ask(
+    reference: Callable[..., Any], problem: Problem, inputs: list[Any], arguments: dict[str, Any]
+) -> list[Array]:
+    code = getattr(inspect.unwrap(reference), "__code__", problem.subject.body.__code__)
+    where = code.co_filename, code.co_firstlineno
+    infos: list[TensorInfo] = [
+        (problem.plan.inputs if kind == "input" else problem.plan.outputs)[at].with_padding()[0]  # type: ignore[union-attr]
+        for kind, at in problem.results
+    ]
+    try:
+        with np.errstate(all="ignore"):
+            answer = reference(*inputs, **arguments)
+    except Exception as error:
+        raise Error(f"the reference failed on {problem}\n{at_authors_line(error, *where)}") from None
+    answers = list(answer) if isinstance(answer, tuple | list) else [answer]
+    shapes = [None if each is None else np.shape(each) for each in answers]
+    if shapes != [info.shape for info in infos]:
+        wanted = ", ".join(
+            f"{name} {info.shape}" for name, info in zip(problem.results.values(), infos, strict=True)
+        )
+        raise KernelError(
+            f"for {problem} the reference returns shapes {shapes}",
+            f"return {wanted}, several as a tuple",
+            where,
+        )
+    return [as_type(each, info.dtype.numpy) for each, info in zip(answers, infos, strict=True)]

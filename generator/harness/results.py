@@ -1,0 +1,73 @@
+"""What a check is asked, and what it finds."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..project.specs import Choice
+from .cases import Case
+
+# "oclgrind" is the opencl backend on Oclgrind's simulated device, with race detection.
+OCLGRIND = "oclgrind"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`atol` and `rtol` widen the comparison with a reference, as in `numpy.isclose`."""
+
+    cpu: str | None = None
+    seed: int = 0
+    atol: float = 0
+    rtol: float = 0
+    case: Case | None = None
+    timeout: float = 600
+
+
+class Task(NamedTuple):
+    choice: Choice
+    backend: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """One form on one backend. For a failure, `case` is the smallest that fails, and `call` describes it."""
+
+    task: Task
+    status: Literal["passed", "failed", "skipped"]
+    cases: int = 0
+    seconds: float = 0
+    message: str = ""
+    case: Case | None = None
+    call: str = ""
+
+
+@dataclass
+class Report:
+    """`backends` says what ran each, and `missing` why the others could not run."""
+
+    settings: Settings
+    results: list[Result] = field(default_factory=list)
+    backends: dict[str, str] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if result.status == "failed"]
+
+    def replay(self, result: Result) -> str:
+        """The command that runs the result's case again."""
+        choice, backend = result.task
+        words = ["acl-gen", "check", choice.spec, "--type", choice.form.dtype.name]
+        words += [word for setting in choice.settings for word in ("--set", setting)]
+        words += ["--backend", backend]
+        for name in ("cpu", "seed", "atol", "rtol"):
+            words += [f"--{name}", str(value)] if (value := getattr(self.settings, name)) else []
+        return shlex.join(words + ["--case", str(result.case)] * (result.case is not None))
+
+    def explain(self, result: Result) -> str:
+        lines = [f"case:   {result.case}"] * (result.case is not None)
+        lines += [f"call:   {result.call}"] * bool(result.call)
+        lines += [*result.message.splitlines(), f"replay: {self.replay(result)}"]
+        return "\n  ".join([f"{result.task.choice} fails on {result.task.backend}", *lines])

@@ -1,0 +1,106 @@
+"""The process that runs a batch of tasks. It names each case before it runs it, so a crash has a culprit."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import sys
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+from acl_gen.dsl import ArgumentError, Error
+
+from ..runtime.backend import Backend
+from ..runtime.configured import Configured
+from ..runtime.errors import BuildError, CrashError, MissingToolError
+from ..runtime.registry import backend
+from .cases import Case, sweep
+from .compare import Mismatch
+from .oracles import Oracle
+from .problems import Problems
+from .results import OCLGRIND, Result, Settings, Task
+from .trial import run_case
+
+_STDERR = 2
+_MAX_LOG = 1500
+
+
+class Worker:
+    """Sends ("backend", name, description), ("missing", name, reason), ("at", task, case, call),
+    ("done", result) and, for bad input, ("refused", error)."""
+
+    def __init__(self, tasks: Sequence[Task], settings: Settings, send: Callable[[Any], None]) -> None:
+        self._tasks, self._settings, self._send = tasks, settings, send
+        self._oracle = Oracle(settings)
+        choices = dict.fromkeys(task.choice for task in tasks)
+        self._problems = {each: Problems(each.subject, each.form, settings.seed) for each in choices}
+
+    def run(self) -> None:
+        backends = {}
+        for name in dict.fromkeys(task.backend for task in self._tasks):
+            self._send(("at", next(task for task in self._tasks if task.backend == name), None, ""))
+            try:
+                backends[name] = backend("opencl" if name == OCLGRIND else name, cpu=self._settings.cpu)
+                self._send(("backend", name, backends[name].description))
+            except MissingToolError as error:
+                self._send(("missing", name, str(error)))
+                continue
+            plans = [self._problems[task.choice].sample.plan for task in self._tasks if task.backend == name]
+            # If one of them cannot be built, each is built alone later, and the fault is laid on that one.
+            with contextlib.suppress(Exception):
+                backends[name].prepare(plans)
+        for at, task in enumerate(self._tasks):
+            if task.backend in backends:
+                self._send(("done", self._check(task, backends[task.backend])))
+            if all(later.choice != task.choice for later in self._tasks[at + 1 :]):
+                del self._problems[task.choice]
+
+    def _check(self, task: Task, runner: Backend) -> Result:
+        problems, started, count = self._problems[task.choice], time.monotonic(), 0
+        case, call = None, str(problems.sample)
+        self._send(("at", task, case, call))
+        try:
+            for case in [self._settings.case] if self._settings.case else _cases(problems, runner):
+                if problem := problems.problem(*case):
+                    call = str(problem)
+                    self._send(("at", task, case, call))
+                    expected = self._oracle.expectations(problem)
+                    logged = os.fstat(_STDERR).st_size
+                    count += run_case(runner, problem, expected, case.scenario)
+                    if task.backend == OCLGRIND and (log := os.pread(_STDERR, _MAX_LOG, logged)):
+                        raise Mismatch(f"Oclgrind reports:\n{log.decode(errors='replace').strip()}")
+        except (Mismatch, CrashError, BuildError, ArgumentError) as error:
+            message = str(error)
+        except Error:
+            raise
+        except Exception:
+            message = f"a fault in acl-gen itself:\n{traceback.format_exc(-4)}"
+        else:
+            if count:
+                return Result(task, "passed", count, time.monotonic() - started)
+            raise Error(f"the case {case} does not apply to {task.choice}")
+        return Result(task, "failed", count, time.monotonic() - started, message, case, call)
+
+
+def _cases(problems: Problems, runner: Backend) -> list[Case]:
+    sample = problems.sample
+    window = Configured(runner, sample.subject, sample.plan, {}, specialize=False).window
+    return sweep(problems.steps([axis.step for axis in window]), len(sample.plan.inputs))
+
+
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with Connection(int(sys.argv[1])) as parent:
+        sys.path[:] = parent.recv()
+        try:
+            Worker(*parent.recv(), send=parent.send).run()
+        except Error as error:
+            parent.send(("refused", error))
+
+
+if __name__ == "__main__":
+    main()
