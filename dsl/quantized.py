@@ -46,7 +46,7 @@ def offset(steps: Value, zero_point: Value, dtype: DType) -> Value:
     return moved.astype(dtype, saturate=True)
 
 
-def fixed_point(factor: Value) -> tuple[Value, Value]:
+def fixed_point(factor: Value, max_shift: int = 30) -> tuple[Value, Value]:
     """The s32 pair (multiplier, shift) with factor = multiplier * 2**(shift - 31), for a factor >= 0."""
     bits = factor.astype(f64).view(s64)
     mantissa = rounding_shift(bits & (1 << 52) - 1 | 1 << 52, 22)
@@ -54,7 +54,7 @@ def fixed_point(factor: Value) -> tuple[Value, Value]:
     shift = (bits >> 52) - 1022 + carry
     underflows = shift < -31
     return where(underflows, 0, mantissa >> carry).astype(s32), where(
-        underflows, 0, minimum(shift, 30)
+        underflows, 0, minimum(shift, max_shift)
     ).astype(s32)
 
 

@@ -22,7 +22,8 @@ def expected(operator, example):
 
 def assert_close(actual, wanted, example):
     assert actual.shape == wanted.shape
-    limits = example.tolerance
+    differs = actual != wanted
+    actual, wanted, limits = actual[differs], np.asarray(wanted)[differs], example.tolerance
     step = np.spacing(abs(wanted).astype(actual.dtype)) if actual.dtype.kind == "f" else 1
     error = abs(actual.astype(np.float64) - wanted)
     assert np.all(error <= limits.ulps * np.float64(step) + limits.absolute), (

@@ -1,0 +1,151 @@
+"""References and examples for pooling and resizing."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from acl_gen import dsl
+
+from ..dtypes import Array
+from . import exact
+from .fused import ActivationLike
+from .pooling import average_pool, max_pool
+from .resizing import resize
+from .samples import Rng, integers, random_data, random_info, random_window
+
+
+def _cells(
+    x: Array,
+    fills: tuple[float, float],
+    *,
+    size: Sequence[int],
+    stride: Sequence[int] | None,
+    padding: Any,
+    rounding: str,
+    dilation: Sequence[int] | None = None,
+) -> Array:
+    """The cells of every window, along a new first axis. `fills` are for the padding and for beyond it."""
+    stride, dilation = stride or size, dilation or [1] * len(size)
+    sides, outputs = exact.same_padding(padding, x.shape[1:-1], size, stride, dilation), []
+    for n, k, s, d, (before, after) in zip(x.shape[1:-1], size, stride, dilation, sides, strict=True):
+        steps = (before + n + after - (k - 1) * d - 1) / s
+        if rounding == "floor":
+            outputs.append(math.floor(steps) + 1)
+        else:
+            outputs.append(sum(at * s < before + n for at in range(math.ceil(steps) + 1)))
+    padded = exact.pad(exact.pad(x, sides, fills[0]), [(0, s) for s in stride], fills[1])
+    return np.stack([seen for _, seen in exact.taps(padded, size, stride, dilation, outputs)])
+
+
+def _finished(plan: dsl.Plan, values: Array, activation: ActivationLike) -> Array:
+    return exact.activated(exact.quantized(values, plan.outputs[0]), plan.outputs[0], activation)
+
+
+@max_pool.reference
+def _max_pool(plan: dsl.Plan, src: Array, *, activation: ActivationLike, **window: Any) -> Array:
+    info = plan.inputs[0]
+    lowest = -np.inf if src.dtype.kind == "f" else float(exact.real(np.array(np.iinfo(src.dtype).min), info))
+    return _finished(plan, _cells(exact.real(src, info), (lowest, lowest), **window).max(0), activation)
+
+
+@average_pool.reference
+def _average_pool(
+    plan: dsl.Plan, src: Array, *, count_include_pad: bool, activation: ActivationLike, **window: Any
+) -> Array:
+    (info,), (out,) = plan.inputs, plan.outputs
+    total = _cells(exact.centred(src, info), (0, 0), **window).sum(0)
+    count = _cells(np.ones(src.shape, np.int64), (count_include_pad, 0), **window).sum(0)
+    given = exact.quantization_of(info)
+    if out.quantization == given:
+        return exact.activated(exact.divide_away(total + given.zero_point * count, count), out, activation)
+    return _finished(plan, total * given.scale / count, activation)
+
+
+def _pool_example(
+    dtype: dsl.DType, width: int, rng: Rng, spatial: int, **fixed: Any
+) -> tuple[dsl.TensorInfo, dict[str, Any]]:
+    size = integers(rng, 1, 3 if spatial == 3 else 4, spatial)
+    extents, geometry = random_window(rng, size, **fixed)
+    return random_info((*integers(rng, 1, 2), *extents, width), dtype, rng), geometry | {"size": size}
+
+
+@max_pool.example
+def _max_pool_example(
+    dtype: dsl.DType, width: int, rng: Rng, *, spatial: int = 2, **options: Any
+) -> dsl.Example:
+    src, window = _pool_example(dtype, width, rng, spatial)
+    return dsl.Example([src], window | options, {0: random_data(src, rng)})
+
+
+@average_pool.example
+def _average_pool_example(
+    dtype: dsl.DType, width: int, rng: Rng, *, spatial: int = 2, **options: Any
+) -> dsl.Example:
+    src, window = _pool_example(dtype, width, rng, spatial, dilation=(1,) * spatial)
+    del window["dilation"]
+    tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22) if dtype.is_float else dsl.Tolerance()
+    return dsl.Example([src], window | options, {0: random_data(src, rng)}, tolerance=tolerance)
+
+
+def _positions(old: int, new: int, scale: float | None, coordinates: str) -> Array:
+    """In f32, because that decides on which side of a tie a position falls."""
+    at = np.arange(new, dtype=np.float32)
+    if coordinates == "align_corners":
+        return at * (old - 1) / max(new - 1, 1) if scale else at * (np.float32(old - 1) / max(new - 1, 1))
+    at += 0.5 * (coordinates != "asymmetric")
+    at = at / np.float32(scale) if scale else at * (np.float32(old) / new)
+    if coordinates == "half_pixel_symmetric" and scale:
+        at += old / 2 * (1 - new / (np.float32(scale) * old))
+    if coordinates == "pytorch_half_pixel" and new == 1:
+        return at * 0
+    return at - 0.5 * ("half_pixel" in coordinates)
+
+
+def _fixed_positions(old: int, new: int, coordinates: str) -> Array:
+    """In steps of 1/1024."""
+    old, gaps = (old - 1, max(new - 1, 1)) if coordinates == "align_corners" else (old, new)
+    step = exact.divide_away(old * 1024, gaps)
+    return np.asarray((np.arange(new) * step + (step // 2 - 512) * (coordinates == "half_pixel")) / 1024)
+
+
+_NEAREST: dict[str, Any] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round_prefer_floor": lambda at: np.ceil(at - 0.5),
+    "round_prefer_ceil": lambda at: np.floor(at + 0.5),
+}
+
+
+@resize.reference
+def _resize(
+    plan: dsl.Plan, src: Array, *, size: Any, scales: Any, mode: str, coordinates: str, rounding: str
+) -> Array:
+    image = src
+    for axis, scale in zip((1, 2), scales or (None, None), strict=True):
+        old = src.shape[axis]
+        new = size[axis - 1] if size else int(old * scale)
+        at = _positions(old, new, scale, coordinates).astype(np.float64)
+        if mode == "nearest":
+            image = image.take(_NEAREST[rounding](at).astype(int), axis, mode="clip")
+            continue
+        if (
+            src.dtype == np.int8
+            and not scale
+            and coordinates in ("half_pixel", "asymmetric", "align_corners")
+        ):
+            at = _fixed_positions(old, new, coordinates)
+        blend = np.maximum(1 - abs(np.clip(at, 0, old - 1)[:, None] - np.arange(old)), 0)
+        image = np.moveaxis(np.tensordot(blend, image, (1, axis)), 0, axis)
+    return image if src.dtype.kind == "f" else exact.nearest(image).astype(src.dtype)
+
+
+@resize.example
+def _resize_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
+    src = random_info((*integers(rng, 1, 2), *integers(rng, 1, 9, 2), width), dtype, rng)
+    tolerance = dsl.Tolerance()
+    if options.get("mode") != "nearest" and dtype != dsl.qasymm8_signed:  # blended in f32
+        tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22)
+    arguments = {"size": integers(rng, 1, 14, 2), **options}
+    return dsl.Example([src], arguments, {0: random_data(src, rng)}, tolerance=tolerance)

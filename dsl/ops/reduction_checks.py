@@ -1,0 +1,133 @@
+"""References and examples for the reductions, softmax and L2 normalization."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from acl_gen import dsl
+
+from ..dtypes import Array
+from . import exact
+from .normalization import l2_normalize, log_softmax, softmax
+from .reduction import Axes, argmax, argmin, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
+from .samples import Rng, integers, random_data, random_info
+
+
+def _sum(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool, mean: bool = False) -> Array:
+    (info,), (out,) = plan.inputs, plan.outputs
+    total = np.asarray(exact.centred(src, info).sum(axis, keepdims=keepdims))
+    count = src.size // max(total.size, 1) if mean else 1
+    if out.dtype.is_float:
+        return total / count if count else total * np.nan
+    count = max(count, 1)
+    if out.quantization is None:
+        return np.asarray(np.sign(total) * (abs(total) // count)).astype(src.dtype)
+    multiplier, exponent = exact.fixed_point(exact.quantization_of(info).scale / out.quantization.scale)
+    gain = min(count.bit_length() - 1, 31 + int(exponent))
+    return exact.stored(exact.round_twice(total, (multiplier << gain) // count, exponent - gain), out)
+
+
+reduce_sum.reference(_sum)
+reduce_mean.reference(functools.partial(_sum, mean=True))
+
+
+@reduce_prod.reference
+def _product(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool) -> Array:
+    if src.dtype.kind != "f" and not plan.outputs[0].quantization:
+        return np.asarray(src.prod(axis, src.dtype, keepdims=keepdims))
+    return exact.quantized(exact.real(src, plan.inputs[0]).prod(axis, keepdims=keepdims), plan.outputs[0])
+
+
+def _extreme(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool, largest: bool) -> Array:
+    dtype = plan.outputs[0].dtype
+    low, high = (-math.inf, math.inf) if dtype.is_float else (dtype.min, dtype.max)
+    pick, start = (np.maximum, low) if largest else (np.minimum, high)
+    found = np.asarray(pick.reduce(src, axis, keepdims=keepdims, initial=start))
+    return (
+        exact.quantized(exact.real(found, plan.inputs[0]), plan.outputs[0]) if dtype.is_quantized else found
+    )
+
+
+reduce_min.reference(functools.partial(_extreme, largest=False))
+reduce_max.reference(functools.partial(_extreme, largest=True))
+
+
+def _position(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool, last: bool, find: Any) -> Array:
+    axes = sorted(np.arange(src.ndim)[np.atleast_1d(axis)] if axis is not None else range(src.ndim))
+    count = math.prod(src.shape[at] for at in axes)
+    rows = np.moveaxis(src, axes, range(-len(axes), 0)).reshape(*plan.outputs[0].shape, count)
+    return np.asarray(count - 1 - find(rows[..., ::-1], axis=-1) if last else find(rows, axis=-1))
+
+
+argmin.reference(functools.partial(_position, find=np.argmin))
+argmax.reference(functools.partial(_position, find=np.argmax))
+
+
+def _logarithms(plan: dsl.Plan, src: Array, axis: int, beta: float) -> Array:
+    x = exact.real(src, plan.inputs[0]) * float(np.float32(beta))
+    x = x - x.max(axis, keepdims=True, initial=-np.inf)
+    with np.errstate(divide="ignore"):
+        return np.asarray(x - np.log(np.exp(x).sum(axis, keepdims=True)))
+
+
+@softmax.reference
+def _softmax(plan: dsl.Plan, src: Array, *, axis: int, beta: float) -> Array:
+    return exact.quantized(np.exp(_logarithms(plan, src, axis, beta)), plan.outputs[0])
+
+
+@log_softmax.reference
+def _log_softmax(plan: dsl.Plan, src: Array, *, axis: int, beta: float) -> Array:
+    return exact.quantized(_logarithms(plan, src, axis, beta), plan.outputs[0])
+
+
+@l2_normalize.reference
+def _l2_normalize(plan: dsl.Plan, src: Array, *, axis: int, epsilon: float) -> Array:
+    x = exact.centred(src, plan.inputs[0])
+    squares = np.maximum(np.square(x).sum(axis, keepdims=True), epsilon if src.dtype.kind == "f" else 1)
+    return exact.quantized(x / np.sqrt(squares), plan.outputs[0])
+
+
+def _reduction_example(
+    operator: dsl.Operator, dtype: dsl.DType, width: int, rng: Rng, *, columns: bool = False, **options: Any
+) -> dsl.Example:
+    """Two neighbouring axes are reduced: the last two, or with `columns` the two before the last."""
+    longest = 4 if operator is reduce_prod else 40
+    reduced = (*integers(rng, 1, 3), *integers(rng, 1, longest))
+    shape = (*integers(rng, 1, 3), *((*reduced, width) if columns else (width, *reduced)))
+    src = random_info(shape, dtype, rng)
+    arguments = {"axis": (1, -2) if columns else (-1, 2), "keepdims": bool(rng.integers(2)), **options}
+    tolerance = dsl.Tolerance()
+    if operator in (reduce_sum, reduce_mean) and src.quantization:
+        spread = math.prod(reduced) ** (0.5 if operator is reduce_sum else -0.5) * rng.uniform(1, 3)
+        arguments["quantization"] = dsl.Quantization(src.quantization.scale * spread, dtype.min + 120)
+    elif operator in (reduce_sum, reduce_mean) and dtype.is_float:
+        tolerance = dsl.Tolerance(
+            ulps=1, absolute=2.0**-22 * (math.prod(reduced) if operator is reduce_sum else 1)
+        )
+    elif operator is reduce_prod and (dtype.is_float or dtype.is_quantized):
+        tolerance = dsl.Tolerance(ulps=math.prod(reduced) if dtype == dsl.f32 else 1)
+    return dsl.Example([src], arguments, {0: random_data(src, rng)}, tolerance=tolerance)
+
+
+for _operator in (reduce_sum, reduce_mean, reduce_prod, reduce_min, reduce_max, argmin, argmax):
+    _operator.example(functools.partial(_reduction_example, _operator))
+
+
+def _normalization_example(
+    operator: dsl.Operator, dtype: dsl.DType, width: int, rng: Rng, *, columns: bool = False, **options: Any
+) -> dsl.Example:
+    """The references are in f64, so a result in fixed point may be one step away."""
+    src = random_info((*integers(rng, 1, 9 if columns else 3), *integers(rng, 1, 4), width), dtype, rng)
+    arguments = {"axis": 0 if columns else -1} | (
+        {} if operator is l2_normalize else {"beta": rng.uniform(0.5, 4)}
+    )
+    tolerance = dsl.Tolerance(ulps=1)
+    if dtype.is_float:
+        tolerance = dsl.Tolerance(24 if dtype == dsl.f32 else 1, absolute=1e-6 * (operator is log_softmax))
+    return dsl.Example([src], arguments | options, {0: random_data(src, rng)}, tolerance=tolerance)
+
+
+for _operator in (softmax, log_softmax, l2_normalize):
+    _operator.example(functools.partial(_normalization_example, _operator))

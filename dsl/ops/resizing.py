@@ -1,0 +1,181 @@
+"""Nearest and bilinear resizing of images."""
+
+from typing import Any, Literal
+
+from pydantic import PositiveFloat
+
+from acl_gen import dsl
+
+from .products import TYPES
+from .sliding import Pair
+
+Coordinates = Literal[
+    "half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric", "centres"
+]
+Nearest = Literal["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+
+_OPERANDS = {"src": dsl.Input("n h w c"), "dst": dsl.Output("n oh ow c")}
+_FRACTION = 10  # the bits below the point in a position between signed bytes
+_MAX_EXTENT = 1 << 20
+
+
+def _axes(src: dsl.Tensor, dst: dsl.Tensor, size: Pair, scales: Any) -> list[tuple[Any, ...]]:
+    """For the height and the width: the output's axis, the two extents, and the scale if one is given."""
+    dst.resize(oh=size[0], ow=size[1])
+    for extent in (*src.shape[1:3], *size):
+        dsl.require(
+            (extent >= 1) & (extent <= _MAX_EXTENT), f"heights and widths run from 1 to {_MAX_EXTENT}"
+        )
+    return list(zip(dst.axes[1:3], src.shape[1:3], size, scales or (None, None), strict=True))
+
+
+def _position(
+    coordinates: Coordinates, axis: dsl.Value, old: dsl.Value, new: dsl.Value, scale: Any
+) -> dsl.Value:
+    """Where an output lies in the input. Ties depend on the order of these f32 operations, which is
+    LiteRT's without a scale, and ONNX Runtime's with one."""
+    at = axis.astype(dsl.f32)
+    if coordinates == "align_corners":
+        gaps = dsl.maximum(new - 1, 1)
+        return dsl.rounded(at * ((old - 1) / gaps)) if scale is None else at * (old - 1) / gaps
+    if coordinates != "asymmetric":
+        at = at + 0.5
+    position = dsl.rounded(at * (old / new)) if scale is None else at / scale
+    if coordinates in ("asymmetric", "centres"):
+        return position
+    if coordinates == "half_pixel_symmetric" and scale is not None:
+        position = position + dsl.rounded(0.5 * old * (1 - new / (scale * old)))
+    return dsl.where(new > 1, position - 0.5, 0) if coordinates == "pytorch_half_pixel" else position - 0.5
+
+
+def _require_alike(src: dsl.Tensor, dst: dsl.Tensor) -> None:
+    if src.dtype.is_quantized:
+        alike = (src.scale == dst.scale) & (src.zero_point == dst.zero_point)
+        dsl.require(alike, "dst must be quantized like src; requantize it afterwards")
+
+
+@dsl.kernel(operands=_OPERANDS, dtypes=(*TYPES, dsl.u8, dsl.s8, dsl.s16, dsl.s32), name="resize_nearest")
+def _nearest(
+    src: dsl.Tensor,
+    dst: dsl.Tensor,
+    size: Pair,
+    scales: tuple[float, float] | None = None,
+    coordinates: Coordinates = "half_pixel",
+    rounding: Nearest = "round_prefer_ceil",
+) -> None:
+    """Each output is a copy of one input pixel."""
+    _require_alike(src, dst)
+    h, w = (_whole(_position(coordinates, *axis), rounding) for axis in _axes(src, dst, size, scales))
+    n, oh, ow, c = dst.axes
+    dst[n, oh, ow, c] = src.border("edge")[n, h, w, c]
+
+
+def _whole(position: dsl.Value, rounding: Nearest) -> dsl.Value:
+    match rounding:
+        case "floor":
+            return dsl.floor(position).astype(dsl.s32)
+        case "ceil":
+            return dsl.ceil(position).astype(dsl.s32)
+        case "round_prefer_floor":
+            return dsl.ceil(position - 0.5).astype(dsl.s32)
+        case "round_prefer_ceil":  # below zero it is the other way round, but all of that is the edge
+            return dsl.round_away(position).astype(dsl.s32)
+
+
+@dsl.kernel(operands=_OPERANDS, dtypes=(*TYPES, dsl.u8), name="resize_bilinear")
+def _bilinear(
+    src: dsl.Tensor,
+    dst: dsl.Tensor,
+    size: Pair,
+    scales: tuple[float, float] | None = None,
+    coordinates: Coordinates = "half_pixel",
+) -> None:
+    """Each output is a blend of the four input pixels around it."""
+    _require_alike(src, dst)
+    in_integers = src.dtype.kind == "int" and scales is None and coordinates in _FIXED_POINT_COORDINATES
+    neighbours = _fixed_neighbours if in_integers else _neighbours
+    rows, columns = (neighbours(coordinates, *axis) for axis in _axes(src, dst, size, scales))
+    n, oh, ow, c = dst.axes
+    corners = [
+        (src.border("edge")[n, h, w, c], row_weight, column_weight)
+        for w, column_weight in columns
+        for h, row_weight in rows
+    ]
+    if in_integers:
+        total = _added([x.astype(dsl.s32) * (down * across) for x, down, across in corners])
+        dst[n, oh, ow, c] = dsl.rounding_shift(total + (total >> 31), 2 * _FRACTION).astype(dst.dtype)
+    elif src.dtype.is_float:
+        dst[n, oh, ow, c] = _added([x * (down * across) for x, down, across in corners])
+    else:
+        total = _added([dsl.rounded(x.astype(dsl.f32) * down * across) for x, down, across in corners])
+        dst[n, oh, ow, c] = dsl.floor(total + 0.5).astype(dst.dtype)
+
+
+_FIXED_POINT_COORDINATES = ("half_pixel", "asymmetric", "align_corners")
+
+
+def _added(terms: list[dsl.Value]) -> dsl.Value:
+    return sum(terms[1:], terms[0])
+
+
+def _neighbours(coordinates: Coordinates, *axis: Any) -> list[tuple[dsl.Value, dsl.Value]]:
+    """The index and the weight of the input on either side of an output."""
+    position = _position(coordinates, *axis)
+    before = dsl.maximum(dsl.floor(position), 0)
+    past = position - before
+    return [(before.astype(dsl.s32), 1 - past), (dsl.ceil(position).astype(dsl.s32), past)]
+
+
+def _fixed_neighbours(coordinates: Coordinates, *axis: Any) -> list[tuple[dsl.Value, dsl.Value]]:
+    """The same in LiteRT's fixed point, whose rounded step drifts along a row."""
+    at, old, new, _ = axis
+    if coordinates == "align_corners":
+        old, new = old - 1, dsl.maximum(new - 1, 1)
+    one = 1 << _FRACTION
+    step = (old * one + new // 2) // new
+    start = step // 2 - one // 2 if coordinates == "half_pixel" else 0
+    position = dsl.maximum((at * step + start).astype(dsl.s32), 0)
+    before, past = position >> _FRACTION, position & one - 1
+    return [(before, one - past), (before + 1, past)]
+
+
+@dsl.operator(
+    forms=[
+        dsl.Form(dsl.f32, {"mode": "bilinear"}),
+        dsl.Form(dsl.f32, {"mode": "nearest", "coordinates": "asymmetric", "rounding": "floor"}),
+        dsl.Form(dsl.qasymm8, {"mode": "bilinear", "coordinates": "align_corners"}),
+        dsl.Form(dsl.qasymm8_signed, {"mode": "bilinear"}),
+        dsl.Form(dsl.qasymm8_signed, {"mode": "nearest"}),
+    ],
+    acl="NEScale",
+)
+def resize(
+    plan: dsl.Plan,
+    src: dsl.View,
+    *,
+    size: Pair | None = None,
+    scales: tuple[PositiveFloat, PositiveFloat] | None = None,
+    mode: Literal["nearest", "bilinear"] = "bilinear",
+    coordinates: Coordinates = "half_pixel",
+    rounding: Nearest = "round_prefer_ceil",
+) -> None:
+    """src (n, h, w, c) at another height and width: `size`, or else the extents times `scales`, rounded down.
+
+    `coordinates` and, for "nearest", `rounding` are ONNX's; "centres" is its tf_half_pixel_for_nn. TFLite's
+    modes are "asymmetric", "align_corners" and "half_pixel", and its nearest rounds with "floor",
+    "round_prefer_ceil" and "round_prefer_ceil" in that order. With `scales`, positions are divided by them as
+    in ONNX; without, they are multiplied by the ratio of the extents as in TFLite. Edges repeat.
+    """
+    if src.rank != 4:
+        raise dsl.ArgumentError(f"src must have the axes (n, h, w, c), but has shape {src.shape}")
+    if size is None:
+        if scales is None:
+            raise dsl.ArgumentError("give size=(height, width), or scales=")
+        height, width = (
+            int(min(n * scale, _MAX_EXTENT + 1)) for n, scale in zip(src.shape[1:3], scales, strict=True)
+        )
+        size = height, width
+    kernel, options = (_nearest, {"rounding": rounding}) if mode == "nearest" else (_bilinear, {})
+    arguments = {"size": size, "scales": scales, "coordinates": coordinates, **options}
+    dst = plan.output(plan.infer(kernel, src, **arguments), src.dtype, src.quantization)
+    plan.launch(kernel, src, dst, **arguments)
