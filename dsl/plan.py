@@ -84,7 +84,7 @@ class Plan:
 
     def infer(self, kernel: Kernel, *tensors: View | None, **arguments: Any) -> tuple[int, ...]:
         """The shape of the output that `kernel` gives for these inputs, in their declared order."""
-        infos = {name: view and view.info for name, view in zip(kernel.operands, tensors, strict=False)}
+        infos = {name: view.info for name, view in zip(kernel.operands, tensors, strict=False) if view}
         checked = call(kernel, infos, arguments, None, self.quantization)
         return checked.infos[list(kernel.operands)[len(tensors)]].shape
 

@@ -12,7 +12,7 @@ from . import convolution_kernels as kernels
 from .fused import ActivationLike
 from .matmul import fully_connected_kernel
 from .products import check_operands, output_for, stage_arguments
-from .sliding import Automatic, Pair, Rounding, Triple, explicit_padding
+from .sliding import Padding, Pair, Rounding, Triple, explicit_padding
 
 _UNPADDED = ((0, 0), (0, 0))
 _DEPTHWISE_3X3 = kernels.depthwise_conv2d.fixing("kh", "kw", "stride", "dilation")
@@ -38,7 +38,7 @@ def depthwise_conv2d(
     bias: dsl.View | None = None,
     *,
     stride: Pair = (1, 1),
-    padding: tuple[Pair, Pair] | Automatic = _UNPADDED,
+    padding: Padding = _UNPADDED,
     dilation: Pair = (1, 1),
     activation: ActivationLike = None,
     fast_math: bool = False,
@@ -91,7 +91,7 @@ def conv2d(
     bias: dsl.View | None = None,
     *,
     stride: Pair = (1, 1),
-    padding: tuple[Pair, Pair] | Automatic = _UNPADDED,
+    padding: Padding = _UNPADDED,
     dilation: Pair = (1, 1),
     groups: PositiveInt = 1,
     activation: ActivationLike = None,
@@ -245,7 +245,7 @@ def conv3d(
     bias: dsl.View | None = None,
     *,
     stride: Triple = (1, 1, 1),
-    padding: tuple[Pair, Pair, Pair] | Automatic = ((0, 0), (0, 0), (0, 0)),
+    padding: Padding = ((0, 0), (0, 0), (0, 0)),
     dilation: Triple = (1, 1, 1),
     rounding: Rounding = "floor",
     activation: ActivationLike = None,

@@ -9,6 +9,7 @@ import numpy as np
 from acl_gen import dsl
 
 from ..dtypes import Array
+from .elementwise_references import elements
 from .fused import ActivationLike, as_activation
 
 
@@ -67,11 +68,11 @@ def round_twice(x: Array, multiplier: Any, exponent: Any) -> Array:
     return divide_away(high_product(x << np.maximum(exponent, 0), multiplier), 1 << np.maximum(-exponent, 0))
 
 
-def activated(values: Array, info: dsl.TensorInfo, activation: ActivationLike) -> Array:
+def activated(values: Array, plan: dsl.Plan, activation: ActivationLike) -> Array:
     """A fused activation of real values, or of the elements of a quantized tensor."""
-    chosen = as_activation(activation)
+    chosen, (info,) = as_activation(activation), plan.outputs
     if chosen.bounds is None:
-        raise dsl.ArgumentError(f"the reference fuses clamps only; check {chosen.function} as an operator")
+        return elements(plan, real(values, info), chosen)
     if info.quantization is None:
         return values if chosen.function == "identity" else np.clip(values, *chosen.bounds)
     steps = np.array(chosen.bounds, np.float32) / np.float32(info.quantization.scale)
@@ -88,7 +89,7 @@ def same_padding(
         0 if padding == "valid" else max((-(-n // s) - 1) * s + (k - 1) * d + 1 - n, 0)
         for n, k, s, d in zip(extents, size, stride, dilation, strict=True)
     ]
-    return [(t // 2, t - t // 2)[:: -1 if padding == "same_lower" else 1] for t in totals]
+    return [(t - t // 2, t // 2) if padding == "same_lower" else (t // 2, t - t // 2) for t in totals]
 
 
 def taps(

@@ -12,8 +12,8 @@ from ..dtypes import Array
 from . import exact
 from .fused import ActivationLike
 from .pooling import average_pool, max_pool
+from .random_shapes import Rng, integers, random_data, random_info, random_window
 from .resizing import resize
-from .samples import Rng, integers, random_data, random_info, random_window
 
 
 def _cells(
@@ -40,7 +40,7 @@ def _cells(
 
 
 def _finished(plan: dsl.Plan, values: Array, activation: ActivationLike) -> Array:
-    return exact.activated(exact.quantized(values, plan.outputs[0]), plan.outputs[0], activation)
+    return exact.activated(exact.quantized(values, plan.outputs[0]), plan, activation)
 
 
 @max_pool.reference
@@ -59,7 +59,7 @@ def _average_pool(
     count = _cells(np.ones(src.shape, np.int64), (count_include_pad, 0), **window).sum(0)
     given = exact.quantization_of(info)
     if out.quantization == given:
-        return exact.activated(exact.divide_away(total + given.zero_point * count, count), out, activation)
+        return exact.activated(exact.divide_away(total + given.zero_point * count, count), plan, activation)
     return _finished(plan, total * given.scale / count, activation)
 
 

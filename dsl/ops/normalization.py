@@ -6,7 +6,7 @@ from typing import Any
 from acl_gen import dsl
 
 from ..quantized import fixed_point, multiply_fixed, offset, shift_away
-from .fixed_point import exp_of_negative, inverse_sqrt, reciprocal
+from .fraction_functions import exp_of_negative, inverse_sqrt, reciprocal
 from .products import TYPES
 from .reduction import checked_axes
 
@@ -15,7 +15,7 @@ _MAX_SQUARES = 1 << 15  # so that their sum fits in s32
 
 
 def _exponentials(src: dsl.Tensor, beta: float) -> tuple[dsl.Value, dsl.Value, dsl.Value]:
-    """For a quantized row: the u8 steps below its largest element, their Q0.31 exp, and the s64 sum of those."""
+    """For a quantized row: the u8 steps below its largest element, their Q0.31 exp, and the sum of those."""
     x, k = src[...], src.axes[0]
     factor = dsl.constant(beta, dsl.f32).astype(dsl.f64) * src.scale.astype(dsl.f64) * 2**26
     multiplier, shift = fixed_point(dsl.minimum(factor, 2**31 - 1), max_shift=31)
@@ -110,7 +110,7 @@ def _kernels(body: Callable[..., None]) -> tuple[dsl.Kernel, ...]:
     )
 
 
-_SOFTMAX, _LOG_SOFTMAX, _L2_NORMALIZE = map(_kernels, (_softmax, _log_softmax, _l2_normalize))
+_SOFTMAX, _LOG_SOFTMAX, _L2_NORMALIZE = _kernels(_softmax), _kernels(_log_softmax), _kernels(_l2_normalize)
 
 
 def _along(

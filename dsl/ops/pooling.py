@@ -8,7 +8,7 @@ from acl_gen import dsl
 
 from .fused import ActivationLike, Function, activate, as_activation, quantized_bounds
 from .products import TYPES
-from .sliding import Automatic, Pair, Rounding, explicit_padding, positions, slide
+from .sliding import Padding, Pair, Rounding, explicit_padding, positions, slide
 
 _Extents = tuple[int, ...]
 _Sides = tuple[Pair, ...]
@@ -145,7 +145,7 @@ def max_pool(
     *,
     size: _Extents,
     stride: _Extents | None = None,
-    padding: _Sides | Automatic = "valid",
+    padding: Padding = "valid",
     dilation: _Extents | None = None,
     rounding: Rounding = "floor",
     activation: ActivationLike = None,
@@ -174,7 +174,7 @@ def average_pool(
     *,
     size: _Extents,
     stride: _Extents | None = None,
-    padding: _Sides | Automatic = "valid",
+    padding: Padding = "valid",
     rounding: Rounding = "floor",
     count_include_pad: bool = False,
     activation: ActivationLike = None,
@@ -193,7 +193,7 @@ def _pool(
     src: dsl.View,
     size: _Extents,
     stride: _Extents | None,
-    padding: _Sides | Automatic,
+    padding: Padding,
     activation: ActivationLike,
     **arguments: Any,
 ) -> None:
@@ -203,8 +203,8 @@ def _pool(
             f"src has shape {src.shape}, but needs a batch, 1 to 3 spatial axes and channels"
         )
     stride, dilation = stride or size, arguments.get("dilation") or (1,) * rank
-    for name, given in (("size", size), ("stride", stride), ("dilation", dilation), ("padding", padding)):
-        if not isinstance(given, str) and len(given) != rank:
+    for name, given in (("size", size), ("stride", stride), ("dilation", dilation)):
+        if len(given) != rank:
             raise dsl.ArgumentError(f"{name} needs {rank} entries, one for each spatial axis of {src.shape}")
     if "dilation" in arguments:
         arguments["dilation"] = dilation

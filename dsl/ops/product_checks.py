@@ -13,7 +13,7 @@ from . import exact
 from .convolution import conv2d, conv3d, depthwise_conv2d, transpose_conv2d
 from .fused import ActivationLike
 from .matmul import batch_matmul, fully_connected
-from .samples import Rng, integers, random_data, random_info, random_window
+from .random_shapes import Rng, integers, random_data, random_info, random_window
 
 
 def _finished(
@@ -27,7 +27,7 @@ def _finished(
             exact.nearest(total * factor) if once else exact.round_twice(total, *exact.fixed_point(factor))
         )
         total = exact.stored(steps, plan.outputs[0])
-    return exact.activated(total, plan.outputs[0], activation)
+    return exact.activated(total, plan, activation)
 
 
 def _mix_channels(x: Array, w: Array, groups: int) -> Array:
@@ -183,7 +183,7 @@ def _conv2d_example(
 @transpose_conv2d.example
 def _transposed_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
     size, (inputs,) = integers(rng, 2, 4, 2), integers(rng, 1, 9)
-    geometry = {
+    geometry: dict[str, Any] = {
         "stride": integers(rng, 1, 3, 2),
         "padding": (integers(rng, 0, 1, 2), integers(rng, 0, 1, 2)),
         "dilation": integers(rng, 1, 2, 2),

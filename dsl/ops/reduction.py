@@ -17,7 +17,7 @@ _POSITIONS = (dsl.s32, dsl.u32, dsl.s64)
 _MAX_BYTES_SUMMED = 1 << 23
 
 
-def _reduced(src: dsl.Tensor, dst: dsl.Tensor) -> tuple[dsl.Value, Sequence[dsl.Value], Any]:
+def _reduced(src: dsl.Tensor, dst: dsl.Tensor) -> tuple[dsl.Value, Sequence[dsl.Value], dsl.Value]:
     """The element to combine, the axes to combine it over, and the count of elements."""
     count = len(src.axes) - len(dst.axes)
     return src[..., *src.axes], src.axes[:count], math.prod(src.shape[:count], start=dsl.maximum(1, 1))

@@ -11,8 +11,8 @@ from acl_gen import dsl
 from ..dtypes import Array
 from . import exact
 from .normalization import l2_normalize, log_softmax, softmax
+from .random_shapes import Rng, integers, random_data, random_info
 from .reduction import Axes, argmax, argmin, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
-from .samples import Rng, integers, random_data, random_info
 
 
 def _sum(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool, mean: bool = False) -> Array:
@@ -20,7 +20,7 @@ def _sum(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool, mean: bool =
     total = np.asarray(exact.centred(src, info).sum(axis, keepdims=keepdims))
     count = src.size // max(total.size, 1) if mean else 1
     if out.dtype.is_float:
-        return total / count if count else total * np.nan
+        return np.asarray(total / count if count else total * np.nan)
     count = max(count, 1)
     if out.quantization is None:
         return np.asarray(np.sign(total) * (abs(total) // count)).astype(src.dtype)
@@ -43,8 +43,8 @@ def _product(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool) -> Array
 def _extreme(plan: dsl.Plan, src: Array, *, axis: Axes, keepdims: bool, largest: bool) -> Array:
     dtype = plan.outputs[0].dtype
     low, high = (-math.inf, math.inf) if dtype.is_float else (dtype.min, dtype.max)
-    pick, start = (np.maximum, low) if largest else (np.minimum, high)
-    found = np.asarray(pick.reduce(src, axis, keepdims=keepdims, initial=start))
+    pick: Any = np.max if largest else np.min
+    found = np.asarray(pick(src, axis, keepdims=keepdims, initial=low if largest else high))
     return (
         exact.quantized(exact.real(found, plan.inputs[0]), plan.outputs[0]) if dtype.is_quantized else found
     )

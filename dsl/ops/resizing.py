@@ -22,7 +22,7 @@ _MAX_EXTENT = 1 << 20
 def _axes(src: dsl.Tensor, dst: dsl.Tensor, size: Pair, scales: Any) -> list[tuple[Any, ...]]:
     """For the height and the width: the output's axis, the two extents, and the scale if one is given."""
     dst.resize(oh=size[0], ow=size[1])
-    for extent in (*src.shape[1:3], *size):
+    for extent in src.shape[1:3] + dst.shape[1:3]:
         dsl.require(
             (extent >= 1) & (extent <= _MAX_EXTENT), f"heights and widths run from 1 to {_MAX_EXTENT}"
         )

@@ -1,16 +1,29 @@
 """The geometry of a window that slides over the spatial axes of a channels-last tensor."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import ValidationError, WrapValidator
 
 from acl_gen import dsl
 
 Pair = tuple[int, int]
 Triple = tuple[int, int, int]
-Automatic = Literal["same", "same_lower", "valid"]
 Rounding = Literal["floor", "ceil"]
 
 _AXES = ("depth", "height", "width")
+
+
+def _check_padding(padding: Any, check: Any) -> Any:
+    try:
+        return check(padding)
+    except ValidationError:
+        raise ValueError(
+            'give (before, after) for each spatial axis, or "same", "same_lower" or "valid"'
+        ) from None
+
+
+Padding = Annotated[tuple[Pair, ...] | Literal["same", "same_lower", "valid"], WrapValidator(_check_padding)]
 
 
 def slide(
@@ -57,7 +70,7 @@ def positions(
 
 
 def explicit_padding(
-    padding: Sequence[Pair] | Automatic,
+    padding: Padding,
     src: dsl.View,
     size: Sequence[int],
     stride: Sequence[int],
@@ -65,7 +78,11 @@ def explicit_padding(
 ) -> tuple[Pair, ...]:
     """(before, after) for each spatial axis. An odd element goes after, but before for "same_lower"."""
     if not isinstance(padding, str):
-        return tuple(padding)
+        if len(padding) != len(size):
+            raise dsl.ArgumentError(
+                f"padding needs {len(size)} pairs, one for each spatial axis of {src.shape}"
+            )
+        return padding
     sides = []
     for extent, taps, step, spacing in zip(src.shape[1:-1], size, stride, dilation, strict=True):
         total = max(spacing * (taps - 1) - (extent - 1) % max(step, 1), 0) * (padding != "valid")
