@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from . import check, emit, listing
+from . import check, doctor, emit, listing
 from .status import Status
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command("emit")(emit.emit)
 app.command("check")(check.check)
 app.command("list")(listing.listing)
+app.command("doctor")(doctor.doctor)
 
 
 def _show_version(asked: bool) -> None:
@@ -31,9 +32,20 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _show_cmake_dir(asked: bool) -> None:
+    if asked:
+        from importlib.resources import files
+
+        print(files("acl_gen.templates") / "cmake")
+        raise typer.Exit
+
+
 @app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+    cmake_dir: bool = typer.Option(
+        False, "--cmake-dir", callback=_show_cmake_dir, help="Show the folder of the CMake package."
+    ),
 ) -> None:
     pass
 

@@ -71,4 +71,4 @@ def _details(entry: dict[str, Any]) -> str:
     lines += [
         f"  {settings:{width}}{'  ' * bool(width)}{' '.join(names)}" for settings, names in types.items()
     ]
-    return entry["name"] + "\n" + textwrap.indent("\n".join(lines), "  ")
+    return f"{entry['name']}\n" + textwrap.indent("\n".join(lines), "  ")

@@ -22,6 +22,8 @@ SCENARIOS = {
     "specialized": "code built for this very shape",
 }
 
+_MAX_LANES = 16
+
 
 class Case(NamedTuple):
     scenario: str
@@ -49,7 +51,10 @@ def sweep(steps: Mapping[str, int], inputs: int) -> list[Case]:
     cases = []
     for at, (axis, step) in enumerate(steps.items()):
         sizes, odd = range(2 * step + 3), step + step // 2 + 3
-        cases += [Case(scenario, axis, size) for scenario in ("plain", "special") for size in sizes]
+        cases += [Case("plain", axis, size) for size in sizes]
+        # Only a row narrower than a vector can make a kernel reach back before its start.
+        narrow = sizes[: min(step // 4, _MAX_LANES) + 2]
+        cases += [Case("special", axis, size) for size in (*narrow, step - 1, step + 1, odd, *sizes[-2:])]
         cases.append(Case("split", axis, 2 * step + 1))
         if at == 0:
             some = ("rows", "strided", "reversed", "in-place")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, evaluate
+from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, Tolerance, evaluate
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.operands import check_arguments
 from acl_gen.dsl.view import Storage
@@ -54,7 +54,8 @@ class Oracle:
                 found, _ask(reference, problem, [problem.plan, *arrays], arguments), strict=True
             ):
                 own.append(Expected(_REFERENCE, values, slack_of(tolerance, values) + self._allowed(values)))
-        if not (reference and problem.sums_floats):
+        settled = tolerance == Tolerance() and not any(i.dtype.is_float for i in problem.plan.outputs)
+        if not (reference and (settled or problem.sums_floats)):
             for own, values in zip(found, self._evaluated(problem), strict=True):
                 own.append(
                     Expected(_NUMPY, values, slack_of(tolerance, values) if problem.sums_floats else None)
@@ -66,7 +67,8 @@ class Oracle:
         # nor empty tensors, which much of numpy refuses.
         reference = None if problem.special or problem.is_empty else problem.subject.reference_function
         evaluated = self._evaluated(problem)
-        bounds = _bounds(problem, evaluated) if reference or problem.sums_floats else [0] * len(evaluated)
+        needed = reference or problem.sums_floats
+        bounds = _bounds(problem, evaluated) if needed else [np.zeros(())] * len(evaluated)
         found = [
             [Expected(_NUMPY, values, bound if problem.sums_floats else None)]
             for values, bound in zip(evaluated, bounds, strict=True)
@@ -80,7 +82,7 @@ class Oracle:
 
     def _evaluated(self, problem: Problem) -> list[Array]:
         plan = problem.plan
-        inputs = [info and Tensor.allocate(info) for info in plan.inputs]
+        inputs = [Tensor.allocate(info) if info else None for info in plan.inputs]
         for tensor, array in zip(inputs, problem.arrays, strict=True):
             if tensor:
                 tensor.padded_array[...] = array

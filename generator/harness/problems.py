@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,7 +117,9 @@ class Problems:
             if (size > 0 and not self._calls.axes) or (infos := self._calls.infos(axis, size, rng)) is None:
                 return None
             example, outputs = self._kernel_example(self._calls, infos)
-        inputs = _broadcast(example.inputs, size, rng) if kind == "broadcast" else example.inputs
+        inputs = example.inputs
+        if kind == "broadcast":
+            inputs = _broadcast(inputs, self.sample.results, size, rng)
         plan = operators.plan(self.subject, inputs, example.arguments, outputs)
         special = kind == "special" and not example.finite
         summed = special and any(sums_floats(launch.call.trace) for launch in plan.launches)
@@ -151,12 +153,16 @@ class Problems:
         return Example(inputs, calls.arguments), outputs
 
 
-def _broadcast(inputs: Sequence[TensorInfo | None], turn: int, rng: np.random.Generator) -> list[Any]:
+def _broadcast(
+    inputs: Sequence[Any], written: Container[Storage], turn: int, rng: np.random.Generator
+) -> list[Any]:
     """The inputs take turns to repeat along their last axis; any may repeat along the others."""
-    present = [at for at, info in enumerate(inputs) if info and info.rank]
-    changed: list[Any] = list(inputs)
-    for at in present:
-        kept = rng.random(changed[at].rank) < 0.7
-        kept[-1] = at != present[turn % len(present)]
-        changed[at] = restrided(changed[at], (kept * np.array(changed[at].strides)).tolist())
+    read = [
+        at for at, info in enumerate(inputs) if info and info.rank and Storage("input", at) not in written
+    ]
+    changed = list(inputs)
+    for at in read:
+        kept = rng.random(inputs[at].rank) < 0.7
+        kept[-1] = at != read[turn % len(read)]
+        changed[at] = restrided(inputs[at], (kept * np.array(inputs[at].strides)).tolist())
     return changed

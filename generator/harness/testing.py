@@ -36,7 +36,7 @@ def check(
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     selection = select([*map(_spec, subjects)], [*map(as_dtype, types)], options)
-    settings = Settings(cpu or (selection.cpu and selection.cpu.name), seed, atol, rtol)
+    settings = Settings(cpu or (selection.cpu.name if selection.cpu else None), seed, atol, rtol)
     report = run_check(
         selection.choices, [backends] if isinstance(backends, str) else backends, settings, jobs
     )

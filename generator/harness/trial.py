@@ -12,7 +12,8 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
 from ..runtime.backend import Backend
-from ..runtime.tensor import get_padding_info, has_padding_changed
+from ..runtime.configured import Configured
+from ..runtime.tensor import Tensor, get_padding_info, has_padding_changed
 from ..runtime.window import Window
 from .compare import Expected, Mismatch
 from .memory import Guarded, laid_out
@@ -25,8 +26,6 @@ _MAX_PARTS = 12
 
 def run_case(backend: Backend, problem: Problem, expected: Expectations, scenario: str) -> bool:
     """Raises Mismatch. Returns whether the scenario applies to the problem."""
-    if scenario == "broadcast" and any(storage.kind == "input" for storage in problem.results):
-        return False
     sharings = list(_in_place_choices(problem)) if scenario == "in-place" else [{}]
     for shared in sharings:
         trial = _Trial(backend, problem, expected, scenario, shared)
@@ -65,26 +64,22 @@ class _Trial:
         self.poisons = {
             s: poison(expected[s][0].values) for s in expected if s.kind == "output" and s not in shared
         }
-        self._fill()
         tensors = {storage: self._memory[shared.get(storage, storage)].tensor for storage in self._infos}
+        self._whole = {storage: tensor.padded_array for storage, tensor in tensors.items()}
+        self._fill()  # constant operands are packed now
         inputs = [tensors.get(Storage("input", at)) for at in range(len(plan.inputs))]
         outputs = [tensors[Storage("output", at)] for at in range(len(plan.outputs))]
-        padding = get_padding_info(*tensors.values())
-        self.configured = backend.configure(
-            problem.subject,
-            *inputs,
-            out=outputs,
-            specialize=scenario == "specialized",
-            **problem.example.arguments,
-        )
-        described = zip((*self.configured.inputs, *self.configured.outputs), (*inputs, *outputs), strict=True)
-        if has_padding_changed(padding) or any(i and t and i.padding != t.info.padding for i, t in described):
-            raise Mismatch("configuring changed a tensor's padding")
+        if scenario == "plain" and not self._extra:
+            # The problem's own plan fits, and planning is most of the cost of a case.
+            data = {at: tensor for at, tensor in enumerate(inputs) if tensor}
+            self.configured = Configured(backend, problem.subject, plan, data, specialize=False)
+        else:
+            self.configured = _configure(backend, problem, inputs, outputs, scenario == "specialized")
         self._pack = self.configured.pack(*inputs, out=outputs)
 
     def _view(self, storage: Storage) -> Array:
         """The tensor with the padding that the problem gave it."""
-        array = self._memory[self._shared.get(storage, storage)].tensor.padded_array
+        array = self._whole[storage]
         return array[..., : -self._extra[storage]] if self._extra.get(storage) else array
 
     def _fill(self) -> None:
@@ -102,13 +97,24 @@ class _Trial:
             self.configured.run(self._pack, window)
         written = {self._shared.get(storage, storage) for storage in self._problem.results}
         for storage, memory in self._memory.items():
-            offset = memory.stray_write(memory.tensor.padded_array if storage in written else None)
+            offset = memory.stray_write(self._whole[storage] if storage in written else None)
             if offset is not None:
                 place = "outside the tensor" if storage in written else "and the tensor is only to be read"
                 raise Mismatch(
                     f"element {offset} from the start of {self._names[storage]} was written, {place}"
                 )
         return {storage: self._view(storage).copy() for storage in self._problem.results}
+
+
+def _configure(
+    backend: Backend, problem: Problem, inputs: list[Tensor | None], outputs: list[Tensor], specialize: bool
+) -> Configured:
+    padding, arguments = get_padding_info(*inputs, *outputs), problem.example.arguments
+    configured = backend.configure(problem.subject, *inputs, out=outputs, specialize=specialize, **arguments)
+    described = zip((*configured.inputs, *configured.outputs), (*inputs, *outputs), strict=True)
+    if has_padding_changed(padding) or any(i and t and i.padding != t.info.padding for i, t in described):
+        raise Mismatch("configuring changed a tensor's padding")
+    return configured
 
 
 def _extra_padding(backend: Backend, problem: Problem) -> dict[Storage, int]:

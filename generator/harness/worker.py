@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
-from acl_gen.dsl import ArgumentError, Error
+from acl_gen.dsl import ArgumentError, Error, Operator
 
 from ..runtime.backend import Backend
 from ..runtime.configured import Configured
@@ -27,6 +27,7 @@ from .trial import run_case
 
 _STDERR = 2
 _MAX_LOG = 1500
+_NARROW = 20
 
 
 class Worker:
@@ -89,15 +90,19 @@ class Worker:
 def _cases(problems: Problems, runner: Backend) -> list[Case]:
     sample = problems.sample
     window = Configured(runner, sample.subject, sample.plan, {}, specialize=False).window
-    return sweep(problems.steps([axis.step for axis in window]), len(sample.plan.inputs))
+    cases = sweep(problems.steps([axis.step for axis in window]), len(sample.plan.inputs))
+    # numpy has no steps, so for an operator one wide row is like another.
+    stepless = runner.name == "numpy" and isinstance(sample.subject, Operator)
+    return [case for case in cases if not (stepless and case.scenario == "plain" and case.size > _NARROW)]
 
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with Connection(int(sys.argv[1])) as parent:
         sys.path[:] = parent.recv()
+        tasks, settings = parent.recv()
         try:
-            Worker(*parent.recv(), send=parent.send).run()
+            Worker(tasks, settings, parent.send).run()
         except Error as error:
             parent.send(("refused", error))
 

@@ -1,0 +1,63 @@
+"""acl-gen doctor"""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+from .status import Status
+
+_MODEL_SCHEMAS = ("tflite", "circle_schema", "onnx")
+
+
+def doctor(
+    required: Annotated[
+        list[str] | None,
+        typer.Option("--backend", metavar="NAME", help="Fail unless this backend works. Repeatable."),
+    ] = None,
+    cpu: options.CpuName = None,
+) -> None:
+    """Try each backend on a small kernel, and say what is missing."""
+    import platform
+    from concurrent.futures import ThreadPoolExecutor
+    from importlib.metadata import version
+    from importlib.util import find_spec
+
+    from ..harness.results import OCLGRIND
+    from ..harness.runner import backend_names
+    from ..neon.cpus import find_cpu
+
+    names = backend_names(required) if required else [*backend_names([]), OCLGRIND]
+    chosen = find_cpu(cpu).name
+    print(f"acl-gen {version('acl-gen')}, Python {platform.python_version()}, {platform.machine()}\n")
+    print(f"{'emit':10}{'ok':9}needs no compiler or driver")
+    statuses = set()
+    with ThreadPoolExecutor() as pool:
+        for name, (status, detail) in zip(names, pool.map(lambda n: _try(n, chosen), names), strict=True):
+            word = {Status.FINE: "ok", Status.MISMATCH: "BROKEN", Status.MISSING_TOOL: "missing"}[status]
+            print(f"{name:10}{word:9}{detail}", flush=True)
+            statuses.add(status)
+    absent = [name for name in _MODEL_SCHEMAS if find_spec(name) is None]
+    detail = "install acl-gen with its [models] extra" if absent else "reads .tflite, .circle and .onnx"
+    print(f"{'models':10}{'missing' if absent else 'ok':9}{detail}")
+    if Status.MISMATCH in statuses or required:
+        raise typer.Exit(min(statuses - {Status.FINE}, default=Status.FINE))
+
+
+def _try(backend: str, cpu: str) -> tuple[Status, str]:
+    from acl_gen import dsl
+
+    from ..harness.cases import Case
+    from ..harness.results import Settings
+    from ..harness.runner import run_check
+    from ..project.specs import select
+    from ..runtime.errors import MissingToolError
+
+    choices = select(["add"], [dsl.f32]).choices[:1]
+    try:
+        report = run_check(choices, [backend], Settings(cpu, case=Case("plain", "width", 21)))
+    except MissingToolError as error:
+        return Status.MISSING_TOOL, str(error)
+    if report.failures:
+        return Status.MISMATCH, report.explain(report.failures[0])
+    return Status.FINE, report.backends[backend]
