@@ -1,5 +1,6 @@
 """References and examples for pooling and resizing."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -63,30 +64,23 @@ def _average_pool(
     return _finished(plan, total * given.scale / count, activation)
 
 
-def _pool_example(
-    dtype: dsl.DType, width: int, rng: Rng, spatial: int, **fixed: Any
-) -> tuple[dsl.TensorInfo, dict[str, Any]]:
-    size = integers(rng, 1, 3 if spatial == 3 else 4, spatial)
-    extents, geometry = random_window(rng, size, **fixed)
-    return random_info((*integers(rng, 1, 2), *extents, width), dtype, rng), geometry | {"size": size}
-
-
 @max_pool.example
-def _max_pool_example(
-    dtype: dsl.DType, width: int, rng: Rng, *, spatial: int = 2, **options: Any
-) -> dsl.Example:
-    src, window = _pool_example(dtype, width, rng, spatial)
-    return dsl.Example([src], window | options, {0: random_data(src, rng)})
+def _pool_example(dtype: dsl.DType, width: int, rng: Rng, *, spatial: int = 2, **options: Any) -> dsl.Example:
+    size = options.pop("size", integers(rng, 1, 3 if spatial == 3 else 4, spatial))
+    extents, window = random_window(rng, size, **options)
+    src = random_info((*integers(rng, 1, 2), *extents, width), dtype, rng)
+    return dsl.Example([src], window | {"size": size}, {0: random_data(src, rng)})
 
 
 @average_pool.example
-def _average_pool_example(
+def _average_example(
     dtype: dsl.DType, width: int, rng: Rng, *, spatial: int = 2, **options: Any
 ) -> dsl.Example:
-    src, window = _pool_example(dtype, width, rng, spatial, dilation=(1,) * spatial)
-    del window["dilation"]
+    dense = (1,) * (len(options["size"]) if "size" in options else spatial)
+    example = _pool_example(dtype, width, rng, spatial=spatial, dilation=dense, **options)
+    arguments = {name: value for name, value in example.arguments.items() if name != "dilation"}
     tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22) if dtype.is_float else dsl.Tolerance()
-    return dsl.Example([src], window | options, {0: random_data(src, rng)}, tolerance=tolerance)
+    return dataclasses.replace(example, arguments=arguments, tolerance=tolerance)
 
 
 def _positions(old: int, new: int, scale: float | None, coordinates: str) -> Array:
@@ -145,7 +139,8 @@ def _resize(
 def _resize_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
     src = random_info((*integers(rng, 1, 2), *integers(rng, 1, 9, 2), width), dtype, rng)
     tolerance = dsl.Tolerance()
-    if options.get("mode") != "nearest" and dtype != dsl.qasymm8_signed:  # blended in f32
+    in_fixed_point = dtype == dsl.qasymm8_signed and not options.keys() & {"scales", "coordinates"}
+    if options.get("mode") != "nearest" and not in_fixed_point:
         tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22)
     arguments = {"size": integers(rng, 1, 14, 2), **options}
     return dsl.Example([src], arguments, {0: random_data(src, rng)}, tolerance=tolerance)

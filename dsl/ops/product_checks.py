@@ -11,7 +11,7 @@ from acl_gen import dsl
 from ..dtypes import Array
 from . import exact
 from .convolution import conv2d, conv3d, depthwise_conv2d, transpose_conv2d
-from .fused import ActivationLike
+from .fused import ActivationLike, as_activation
 from .matmul import batch_matmul, fully_connected
 from .random_shapes import Rng, integers, random_data, random_info, random_window
 
@@ -150,8 +150,9 @@ def _example(
         scale = (
             src.quantization.scale * weights.quantization.scales[0] * math.sqrt(terms) * rng.uniform(99, 299)
         )
-        arguments["quantization"] = dsl.Quantization(scale, dtype.min + int(rng.integers(64, 192)))
-        tolerance = dsl.Tolerance(ulps=int(arguments.get("fast_math", False)))
+        arguments.setdefault("quantization", dsl.Quantization(scale, dtype.min + int(rng.integers(64, 192))))
+        rounds_again = as_activation(arguments.get("activation")).bounds is None
+        tolerance = dsl.Tolerance(ulps=arguments.get("fast_math", False) + rounds_again)
     return dsl.Example(inputs, arguments, dict(enumerate(data)), tolerance=tolerance)
 
 
@@ -163,10 +164,10 @@ def _depthwise_example(
         size, fixed = (3, 3), {"stride": (stride_3x3, stride_3x3), "dilation": (1, 1)}
     else:
         size, fixed = (int(rng.integers(1, 5)), int(rng.choice([1, 2, 4, 5]))), {}
-    extents, geometry = random_window(rng, size, **fixed)
+    extents, geometry = random_window(rng, size, **fixed | options)
     channels = max(-(-width // multiplier), int(multiplier > 1))
     shapes = (*integers(rng, 1, 2), *extents, channels), (*size, channels * multiplier)
-    return _example(dtype, rng, shapes, math.prod(size), **geometry, **options)
+    return _example(dtype, rng, shapes, math.prod(size), **geometry)
 
 
 @conv2d.example
@@ -174,10 +175,13 @@ def _conv2d_example(
     dtype: dsl.DType, width: int, rng: Rng, *, pointwise: bool = False, grouped: bool = False, **options: Any
 ) -> dsl.Example:
     size = (1, 1) if pointwise else (*integers(rng, 1, 3), *integers(rng, 2, 4))
-    extents, geometry = (integers(rng, 1, 9, 2), {}) if pointwise else random_window(rng, size)
-    groups, (inputs,) = int(rng.integers(2, 4)) if grouped else 1, integers(rng, 1 + grouped, 21)
+    extents, geometry = (
+        (integers(rng, 1, 9, 2), options) if pointwise else random_window(rng, size, **options)
+    )
+    groups = geometry.setdefault("groups", int(rng.integers(2, 4)) if grouped else 1)
+    (inputs,) = integers(rng, 1 + (groups > 1), 21)
     shapes = (*integers(rng, 1, 2), *extents, inputs * groups), (*size, inputs, -(-width // groups) * groups)
-    return _example(dtype, rng, shapes, math.prod(size) * inputs, groups=groups, **geometry, **options)
+    return _example(dtype, rng, shapes, math.prod(size) * inputs, **geometry)
 
 
 @transpose_conv2d.example
@@ -189,16 +193,18 @@ def _transposed_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) 
         "dilation": integers(rng, 1, 2, 2),
         "output_padding": integers(rng, 0, 1, 2),
     }
-    shapes = (*integers(rng, 1, 2), *integers(rng, 2, 6, 2), inputs), (*size, inputs, width)
+    groups = options.get("groups", 1)
+    src = (*integers(rng, 1, 2), *integers(rng, 2, 6, 2), inputs * groups)
+    shapes = src, (*size, inputs, -(-width // groups) * groups)
     return _example(dtype, rng, shapes, 2 * inputs, **geometry | options)
 
 
 @conv3d.example
 def _conv3d_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
     size, (inputs,) = integers(rng, 1, 3, 3), integers(rng, 1, 9)
-    extents, geometry = random_window(rng, size)
+    extents, geometry = random_window(rng, size, **options)
     shapes = (*integers(rng, 1, 2), *extents, inputs), (*size, inputs, width)
-    return _example(dtype, rng, shapes, math.prod(size) * inputs, **geometry, **options)
+    return _example(dtype, rng, shapes, math.prod(size) * inputs, **geometry)
 
 
 @fully_connected.example
@@ -211,8 +217,8 @@ def _dense_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> ds
 @batch_matmul.example
 def _matmul_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
     (rows,), (inner,), batch = integers(rng, 1, 11), integers(rng, 1, 40), integers(rng, 1, 3, 2)
-    flip_lhs, flip_rhs = (rng.random(2) < 0.25).tolist()
+    flip_lhs = options.setdefault("transpose_lhs", rng.random() < 0.25)
+    flip_rhs = options.setdefault("transpose_rhs", rng.random() < 0.25)
     lhs = (batch[0], 1, *((inner, rows) if flip_lhs else (rows, inner)))
     rhs = (batch[1], *((width, inner) if flip_rhs else (inner, width)))
-    flips = {"transpose_lhs": flip_lhs, "transpose_rhs": flip_rhs}
-    return _example(dtype, rng, (lhs, rhs), inner, biased=False, **flips, **options)
+    return _example(dtype, rng, (lhs, rhs), inner, biased=False, **options)

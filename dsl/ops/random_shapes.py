@@ -31,14 +31,15 @@ def random_data(info: dsl.TensorInfo, rng: Rng) -> Array:
     return np.asarray(rng.integers(info.dtype.min, info.dtype.max + 1, info.shape, info.dtype.numpy))
 
 
-def random_window(rng: Rng, size: Sequence[int], **fixed: Any) -> tuple[tuple[int, ...], dict[str, Any]]:
-    """The spatial extents of an input that a window of this size fits, and stride, padding and dilation."""
+def random_window(rng: Rng, size: Sequence[int], **given: Any) -> tuple[tuple[int, ...], dict[str, Any]]:
+    """The spatial extents of an input that a window of this size fits, and the `given` arguments with a
+    stride, padding and dilation added where they are missing."""
     rank = len(size)
-    geometry = {"stride": integers(rng, 1, 3, rank), "dilation": integers(rng, 1, 2, rank)} | fixed
-    reach = [(taps - 1) * spacing for taps, spacing in zip(size, geometry["dilation"], strict=True)]
-    padding = tuple(integers(rng, 0, min(far, 2), 2) for far in reach)
+    arguments = {"stride": integers(rng, 1, 3, rank), "dilation": integers(rng, 1, 2, rank)} | given
+    reach = [(taps - 1) * spacing for taps, spacing in zip(size, arguments["dilation"], strict=True)]
+    padding = tuple(integers(rng, 0, min(far, 2) * ("padding" not in given), 2) for far in reach)
     slack = (*integers(rng, 0, 5, rank - 1), *integers(rng, 0, 14))
-    extents = (
-        max(far + 1 - sum(sides), 1) + more for far, sides, more in zip(reach, padding, slack, strict=True)
-    )
-    return tuple(extents), geometry | {"padding": padding}
+    axes = zip(reach, padding, slack, strict=True)
+    return tuple(max(far + 1 - sum(sides), 1) + more for far, sides, more in axes), {
+        "padding": padding
+    } | arguments

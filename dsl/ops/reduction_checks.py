@@ -97,17 +97,20 @@ def _reduction_example(
     reduced = (*integers(rng, 1, 3), *integers(rng, 1, longest))
     shape = (*integers(rng, 1, 3), *((*reduced, width) if columns else (width, *reduced)))
     src = random_info(shape, dtype, rng)
-    arguments = {"axis": (1, -2) if columns else (-1, 2), "keepdims": bool(rng.integers(2)), **options}
+    arguments: dict[str, Any] = {
+        "axis": (1, -2) if columns else (-1, 2),
+        "keepdims": bool(rng.integers(2)),
+        **options,
+    }
+    count = int(np.prod(shape if arguments["axis"] is None else np.take(shape, arguments["axis"])))
     tolerance = dsl.Tolerance()
     if operator in (reduce_sum, reduce_mean) and src.quantization:
-        spread = math.prod(reduced) ** (0.5 if operator is reduce_sum else -0.5) * rng.uniform(1, 3)
+        spread = max(count, 1) ** (0.5 if operator is reduce_sum else -0.5) * rng.uniform(1, 3)
         arguments["quantization"] = dsl.Quantization(src.quantization.scale * spread, dtype.min + 120)
     elif operator in (reduce_sum, reduce_mean) and dtype.is_float:
-        tolerance = dsl.Tolerance(
-            ulps=1, absolute=2.0**-22 * (math.prod(reduced) if operator is reduce_sum else 1)
-        )
+        tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22 * (count if operator is reduce_sum else 1))
     elif operator is reduce_prod and (dtype.is_float or dtype.is_quantized):
-        tolerance = dsl.Tolerance(ulps=math.prod(reduced) if dtype == dsl.f32 else 1)
+        tolerance = dsl.Tolerance(ulps=count if dtype == dsl.f32 else 1)
     return dsl.Example([src], arguments, {0: random_data(src, rng)}, tolerance=tolerance)
 
 
