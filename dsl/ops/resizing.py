@@ -121,6 +121,8 @@ def _added(terms: list[dsl.Value]) -> dsl.Value:
 def _neighbours(coordinates: Coordinates, *axis: Any) -> list[tuple[dsl.Value, dsl.Value]]:
     """The index and the weight of the input on either side of an output."""
     position = _position(coordinates, *axis)
+    if axis[-1] is not None:  # a scale can put it far outside, where the weights would grow and cancel
+        position = dsl.maximum(position, 0)
     before = dsl.maximum(dsl.floor(position), 0)
     past = position - before
     return [(before.astype(dsl.s32), 1 - past), (dsl.ceil(position).astype(dsl.s32), past)]
