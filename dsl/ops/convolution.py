@@ -145,7 +145,10 @@ def _launch_conv2d(
 
 
 @dsl.operator(
-    forms=[dsl.Form(dsl.f32), dsl.Form(dsl.qasymm8_signed, {"per_channel": True})],
+    forms=[
+        dsl.Form(dsl.f32, {"one_launch": True}),
+        dsl.Form(dsl.qasymm8_signed, {"one_launch": True, "per_channel": True}),
+    ],
     acl="NEDeconvolutionLayer",
 )
 def transpose_conv2d(
@@ -161,12 +164,14 @@ def transpose_conv2d(
     groups: PositiveInt = 1,
     activation: ActivationLike = None,
     fast_math: bool = False,
+    one_launch: bool = False,
 ) -> None:
     """src (n, h, w, ci) with weights (kh, kw, ci / groups, co): input i adds to output i * stride + tap.
 
     `padding` is cut from each side of the full result, or added where negative, and `output_padding` is
     added at its end. Each phase of the stride is one convolution over the taps that reach it, so nothing is
-    multiplied by an inserted zero.
+    multiplied by an inserted zero. `one_launch` takes a single kernel instead, which is the one to call from
+    C; it shares fewer loads, and has no groups or dilation.
     """
     _check_grouped(src, weights, bias, groups)
     axes = list(zip(src.shape[1:3], weights.shape[:2], stride, padding, dilation, strict=True))
@@ -180,6 +185,12 @@ def transpose_conv2d(
         )
     dst = plan.output((src.shape[0], *extents, weights.shape[3]), src.dtype)
     stage = stage_arguments(src.dtype, activation, fast_math)
+    if one_launch:
+        if (groups, dilation) != (1, (1, 1)):
+            raise dsl.ArgumentError("one_launch has no groups or dilation; leave it out")
+        sides = {"padding": padding, "output_padding": output_padding}
+        plan.launch(kernels.transpose_conv2d, src, weights, bias, dst, stride=stride, **sides, **stage)
+        return
     rows, columns = (list(_phases(*axis, outputs)) for axis, outputs in zip(axes, extents, strict=True))
     for row in rows:
         for column in columns:

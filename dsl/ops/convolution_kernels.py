@@ -89,6 +89,37 @@ def grouped_conv2d(
     dst[n, oh, ow, g, o] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)
 
 
+@dsl.kernel(operands=_operands("n h w ci", "kh kw ci co", "n oh ow co"), dtypes=TYPES)
+def transpose_conv2d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Pair = (1, 1),
+    padding: tuple[Pair, Pair] = ((0, 0), (0, 0)),
+    output_padding: Pair = (0, 0),
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+    scaling: Scaling = "double",
+) -> None:
+    """A transposed convolution. Each output gathers every stride-th tap, from where its phase says."""
+    n, oh, ow, co = dst.axes
+    axes = zip(src.shape[1:3], weights.shape[:2], stride, padding, output_padding, strict=True)
+    rounds, inputs, taps = [], [], []
+    for name, output, (extent, size, step, (before, after), extra) in zip("hw", (oh, ow), axes, strict=True):
+        dsl.require(step >= 1, "a stride must be at least 1")
+        dsl.require((extent >= 1) & (size >= 1), "src and weights need a height and a width")
+        dst.resize(**{f"o{name}": (extent - 1) * step + size + extra - before - after})
+        rounds.append(dsl.axis((size + step - 1) // step, f"j{name}"))
+        inputs.append((output + before) // step - rounds[-1])
+        taps.append((output + before) % step + rounds[-1] * step)
+    ci = weights.axes[2]
+    x, w = centred(src.border("constant"), n, *inputs, ci), centred(weights.border("constant"), *taps, ci, co)
+    total = dsl.sum(x * w, (*rounds, ci))
+    dst[n, oh, ow, co] = finish(total, co, (src, weights, bias, dst), (activation, a, b), scaling)
+
+
 @dsl.kernel(operands=_operands("n d h w ci", "kd kh kw ci co", "n od oh ow co"), dtypes=TYPES)
 def conv3d(
     src: dsl.Tensor,

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from acl_gen import dsl
 
-from .fused import ActivationLike, Function, activate, as_activation, quantized_bounds
-from .products import TYPES
+from .fused import ActivationLike, Function, activate, as_activation
+from .products import TYPES, activate_element
 from .sliding import Padding, Pair, Rounding, explicit_padding, positions, slide
 
 _Extents = tuple[int, ...]
@@ -105,10 +105,7 @@ def _stored(
         (src.scale == dst.scale) & (src.zero_point == dst.zero_point),
         "dst must be quantized like src, unless requantize is set",
     )
-    if activation[0] not in ("identity", "lu_bounded_relu"):
-        return dsl.tabulate(lambda q: dsl.quantize(activate(dsl.dequantize(q, dst), *activation), dst), x)
-    low, high = quantized_bounds(dst, *activation)
-    return dsl.clip(x, low.astype(dst.dtype), high.astype(dst.dtype))
+    return activate_element(x, dst, activation)
 
 
 def _kernels(body: Callable[..., None]) -> dict[int, dsl.Kernel]:

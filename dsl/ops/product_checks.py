@@ -81,7 +81,7 @@ def _scatter(
     output_padding: Sequence[int],
     groups: int,
     activation: ActivationLike,
-    fast_math: bool,
+    **_: bool,
 ) -> Array:
     x, w = exact.centred(src, plan.inputs[0]), exact.centred(weights, plan.inputs[1])
     axes = zip(x.shape[1:3], w.shape, stride, dilation, output_padding, strict=False)
@@ -190,7 +190,7 @@ def _transposed_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) 
     geometry: dict[str, Any] = {
         "stride": integers(rng, 1, 3, 2),
         "padding": (integers(rng, 0, 1, 2), integers(rng, 0, 1, 2)),
-        "dilation": integers(rng, 1, 2, 2),
+        "dilation": (1, 1) if options.get("one_launch") else integers(rng, 1, 2, 2),
         "output_padding": integers(rng, 0, 1, 2),
     }
     groups = options.get("groups", 1)

@@ -12,6 +12,8 @@ Scaling = Rounding
 TYPES = (dsl.f32, dsl.f16, dsl.qasymm8, dsl.qasymm8_signed)
 BIAS = dsl.Input("co", (dsl.f32, dsl.f16, dsl.s32), constant=True, optional=True)
 
+_CLAMPS = ("identity", "lu_bounded_relu")
+
 
 def declare_weights(axes: str) -> dsl.Input:
     return dsl.Input(axes, (*TYPES, dsl.qsymm8), constant=True, scales_along="co")
@@ -47,13 +49,17 @@ def output_stage(
     activation: tuple[Function, Any, Any],
     scaling: Scaling,
 ) -> dsl.Value:
-    """Requantize. A function that is no clamp acts on the result, as a second operator would."""
-    if activation[0] in ("identity", "lu_bounded_relu"):
+    """An s32 sum as an element of `dst`, after the activation."""
+    if activation[0] in _CLAMPS:
         return dsl.requantize(total, factor, dst, *quantized_bounds(dst, *activation), scaling)
-    return dsl.tabulate(
-        lambda q: dsl.quantize(activate(dsl.dequantize(q, dst), *activation), dst),
-        dsl.requantize(total, factor, dst, rounding=scaling),
-    )
+    return activate_element(dsl.requantize(total, factor, dst, rounding=scaling), dst, activation)
+
+
+def activate_element(q: dsl.Value, dst: dsl.Tensor, activation: tuple[Function, Any, Any]) -> dsl.Value:
+    """The activation of an 8-bit element of `dst`, as a second operator would compute it."""
+    if activation[0] in _CLAMPS:
+        return dsl.clip(q, *(bound.astype(dst.dtype) for bound in quantized_bounds(dst, *activation)))
+    return dsl.tabulate(lambda x: dsl.quantize(activate(dsl.dequantize(x, dst), *activation), dst), q)
 
 
 def check_operands(

@@ -117,7 +117,7 @@ def test_depthwise_conv2d(backend, rng, dtype, per_channel):
 
 @WEIGHTS
 def test_transpose_conv2d(backend, rng, dtype, per_channel):
-    for _ in ROUNDS:
+    for at in ROUNDS:
         (inputs, outputs), size, stride = (
             integers(rng, 2, 11, 2),
             integers(rng, 3, 5, 2),
@@ -125,7 +125,8 @@ def test_transpose_conv2d(backend, rng, dtype, per_channel):
         )
         layer = Layer(image(rng, inputs), (*size, inputs, outputs), dtype, per_channel, rng)
         padding = [((k - s) // 2, (k - s + 1) // 2) for k, s in zip(size, stride, strict=True)]
-        ours = layer.run(backend, ops.transpose_conv2d, stride=stride, padding=padding, activation="relu")
+        geometry = {"stride": stride, "padding": padding, "one_launch": per_channel and at % 2 == 0}
+        ours = layer.run(backend, ops.transpose_conv2d, activation="relu", **geometry)
         src, weights, bias = layer.operands()
         options = {"strideH": stride[0], "strideW": stride[1], "fusedActivationFunction": 1, "varying": 2}
         operands = ints(*ours.shape), weights, src, bias
