@@ -19,7 +19,7 @@ from acl_gen.dsl.operands import Parameter
 from acl_gen.dsl.operators import plan
 from acl_gen.dsl.variant import Member, Variant
 
-from .subjects import Subject, at_authors_line
+from .subjects import Subject, at_authors_line, suggestion
 
 _MAX_TENSORS = 64
 _MAX_EXTENT = 1 << 20
@@ -161,22 +161,25 @@ def _members(kernel: Kernel, name: str, form: Form) -> list[Member]:
 
 
 def operator_example(operator: Operator, form: Form, width: int, seed: int = 0) -> Example:
-    """Options that no listed form has go straight to the operator's parameters."""
+    """An option that no listed form has is a parameter, which the maker of examples may take too."""
     listed = {key for each in operator.forms for key in each.options}
-    own = {key: value for key, value in form.options.items() if key in listed}
+    taken = inspect.signature(operator.example_function).parameters if operator.example_function else {}
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in taken.values())
+    own = {key: value for key, value in form.options.items() if takes_any or key in listed or key in taken}
+    rest = {
+        key: operator.parameters[key].check(value) for key, value in form.options.items() if key not in listed
+    }
     try:
         example = operator.make_example(Form(form.dtype, own), width, seed)
     except Error:
         raise
     except Exception as error:
-        if not any(each.dtype == form.dtype and each.options == own for each in operator.forms):
-            values = {
-                key: {str(each.options[key]) for each in operator.forms if key in each.options} for key in own
-            }
-            known = "; ".join(f"{key} is one of {', '.join(sorted(values[key]))}" for key in own)
-            raise Error(f"{operator.name} has no form with {own}; {known}") from None
+        for key, value in own.items():
+            known = [str(each.options[key]) for each in operator.forms if key in each.options]
+            if str(value) not in known:
+                hint = suggestion(str(value), dict.fromkeys(known)) if known else "leave it out"
+                raise Error(f"{operator.name} has no example with {key}={value}; {hint}") from None
         raise at_authors_line(error, operator.body.__code__.co_filename) from None
-    rest = {key: value for key, value in form.options.items() if key not in listed}
     return replace(example, arguments={**example.arguments, **rest})
 
 

@@ -1,0 +1,55 @@
+"""A selection of kernels as the files of one library."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from acl_gen.dsl import Error
+from acl_gen.dsl.kernels import TARGETS
+from acl_gen.dsl.variant import Variant
+
+from ..neon.cpus import find_cpu
+from .cmake import Library
+from .forms import variants_of
+from .manifest import as_target
+from .specs import Choice, Selection
+
+_DEFAULT_NAME = "kernels"
+
+
+def library_of(
+    selection: Selection,
+    targets: Sequence[str] | None = None,
+    cpu: str | None = None,
+    name: str | None = None,
+) -> Library:
+    """The arguments override what the selection's manifest says."""
+    wanted = [*map(as_target, targets or selection.targets or TARGETS)]
+    core, name = find_cpu(cpu or selection.cpu), name or selection.name or _DEFAULT_NAME
+    if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
+        raise Error(f"{name!r} cannot name a library; use letters, digits, _ and -")
+    groups = _groups(selection.choices)
+    neon, opencl = {}, {}
+    if "neon" in wanted:
+        from ..neon import library as neon_library
+
+        neon = neon_library.sources(groups, core)
+    if "opencl" in wanted:
+        from ..opencl import library as opencl_library
+
+        opencl = opencl_library.sources(groups)
+    return Library(name, neon | opencl, core.march, [file for file in opencl if file not in neon])
+
+
+def _groups(choices: Sequence[Choice]) -> dict[str, list[Variant]]:
+    """The variants of each subject, which gets files of its own."""
+    groups: dict[str, list[Variant]] = {}
+    first: dict[str, Choice] = {}
+    for choice in choices:
+        subject = choice.subject
+        other = first.setdefault(subject.name, choice)
+        if other.subject is not subject:
+            raise Error(f"{other.spec} and {choice.spec} are both called {subject.name}; rename one")
+        groups.setdefault(subject.name, []).extend(variants_of(subject, choice.form))
+    return groups
