@@ -50,7 +50,7 @@ from .maths import cos, erf, exp, expm1, log, log1p, logistic, power, sin, tanh
 from .operands import InOut, Input, Output, Scalar
 from .operators import Example, Form, Operator, Tolerance, operator
 from .plan import Plan
-from .quantized import dequantize, quantize, requantize, rescale
+from .quantized import dequantize, fixed_point, quantize, requantize, rescale
 from .reductions import argmax, argmin, axis, max, mean, min, prod, sum, tabulate
 from .tensor import Tensor
 from .value import Value
@@ -93,6 +93,7 @@ __all__ = [
     "f16",
     "f32",
     "f64",
+    "fixed_point",
     "floor",
     "function",
     "isnan",

@@ -10,14 +10,37 @@ from . import (  # noqa: F401
     product_checks,
     reduction_checks,
 )
+from .activations import activation
+from .addition import add, sub
+from .arithmetic import div, maximum, minimum, power, prelu, squared_difference
+from .borders import fill_border, pad
+from .concatenation import concatenate
+from .conversion import cast, dequantize, quantize, requantize
 from .convolution import conv2d, conv3d, depthwise_conv2d, transpose_conv2d
 from .descriptors import Conv3dInfo, Convolution3dDescriptor, Padding3D, Size3D
 from .fused import Activation, get_quantized_activation_min_max
+from .logic import (
+    equal,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    not_equal,
+    select,
+)
 from .matmul import batch_matmul, fully_connected
+from .movement import copy, reshape, transpose
+from .multiplication import complex_mul, mul
 from .normalization import l2_normalize, log_softmax, softmax
 from .pooling import average_pool, max_pool
+from .ranges import range
 from .reduction import argmax, argmin, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from .resizing import resize
+from .slicing import strided_slice
+from .unary import abs, ceil, cos, erf, exp, floor, log, neg, round, rsqrt, sin, sqrt
 
 __all__ = [
     "CATALOGUE",
@@ -26,25 +49,70 @@ __all__ = [
     "Convolution3dDescriptor",
     "Padding3D",
     "Size3D",
+    "abs",
+    "activation",
+    "add",
     "argmax",
     "argmin",
     "average_pool",
     "batch_matmul",
+    "cast",
+    "ceil",
+    "complex_mul",
+    "concatenate",
     "conv2d",
     "conv3d",
+    "copy",
+    "cos",
     "depthwise_conv2d",
+    "dequantize",
+    "div",
+    "equal",
+    "erf",
+    "exp",
+    "fill_border",
+    "floor",
     "fully_connected",
     "get_quantized_activation_min_max",
+    "greater",
+    "greater_equal",
     "l2_normalize",
+    "less",
+    "less_equal",
+    "log",
     "log_softmax",
+    "logical_and",
+    "logical_not",
+    "logical_or",
     "max_pool",
+    "maximum",
+    "minimum",
+    "mul",
+    "neg",
+    "not_equal",
+    "pad",
+    "power",
+    "prelu",
+    "quantize",
+    "range",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
     "reduce_prod",
     "reduce_sum",
+    "requantize",
+    "reshape",
     "resize",
+    "round",
+    "rsqrt",
+    "select",
+    "sin",
     "softmax",
+    "sqrt",
+    "squared_difference",
+    "strided_slice",
+    "sub",
+    "transpose",
     "transpose_conv2d",
 ]
 

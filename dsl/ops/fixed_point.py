@@ -1,64 +1,109 @@
-"""Functions of s32 fixed-point numbers, with the bits of LiteRT's. Qm.n has m whole bits and n below."""
+"""Arithmetic on quantized elements in integers. Unless it is called fast, it gives LiteRT's bits."""
 
-import math
+from typing import Literal, TypeAlias
 
 from acl_gen import dsl
 
-from ..quantized import shift_away
-
-_times = dsl.doubling_high_multiply  # the whole bits of the factors add up
+Precision: TypeAlias = Literal["exact", "fast16", "fast8"]
 
 
-def _fixed(value: float, whole_bits: int = 0) -> dsl.Value:
-    return dsl.constant(min(round(value * 2 ** (31 - whole_bits)), dsl.s32.max), dsl.s32)
+def steps(q: dsl.Value, tensor: dsl.Tensor) -> dsl.Value:
+    """How far an element is from the zero point, as s32."""
+    return _narrow_steps(q, tensor.zero_point).astype(dsl.s32)
 
 
-def _scale_up(x: dsl.Value, bits: int) -> dsl.Value:
-    """x * 2**bits, saturated."""
-    limit = dsl.s32.max >> bits
-    return dsl.where(x > limit, dsl.s32.max, dsl.maximum(x, -limit - 1) << bits)
+def _narrow_steps(q: dsl.Value, zero_point: dsl.Value) -> dsl.Value:
+    return q.astype(dsl.s16) - zero_point.astype(dsl.s16)
 
 
-def _scale_down(x: dsl.Value, bits: int) -> dsl.Value:
-    return shift_away(x, dsl.constant(bits, dsl.s32))
+def scaled(x: dsl.Value, factor: dsl.Value, dst: dsl.Tensor, *, fast: bool = False) -> dsl.Value:
+    """The element of `dst` that is s32 `x` times a factor >= 0 from the zero point."""
+    # A factor above 1 starts with a left shift. Values that could overflow there saturate dst anyway.
+    factor = dsl.minimum(factor.astype(dsl.f64), 2.0**28)
+    limit = (2.0**29 / factor).astype(dsl.s32)
+    return dsl.requantize(dsl.clip(x, -limit, limit), factor, dst, rounding="fast" if fast else "double")
 
 
-def exp_of_negative(x: dsl.Value) -> dsl.Value:
-    """exp(x) in Q0.31, for x <= 0 in Q5.26."""
-    quarter = 1 << 24
-    remainder = (x & quarter - 1) - quarter
-    # Taylor's series about -1/8 covers the last quarter; each higher bit of x adds a constant factor.
-    near = (remainder << 5) + _fixed(1 / 8)
-    square = _times(near, near)
-    cubic = _scale_down(_times(square, square), 2) + _times(square, near)
-    series = near + _scale_down(_times(cubic, _fixed(1 / 3)) + square, 1)
-    centre = _fixed(math.exp(-1 / 8))
-    result = centre + _times(centre, series)
-    quarters = remainder - x
-    for bit in range(7):
-        result = dsl.where(
-            quarters & quarter << bit != 0, _times(result, _fixed(math.exp(-(2**bit) / 4))), result
+def _aligned(lhs: dsl.Tensor, rhs: dsl.Tensor, sign: int, bits: int) -> tuple[dsl.Value, dsl.Value]:
+    """lhs + sign * rhs in units of 2**-bits of twice the larger scale, and that doubled scale."""
+    swap = rhs.scale > lhs.scale
+
+    def ordered(left: dsl.Value, right: dsl.Value) -> tuple[dsl.Value, dsl.Value]:
+        return dsl.where(swap, right, left), dsl.where(swap, left, right)
+
+    # The input with the larger scale has a factor of exactly one half, so it needs no multiplication.
+    elements, zero_points = ordered(lhs[...], rhs[...]), ordered(lhs.zero_point, rhs.zero_point)
+    coarse, fine = (_narrow_steps(*pair).astype(dsl.s32) for pair in zip(elements, zero_points, strict=True))
+    larger, smaller = (scale.astype(dsl.f64) for scale in ordered(lhs.scale, rhs.scale))
+    coarse, fine = coarse << bits - 1, dsl.rescale(fine << bits, smaller / (2 * larger))
+    return coarse + fine if sign > 0 else dsl.where(swap, fine - coarse, coarse - fine), 2 * larger
+
+
+def signed_sum(
+    lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor, sign: int, precision: Precision
+) -> dsl.Value:
+    """The element of `dst` for lhs + sign * rhs."""
+    if precision != "exact":
+        return _fast_sum(lhs, rhs, dst, sign, in_bytes=precision == "fast8")
+    bits = 20 if dst.dtype.bits == 8 else 15
+    total, unit = _aligned(lhs, rhs, sign, bits)
+    return scaled(total, unit / (dst.scale.astype(dsl.f64) * 2**bits), dst)
+
+
+def _fast_sum(lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor, sign: int, in_bytes: bool) -> dsl.Value:
+    """Two products and a bias in 16-bit lanes, with multipliers of 8 or 16 bits. The requirements keep
+    the sum less than one step from the true one."""
+    middle = 128 * (dst.dtype.kind == "uint")  # unsigned elements are moved to the signed range and back
+    x, y = ((tensor[...] ^ middle).view(dsl.s8).astype(dsl.s16) for tensor in (lhs, rhs))
+    x_factor, y_factor = lhs.scale / dst.scale, rhs.scale / dst.scale * sign
+    largest = dsl.maximum(x_factor, abs(y_factor))
+    dsl.require(largest < 16, "an input's scale is 16 times that of dst or more; use the exact kernel")
+    whole_bits = dsl.clip((largest.view(dsl.s32) >> 23) - 126, 0, 4)
+    fraction_bits = (7 if in_bytes else 6) - whole_bits
+    unit = (1 << fraction_bits).astype(dsl.f32)
+    x_zero, y_zero, dst_zero = ((tensor.zero_point - middle).astype(dsl.f32) for tensor in (lhs, rhs, dst))
+    bias = dsl.rint((dst_zero - x_zero * x_factor - y_zero * y_factor) * unit)
+    if in_bytes:
+        x_weight, y_weight = (dsl.rint(factor * unit).astype(dsl.s8) for factor in (x_factor, y_factor))
+        error = abs(x_weight.astype(dsl.f32) - x_factor * unit) + abs(
+            y_weight.astype(dsl.f32) - y_factor * unit
         )
-    return dsl.where(x == 0, dsl.s32.max, result)
+        dsl.require(
+            (error * 128 + 1 < unit) & (abs(bias) < 2**15) & (y_weight > -128),
+            "8-bit multipliers are too coarse for these scales; use the fast16 kernel",
+        )
+        total = x * x_weight.astype(dsl.s16) + y * y_weight.astype(dsl.s16)
+    else:
+        x_weight, y_weight = (dsl.rint(f * unit * 512).astype(dsl.s16) for f in (x_factor, y_factor))
+        total = dsl.doubling_high_multiply(x << 6, x_weight) + dsl.doubling_high_multiply(y << 6, y_weight)
+    total = dsl.rounding_shift(dsl.saturating_add(total, bias.astype(dsl.s16)), fraction_bits.astype(dsl.s16))
+    return total.astype(dsl.s8, saturate=True).view(dst.dtype) ^ middle
 
 
-def reciprocal(x: dsl.Value) -> dsl.Value:
-    """1 / x in Q0.31, for a u32 x from 1 up to 2 in Q1.31."""
-    half = (x >> 1).astype(dsl.s32)
-    estimate = _fixed(48 / 17, 2) + _times(half, _fixed(-32 / 17, 2))
-    for _ in range(3):
-        estimate += _scale_up(_times(estimate, _fixed(1, 2) - _times(half, estimate)), 2)
-    return _scale_up(estimate, 1)
+def squared_difference(lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor) -> dsl.Value:
+    """For 8-bit elements."""
+    difference, unit = _aligned(lhs, rhs, -1, 7)
+    return scaled(difference * difference, unit * unit / (dst.scale.astype(dsl.f64) * 2**14), dst)
 
 
-def inverse_sqrt(x: dsl.Value) -> tuple[dsl.Value, dsl.Value]:
-    """(multiplier, shift) with 1 / sqrt(x) = multiplier * 2**(shift - 31), for a whole x. 0 counts as 1."""
-    pairs = (dsl.leading_zeros(x) - 3) >> 1  # of bits, to bring x between 2**27 and 2**29
-    normal = dsl.where(pairs < 0, x >> 2, x << 2 * dsl.maximum(pairs, 0))
-    half = _scale_down(normal >> 1, 1)
-    root = _fixed(1, 3)
-    for _ in range(5):
-        cube = _scale_up(_times(_times(root, root), root), 6)
-        root = _scale_up(_times(_fixed(1.5, 3), root) - _times(half, cube), 3)
-    multiplier = _times(root, _fixed(math.sqrt(0.5))) << dsl.maximum(pairs - 11, 0)
-    return dsl.where(x <= 1, dsl.s32.max, multiplier), dsl.where(x <= 1, 0, dsl.minimum(pairs - 11, 0))
+def hard_swish(q: dsl.Value, src: dsl.Tensor, dst: dsl.Tensor) -> tuple[dsl.Value, dsl.Value]:
+    """For 8-bit elements, in 16-bit fractions. Also gives whether the scales allow that."""
+
+    def fraction_and_exponent(factor: dsl.Value) -> tuple[dsl.Value, dsl.Value]:
+        multiplier, exponent = dsl.fixed_point(factor)
+        return dsl.rounding_shift(multiplier, 16).astype(dsl.s16, saturate=True), exponent
+
+    def doubled(x: dsl.Value, times: dsl.Value) -> dsl.Value:
+        return (x.astype(dsl.s32) << dsl.clip(times, 0, 15)).astype(dsl.s16, saturate=True)
+
+    def halved(x: dsl.Value, times: dsl.Value) -> dsl.Value:
+        return dsl.rescale(x.astype(dsl.s32), 1 / (1 << dsl.clip(times, 0, 30)).astype(dsl.f32), "single")
+
+    x, fine_scale = _narrow_steps(q, src.zero_point) << 7, src.scale / 128
+    out_fraction, out_exponent = fraction_and_exponent(fine_scale / dst.scale)
+    gate_fraction, gate_exponent = fraction_and_exponent(fine_scale / (3 / 32768))
+    gate = dsl.doubling_high_multiply(doubled(x, gate_exponent - 1), gate_fraction)
+    gate = halved(doubled(gate, dsl.minimum(gate_exponent, 1)), -gate_exponent) + 32768 >> 1
+    product = gate * dsl.doubling_high_multiply(x, out_fraction).astype(dsl.s32)
+    result = halved(dsl.truncate_divide(product, 32768), -out_exponent) + dst.zero_point
+    return result.astype(dst.dtype, saturate=True), out_exponent <= 0

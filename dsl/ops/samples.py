@@ -1,44 +1,53 @@
-"""Random shapes, windows and data for the examples of the convolutions and reductions."""
+"""Random tensors and tolerances for the examples of the elementwise and data-movement operators."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from acl_gen import dsl
 
-from ..dtypes import Array
+from .fused import ActivationLike, as_activation
 
-Rng: TypeAlias = "np.random.Generator"
-
-
-def integers(rng: Rng, low: int, high: int, count: int = 1) -> tuple[int, ...]:
-    """`count` numbers from `low` to `high`, both included."""
-    return tuple(rng.integers(low, high + 1, count).tolist())
+EXACT = dsl.Tolerance()
+ONE_STEP = dsl.Tolerance(ulps=1)
 
 
-def random_info(shape: Sequence[int], dtype: dsl.DType, rng: Rng) -> dsl.TensorInfo:
+def forms(dtypes: Sequence[dsl.DType], **options: Any) -> list[dsl.Form]:
+    return [dsl.Form(dtype, options) for dtype in dtypes]
+
+
+def quantization(dtype: dsl.DType, rng: np.random.Generator, reach: float = 4) -> dsl.Quantization | None:
+    """Random parameters whose values run to between `reach` and twice that on either side of zero."""
     if not dtype.is_quantized:
-        return dsl.TensorInfo(shape, dtype)
-    zero_point = dtype.min + int(rng.integers(96, 160))
-    return dsl.TensorInfo(shape, dtype, dsl.Quantization(rng.uniform(0.01, 0.03), zero_point))
+        return None
+    middle = (dtype.min + dtype.max + 1) // 2
+    zero_point = middle + int(rng.integers(-30, 30)) if dtype.scheme == "asymmetric" else 0
+    return dsl.Quantization(rng.uniform(1, 2) * reach / 2 ** (dtype.bits - 1), zero_point)
 
 
-def random_data(info: dsl.TensorInfo, rng: Rng) -> Array:
-    """Floats between -1 and 1, or integers over their whole range."""
-    if info.dtype.is_float:
-        return rng.uniform(-1, 1, info.shape).astype(info.dtype.numpy)
-    return np.asarray(rng.integers(info.dtype.min, info.dtype.max + 1, info.shape, info.dtype.numpy))
+def tensor(shape: Sequence[int], dtype: dsl.DType, rng: np.random.Generator) -> dsl.TensorInfo:
+    return dsl.TensorInfo(shape, dtype, quantization(dtype, rng))
 
 
-def random_window(rng: Rng, size: Sequence[int], **fixed: Any) -> tuple[tuple[int, ...], dict[str, Any]]:
-    """The spatial extents of an input that a window of this size fits, and stride, padding and dilation."""
-    rank = len(size)
-    geometry = {"stride": integers(rng, 1, 3, rank), "dilation": integers(rng, 1, 2, rank)} | fixed
-    reach = [(taps - 1) * spacing for taps, spacing in zip(size, geometry["dilation"], strict=True)]
-    padding = tuple(integers(rng, 0, min(far, 2), 2) for far in reach)
-    slack = (*integers(rng, 0, 5, rank - 1), *integers(rng, 0, 14))
-    extents = (
-        max(far + 1 - sum(sides), 1) + more for far, sides, more in zip(reach, padding, slack, strict=True)
-    )
-    return tuple(extents), geometry | {"padding": padding}
+def broadcasting_shapes(width: int, rng: np.random.Generator) -> list[tuple[int, ...]]:
+    """Two shapes that broadcast to (3, width), in a random way and order."""
+    other = [(3, width), (3, width), (1, width), (3, 1), (1, 1)][rng.integers(5)]
+    return [(3, width), other][:: rng.choice([1, -1])]
+
+
+def within(ulps: float, dtype: dsl.DType, absolute: float = 2.0**-126) -> dsl.Tolerance:
+    """The tolerance for a function that is good to `ulps` in f32, where tiny results may be zero."""
+    if dtype != dsl.f32:
+        return dsl.Tolerance(ulps=1, absolute=absolute * dtype.is_float)
+    return dsl.Tolerance(ulps=ulps, absolute=absolute)
+
+
+def activation_tolerance(activation: ActivationLike, dtype: dsl.DType) -> dsl.Tolerance:
+    function = as_activation(activation).function
+    if function == "gelu":  # 1 + erf(x) cancels below zero
+        return within(4, dtype, absolute=4e-7)
+    if function == "swish":  # the logistic is zero below -87.7, before x multiplies it
+        return within(5, dtype, absolute=1e-35)
+    ulps = {"soft_relu": 5, "elu": 4, "logistic": 4, "tanh": 5, "hard_swish": 3}.get(function)
+    return within(ulps, dtype) if ulps else EXACT

@@ -1,0 +1,146 @@
+"""The activation operator."""
+
+from typing import Any
+
+import numpy as np
+
+from acl_gen import dsl
+
+from . import elementwise_references as references
+from . import fixed_point, samples
+from .elements import NUMBERS, UNARY, finish, is_clamp, map_elements, requantizes, require_same_quantization
+from .fused import FUNCTIONS, Activation, Function, activate, as_activation
+from .samples import forms
+
+
+def _precise_exp(x: dsl.Value) -> dsl.Value:
+    """e**x in f64. It is for tables, where an error of one ULP in f32 could round an entry the other way."""
+    small = dsl.clip(x.astype(dsl.f64), -100, 100) / 1024
+    power = dsl.constant(1, dsl.f64)
+    for term in range(10, 0, -1):
+        power = 1 + power * small / term
+    return (power**32) ** 32
+
+
+def _table_entry(x: dsl.Value, function: Function, a: Any, b: Any) -> dsl.Value:
+    if function == "logistic":
+        return 1 / (1 + _precise_exp(-x).astype(dsl.f32))
+    if function == "tanh":
+        return (1 - 2 / (_precise_exp(2 * x * b) + 1)).astype(dsl.f32) * a  # type: ignore[no-any-return]
+    return activate(x, function, a, b)
+
+
+def activate_element(
+    q: dsl.Value, src: dsl.Tensor, dst: dsl.Tensor, function: Function, a: Any = None, b: Any = None
+) -> dsl.Value:
+    """The element of `dst` for the function of an element of a quantized `src`."""
+    steps, ratio = fixed_point.steps(q, src), src.scale / dst.scale
+    if is_clamp(function):
+        return finish(fixed_point.scaled(steps, ratio, dst), dst, function, a, b)
+    if function == "abs":
+        return fixed_point.scaled(abs(steps), ratio, dst)
+    if function == "leaky_relu":
+        leak = fixed_point.scaled(dsl.where(a < 0, -steps, steps), abs(src.scale * a / dst.scale), dst)
+        return dsl.where(steps >= 0, fixed_point.scaled(steps, ratio, dst), leak)
+    if src.dtype.bits > 8:
+        return finish(dsl.dequantize(q, src), dst, function, a, b)
+    real = _table_entry(dsl.rounded(dsl.dequantize(q, src)), function, a, b)
+    nearest = dsl.round_away(real * (1 / dst.scale)).astype(dsl.s16).astype(dsl.s32) + dst.zero_point
+    element = nearest.astype(dst.dtype, saturate=True)
+    if function == "hard_swish":
+        in_integers, possible = fixed_point.hard_swish(q, src, dst)
+        return dsl.where(possible, in_integers, element)
+    return element
+
+
+@dsl.kernel(operands=UNARY, dtypes=NUMBERS)
+def _activation(
+    src: dsl.Tensor,
+    dst: dsl.Tensor,
+    function: Function,
+    a: float | None = None,
+    b: float | None = None,
+    requantize: bool = False,
+) -> None:
+    x = src[...]
+    if src.dtype.is_quantized and (requantize or not is_clamp(function)):
+        dst[...] = map_elements(lambda q: activate_element(q, src, dst, function, a, b), x)
+    else:
+        require_same_quantization(dst, src)
+        dst[...] = finish(x, dst, function, a, b)
+
+
+def _usual_quantization(src: dsl.View, chosen: Activation) -> dsl.Quantization | None:
+    dtype, is_logistic = src.dtype, chosen.function == "logistic"
+    if not dtype.is_quantized or not (is_logistic or (chosen.function, chosen.a) == ("tanh", 1)):
+        return src.quantization
+    if dtype.scheme == "symmetric":
+        return dsl.Quantization(1 / (dtype.max + 1))
+    return dsl.Quantization(1 / 256, dtype.min) if is_logistic else dsl.Quantization(1 / 128, dtype.min + 128)
+
+
+@dsl.operator(
+    forms=[
+        *(
+            dsl.Form(dsl.f32, {"function": name})
+            for name in FUNCTIONS
+            if name not in ("bounded_relu", "identity")
+        ),
+        *(dsl.Form(dsl.f16, {"function": name}) for name in ("relu6", "logistic", "tanh")),
+        *forms([dsl.qasymm8, dsl.qasymm8_signed], function="logistic"),
+        *forms([dsl.qasymm8_signed], function="relu6"),
+        *forms([dsl.qasymm8_signed], function="hard_swish"),
+        *forms([dsl.qasymm8], function="leaky_relu"),
+        *forms([dsl.qasymm8], function="relu", requantize=True),
+        *forms([dsl.qsymm16], function="tanh"),
+    ],
+    acl="NEActivationLayer",
+)
+def activation(
+    plan: dsl.Plan,
+    src: dsl.View,
+    *,
+    function: Activation | str,
+    a: float | None = None,
+    b: float | None = None,
+) -> None:
+    """An activation function of each element. It may run in place.
+
+    `function` is one of the names under "Activation functions", with its parameters `a` and `b`. Plain
+    integers take the ReLUs only. 8-bit quantized types go through a table. A quantized dst has the input's
+    parameters unless others are asked for, but after logistic and tanh it has those that ACL requires.
+
+    Unlike ACL: `a` and `b` default to each function's usual values, not to 0. Every function takes every
+    quantized type, with any parameters for dst.
+    """
+    if isinstance(function, Activation) and (a, b) != (None, None):
+        raise dsl.ArgumentError("an Activation has its own a and b; give them there, or pass a name")
+    chosen = Activation(function, a, b) if isinstance(function, str) else function
+    dst = plan.output(src.shape, src.dtype, _usual_quantization(src, chosen))
+    arguments = chosen.arguments()
+    requantize = chosen.bounds is not None and requantizes(dst, [src])
+    plan.launch(
+        _activation, src, dst, function=arguments.pop("activation"), requantize=requantize, **arguments
+    )
+
+
+activation.reference(references.activation)
+
+
+@activation.example
+def _example(
+    dtype: dsl.DType,
+    width: int,
+    rng: np.random.Generator,
+    function: str = "relu",
+    requantize: bool = False,
+    **parameters: float,
+) -> dsl.Example:
+    usual = as_activation(function)
+    arguments: dict[str, Any] = {"function": function}
+    if usual.function == function and width % 2:  # a short name such as relu6 has its parameters fixed
+        arguments |= {"a": rng.uniform(0.5, 2), "b": rng.uniform(-2, 0)}
+    if requantize:
+        arguments["quantization"] = samples.quantization(dtype, rng)
+    tolerance = samples.ONE_STEP if dtype.is_quantized else samples.activation_tolerance(usual, dtype)
+    return dsl.Example([samples.tensor((3, width), dtype, rng)], arguments | parameters, tolerance=tolerance)

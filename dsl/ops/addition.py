@@ -1,0 +1,126 @@
+"""Addition and subtraction."""
+
+import contextlib
+
+from acl_gen import dsl
+
+from . import binary, fixed_point
+from . import elementwise_references as references
+from .elements import FLOATS, Overflow, finish, is_clamp
+from .fixed_point import Precision
+from .fused import ActivationLike, Function, as_activation
+from .samples import forms
+
+
+@dsl.kernel(operands=binary.MIXED)
+def _add(
+    lhs: dsl.Tensor,
+    rhs: dsl.Tensor,
+    dst: dsl.Tensor,
+    overflow: Overflow = "wrap",
+    precision: Precision = "exact",
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+) -> None:
+    if dst.dtype.is_quantized and is_clamp(activation):
+        total = fixed_point.signed_sum(lhs, rhs, dst, 1, precision)
+    else:
+        x, y = binary.numbers(lhs, rhs, dst)
+        total = dsl.saturating_add(x, y) if overflow == "saturate" else x + y
+    dst[...] = finish(total, dst, activation, a, b)
+
+
+@dsl.kernel(operands=binary.MIXED)
+def _sub(
+    lhs: dsl.Tensor,
+    rhs: dsl.Tensor,
+    dst: dsl.Tensor,
+    overflow: Overflow = "wrap",
+    precision: Precision = "exact",
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+) -> None:
+    if dst.dtype.is_quantized and is_clamp(activation):
+        difference = fixed_point.signed_sum(lhs, rhs, dst, -1, precision)
+    else:
+        x, y = binary.numbers(lhs, rhs, dst)
+        difference = dsl.saturating_subtract(x, y) if overflow == "saturate" else x - y
+    dst[...] = finish(difference, dst, activation, a, b)
+
+
+def _launch(
+    plan: dsl.Plan,
+    kernel: dsl.Kernel,
+    inputs: tuple[dsl.View, dsl.View],
+    overflow: Overflow,
+    activation: ActivationLike,
+    fast_math: bool,
+) -> None:
+    dst = binary.widened_output(plan, *inputs)
+    arguments = as_activation(activation).arguments()
+    if dst.dtype.is_integer and not dst.dtype.is_quantized:
+        arguments["overflow"] = overflow
+    if fast_math and dst.dtype.is_quantized and dst.dtype.bits == 8 and is_clamp(arguments["activation"]):
+        # Each fast kernel refuses the scales for which it could be more than one step off.
+        for precision in ("fast8", "fast16"):
+            with contextlib.suppress(dsl.ArgumentError):
+                return plan.launch(kernel, *inputs, dst, precision=precision, **arguments)
+    return plan.launch(kernel, *inputs, dst, **arguments)
+
+
+@dsl.operator(
+    forms=[
+        *forms([*FLOATS, dsl.s32, dsl.qasymm8, dsl.qasymm8_signed, dsl.qsymm16]),
+        *forms([dsl.f32, dsl.qasymm8_signed], activation="relu6"),
+        *forms([dsl.u8, dsl.s16, dsl.s32], overflow="saturate"),
+        *forms([dsl.u8], rhs=dsl.s16, overflow="saturate"),
+        *forms([dsl.qasymm8_signed], fast_math=True),
+    ],
+    acl="NEArithmeticAddition",
+)
+def add(
+    plan: dsl.Plan,
+    lhs: dsl.View,
+    rhs: dsl.View,
+    *,
+    overflow: Overflow = "wrap",
+    activation: ActivationLike = None,
+    fast_math: bool = False,
+) -> None:
+    """lhs + rhs, with broadcasting.
+
+    `overflow` is for plain integers, whose inputs may be narrower than dst. Quantized sums always saturate,
+    and have LiteRT's bits; with `fast_math` the 8-bit ones run in 16-bit lanes and may be one step off.
+
+    Unlike ACL: every type takes a fused activation, and quantized sums are in fixed point, not in float.
+    """
+    _launch(plan, _add, (lhs, rhs), overflow, activation, fast_math)
+
+
+@dsl.operator(
+    forms=[
+        *forms([dsl.f32, dsl.u16, dsl.qasymm8_signed]),
+        *forms([dsl.s8, dsl.u32], overflow="saturate"),
+        *forms([dsl.qasymm8], fast_math=True),
+    ],
+    acl="NEArithmeticSubtraction",
+)
+def sub(
+    plan: dsl.Plan,
+    lhs: dsl.View,
+    rhs: dsl.View,
+    *,
+    overflow: Overflow = "wrap",
+    activation: ActivationLike = None,
+    fast_math: bool = False,
+) -> None:
+    """lhs - rhs, with broadcasting. The options are those of `add`."""
+    _launch(plan, _sub, (lhs, rhs), overflow, activation, fast_math)
+
+
+add.reference(references.add)
+add.example(binary.example())
+sub.reference(references.sub)
+sub.example(binary.example())

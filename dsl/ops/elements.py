@@ -1,0 +1,89 @@
+"""What the elementwise and data-movement operators share: groups of types, checks, and result handling."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from acl_gen import dsl
+
+from .fused import Function, activate, quantized_bounds
+
+FLOATS = (dsl.f32, dsl.f16)
+INTEGERS = (dsl.u8, dsl.s8, dsl.u16, dsl.s16, dsl.u32, dsl.s32, dsl.u64, dsl.s64)
+QUANTIZED = (dsl.qasymm8, dsl.qasymm8_signed, dsl.qsymm8, dsl.qsymm16)
+REALS = FLOATS + QUANTIZED
+NUMBERS = FLOATS + INTEGERS + QUANTIZED
+ANY = (*NUMBERS, dsl.f64)
+
+UNARY = {"src": dsl.Input("..."), "dst": dsl.Output("...")}
+BINARY = {"lhs": dsl.Input("..."), "rhs": dsl.Input("..."), "dst": dsl.Output("...")}
+
+Overflow: TypeAlias = Literal["wrap", "saturate"]
+
+
+def broadcast(**operands: dsl.View) -> tuple[int, ...]:
+    """The shape that the operands broadcast to."""
+    try:
+        return np.broadcast_shapes(*(view.shape for view in operands.values()))
+    except ValueError:
+        shapes = " and ".join(f"{name} {view.shape}" for name, view in operands.items())
+        raise dsl.ArgumentError(
+            f"{shapes} do not broadcast; counted from the last axis, extents must be equal or 1"
+        ) from None
+
+
+def axis_of(axis: int, rank: int) -> int:
+    """`axis` counted from the front."""
+    if not -rank <= axis < rank:
+        raise dsl.ArgumentError(f"axis {axis} is out of range for a tensor with {rank} axes")
+    return axis % rank
+
+
+def same_quantization(src: dsl.Tensor, dst: dsl.Tensor) -> dsl.Value:
+    return (src.scale == dst.scale) & (src.zero_point == dst.zero_point)
+
+
+def require_same_quantization(dst: dsl.Tensor, *sources: dsl.Tensor) -> None:
+    """For kernels that take elements over as they are. Python checks qsymm8, which may have many scales."""
+    if dst.dtype.is_quantized and dst.dtype != dsl.qsymm8:
+        for src in sources:
+            dsl.require(same_quantization(src, dst), f"{src.name} and dst must have the same quantization")
+
+
+def requantizes(dst: dsl.View, sources: Sequence[dsl.View]) -> bool:
+    return any(src.quantization != dst.quantization for src in sources)
+
+
+def is_clamp(activation: Function) -> bool:
+    """Whether a kernel's fused activation can act on integers."""
+    return activation in ("identity", "lu_bounded_relu")
+
+
+def finish(
+    result: dsl.Value, dst: dsl.Tensor, activation: Function, a: float | None, b: float | None
+) -> dsl.Value:
+    """The element of `dst` for a result, after the activation. An integer result is an element already."""
+    if result.dtype.is_float:
+        return dsl.quantize(activate(dsl.rounded(result), activation, a, b), dst)
+    if activation == "identity":
+        return result
+    if not is_clamp(activation) or a is None or b is None:
+        raise dsl.ArgumentError(f"{activation} has no meaning for {dst.dtype}; use a ReLU, or cast to f32")
+    if dst.dtype.is_quantized:
+        low, high = quantized_bounds(dst, activation, a, b)
+    else:
+        low, high = dsl.ceil(b), dsl.floor(a)
+    return dsl.clip(result, low.astype(dst.dtype), high.astype(dst.dtype))
+
+
+def map_elements(entry: Callable[[dsl.Value], dsl.Value], x: dsl.Value) -> dsl.Value:
+    """entry(x), through a table where `x` is one byte."""
+    return dsl.tabulate(entry, x) if x.dtype.bits == 8 else entry(x)
+
+
+def choose(condition: dsl.Value, chosen: dsl.Value, other: dsl.Value) -> dsl.Value:
+    """dsl.where for data that only moves: f16 is not converted on the way."""
+    if chosen.dtype == dsl.f16:
+        return dsl.where(condition, chosen.view(dsl.u16), other.view(dsl.u16)).view(dsl.f16)
+    return dsl.where(condition, chosen, other)

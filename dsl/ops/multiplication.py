@@ -1,0 +1,193 @@
+"""Pixel-wise and complex multiplication."""
+
+import math
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from acl_gen import dsl
+
+from . import binary, fixed_point, samples
+from . import elementwise_references as references
+from .elements import FLOATS, INTEGERS, Overflow, finish, is_clamp
+from .fused import ActivationLike, Function, as_activation
+from .samples import forms
+
+Rounding: TypeAlias = Literal["to_zero", "to_nearest_up", "to_nearest_even"]
+
+_ROUND = {"to_zero": dsl.trunc, "to_nearest_up": dsl.round_away, "to_nearest_even": dsl.rint}
+
+
+def _product_type(lhs: dsl.DType, rhs: dsl.DType) -> dsl.DType:
+    """The narrowest type that holds every product."""
+    corners = [x * y for x in (lhs.min, lhs.max) for y in (rhs.min, rhs.max)]
+    for dtype in INTEGERS:
+        if dtype.min <= min(corners) and max(corners) <= dtype.max:
+            return dtype
+    raise dsl.ArgumentError(
+        f"a product of {lhs} and {rhs} can only wrap, with no scale; cast to 32 bits first"
+    )
+
+
+def _shifted(product: dsl.Value, shift: int, rounding: Rounding) -> dsl.Value:
+    highest = product.dtype.bits - 2
+    dsl.require((shift >= 0) & (shift <= highest), f"shift must lie between 0 and {highest}")
+    mask = (dsl.constant(1, product.dtype) << shift) - 1
+    if rounding == "to_zero":
+        return product + dsl.where(product < 0, mask, 0) >> shift
+    floor = product >> shift
+    tie_stays = product < 0 if rounding == "to_nearest_up" else floor & 1 == 0
+    return dsl.where(product & mask > (mask >> 1) + tie_stays.astype(product.dtype), floor + 1, floor)
+
+
+def _over_255(product: dsl.Value, rounding: Rounding) -> dsl.Value:
+    size = abs(product) + (0 if rounding == "to_zero" else 127)  # 255 is odd, so there are no ties
+    if product.dtype.bits == 16:
+        quotient = size + (size >> 8) + 1 >> 8
+    elif product.dtype == dsl.s32:
+        quotient = dsl.doubling_high_multiply(size, 2**38 // 255) >> 7
+    else:
+        quotient = dsl.truncate_divide(size, 255)
+    return dsl.where(product < 0, -quotient, quotient)
+
+
+@dsl.kernel(operands=binary.MIXED)
+def _mul(
+    lhs: dsl.Tensor,
+    rhs: dsl.Tensor,
+    dst: dsl.Tensor,
+    scale: float | None = None,
+    shift: int | None = None,
+    over_255: bool = False,
+    overflow: Overflow = "wrap",
+    rounding: Rounding = "to_zero",
+    fast_math: bool = False,
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+) -> None:
+    if scale is not None:
+        dsl.require((scale >= 0) & (scale < math.inf), "scale must be finite and not negative")
+    factor = 1 if scale is None else scale
+    if dst.dtype.is_quantized and is_clamp(activation):
+        steps = fixed_point.steps(lhs[...], lhs) * fixed_point.steps(rhs[...], rhs)
+        product = fixed_point.scaled(steps, lhs.scale * rhs.scale * factor / dst.scale, dst, fast=fast_math)
+    elif dst.dtype.is_quantized or dst.dtype.is_float:
+        x, y = binary.numbers(lhs, rhs, dst)
+        product = x * y * factor
+    elif overflow == "wrap" and scale is None and shift is None and not over_255:
+        product = lhs[...].astype(dst.dtype) * rhs[...].astype(dst.dtype)
+    else:
+        wide = _product_type(lhs.dtype, rhs.dtype)
+        exact = lhs[...].astype(wide) * rhs[...].astype(wide)
+        if shift is not None:
+            exact = _shifted(exact, shift, rounding)
+        elif over_255:
+            exact = _over_255(exact, rounding)
+        elif scale is not None:
+            whole = _ROUND[rounding](exact.astype(dsl.f32) * scale)
+            exact = whole.astype(dst.dtype if overflow == "saturate" else dsl.s64)
+        product = exact.astype(dst.dtype, saturate=overflow == "saturate")
+    dst[...] = finish(product, dst, activation, a, b)
+
+
+def _integer_scaling(scale: float, lhs: dsl.DType, rhs: dsl.DType) -> dict[str, Any]:
+    mantissa, exponent = math.frexp(scale)
+    if mantissa == 0.5 and 0 < 1 - exponent <= _product_type(lhs, rhs).bits - 2:
+        return {"shift": 1 - exponent}
+    return {"over_255": True} if abs(scale - 1 / 255) < 1e-5 else {"scale": scale}
+
+
+@dsl.operator(
+    forms=[
+        *forms([*FLOATS, dsl.s32, dsl.qasymm8, dsl.qasymm8_signed, dsl.qsymm16]),
+        *forms([dsl.f32], scale=0.3, activation="relu"),
+        *forms([dsl.u8, dsl.s16], scale=1 / 255, overflow="saturate", rounding="to_nearest_up"),
+        *forms([dsl.s16, dsl.s32], scale=1 / 256, overflow="saturate"),
+        *forms([dsl.u8], rhs=dsl.s16, scale=1 / 8, rounding="to_nearest_even"),
+        *forms([dsl.s8], scale=0.01, overflow="saturate", rounding="to_nearest_up"),
+        *forms([dsl.qasymm8_signed], fast_math=True),
+    ],
+    acl="NEPixelWiseMultiplication",
+)
+def mul(
+    plan: dsl.Plan,
+    lhs: dsl.View,
+    rhs: dsl.View,
+    *,
+    scale: float = 1.0,
+    overflow: Overflow = "wrap",
+    rounding: Rounding = "to_zero",
+    activation: ActivationLike = None,
+    fast_math: bool = False,
+) -> None:
+    """lhs * rhs * scale, with broadcasting.
+
+    `overflow` and `rounding` are for plain integers, whose inputs may be narrower than dst; "to_nearest_up"
+    sends ties away from zero. Scales of 1/255 and 1/2**n are exact there, and others multiply in f32.
+    Two qsymm16 inputs with `dtype=s32` multiply as plain integers. Quantized products always saturate, and
+    have LiteRT's bits; with `fast_math` they may be one step off.
+
+    Unlike ACL: any scale from 0 up goes with any rounding, and negative products round as positive ones do.
+    """
+    arguments = as_activation(activation).arguments()
+    if (lhs.dtype, rhs.dtype, plan.dtype) == (dsl.qsymm16, dsl.qsymm16, dsl.s32):
+        dst = binary.output(plan, lhs, rhs, dsl.s32)
+    else:
+        dst = binary.widened_output(plan, lhs, rhs)
+    if dst.dtype.is_float or dst.dtype.is_quantized:
+        arguments |= {
+            "scale": None if scale == 1 else scale,
+            "fast_math": fast_math and dst.dtype.is_quantized,
+        }
+    else:
+        arguments["overflow"] = overflow
+        if scale != 1:
+            arguments |= {"rounding": rounding, **_integer_scaling(scale, lhs.dtype, rhs.dtype)}
+    plan.launch(_mul, lhs, rhs, dst, **arguments)
+
+
+mul.reference(references.mul)
+mul.example(binary.example(reach=16))
+
+
+@dsl.kernel(
+    operands={"lhs": dsl.Input("... 2"), "rhs": dsl.Input("... 2"), "dst": dsl.Output("... 2")}, dtypes=FLOATS
+)
+def _complex_mul(
+    lhs: dsl.Tensor,
+    rhs: dsl.Tensor,
+    dst: dsl.Tensor,
+    activation: Function = "identity",
+    a: float | None = None,
+    b: float | None = None,
+) -> None:
+    real = lhs[..., 0] * rhs[..., 0] - lhs[..., 1] * rhs[..., 1]
+    imaginary = lhs[..., 0] * rhs[..., 1] + lhs[..., 1] * rhs[..., 0]
+    dst[..., 0] = finish(real, dst, activation, a, b)
+    dst[..., 1] = finish(imaginary, dst, activation, a, b)
+
+
+@dsl.operator(forms=forms(FLOATS), acl="NEComplexPixelWiseMultiplication")
+def complex_mul(plan: dsl.Plan, lhs: dsl.View, rhs: dsl.View, *, activation: ActivationLike = None) -> None:
+    """The complex product, with broadcasting. An activation acts on each part.
+
+    Unlike ACL: the real and imaginary parts lie along a last axis of 2, not in two channels.
+    """
+    for name, view in (("lhs", lhs), ("rhs", rhs)):
+        if view.shape[-1:] != (2,):
+            raise dsl.ArgumentError(
+                f"{name} has shape {view.shape}, but needs a last axis of 2: real, imaginary"
+            )
+    dst = binary.output(plan, lhs, rhs)
+    plan.launch(_complex_mul, lhs, rhs, dst, **as_activation(activation).arguments())
+
+
+complex_mul.reference(references.complex_mul)
+
+
+@complex_mul.example
+def _complex_example(dtype: dsl.DType, width: int, rng: np.random.Generator, **options: Any) -> dsl.Example:
+    inputs = [dsl.TensorInfo((*shape, 2), dtype) for shape in samples.broadcasting_shapes(width, rng)]
+    # One product of each pair is rounded, and the pair may cancel.
+    return dsl.Example(inputs, options, finite=True, tolerance=dsl.Tolerance(ulps=1, of_largest=2.0**-23))
