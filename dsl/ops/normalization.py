@@ -63,7 +63,9 @@ def _log_softmax(src: dsl.Tensor, dst: dsl.Tensor, beta: float = 1.0) -> None:
     if src.dtype.is_float:
         x, k = src[...], src.axes[0]
         below = dsl.rounded((x - dsl.max(x, k)) * beta)
-        dst[...] = below - dsl.log(dsl.sum(dsl.exp(below), k))
+        # The largest element's 1 is kept out of the sum, where it would swallow small terms.
+        ties = dsl.sum(dsl.where(below == 0, 1.0, 0.0), k) - 1
+        dst[...] = below - dsl.log1p(dsl.sum(dsl.where(below == 0, 0, dsl.exp(below)), k) + ties)
         return
     gap, _, total = _exponentials(src, beta)
     below = gap.astype(dsl.f32) * -(src.scale * beta)
