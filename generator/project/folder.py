@@ -78,12 +78,12 @@ def folder_difference(folder: Path, library: Library, owner: str) -> str:
         raise Error(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, text: str | bytes) -> None:
     """Replace one file that the user named, all at once."""
     staged = path.parent / f".{path.name}.{os.getpid()}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged.write_text(text, "utf-8", "surrogateescape")
+        staged.write_bytes(text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text)
         staged.replace(path)
     except OSError as error:
         with contextlib.suppress(OSError):
