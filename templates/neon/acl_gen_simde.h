@@ -1,0 +1,170 @@
+/* NEON through SIMDe, on machines that are not AArch64. Add SIMDe 0.8.2 to the include path, and link libm.
+ *
+ * Where SIMDe's result differs from Arm's, the intrinsic is replaced by one that works lane by lane.
+ */
+#ifndef ACL_GEN_SIMDE_H
+#define ACL_GEN_SIMDE_H
+
+#if defined(__GNUC__)
+#pragma GCC system_header
+#endif
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/arm/neon.h>
+
+#include <math.h>
+
+#define ACL_GEN_LANES(type, vector) (simde_##type##_to_private(vector).values)
+#define ACL_GEN_LANEWISE(result, lane) \
+    simde_##result##_private r; \
+    for (size_t i = 0; i < sizeof r.values / sizeof r.values[0]; i++) { \
+        lane; \
+    } \
+    return simde_##result##_from_private(r)
+#define ACL_GEN_LANE(type, name) const __typeof__(ACL_GEN_LANES(type, name##s)[0]) name = ACL_GEN_LANES(type, name##s)[i]
+
+#define ACL_GEN_UNARY(name, result, type, value) \
+    static inline result##_t name(type##_t as) \
+    { \
+        ACL_GEN_LANEWISE(result, ACL_GEN_LANE(type, a); r.values[i] = value); \
+    }
+#define ACL_GEN_BINARY(name, type, value) \
+    static inline type##_t name(type##_t as, type##_t bs) \
+    { \
+        ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); ACL_GEN_LANE(type, b); r.values[i] = value); \
+    }
+#define ACL_GEN_TERNARY(name, type, value) \
+    static inline type##_t name(type##_t as, type##_t bs, type##_t cs) \
+    { \
+        ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); ACL_GEN_LANE(type, b); ACL_GEN_LANE(type, c); r.values[i] = value); \
+    }
+#define ACL_GEN_ACROSS(name, combine) \
+    static inline float name(float32x4_t a) \
+    { \
+        const float low = combine(vgetq_lane_f32(a, 0), vgetq_lane_f32(a, 1)); \
+        const float high = combine(vgetq_lane_f32(a, 2), vgetq_lane_f32(a, 3)); \
+        return combine(low, high); \
+    }
+#define ACL_GEN_SATURATING(name, type, low, high) \
+    static inline type name(double a) \
+    { \
+        return a != a ? 0 : a <= (double)low ? low : a >= (double)high ? high : (type)a; \
+    }
+
+ACL_GEN_SATURATING(acl_gen_host_s32, int32_t, INT32_MIN, INT32_MAX)
+ACL_GEN_SATURATING(acl_gen_host_u32, uint32_t, 0, UINT32_MAX)
+ACL_GEN_SATURATING(acl_gen_host_s64, int64_t, INT64_MIN, INT64_MAX)
+ACL_GEN_SATURATING(acl_gen_host_u64, uint64_t, 0, UINT64_MAX)
+
+#define acl_gen_host_add(a, b) ((a) + (b))
+#define acl_gen_host_min(a, b) ((a) != (a) || (a) < (b) || ((a) == (b) && signbit(a)) ? (a) : (b))
+#define acl_gen_host_max(a, b) ((a) != (a) || (a) > (b) || ((a) == (b) && signbit(b)) ? (a) : (b))
+
+/* Conversions to integers saturate, and give 0 for NaN. */
+#undef vcvtq_s32_f32
+ACL_GEN_UNARY(vcvtq_s32_f32, int32x4, float32x4, acl_gen_host_s32(a))
+#undef vcvtnq_s32_f32
+ACL_GEN_UNARY(vcvtnq_s32_f32, int32x4, float32x4, acl_gen_host_s32(rint(a)))
+#undef vcvtaq_s32_f32
+ACL_GEN_UNARY(vcvtaq_s32_f32, int32x4, float32x4, acl_gen_host_s32(round(a)))
+#undef vcvtmq_s32_f32
+ACL_GEN_UNARY(vcvtmq_s32_f32, int32x4, float32x4, acl_gen_host_s32(floor(a)))
+#undef vcvtpq_s32_f32
+ACL_GEN_UNARY(vcvtpq_s32_f32, int32x4, float32x4, acl_gen_host_s32(ceil(a)))
+#undef vcvtq_u32_f32
+ACL_GEN_UNARY(vcvtq_u32_f32, uint32x4, float32x4, acl_gen_host_u32(a))
+#undef vcvtnq_u32_f32
+ACL_GEN_UNARY(vcvtnq_u32_f32, uint32x4, float32x4, acl_gen_host_u32(rint(a)))
+#undef vcvtaq_u32_f32
+ACL_GEN_UNARY(vcvtaq_u32_f32, uint32x4, float32x4, acl_gen_host_u32(round(a)))
+#undef vcvtmq_u32_f32
+ACL_GEN_UNARY(vcvtmq_u32_f32, uint32x4, float32x4, acl_gen_host_u32(floor(a)))
+#undef vcvtpq_u32_f32
+ACL_GEN_UNARY(vcvtpq_u32_f32, uint32x4, float32x4, acl_gen_host_u32(ceil(a)))
+#undef vcvtq_s64_f64
+ACL_GEN_UNARY(vcvtq_s64_f64, int64x2, float64x2, acl_gen_host_s64(a))
+#undef vcvtnq_s64_f64
+ACL_GEN_UNARY(vcvtnq_s64_f64, int64x2, float64x2, acl_gen_host_s64(rint(a)))
+#undef vcvtaq_s64_f64
+ACL_GEN_UNARY(vcvtaq_s64_f64, int64x2, float64x2, acl_gen_host_s64(round(a)))
+#undef vcvtmq_s64_f64
+ACL_GEN_UNARY(vcvtmq_s64_f64, int64x2, float64x2, acl_gen_host_s64(floor(a)))
+#undef vcvtpq_s64_f64
+ACL_GEN_UNARY(vcvtpq_s64_f64, int64x2, float64x2, acl_gen_host_s64(ceil(a)))
+#undef vcvtq_u64_f64
+ACL_GEN_UNARY(vcvtq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(a))
+#undef vcvtnq_u64_f64
+ACL_GEN_UNARY(vcvtnq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(rint(a)))
+#undef vcvtaq_u64_f64
+ACL_GEN_UNARY(vcvtaq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(round(a)))
+#undef vcvtmq_u64_f64
+ACL_GEN_UNARY(vcvtmq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(floor(a)))
+#undef vcvtpq_u64_f64
+ACL_GEN_UNARY(vcvtpq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(ceil(a)))
+
+/* A fused multiply-add rounds once. */
+#undef vfma_f32
+ACL_GEN_TERNARY(vfma_f32, float32x2, fmaf(b, c, a))
+#undef vfms_f32
+ACL_GEN_TERNARY(vfms_f32, float32x2, fmaf(-b, c, a))
+#undef vfmaq_f32
+ACL_GEN_TERNARY(vfmaq_f32, float32x4, fmaf(b, c, a))
+#undef vfmsq_f32
+ACL_GEN_TERNARY(vfmsq_f32, float32x4, fmaf(-b, c, a))
+#undef vfmaq_f64
+ACL_GEN_TERNARY(vfmaq_f64, float64x2, fma(b, c, a))
+#undef vfmsq_f64
+ACL_GEN_TERNARY(vfmsq_f64, float64x2, fma(-b, c, a))
+
+#undef vfmaq_n_f32
+#define vfmaq_n_f32(a, b, c) vfmaq_f32(a, b, vdupq_n_f32(c))
+#undef vfmaq_laneq_f32
+#define vfmaq_laneq_f32(a, b, c, lane) vfmaq_n_f32(a, b, vgetq_lane_f32(c, lane))
+#undef vfmaq_n_f64
+#define vfmaq_n_f64(a, b, c) vfmaq_f64(a, b, vdupq_n_f64(c))
+#undef vfmaq_laneq_f64
+#define vfmaq_laneq_f64(a, b, c, lane) vfmaq_n_f64(a, b, vgetq_lane_f64(c, lane))
+#undef vfmaq_lane_f32
+#define vfmaq_lane_f32(a, b, c, lane) vfmaq_n_f32(a, b, vget_lane_f32(c, lane))
+#undef vfmsq_n_f32
+#define vfmsq_n_f32(a, b, c) vfmsq_f32(a, b, vdupq_n_f32(c))
+#undef vfmsq_laneq_f32
+#define vfmsq_laneq_f32(a, b, c, lane) vfmsq_n_f32(a, b, vgetq_lane_f32(c, lane))
+#undef vfmsq_n_f64
+#define vfmsq_n_f64(a, b, c) vfmsq_f64(a, b, vdupq_n_f64(c))
+#undef vfmsq_laneq_f64
+#define vfmsq_laneq_f64(a, b, c, lane) vfmsq_n_f64(a, b, vgetq_lane_f64(c, lane))
+#undef vfmsq_lane_f32
+#define vfmsq_lane_f32(a, b, c, lane) vfmsq_n_f32(a, b, vget_lane_f32(c, lane))
+
+/* Minima and maxima keep NaN, and put -0 below +0. Reductions go pair by pair. */
+#undef vmin_f32
+ACL_GEN_BINARY(vmin_f32, float32x2, acl_gen_host_min(a, b))
+#undef vmax_f32
+ACL_GEN_BINARY(vmax_f32, float32x2, acl_gen_host_max(a, b))
+#undef vminq_f32
+ACL_GEN_BINARY(vminq_f32, float32x4, acl_gen_host_min(a, b))
+#undef vmaxq_f32
+ACL_GEN_BINARY(vmaxq_f32, float32x4, acl_gen_host_max(a, b))
+#undef vminq_f64
+ACL_GEN_BINARY(vminq_f64, float64x2, acl_gen_host_min(a, b))
+#undef vmaxq_f64
+ACL_GEN_BINARY(vmaxq_f64, float64x2, acl_gen_host_max(a, b))
+#undef vminvq_f32
+ACL_GEN_ACROSS(vminvq_f32, acl_gen_host_min)
+#undef vmaxvq_f32
+ACL_GEN_ACROSS(vmaxvq_f32, acl_gen_host_max)
+#undef vaddvq_f32
+ACL_GEN_ACROSS(vaddvq_f32, acl_gen_host_add)
+
+/* The absolute value of -0 is +0. */
+#undef vabs_f32
+ACL_GEN_UNARY(vabs_f32, float32x2, float32x2, fabsf(a))
+
+/* The square of the lowest value saturates. */
+#undef vqrdmulhq_s16
+ACL_GEN_BINARY(vqrdmulhq_s16, int16x8, a == INT16_MIN && b == a ? INT16_MAX : (a * b + (1 << 14)) >> 15)
+#undef vqdmulhq_s32
+ACL_GEN_BINARY(vqdmulhq_s32, int32x4, a == INT32_MIN && b == a ? INT32_MAX : (int64_t)a * b >> 31)
+
+#endif
