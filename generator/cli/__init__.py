@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from . import check, doctor, emit, listing
+from . import check, compiling, doctor, emit, inspecting, listing, running
 from .status import Status
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 )
 app.command("emit")(emit.emit)
 app.command("check")(check.check)
+app.command("compile")(compiling.compile_model)
+app.command("inspect")(inspecting.inspect_model)
+app.command("run")(running.run_model)
 app.command("list")(listing.listing)
 app.command("doctor")(doctor.doctor)
 
@@ -40,11 +43,28 @@ def _show_cmake_dir(asked: bool) -> None:
         raise typer.Exit
 
 
+def _show_host_flags(asked: bool) -> None:
+    if asked:
+        import shlex
+
+        from ..neon.cpus import DEFAULT_CPU
+        from ..runtime.toolchain import host_flags
+
+        print(shlex.join(host_flags(DEFAULT_CPU)))
+        raise typer.Exit
+
+
 @app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
     cmake_dir: bool = typer.Option(
         False, "--cmake-dir", callback=_show_cmake_dir, help="Show the folder of the CMake package."
+    ),
+    host_flags: bool = typer.Option(
+        False,
+        "--host-flags",
+        callback=_show_host_flags,
+        help="Show the flags that build NEON C on this machine.",
     ),
 ) -> None:
     pass
