@@ -16,40 +16,35 @@
 
 #define ACL_GEN_LANES(type, vector) (simde_##type##_to_private(vector).values)
 #define ACL_GEN_LANEWISE(result, lane) \
-    simde_##result##_private r; \
-    for (size_t i = 0; i < sizeof r.values / sizeof r.values[0]; i++) { \
-        lane; \
-    } \
-    return simde_##result##_from_private(r)
+  simde_##result##_private r; \
+  for (size_t i = 0; i < sizeof r.values / sizeof r.values[0]; i++) { \
+    lane; \
+  } \
+  return simde_##result##_from_private(r)
 #define ACL_GEN_LANE(type, name) const __typeof__(ACL_GEN_LANES(type, name##s)[0]) name = ACL_GEN_LANES(type, name##s)[i]
 
 #define ACL_GEN_UNARY(name, result, type, value) \
-    static inline result##_t name(type##_t as) \
-    { \
-        ACL_GEN_LANEWISE(result, ACL_GEN_LANE(type, a); r.values[i] = value); \
-    }
+  static inline result##_t name(type##_t as) { \
+    ACL_GEN_LANEWISE(result, ACL_GEN_LANE(type, a); r.values[i] = value); \
+  }
 #define ACL_GEN_BINARY(name, type, value) \
-    static inline type##_t name(type##_t as, type##_t bs) \
-    { \
-        ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); ACL_GEN_LANE(type, b); r.values[i] = value); \
-    }
+  static inline type##_t name(type##_t as, type##_t bs) { \
+    ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); ACL_GEN_LANE(type, b); r.values[i] = value); \
+  }
 #define ACL_GEN_TERNARY(name, type, value) \
-    static inline type##_t name(type##_t as, type##_t bs, type##_t cs) \
-    { \
-        ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); ACL_GEN_LANE(type, b); ACL_GEN_LANE(type, c); r.values[i] = value); \
-    }
+  static inline type##_t name(type##_t as, type##_t bs, type##_t cs) { \
+    ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); ACL_GEN_LANE(type, b); ACL_GEN_LANE(type, c); r.values[i] = value); \
+  }
 #define ACL_GEN_ACROSS(name, combine) \
-    static inline float name(float32x4_t a) \
-    { \
-        const float low = combine(vgetq_lane_f32(a, 0), vgetq_lane_f32(a, 1)); \
-        const float high = combine(vgetq_lane_f32(a, 2), vgetq_lane_f32(a, 3)); \
-        return combine(low, high); \
-    }
+  static inline float name(float32x4_t a) { \
+    const float low = combine(vgetq_lane_f32(a, 0), vgetq_lane_f32(a, 1)); \
+    const float high = combine(vgetq_lane_f32(a, 2), vgetq_lane_f32(a, 3)); \
+    return combine(low, high); \
+  }
 #define ACL_GEN_SATURATING(name, type, low, high) \
-    static inline type name(double a) \
-    { \
-        return a != a ? 0 : a <= (double)low ? low : a >= (double)high ? high : (type)a; \
-    }
+  static inline type name(double a) { \
+    return a != a ? 0 : a <= (double)low ? low : a >= (double)high ? high : (type)a; \
+  }
 
 ACL_GEN_SATURATING(acl_gen_host_s32, int32_t, INT32_MIN, INT32_MAX)
 ACL_GEN_SATURATING(acl_gen_host_u32, uint32_t, 0, UINT32_MAX)

@@ -22,33 +22,33 @@ extern "C" {
 /* ---- Statuses ---- */
 
 typedef enum {
-    ACL_GEN_OK = 0,
-    ACL_GEN_MISSING,          /* a slot, its data or an argument is absent */
-    ACL_GEN_READ_ONLY,        /* an output is a const entry of the pack */
-    ACL_GEN_BAD_TYPE,
-    ACL_GEN_BAD_SHAPE,
-    ACL_GEN_BAD_LAYOUT,       /* strides, padding, valid region or alignment */
-    ACL_GEN_BAD_QUANTIZATION,
-    ACL_GEN_BAD_ARGUMENT,     /* the call breaks one of the kernel's own rules */
-    ACL_GEN_BAD_WINDOW,
-    ACL_GEN_OVERLAP,
-    ACL_GEN_DEVICE_ERROR
+  ACL_GEN_OK = 0,
+  ACL_GEN_MISSING,          /* a slot, its data or an argument is absent */
+  ACL_GEN_READ_ONLY,        /* an output is a const entry of the pack */
+  ACL_GEN_BAD_TYPE,
+  ACL_GEN_BAD_SHAPE,
+  ACL_GEN_BAD_LAYOUT,       /* strides, padding, valid region or alignment */
+  ACL_GEN_BAD_QUANTIZATION,
+  ACL_GEN_BAD_ARGUMENT,     /* the call breaks one of the kernel's own rules */
+  ACL_GEN_BAD_WINDOW,
+  ACL_GEN_OVERLAP,
+  ACL_GEN_DEVICE_ERROR
 } acl_gen_code;
 
 /* Both strings are static and never NULL. `operand` is "" where no single one is at fault. */
 typedef struct {
-    acl_gen_code code;
-    const char *operand;
-    const char *reason;
+  acl_gen_code code;
+  const char *operand;
+  const char *reason;
 } acl_gen_status;
 
 /* ---- Tensors ---- */
 
 typedef enum {
-    ACL_GEN_EMPTY = 0, /* an output that is not described yet: NAME_configure infers it */
-    ACL_GEN_U8, ACL_GEN_S8, ACL_GEN_U16, ACL_GEN_S16, ACL_GEN_U32, ACL_GEN_S32, ACL_GEN_U64, ACL_GEN_S64,
-    ACL_GEN_F16, ACL_GEN_F32, ACL_GEN_F64,
-    ACL_GEN_QASYMM8, ACL_GEN_QASYMM8_SIGNED, ACL_GEN_QSYMM8, ACL_GEN_QSYMM16
+  ACL_GEN_EMPTY = 0, /* an output that is not described yet: NAME_configure infers it */
+  ACL_GEN_U8, ACL_GEN_S8, ACL_GEN_U16, ACL_GEN_S16, ACL_GEN_U32, ACL_GEN_S32, ACL_GEN_U64, ACL_GEN_S64,
+  ACL_GEN_F16, ACL_GEN_F32, ACL_GEN_F64,
+  ACL_GEN_QASYMM8, ACL_GEN_QASYMM8_SIGNED, ACL_GEN_QSYMM8, ACL_GEN_QSYMM16
 } acl_gen_dtype;
 
 typedef struct { ptrdiff_t before, after; } acl_gen_padding;
@@ -56,22 +56,22 @@ typedef struct { ptrdiff_t start, end; } acl_gen_range;
 
 /* real = (q - zero_point) * scale. Where `scales` is not NULL, it has one for each entry of `axis`. */
 typedef struct {
-    float scale;
-    int32_t zero_point;
-    const float *scales;
-    int axis;
+  float scale;
+  int32_t zero_point;
+  const float *scales;
+  int axis;
 } acl_gen_quantization;
 
 typedef struct {
-    const void *data; /* written only through a mutable entry of a pack; for OpenCL, the cl_mem */
-    size_t offset;    /* bytes from `data` to the first element */
-    acl_gen_dtype dtype;
-    int rank;
-    ptrdiff_t shape[ACL_GEN_MAX_RANK];
-    ptrdiff_t strides[ACL_GEN_MAX_RANK];       /* an input's may be zero or negative */
-    acl_gen_padding padding[ACL_GEN_MAX_RANK]; /* elements that the tensor owns outside its shape */
-    acl_gen_range valid[ACL_GEN_MAX_RANK];     /* the elements that hold meaningful values */
-    acl_gen_quantization quantization;
+  const void *data; /* written only through a mutable entry of a pack; for OpenCL, the cl_mem */
+  size_t offset;    /* bytes from `data` to the first element */
+  acl_gen_dtype dtype;
+  int rank;
+  ptrdiff_t shape[ACL_GEN_MAX_RANK];
+  ptrdiff_t strides[ACL_GEN_MAX_RANK];       /* an input's may be zero or negative */
+  acl_gen_padding padding[ACL_GEN_MAX_RANK]; /* elements that the tensor owns outside its shape */
+  acl_gen_range valid[ACL_GEN_MAX_RANK];     /* the elements that hold meaningful values */
+  acl_gen_quantization quantization;
 } acl_gen_tensor;
 
 /* An output for NAME_configure to infer. It keeps the `data` and any quantization that you set. */
@@ -97,23 +97,23 @@ bool acl_gen_has_padding_changed(const acl_gen_padding_info *snapshot, const acl
 
 /* Compute Library's slot ids. Input i of a kernel that takes a list is in ACL_GEN_SRC_VEC + i. */
 enum {
-    ACL_GEN_SRC_0 = 0, ACL_GEN_SRC_1, ACL_GEN_SRC_2, ACL_GEN_SRC_3, ACL_GEN_SRC_4, ACL_GEN_SRC_5, ACL_GEN_SRC_6,
-    ACL_GEN_DST_0 = 30, ACL_GEN_DST_1, ACL_GEN_DST_2,
-    ACL_GEN_INT_0 = 50, ACL_GEN_INT_1, ACL_GEN_INT_2, ACL_GEN_INT_3, ACL_GEN_INT_4,
-    ACL_GEN_SRC_VEC = 256, ACL_GEN_DST_VEC = 512, ACL_GEN_INT_VEC = 1024,
-    ACL_GEN_SRC = 0, ACL_GEN_BIAS = 2, ACL_GEN_DST = 30, ACL_GEN_INT = 50
+  ACL_GEN_SRC_0 = 0, ACL_GEN_SRC_1, ACL_GEN_SRC_2, ACL_GEN_SRC_3, ACL_GEN_SRC_4, ACL_GEN_SRC_5, ACL_GEN_SRC_6,
+  ACL_GEN_DST_0 = 30, ACL_GEN_DST_1, ACL_GEN_DST_2,
+  ACL_GEN_INT_0 = 50, ACL_GEN_INT_1, ACL_GEN_INT_2, ACL_GEN_INT_3, ACL_GEN_INT_4,
+  ACL_GEN_SRC_VEC = 256, ACL_GEN_DST_VEC = 512, ACL_GEN_INT_VEC = 1024,
+  ACL_GEN_SRC = 0, ACL_GEN_BIAS = 2, ACL_GEN_DST = 30, ACL_GEN_INT = 50
 };
 
 typedef struct {
-    int slot;
-    bool is_mutable;
-    const acl_gen_tensor *tensor;
+  int slot;
+  bool is_mutable;
+  const acl_gen_tensor *tensor;
 } acl_gen_pack_entry;
 
 /* The tensors of one call, by slot. It points to their descriptions, which must outlive it. */
 typedef struct {
-    int size;
-    acl_gen_pack_entry entries[ACL_GEN_PACK_CAPACITY];
+  int size;
+  acl_gen_pack_entry entries[ACL_GEN_PACK_CAPACITY];
 } acl_gen_pack;
 
 acl_gen_pack acl_gen_empty_pack(void);
@@ -134,9 +134,9 @@ typedef struct { ptrdiff_t start, end, step; } acl_gen_dimension;
 
 /* The part of the outputs that one call of NAME_run computes. */
 typedef struct {
-    int rank;
-    int collapsed; /* how many more axes the last dimension counts through, in C order */
-    acl_gen_dimension axes[ACL_GEN_MAX_RANK];
+  int rank;
+  int collapsed; /* how many more axes the last dimension counts through, in C order */
+  acl_gen_dimension axes[ACL_GEN_MAX_RANK];
 } acl_gen_window;
 
 /* Part `part` of `parts` that cover the window and differ by at most a step; some may be empty. The first

@@ -1,0 +1,115 @@
+"""The body of a C function that finds a trace's buffers, symbols and scalars in an acl_gen_call."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from typing import TYPE_CHECKING
+
+from acl_gen.dsl.graph import Node
+from acl_gen.dsl.poly import Poly
+
+from .indices import bracketed
+from .names import Namer
+from .routine import Argument, Routine
+
+if TYPE_CHECKING:
+    from .contract import Contract
+
+
+def string(text: str) -> str:
+    """A C string literal, in UTF-8. Octal escapes cannot run into what follows, nor form a trigraph."""
+    plain = {byte: chr(byte) for byte in range(32, 127)} | {ord(c): f"\\{c}" for c in '"\\?'}
+    return '"' + "".join(plain.get(byte, f"\\{byte:03o}") for byte in text.encode(errors="replace")) + '"'
+
+
+class Scope:
+    """Each method gives a C expression, and declares the variables that it needs."""
+
+    def __init__(self, contract: Contract) -> None:
+        self._contract, self._dialect = contract, contract.dialect
+        self._names = Namer(["call", "params", f"{contract.name}_loops", f"{contract.name}_params"])
+        self._declarations: dict[str, str] = {}
+        self._statements: list[str] = []
+
+    def _declared(self, key: str, ctype: str, value: str) -> str:
+        name = self._names[key]
+        self._declarations.setdefault(name, f"const {ctype}{name} = {value};")
+        return name
+
+    def _position(self, operand: str) -> int:
+        return [buffer.name for buffer in self._contract.operands].index(operand)
+
+    def view(self, operand: str) -> str:
+        """A pointer to an operand's acl_gen_view."""
+        return self._declared(operand, "acl_gen_view *", f"&call->views[{self._position(operand)}]")
+
+    def lookup(self, symbol: str) -> str:
+        """Where the call keeps a symbol or a scalar. Strides are not known yet in the kernel's rules."""
+        contract = self._contract
+        kind, owner, path, _ = contract.trace.sources[symbol]
+        if kind == "parameter":
+            self._declarations.setdefault("params", f"const {contract.name}_params *params = call->params;")
+            return f"params->{contract.params.places[symbol]}"
+        buffer = contract.trace.buffers[owner]
+        if kind == "extent":
+            return f"call->extents[{contract.axes.index(buffer.axes[path[0]])}]"
+        if buffer.scales_of:
+            return f"{self.view(buffer.scales_of)}->scales_stride"
+        if kind == "stride":
+            return f"{self.view(owner)}->strides[{len(buffer.axes) + path[0]}]"
+        if kind in ("scale", "zero_point"):
+            cast = f"({self._dialect.ctype(buffer.dtype.storage)})" * (kind == "zero_point")
+            return f"{cast}{self.view(owner)}->{kind}"
+        return f"acl_gen_valid(call, {self._position(owner)}, {path[0]}).{kind.removeprefix('valid_')}"
+
+    def symbol(self, symbol: str) -> str:
+        """A variable with the value of a symbol or a scalar."""
+        dtype = self._contract.trace.sources[symbol].dtype
+        return self._declared(
+            symbol, f"{self._dialect.ctype(dtype) if dtype else 'ptrdiff_t'} ", self.lookup(symbol)
+        )
+
+    def index(self, value: Poly) -> str:
+        return self._dialect.index_text(self.symbol).value(value)
+
+    def value(self, node: Node) -> str:
+        return self.lookup(node.attr) if node.op == "scalar" else self._dialect.expression(node, self.symbol)
+
+    def argument(self, argument: Argument) -> str:
+        """What to pass to a routine on the host."""
+        contract, key = self._contract, argument.key
+        packed = [array.name for array in contract.packed]
+        if argument.kind in ("buffer", "packed") and key in packed:
+            return f"acl_gen_packed(call, {packed.index(key)})"
+        if argument.kind in ("buffer", "packed"):
+            scaled = contract.trace.buffers[key].scales_of
+            return f"{self.view(scaled)}->scales" if scaled else f"{self.view(key)}->data"
+        if argument.kind in ("start", "end"):
+            return f"call->window[{contract.axes.index(key)}].{argument.kind}"
+        return self.value(argument.node) if argument.node else self.lookup(key)
+
+    def add(self, statement: str) -> None:
+        self._statements.append(statement)
+
+    def refuse_unless(self, condition: str, reason: str) -> None:
+        self._statements += [f"if (!{bracketed(condition)})", f"  return acl_gen_refuse({string(reason)});"]
+
+    def call(self, routine: Routine) -> None:
+        arguments = ", ".join(self.argument(argument).replace(" ", "\0") for argument in routine.arguments)
+        lines = textwrap.wrap(
+            f"{routine.name}({arguments});",
+            108,
+            subsequent_indent="    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        self._statements += [line.replace("\0", " ") for line in lines]
+
+    def function(self, name: str, mutable: bool = False) -> str:
+        """The whole function; empty if it has no statement."""
+        lines = [*self._declarations.values(), *self._statements]
+        if not self._declarations and not any(re.search(r"\bcall(,|->)", line) for line in lines):
+            lines.insert(0, "(void)call;")
+        head = f"static acl_gen_status {name}({'const ' * (not mutable)}acl_gen_call *call) {{"
+        return "\n  ".join([head, *lines, "return acl_gen_ok();"]) + "\n}" if self._statements else ""

@@ -1,0 +1,90 @@
+"""NEON kernels for any shape as a C library: each routine behind the calling contract."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from acl_gen.dsl.variant import Variant
+
+from ..c.contract import Contract
+from ..c.contract_files import arrange
+from ..c.contract_support import support_files
+from ..c.render import render
+from ..c.routine import Routine
+from .cpus import FEATURE_MACROS, Cpu, find_cpu
+from .library_headers import neon_headers
+from .routines import routine, scalar_routine
+from .selection import Neon
+
+
+class Code(NamedTuple):
+    """Definitions, with the inline functions and the CPU features that they need."""
+
+    text: str
+    helpers: Mapping[str, str] = {}
+    features: frozenset[str] = frozenset()
+
+    def clashes_with(self, other: Code) -> bool:
+        return any(other.helpers.get(name, text) != text for name, text in self.helpers.items())
+
+
+class Function(NamedTuple):
+    """One variant. `definitions` need the declarations of `contract.header()` before them."""
+
+    contract: Contract
+    routine: Routine
+    definitions: Code
+
+    @property
+    def code(self) -> Code:
+        """The declarations and the definitions together."""
+        return self.definitions._replace(text=f"{self.contract.header()}\n{self.definitions.text}")
+
+
+def sources(groups: Mapping[str, Iterable[Variant]], cpu: Cpu | str | None = None) -> dict[str, str]:
+    """The text of each file of a library, by name: NAME.h and NAME.c for each group, and the support code."""
+    files = support_files() | neon_headers()
+    for group in arrange(groups):
+        functions = [function(variant, find_cpu(cpu), name) for variant, name in group.names.items()]
+        files[f"{group.stem}.h"] = group.header(made.contract.header() for made in functions)
+        if functions:
+            codes = [made.definitions for made in functions]
+            files[f"{group.stem}.c"] = translation_unit(codes, group.opening, f"{group.stem}.h")
+    return files
+
+
+def function(variant: Variant, cpu: Cpu, name: str) -> Function:
+    loops = routine(variant.trace(), f"{name}_loops", cpu)
+    packers = [scalar_routine(p.trace, f"{name}_fill_{at}") for at, p in enumerate(loops.packed)]
+    direct = {argument.key for argument in loops.arguments if argument.kind == "buffer"}
+    contract = Contract(variant, name, loops.steps, loops.padding, loops.packed, direct, dialect=Neon())
+    texts = [f"/* ---- {name} ---- */\n", loops.text, *(packer.text for packer in packers)]
+    if packers:
+        scope = contract.scope()
+        for packer in packers:
+            scope.call(packer)
+        texts.append(scope.function(f"{name}_fill"))
+    scope = contract.scope()
+    scope.call(loops)
+    texts += [scope.function(f"{name}_compute"), contract.source()]
+    helpers = {
+        key: text for part in (loops, *packers) for key, text in part.helpers.items()
+    } | contract.dialect.helpers
+    return Function(
+        contract, loops, Code("\n\n".join(text.strip() for text in texts), helpers, loops.features)
+    )
+
+
+def translation_unit(codes: Sequence[Code], opening: str = "", header: str = "") -> str:
+    helpers = {name: text for code in codes for name, text in code.helpers.items()}
+    features = tuple(feature for feature in FEATURE_MACROS if any(feature in code.features for code in codes))
+    return render(
+        "neon/library.c.j2",
+        opening=opening,
+        header=header,
+        features=[(feature, FEATURE_MACROS[feature]) for feature in features],
+        march=Cpu("", features, "").march,
+        prologue=render("neon/prologue"),
+        texts=[*helpers.values(), *(code.text for code in codes)],
+    )

@@ -1,0 +1,122 @@
+"""The backends that run emitted NEON C: on this machine, and as AArch64 code under qemu."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, get_args
+
+from acl_gen.dsl import ArgumentError, Plan
+from acl_gen.dsl.call import Call
+
+from ..neon.library import Code, translation_unit
+from .backend import Backend, Loading
+from .configured import Executable
+from .errors import MissingToolError
+from .machine import Machine, ThisProcess
+from .neon_launches import STEM, AnyShape, Entry, Specialized, library_function
+from .runner import Guard, Runner
+from .toolchain import IS_ARM_HOST, Toolchain, Words, find_tool
+
+# A compiler's time and memory grow faster than its input, so a batch is cut into files of about this size.
+_BYTES_PER_FILE = 300_000
+_LINUX_FEATURES = {"fp16": "asimdhp", "dotprod": "asimddp", "i8mm": "i8mm"}
+
+
+class NeonBackend(Backend):
+    """Native on AArch64, and through SIMDe elsewhere.
+
+    `compiler` (by default $CC, or cc) and `flags` are commands or lists of words. With `guard`, or a
+    sanitizer among the flags, code runs in another process, where the "start", "end" or "both" ends of each
+    tensor touch a guard page, and a crash raises CrashError.
+    """
+
+    name = "neon"
+    _cross = False
+
+    def __init__(
+        self, *, compiler: Words | None = None, flags: Words = (), guard: Guard | None = None, **options: Any
+    ) -> None:
+        super().__init__(**options)
+        if guard not in (None, *get_args(Guard)):
+            raise ArgumentError(f"guard is {guard!r}; use one of {', '.join(get_args(Guard))}")
+        self.toolchain = Toolchain(self.cpu, self._cross, compiler, flags)
+        self.machine = self._machine(guard)
+        self._entries: dict[str, Entry] = {}
+
+    def _machine(self, guard: Guard | None) -> Machine:
+        with contextlib.suppress(OSError):  # only Linux lists them
+            present = Path("/proc/cpuinfo").read_text().split() if IS_ARM_HOST else _LINUX_FEATURES.values()
+            for feature in self.cpu.features:
+                if _LINUX_FEATURES[feature] not in present:
+                    raise MissingToolError(f"this CPU lacks {feature}; run {self.cpu.name} code on qemu")
+        if guard or self.toolchain.sanitizes:
+            return Runner(lambda: [str(self.toolchain.runner())], guard or "end")
+        return ThisProcess()
+
+    @property
+    def description(self) -> str:
+        how = "through SIMDe" if self.toolchain.uses_simde else "native"
+        return f"{self.cpu.name}, {how}, {self.toolchain.version}"
+
+    def padding_multiples(self, call: Call) -> Mapping[str, int]:
+        is_padded = call.trace.leftover.get("neon") == "padded"
+        return library_function(call.variant, self.cpu).routine.padding if is_padded else {}
+
+    def prepare(self, plans: Iterable[Plan]) -> None:
+        variants = dict.fromkeys(launch.call.variant for plan in plans for launch in plan.launches)
+        self._build([library_function(variant, self.cpu).code for variant in variants])
+
+    def load(self, launches: Sequence[Loading], specialize: bool) -> list[Executable]:
+        kind = Specialized if specialize else AnyShape
+        made = [kind(launch, constants, self.cpu, self.machine) for launch, constants in launches]
+        for launch, entry in zip(made, self._build([launch.code for launch in made]), strict=True):
+            launch.link(entry)
+        return [*made]
+
+    def _build(self, codes: Sequence[Code]) -> list[Entry]:
+        """Each piece of code is cached on its own, whatever it was compiled with."""
+        keys = [self.toolchain.key(code.text, code.helpers) for code in codes]
+        batches: list[dict[str, Code]] = []
+        size = _BYTES_PER_FILE
+        for key, code in dict(zip(keys, codes, strict=True)).items():
+            if key in self._entries:
+                continue
+            if found := self.toolchain.cache.find(key):
+                self._entries[key] = Entry(found, f"k{key}")
+                continue
+            # Two authors may give one name to different functions.
+            if size >= _BYTES_PER_FILE or any(code.clashes_with(other) for other in batches[-1].values()):
+                batches.append({})
+                size = 0
+            batches[-1][key] = code._replace(text=code.text.replace(STEM, f"k{key}"))
+            size += len(code.text)
+        if batches:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                list(pool.map(self._compile, batches))
+        return [self._entries[key] for key in keys]
+
+    def _compile(self, batch: Mapping[str, Code]) -> None:
+        library = self.toolchain.library({"kernels.c": translation_unit([*batch.values()])}, batch)
+        self._entries.update({key: Entry(library, f"k{key}") for key in batch})
+
+
+class QemuBackend(NeonBackend):
+    """Real AArch64 code, on an emulated core with the features of `cpu` and as few others as qemu offers.
+
+    `compiler` is aarch64-linux-gnu-gcc by default, and may be clang. `guard` is "both" by default.
+    """
+
+    name = "qemu"
+    _cross = True
+
+    def _machine(self, guard: Guard | None) -> Machine:
+        emulator = [find_tool("qemu-aarch64"), "-cpu", self.cpu.qemu, "-L", str(self.toolchain.system_root())]
+        return Runner(lambda: [*emulator, str(self.toolchain.runner())], guard or "both")
+
+    @property
+    def description(self) -> str:
+        return f"{self.cpu.name}, under qemu -cpu {self.cpu.qemu}, {self.toolchain.version}"

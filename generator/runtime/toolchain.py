@@ -1,0 +1,148 @@
+"""C compilers for this machine and for AArch64, and cached builds with them."""
+
+from __future__ import annotations
+
+import functools
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from acl_gen.dsl import ArgumentError
+
+from ..c.contract_support import support_files, template_text
+from ..neon.cpus import Cpu
+from ..neon.library_headers import NEON_HEADER, neon_headers
+from .cache import Cache, digest
+from .errors import BuildError, MissingToolError
+
+IS_ARM_HOST = platform.machine().lower() in ("aarch64", "arm64")
+
+Files = Mapping[str, str | bytes]
+Words = str | Sequence[str]
+
+_CROSS_GCC = "aarch64-linux-gnu-gcc"
+_PACKAGES = {"cc": "gcc", _CROSS_GCC: "gcc-aarch64-linux-gnu", "qemu-aarch64": "qemu-user"}
+
+
+def find_tool(name: str) -> str:
+    if (path := shutil.which(name)) is None:
+        package = _PACKAGES.get(name, Path(name).name)
+        raise MissingToolError(f"{name} was not found; install it (on Debian: apt install {package})")
+    return path
+
+
+def host_flags(cpu: Cpu) -> list[str]:
+    """What a compiler for this machine needs to build NEON code: SIMDe's folder, unless it is Arm."""
+    if IS_ARM_HOST:
+        return [cpu.march]
+    try:
+        import simde_py  # type: ignore[import-untyped,unused-ignore]
+    except ImportError:
+        raise MissingToolError("SIMDe was not found; install it with: pip install simde-py") from None
+    return ["-isystem", simde_py.get_include()]
+
+
+def _words(given: Words) -> list[str]:
+    try:
+        return shlex.split(given) if isinstance(given, str) else [*map(str, given)]
+    except ValueError as error:
+        raise ArgumentError(f"cannot read the command {given!r}: {error}") from None
+
+
+class Toolchain:
+    """A compiler with its flags. The caller's `flags` come last, so they win."""
+
+    def __init__(self, cpu: Cpu, cross: bool, compiler: Words | None = None, flags: Words = ()) -> None:
+        cross = cross and not IS_ARM_HOST
+        name, *given = _words(compiler or ()) or (
+            [_CROSS_GCC] if cross else _words(os.environ.get("CC", "")) or ["cc"]
+        )
+        self.command = [find_tool(name), *given]
+        self.version = _output(*self.command, "--version").partition("\n")[0]
+        self._is_clang = "clang" in self.version
+        self.uses_simde = not cross and not IS_ARM_HOST
+        if cross:
+            self.command += ["--target=aarch64-linux-gnu"] * self._is_clang
+            if not _output(*self.command, "-dumpmachine").startswith("aarch64"):
+                raise ArgumentError(f"{name} does not compile for AArch64; use {_CROSS_GCC} or clang")
+        # Speed under SIMDe means nothing, so there the compiler's own time counts for more.
+        self.command += ["-std=c99", "-O1" if self.uses_simde else "-O2", "-fPIC", "-Werror=implicit"]
+        self.command += [*([cpu.march] if cross else host_flags(cpu)), *_words(flags)]
+        self.cache = Cache()
+        self._headers = support_files() | neon_headers()
+        self._identity = digest(self.version, platform.machine(), self.command, self._headers)
+
+    @property
+    def sanitizes(self) -> bool:
+        return any(flag.startswith("-fsanitize=") for flag in self.command)
+
+    def system_root(self) -> Path:
+        """The folder whose lib/ holds the dynamic loader of what this compiler builds for AArch64."""
+        loader = Path(_output(*self.command, "-print-file-name=ld-linux-aarch64.so.1").strip())
+        if not loader.is_absolute():
+            raise MissingToolError("the AArch64 C library was not found (on Debian: libc6-dev-arm64-cross)")
+        return Path("/") if IS_ARM_HOST else loader.resolve().parent.parent
+
+    def key(self, *contents: object) -> str:
+        return digest(self._identity, *contents)
+
+    def library(self, files: Files, keys: Iterable[str] = ()) -> Path:
+        """A shared library of the .c and .S files, which may use the common headers and support code.
+
+        The cache finds it under each of `keys` too.
+        """
+
+        def arguments(folder: Path) -> list[str]:
+            if self.uses_simde and not self._is_clang:  # GCC takes a precompiled header that it finds
+                header = self._built("header", {}, lambda _: ["-x", "c-header", NEON_HEADER])
+                (folder / f"{NEON_HEADER}.gch").symlink_to(header)
+            support = [] if "acl_gen.c" in files else [str(self._support())]
+            return ["-shared", *_sources(files), *support, "-lm"]
+
+        return self._built("library", files, arguments, keys)
+
+    def executable(self, files: Files) -> Path:
+        """A program of the .c and .S files."""
+        return self._built("executable", files, lambda _: [*_sources(files), "-pthread", "-ldl", "-lm"])
+
+    def runner(self) -> Path:
+        return self.executable({"runner.c": template_text("project/runner.c")})
+
+    def _support(self) -> Path:
+        whole = "".join(f'#include "{name}"\n' for name in _sources(self._headers))
+        return self._built("object", {"support.c": whole}, lambda _: ["-c", "support.c"])
+
+    def _built(
+        self, kind: str, files: Files, arguments: Callable[[Path], list[str]], keys: Iterable[str] = ()
+    ) -> Path:
+        key = self.key(kind, sorted(files.items()))
+        if found := self.cache.find(key):
+            return found
+        with self.cache.workspace() as folder:
+            for name, text in {**self._headers, **files}.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+            command = [*self.command, "-I.", *arguments(folder), "-o", ".built"]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                raise BuildError(f"{shlex.join(command)} failed:\n{done.stderr[:4000]}")
+            return self.cache.keep(folder / ".built", [*keys, key])
+
+
+def _sources(files: Files) -> list[str]:
+    return [f"./{name}" for name in files if name.endswith((".c", ".S"))]
+
+
+@functools.cache
+def _output(*command: str) -> str:
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise MissingToolError(f"cannot run {command[0]}: {error.strerror}") from None
+    if done.returncode:
+        raise BuildError(f"{shlex.join(command)} failed:\n{done.stderr[:4000]}")
+    return done.stdout
