@@ -1,0 +1,67 @@
+"""acl-gen inspect"""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from . import model_options
+from .status import Status
+
+
+def inspect_model(
+    path: model_options.ModelFile,
+    input_shapes: model_options.InputShapes = None,
+    custom: model_options.CustomFiles = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a model's layers and costs, and every node that cannot be compiled."""
+    from ..models import importers, inspection
+    from ..models.errors import ModelError, about
+
+    shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
+    with about(path):
+        importer = importers.read(path, shapes, subjects, fast_math=False)
+        report = inspection.inspect(importer)
+        if as_json:
+            print(json.dumps(report, indent=2))
+        elif "layers" in report:
+            _show(report)
+        if importer.unsupported and as_json:
+            raise typer.Exit(Status.BAD_INPUT)
+        if importer.unsupported:
+            raise ModelError(importer.refusal())
+
+
+def _show(report: dict[str, Any]) -> None:
+    from ..models.errors import printable
+
+    for kind in ("input", "output"):
+        for at, port in enumerate(report[f"{kind}s"]):
+            scale = f", scale {port['scale']:.9g}, zero point {port['zero_point']}" if "scale" in port else ""
+            print(f"{kind} {at}: {printable(port['name'])}, {_tensor(port)}{scale}")
+    rows = [("", "Operators", "Result", "Multiply-adds", "Weight bytes", "Name")]
+    for at, layer in enumerate(report["layers"]):
+        counts = (f"{layer[key]:,}" if layer[key] else "" for key in ("multiply_adds", "weight_bytes"))
+        operators = printable(" + ".join(layer["operators"]))
+        rows.append(
+            (str(at), operators, _tensor(layer), next(counts), next(counts), printable(layer["name"][-48:]))
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print()
+    for row in rows:
+        print(
+            "  ".join(
+                f"{cell:{side}{n}}" for cell, side, n in zip(row, "><<>><", widths, strict=True)
+            ).rstrip()
+        )
+    print(
+        f"\n{len(report['layers'])} layers, {report['multiply_adds']:,} multiply-adds, "
+        f"{report['weight_bytes']:,} bytes of weights, an arena of {report['arena_bytes']:,} bytes"
+    )
+
+
+def _tensor(entry: dict[str, Any]) -> str:
+    return f"{entry['type']}{list(entry['shape'])}"

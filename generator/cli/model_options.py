@@ -1,0 +1,55 @@
+"""The arguments of the commands that read a model."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ..models import Model
+    from ..project.subjects import Subject
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .tflite, .circle or .onnx file.")]
+InputShapes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input-shape",
+        metavar="[INPUT=]SHAPE",
+        help="Fix an input's shape, as in image=1x3x224x224. Repeatable.",
+    ),
+]
+CustomFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--custom", metavar="FILE.py", help="Kernels for the model's custom operators. Repeatable."),
+]
+FastMath = Annotated[
+    bool, typer.Option("--fast-math", help="Allow one step of error in each quantized operator.")
+]
+
+
+def shapes(settings: list[str] | None) -> dict[str, tuple[int, ...]]:
+    found = {}
+    for setting in settings or ():
+        name, _, shape = setting.rpartition("=")
+        if not re.fullmatch(r"[(\[ ]*(\d{1,18}([xX, ]+\d{1,18})*)?[, )\]]*", shape):
+            problem = f"expected a shape such as 1x3x224x224, or INPUT=1x3x224x224, got {setting!r}"
+            raise typer.BadParameter(problem, param_hint="--input-shape")
+        found[name] = tuple(map(int, re.findall(r"\d+", shape)))
+    return found
+
+
+def custom_subjects(files: list[Path] | None) -> list[Subject]:
+    from ..project.subjects import subjects_in
+
+    return [subject for file in files or () for subject in subjects_in(file).values()]
+
+
+def load(path: Path, input_shapes: list[str] | None, custom: list[Path] | None, fast_math: bool) -> Model:
+    from ..models import load_model
+
+    return load_model(
+        path, input_shapes=shapes(input_shapes), custom=custom_subjects(custom), fast_math=fast_math
+    )

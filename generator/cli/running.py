@@ -1,0 +1,81 @@
+"""acl-gen run"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import model_options, options
+from .status import Status
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..models.comparison import Comparison
+
+
+def run_model(
+    path: model_options.ModelFile,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[INPUT...]",
+            help="A .npy file for each input, or one .npz file.  [default: seeded random values]",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="The .npy or .npz file to write.")
+    ] = None,
+    backend: Annotated[
+        str, typer.Option("--backend", metavar="NAME", help="numpy, neon, qemu or opencl.")
+    ] = "neon",
+    compare: Annotated[
+        bool,
+        typer.Option("--compare", help="Compare each layer with numpy, and name the first that differs."),
+    ] = False,
+    cpu: options.CpuName = None,
+    fast_math: model_options.FastMath = False,
+    input_shapes: model_options.InputShapes = None,
+    custom: model_options.CustomFiles = None,
+) -> None:
+    """Run a model on a backend."""
+    import numpy as np
+
+    from ..models import arrays
+    from ..models.comparison import compare_layers
+    from ..models.errors import printable
+    from ..project.folder import write_file
+    from ..runtime import registry
+
+    model = model_options.load(path, input_shapes, custom, fast_math)
+    program = model.program
+    if output:
+        arrays.check_destination(output, program.outputs)
+    given = model.checked(
+        arrays.read_inputs(inputs, program.inputs) if inputs else arrays.random_inputs(program.inputs)
+    )
+    runner = registry.backend(backend, cpu=cpu)
+    results = runner.run(model, *given)
+    print(f"ran on {runner.description}{'' if inputs else ', with random inputs'}")
+    for port, result in zip(program.outputs, results, strict=True):
+        values = np.array2string(result.ravel(), max_line_width=1000, precision=5, threshold=12)
+        print(f"{printable(port.name)}: {result.dtype}{list(result.shape)} {values}")
+    if output:
+        write_file(output, arrays.file_content(output, program.outputs, results))
+    if compare:
+        _report(compare_layers(program, runner, given))
+
+
+def _report(comparisons: Iterable[Comparison]) -> None:
+    from ..models.errors import printable
+
+    count = 0
+    for count, (position, layer, error, differs) in enumerate(comparisons, 1):  # noqa: B007
+        if differs:
+            unit = "of its largest value" if layer.result.dtype.is_float else "step(s)"
+            name = printable(f'{layer.kinds} "{layer.name}"')
+            print(f"layer {position} ({name}) is the first that differs from numpy, by {error:.3g} {unit}")
+            raise typer.Exit(Status.MISMATCH)
+    print(f"all {count} layers agree with numpy")

@@ -1,0 +1,224 @@
+"""The graph that every importer builds: catalogue operators over dense tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acl_gen.dsl import (
+    ArgumentError,
+    DType,
+    Kernel,
+    Operator,
+    Plan,
+    Quantization,
+    TensorInfo,
+    View,
+    operators,
+    ops,
+)
+from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.view import Storage
+
+from .errors import MAX_FOLDED_BYTES, MAX_TENSOR_BYTES, need
+
+
+class Origin(NamedTuple):
+    """A node of the model file."""
+
+    kind: str
+    name: str
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    info: TensorInfo
+    data: Array | None = None  # of a constant
+    quantized: Tensor | None = None  # the constant that this one was dequantized from
+
+    def __post_init__(self) -> None:
+        need(
+            math.prod(max(extent, 1) for extent in self.shape) * self.dtype.size <= MAX_TENSOR_BYTES,
+            f"shape {self.shape} is too large: a tensor has at most {MAX_TENSOR_BYTES} bytes",
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.info.shape
+
+    @property
+    def rank(self) -> int:
+        return self.info.rank
+
+    @property
+    def dtype(self) -> DType:
+        return self.info.dtype
+
+    @property
+    def quantization(self) -> Quantization | None:
+        return self.info.quantization
+
+    @property
+    def view(self) -> View:
+        return View(Storage("input", 0), self.info)
+
+
+def constant(
+    data: Any, dtype: DType | None = None, quantization: Quantization | None = None, name: str = "constant"
+) -> Tensor:
+    array = np.asarray(data, dtype.numpy if dtype else None, order="C")
+    info = TensorInfo(array.shape, dtype or array.dtype, quantization)
+    return Tensor(name, info, array.view(info.dtype.numpy))
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A node with no operator computes nothing: its output is its input's bytes, described anew."""
+
+    operator: Kernel | Operator | None
+    inputs: tuple[Tensor | None, ...]
+    outputs: tuple[Tensor, ...]
+    arguments: Mapping[str, Any]
+    origins: tuple[Origin, ...]
+    plan: Plan | None = None
+
+    @property
+    def source(self) -> Tensor:
+        assert self.inputs[0]
+        return self.inputs[0]
+
+    @property
+    def result(self) -> Tensor:
+        return self.outputs[0]
+
+
+@dataclass(eq=False)
+class Graph:
+    """Nodes are in running order. Each is checked as it is added, and computed at once if it is constant."""
+
+    inputs: list[Tensor] = field(default_factory=list)
+    outputs: list[Tensor] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    origins: tuple[Origin, ...] = ()  # what new nodes are attributed to
+    fast_math: bool = False
+
+    def add(
+        self,
+        operator: Kernel | Operator,
+        inputs: Sequence[Tensor | None],
+        arguments: Mapping[str, Any],
+        outputs: Sequence[TensorInfo | None] = (),
+    ) -> list[Tensor]:
+        if self.fast_math and "fast_math" in operator.parameters:
+            arguments = {**arguments, "fast_math": True}
+        plan = operators.plan(
+            operator, [tensor.info if tensor else None for tensor in inputs], arguments, outputs
+        )
+        results = [Tensor(self._name, info) for info in plan.outputs]
+        foldable = sum(info.nbytes for info in (*plan.outputs, *plan.scratch)) <= MAX_FOLDED_BYTES // 8
+        if foldable and all(tensor.data is not None for tensor in inputs if tensor):
+            for result, data in zip(results, _evaluate(plan, inputs), strict=True):
+                result.data = data
+        else:
+            self.nodes.append(Node(operator, tuple(inputs), tuple(results), arguments, self.origins, plan))
+        return results
+
+    def apply(self, operator: Kernel | Operator, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+        return self.add(operator, inputs, arguments)[0]
+
+    def view(self, tensor: Tensor, info: TensorInfo) -> Tensor:
+        need(info.nbytes == tensor.info.nbytes, f"shape {tensor.shape} cannot become {info.shape}")
+        if info == tensor.info:
+            return tensor
+        if tensor.data is not None:
+            return Tensor(tensor.name, info, tensor.data.reshape(info.shape).view(info.dtype.numpy))
+        result = Tensor(tensor.name, info)
+        self.nodes.append(Node(None, (tensor,), (result,), {}, self.origins))
+        return result
+
+    def retype(self, tensor: Tensor, dtype: DType, quantization: Quantization | None = None) -> Tensor:
+        return self.view(tensor, TensorInfo(tensor.shape, dtype, quantization))
+
+    def reshape(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+        """One extent may be -1."""
+        size, known = tensor.info.size, math.prod(extent for extent in shape if extent != -1)
+        extents = [size // known if extent == -1 and known else extent for extent in shape]
+        fits = list(shape).count(-1) <= 1 and min(extents, default=0) >= 0 and math.prod(extents) == size
+        need(fits, f"shape {tensor.shape} cannot become {tuple(shape)}")
+        reshaped = tensor.view.reshape(extents)
+        assert reshaped
+        result = self.view(tensor, reshaped.info.dense())
+        if tensor.quantized and result is not tensor:
+            with contextlib.suppress(ArgumentError):  # its scales may lose their axis
+                result.quantized = self.reshape(tensor.quantized, extents)
+        return result
+
+    def transpose(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
+        need(sorted(order) == [*range(tensor.rank)], f"{tuple(order)} is no order of {tensor.rank} axes")
+        if list(order) == sorted(order):
+            return tensor
+        if tensor.data is None:
+            return self.apply(ops.transpose, tensor, order=tuple(order))
+        info = tensor.view.transpose(order).info.dense()
+        quantized = tensor.quantized and self.transpose(tensor.quantized, order)
+        return Tensor(tensor.name, info, np.ascontiguousarray(tensor.data.transpose(order)), quantized)
+
+    @property
+    def _name(self) -> str:
+        return self.origins[-1].name if self.origins else "tensor"
+
+    def producers(self) -> dict[Tensor, Node]:
+        return {tensor: node for node in self.nodes for tensor in node.outputs}
+
+    def consumers(self) -> dict[Tensor, list[Node | None]]:
+        """The nodes that read each tensor, and None where the model's caller does."""
+        found: dict[Tensor, list[Node | None]] = defaultdict(list)
+        for node in self.nodes:
+            for tensor in filter(None, node.inputs):
+                found[tensor].append(node)
+        for tensor in self.outputs:
+            found[tensor].append(None)
+        return found
+
+    def pruned(self) -> Graph:
+        """This graph without the nodes that no output depends on."""
+        needed: set[Tensor | None] = set(self.outputs)
+        kept = []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                kept.append(node)
+                needed.update(node.inputs)
+        return replace(self, nodes=kept[::-1])
+
+
+def strided(memory: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: DType) -> Array:
+    """A view of `memory`. The offset counts bytes, and strides count elements."""
+    if not math.prod(shape):
+        return np.empty(shape, dtype.numpy)
+    return np.ndarray(shape, dtype.numpy, memory, offset, [stride * dtype.size for stride in strides])
+
+
+def _evaluate(plan: Plan, inputs: Sequence[Tensor | None]) -> list[Array]:
+    memory: dict[str, list[Any]] = {
+        "input": [tensor and tensor.data for tensor in inputs],
+        "output": [np.empty(info.shape, info.dtype.numpy) for info in plan.outputs],
+        "scratch": [np.empty(info.shape, info.dtype.numpy) for info in plan.scratch],
+        "constant": plan.constants,
+    }
+    for call, views in plan.launches:
+        arrays = {}
+        for name, view in views.items():
+            data = memory[view.storage.kind][view.storage.position]
+            arrays[name] = strided(
+                data, view.offset * view.dtype.size, view.shape, view.info.strides, view.dtype
+            )
+        call.evaluate(arrays)
+    return memory["output"]

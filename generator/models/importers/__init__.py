@@ -1,0 +1,42 @@
+"""Model files as graphs."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from acl_gen.dsl import Kernel, Operator
+
+from ..errors import MAX_FILE_BYTES, ModelError, need
+from ..graph import Graph
+from .importer import Importer, Unsupported
+
+__all__ = ["Importer", "Unsupported", "read"]
+
+_FLATBUFFERS = (b"TFL3", b"CIR0")
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def read(
+    path: Path,
+    input_shapes: Mapping[str, Sequence[int]],
+    custom: Sequence[Kernel | Operator],
+    fast_math: bool,
+) -> Importer:
+    """The format is told by the content, whatever the file is called."""
+    try:
+        need(path.is_file(), "it is a folder; name the model in it" if path.is_dir() else "no such file")
+        need(path.stat().st_size <= MAX_FILE_BYTES, f"a model file has at most {MAX_FILE_BYTES} bytes")
+        content = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot be read: {error.strerror}") from None
+    need(content, "the file is empty")
+    need(not content.startswith(_LFS_POINTER), "this is a Git LFS pointer, not the model; run `git lfs pull`")
+    try:
+        module = importlib.import_module(".tflite" if content[4:8] in _FLATBUFFERS else ".onnx", __name__)
+    except ModuleNotFoundError as error:
+        raise ModelError(f"reading it needs {error.name}; run `pip install 'acl-gen[models]'`") from None
+    importer = Importer(Graph(fast_math=fast_math), input_shapes, custom)
+    module.read(importer, content, path.parent)
+    return importer

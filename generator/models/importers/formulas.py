@@ -1,0 +1,70 @@
+"""Arithmetic that every format has, in terms of the catalogue's operators. Fusion joins the pieces again."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from acl_gen import dsl
+from acl_gen.dsl import ops
+
+from ..graph import Graph, Tensor, constant
+from . import movement
+
+
+def combined(graph: Graph, operator: dsl.Operator, inputs: Sequence[Tensor]) -> Tensor:
+    return functools.reduce(lambda a, b: graph.apply(operator, a, b), inputs)
+
+
+def scaled(graph: Graph, x: Tensor, factor: float) -> Tensor:
+    return x if factor == 1 else graph.apply(ops.mul, x, constant(factor, x.dtype))
+
+
+def truncated_remainder(graph: Graph, a: Tensor, b: Tensor) -> Tensor:
+    """Of integers. It has the sign of `a`."""
+    return graph.apply(ops.sub, a, graph.apply(ops.mul, graph.apply(ops.div, a, b), b))
+
+
+def floored(graph: Graph, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Python's divmod."""
+    quotient = graph.apply(ops.div, a, b)
+    if a.dtype.is_float:
+        quotient = graph.apply(ops.floor, quotient)
+    else:
+        rest, zero = truncated_remainder(graph, a, b), constant(0, a.dtype)
+        signs = (graph.apply(ops.less, x, zero) for x in (rest, b))
+        inexact = graph.apply(ops.not_equal, rest, zero)
+        rounded_up = graph.apply(ops.logical_and, inexact, graph.apply(ops.not_equal, *signs))
+        quotient = graph.apply(ops.sub, quotient, movement.cast(graph, rounded_up, a.dtype))
+    return quotient, graph.apply(ops.sub, a, graph.apply(ops.mul, quotient, b))
+
+
+def dequantize(graph: Graph, x: Tensor, dtype: dsl.DType = dsl.f32) -> Tensor:
+    """From a quantized type, or from another float."""
+    if not x.quantization:
+        return movement.cast(graph, x, dtype)
+    real = graph.apply(ops.dequantize, x, dtype=dtype)
+    real.quantized = x if x.data is not None else None
+    return real
+
+
+def inverse_root(graph: Graph, x: Tensor, epsilon: float) -> Tensor:
+    return graph.apply(ops.rsqrt, graph.apply(ops.add, x, constant(epsilon, x.dtype)))
+
+
+def over_root_mean_square(
+    graph: Graph, x: Tensor, axes: Sequence[int], epsilon: float
+) -> tuple[Tensor, Tensor]:
+    """`x` over the root of its mean square, and the factor that does it."""
+    mean_square = graph.apply(ops.reduce_mean, graph.apply(ops.mul, x, x), axis=tuple(axes), keepdims=True)
+    factor = inverse_root(graph, mean_square, epsilon)
+    return graph.apply(ops.mul, x, factor), factor
+
+
+def standardize(
+    graph: Graph, x: Tensor, axes: Sequence[int], epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`x` with mean 0 and variance 1, its mean, and the inverse of its standard deviation."""
+    mean = graph.apply(ops.reduce_mean, x, axis=tuple(axes), keepdims=True)
+    normal, factor = over_root_mean_square(graph, graph.apply(ops.sub, x, mean), axes, epsilon)
+    return normal, mean, factor

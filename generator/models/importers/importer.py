@@ -1,0 +1,96 @@
+"""What all formats share: input shapes, custom operators, and the list of nodes that are refused."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from acl_gen.dsl import Error, Kernel, KernelError, Operator
+
+from ..errors import ModelError, need, printable
+from ..graph import Graph, Origin, Tensor
+
+# What reading a field that is absent, or of the wrong type or length, ends in.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+CONTROL_FLOW = "control flow is not supported; export the model with its loops and branches unrolled"
+
+
+class Unsupported(NamedTuple):
+    """A node that cannot be compiled."""
+
+    position: int
+    kind: str
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f'node {self.position} ({printable(self.kind)} "{printable(self.name)}"): {self.reason}'
+
+
+class Importer:
+    def __init__(
+        self, graph: Graph, input_shapes: Mapping[str, Sequence[int]], custom: Sequence[Kernel | Operator]
+    ) -> None:
+        self.graph = graph
+        self.unsupported: list[Unsupported] = []
+        self.data_files: list[Path] = []  # that the model refers to
+        self.input_shapes = {str(key): shape for key, shape in input_shapes.items()}
+        self._custom = {_plain(subject.name): subject for subject in custom}
+
+    def shapes_of(self, inputs: Sequence[tuple[str, Sequence[int | None] | None]]) -> list[tuple[int, ...]]:
+        """The shape of each input: the one given for its name or place, or else the declared one."""
+        keys = [(name, str(at), *[""] * (len(inputs) == 1)) for at, (name, _) in enumerate(inputs)]
+        for key in self.input_shapes.keys() - {key for own in keys for key in own}:
+            names = ", ".join(printable(name) for name, _ in inputs)
+            raise ModelError(f"--input-shape must name one of the inputs {names}, but names {key!r}")
+        shapes = []
+        for (name, declared), own in zip(inputs, keys, strict=True):
+            shape = next((self.input_shapes[key] for key in own if key in self.input_shapes), declared)
+            spelled = "x".join("?" if extent is None else str(extent) for extent in declared or [None])
+            need(
+                shape is not None and None not in shape,
+                f"the input {printable(name)} has dynamic axes; fix them with "
+                f"--input-shape {printable(name)}={spelled}",
+            )
+            extents = tuple(int(extent or 0) for extent in shape or ())
+            need(
+                not declared or len(declared) == len(extents),
+                f"the input {printable(name)} is {spelled}, so its shape cannot be {extents}",
+            )
+            shapes.append(extents)
+        return shapes
+
+    def custom(self, name: str) -> Kernel | Operator:
+        if _plain(name) not in self._custom:
+            raise ModelError(
+                "a custom operator; declare a kernel of this name, and pass its file as --custom"
+            )
+        return self._custom[_plain(name)]
+
+    def refusal(self, most: int | None = None) -> str:
+        count, listed = len(self.unsupported), [*map(str, self.unsupported[:most])]
+        rest = ["acl-gen inspect lists the rest"] * (len(listed) < count)
+        return "\n  ".join([f"{count} of its nodes cannot be compiled", *listed, *rest])
+
+    def attempt(
+        self, position: int, origin: Origin, convert: Callable[[], Sequence[Tensor]]
+    ) -> Sequence[Tensor] | None:
+        """A node's outputs, or None once the reason for refusing it is noted."""
+        self.graph.origins = (origin,)
+        try:
+            return convert()
+        except KernelError:
+            raise
+        except Error as error:
+            reason = str(error)
+        except MALFORMED as error:
+            reason = f"its operands or options are malformed ({printable(str(error))})"
+        self.unsupported.append(Unsupported(position, *origin, reason))
+        return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()

@@ -1,0 +1,131 @@
+"""Operators that every format has and that only rearrange data, in terms of the catalogue's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from acl_gen import dsl
+from acl_gen.dsl import ops
+from acl_gen.dsl.dtypes import Array
+
+from .. import kernels
+from ..errors import ModelError, need
+from ..graph import Graph, Tensor, constant
+
+
+def axis_of(axis: int, rank: int) -> int:
+    need(-rank <= axis < rank, f"there is no axis {axis} among {rank}")
+    return int(axis) % rank
+
+
+def axes_of(axes: Iterable[int], rank: int) -> tuple[int, ...]:
+    return tuple(sorted({axis_of(axis, rank) for axis in axes}))
+
+
+def known(tensor: Tensor | None, what: str) -> Array:
+    if tensor is None or tensor.data is None:
+        raise ModelError(f"its {what} must be constant, since the code is specialised to the model")
+    return tensor.data
+
+
+def integers(tensor: Tensor | None, what: str) -> list[int]:
+    return [int(number) for number in known(tensor, what).ravel().tolist()]
+
+
+def sliced(graph: Graph, tensor: Tensor, key: dict[int, slice]) -> Tensor:
+    """Python's slices, by axis."""
+    whole = [key.get(axis, slice(None)) for axis in range(tensor.rank)]
+    ranges = [range(extent)[part] for extent, part in zip(tensor.shape, whole, strict=True)]
+    if ranges == [*map(range, tensor.shape)]:
+        return tensor
+    ranges = [
+        chosen if len(chosen) > 1 else range(chosen[0], chosen[0] + 1) if chosen else range(0)
+        for chosen in ranges
+    ]
+    begin, end, strides = zip(
+        *((r.start, r.stop if r.stop >= 0 else None, r.step) for r in ranges), strict=True
+    )
+    return graph.apply(ops.strided_slice, tensor, begin=begin, end=end, strides=strides)
+
+
+def split(graph: Graph, tensor: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
+    fits = min(sizes) >= 0 and sum(sizes) == tensor.shape[axis]
+    need(fits, f"axis {axis} of shape {tensor.shape} cannot be split into {list(sizes)}")
+    ends = zip(accumulate(sizes), sizes, strict=True)
+    return [sliced(graph, tensor, {axis: slice(end - size, end)}) for end, size in ends]
+
+
+def squeeze(graph: Graph, tensor: Tensor, axes: Iterable[int] | None) -> Tensor:
+    """With no axes named, all those of extent 1."""
+    ones = [axis for axis, extent in enumerate(tensor.shape) if extent == 1]
+    dropped = ones if axes is None else axes_of(axes, tensor.rank)
+    need(set(dropped) <= set(ones), f"only axes of extent 1 can be squeezed from shape {tensor.shape}")
+    return graph.reshape(tensor, [n for axis, n in enumerate(tensor.shape) if axis not in dropped])
+
+
+def unsqueeze(graph: Graph, tensor: Tensor, axes: Sequence[int]) -> Tensor:
+    shape = list(tensor.shape)
+    for axis in axes_of(axes, tensor.rank + len(axes)):
+        shape.insert(axis, 1)
+    return graph.reshape(tensor, shape)
+
+
+def broadcast(graph: Graph, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    shape = np.broadcast_shapes(tensor.shape, tuple(shape))
+    return tensor if shape == tensor.shape else graph.apply(kernels.broadcast, tensor, shape=shape)
+
+
+def tile(graph: Graph, tensor: Tensor, repeats: Sequence[int]) -> Tensor:
+    need(len(repeats) == tensor.rank, f"it needs one count for each axis of shape {tensor.shape}")
+    for axis, count in enumerate(repeats):
+        shape = tensor.shape
+        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:])
+        copies = graph.reshape(tensor, (outer, 1, inner))
+        copies = graph.apply(kernels.broadcast, copies, shape=(outer, count, inner)) if count != 1 else copies
+        tensor = graph.reshape(copies, (*shape[:axis], shape[axis] * count, *shape[axis + 1 :]))
+    return tensor
+
+
+def gather(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) -> Tensor:
+    axis = axis_of(axis, tensor.rank)
+    before, extent, after = tensor.shape[:axis], tensor.shape[axis], tensor.shape[axis + 1 :]
+    shape = (*before, *indices.shape, *after)
+    if indices.data is not None:
+        inside = (indices.data >= -extent) & (indices.data < extent)
+        need(inside.all(), f"an index lies outside axis {axis} of shape {tensor.shape}")
+        if indices.info.size == 1:
+            start = indices.data.item() % extent
+            return graph.reshape(sliced(graph, tensor, {axis: slice(start, start + 1)}), shape)
+    table = graph.reshape(tensor, (math.prod(before), extent, math.prod(after)))
+    flat = cast(graph, graph.reshape(indices, (indices.info.size,)), dsl.s32)
+    return graph.reshape(graph.apply(kernels.gather, table, flat), shape)
+
+
+def cast(graph: Graph, tensor: Tensor, dtype: dsl.DType) -> Tensor:
+    tensor = graph.retype(tensor, tensor.dtype.storage)
+    if tensor.dtype == dtype:
+        return tensor
+    if tensor.data is not None:
+        with np.errstate(all="ignore"):
+            return constant(tensor.data.astype(dtype.numpy), name=tensor.name)
+    return graph.apply(ops.cast, tensor, dtype=dtype)
+
+
+def depth_to_space(graph: Graph, tensor: Tensor, block: int, channel_major: bool = False) -> Tensor:
+    """NHWC. The channel axis is (row, column, channel), or with `channel_major` (channel, row, column)."""
+    n, h, w, c = tensor.shape
+    parts = (-1, block, block) if channel_major else (block, block, -1)
+    order = (0, 1, 4, 2, 5, 3) if channel_major else (0, 1, 3, 2, 4, 5)
+    moved = graph.transpose(graph.reshape(tensor, (n, h, w, *parts)), order)
+    return graph.reshape(moved, (n, h * block, w * block, c // block**2))
+
+
+def space_to_depth(graph: Graph, tensor: Tensor, block: int, channel_major: bool = False) -> Tensor:
+    n, h, w, c = tensor.shape
+    blocks = graph.reshape(tensor, (n, h // block, block, w // block, block, c))
+    order = (0, 1, 3, 5, 2, 4) if channel_major else (0, 1, 3, 2, 4, 5)
+    return graph.reshape(graph.transpose(blocks, order), (n, h // block, w // block, -1))

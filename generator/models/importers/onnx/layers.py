@@ -1,0 +1,182 @@
+"""ONNX's convolutions, pools and products. Each is wrapped in transposes, which a later pass cancels."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from acl_gen import dsl
+from acl_gen.dsl import ops
+from acl_gen.dsl.ops.sliding import explicit_padding
+
+from ...errors import need
+from ...graph import Graph, Tensor, constant
+from .. import formulas, movement
+from .operation import Converter, Operation
+
+_AUTOMATIC = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"}
+
+
+def channels_last(graph: Graph, tensor: Tensor) -> Tensor:
+    need(3 <= tensor.rank <= 5, f"shape {tensor.shape} needs a batch, channels and 1 to 3 spatial axes")
+    return graph.transpose(tensor, (0, *range(2, tensor.rank), 1))
+
+
+def channels_first(graph: Graph, tensor: Tensor) -> Tensor:
+    return graph.transpose(tensor, (0, tensor.rank - 1, *range(1, tensor.rank - 1)))
+
+
+def _geometry(op: Operation, src: Tensor, size: Sequence[int]) -> dict[str, Any]:
+    count = src.rank - 2
+    stride, dilation = (tuple(op.attribute(name, [1] * count)) for name in ("strides", "dilations"))
+    pads = op.attribute("pads", [0] * 2 * count)
+    padding: Any = _AUTOMATIC.get(op.attribute("auto_pad")) or [*zip(pads[:count], pads[count:], strict=True)]
+    sides = explicit_padding(padding, src.view, size, stride, dilation)
+    return {"stride": stride, "dilation": dilation, "padding": sides}
+
+
+def _convolve(
+    graph: Graph, operator: dsl.Operator, src: Tensor, weights: Tensor, bias: Tensor | None, **arguments: Any
+) -> Tensor:
+    """Channels last, over one to three spatial axes."""
+    if src.rank == 3:
+        one_row = {"stride": 1, "dilation": 1, "padding": (0, 0)}
+        arguments |= {name: (first, *arguments[name]) for name, first in one_row.items()}
+        image, kernel = movement.unsqueeze(graph, src, [1]), movement.unsqueeze(graph, weights, [0])
+        return movement.squeeze(graph, graph.apply(operator, image, kernel, bias, **arguments), [1])
+    if src.rank == 4:
+        return graph.apply(operator, src, weights, bias, **arguments)
+    need(operator is ops.conv2d, "three spatial axes are not supported")
+    groups = arguments.pop("groups")
+    need(0 < groups <= src.shape[-1], f"{groups} groups cannot share {src.shape[-1]} channels")
+    shares = [
+        movement.split(graph, t, t.rank - 1, [t.shape[-1] // groups] * groups)
+        for t in (src, weights, bias)
+        if t
+    ]
+    results = [graph.apply(ops.conv3d, *group, **arguments) for group in zip(*shares, strict=True)]
+    return graph.apply(ops.concatenate, *results, axis=-1) if groups > 1 else results[0]
+
+
+def conv(op: Operation) -> Tensor:
+    src = channels_last(op.graph, op[0])
+    weights = op.graph.transpose(op[1], (*range(2, src.rank), 1, 0))
+    arguments = _geometry(op, src, weights.shape[:-2]) | {"groups": op.attribute("group", 1)}
+    return channels_first(
+        op.graph, _convolve(op.graph, ops.conv2d, src, weights, op.optional(2), **arguments)
+    )
+
+
+def _conv_transpose(op: Operation) -> Tensor:
+    graph, groups = op.graph, op.attribute("group", 1)
+    src = channels_last(graph, op[0])
+    inputs, outputs, *size = op[1].shape
+    grouped = graph.reshape(op[1], (groups, inputs // groups, outputs, -1))
+    weights = graph.reshape(
+        graph.transpose(grouped, (3, 1, 0, 2)), (*size, inputs // groups, groups * outputs)
+    )
+    geometry, automatic = _geometry(op, src, size), op.attribute("auto_pad", "NOTSET")
+    extras, wanted = op.attribute("output_padding", [0] * len(size)), op.attribute("output_shape")
+    padding = []
+    for axis, (before, after) in enumerate(geometry["padding"]):
+        extent, step, spacing = src.shape[1 + axis], geometry["stride"][axis], geometry["dilation"][axis]
+        if wanted or automatic.startswith("SAME"):
+            full = (extent - 1) * step + (size[axis] - 1) * spacing + 1 + extras[axis]
+            total = full - (wanted[axis - len(size)] if wanted else extent * step)
+            before = max(total // 2 if automatic == "SAME_UPPER" else total - total // 2, 0)
+            after = total - before
+        padding.append((before, after - extras[axis]))
+    arguments = geometry | {"padding": padding, "groups": groups}
+    return channels_first(
+        graph, _convolve(graph, ops.transpose_conv2d, src, weights, op.optional(2), **arguments)
+    )
+
+
+def _window(op: Operation, src: Tensor) -> dict[str, Any]:
+    size = op.attribute("kernel_shape")
+    rounds_up = op.attribute("ceil_mode") and op.attribute("auto_pad") not in _AUTOMATIC
+    return _geometry(op, src, size) | {"size": size, "rounding": "ceil" if rounds_up else "floor"}
+
+
+def _max_pool(op: Operation) -> Tensor:
+    src = channels_last(op.graph, op[0])
+    dtype = src.dtype
+    if bytes_type := {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed}.get(dtype):
+        src = op.graph.retype(src, bytes_type, dsl.Quantization(1))
+    pooled = op.graph.apply(ops.max_pool, src, **_window(op, src))
+    return channels_first(op.graph, op.graph.retype(pooled, dtype) if bytes_type else pooled)
+
+
+def _average_pool(op: Operation) -> Tensor:
+    src, counts_padding = channels_last(op.graph, op[0]), bool(op.attribute("count_include_pad"))
+    window = _window(op, src)
+    if set(window["dilation"]) != {1}:
+        return channels_first(op.graph, _dilated_average(op.graph, src, window, counts_padding))
+    del window["dilation"]
+    return channels_first(
+        op.graph, op.graph.apply(ops.average_pool, src, **window, count_include_pad=counts_padding)
+    )
+
+
+def _dilated_average(graph: Graph, src: Tensor, window: dict[str, Any], counts_padding: bool) -> Tensor:
+    """A convolution with ones, over the count of the cells under each window."""
+    outputs = dsl.operators.plan(ops.max_pool, [src.info], window).outputs[0].shape[1:-1]
+    counts, padding = [], []
+    axes = zip(
+        src.shape[1:],
+        outputs,
+        *(window[key] for key in ("size", "stride", "dilation", "padding")),
+        strict=False,
+    )
+    for extent, count, taps, step, spacing, (before, after) in axes:
+        cells = np.arange(count)[:, None] * step + np.arange(taps) * spacing - before
+        # ONNX's own implementations disagree on whether such cells count.
+        overhangs = counts_padding and cells.max() >= extent + after
+        need(not overhangs, "dilation with count_include_pad and windows past the padding is not supported")
+        low, high = (-before, extent + after) if counts_padding else (0, extent)
+        counts.append(((cells >= low) & (cells < high)).sum(1))
+        padding.append((before, max(int(cells.max()) + 1 - extent, 0)))
+    ones = movement.broadcast(graph, constant(1, src.dtype), (*window["size"], 1, src.shape[-1]))
+    geometry = {"stride": window["stride"], "dilation": window["dilation"], "padding": padding}
+    total = _convolve(graph, ops.conv2d, src, ones, None, **geometry, groups=src.shape[-1])
+    return graph.apply(
+        ops.div, total, constant(functools.reduce(np.multiply.outer, counts)[..., None], src.dtype)
+    )
+
+
+def matmul(op: Operation) -> Tensor:
+    graph, lhs, rhs = op.graph, op[0], op[1]
+    if rhs.rank == 2:
+        return graph.apply(ops.fully_connected, lhs, rhs)
+    left = movement.unsqueeze(graph, lhs, [0] * (lhs.rank == 1))
+    right = movement.unsqueeze(graph, rhs, [1] * (rhs.rank == 1))
+    product = graph.apply(ops.batch_matmul, left, right, constant_rhs=rhs.data is not None)
+    return movement.squeeze(graph, product, [-2] * (lhs.rank == 1) + [-1] * (rhs.rank == 1))
+
+
+def _flipped(graph: Graph, x: Tensor, flip: bool) -> Tensor:
+    return graph.transpose(x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if flip and x.rank > 1 else x
+
+
+def _gemm(op: Operation) -> Tensor:
+    graph = op.graph
+    lhs, rhs = (_flipped(graph, op[at], op.attribute(name)) for at, name in enumerate(("transA", "transB")))
+    alpha, addend = op.attribute("alpha", 1), op.optional(2) if op.attribute("beta", 1) else None
+    addend = addend and formulas.scaled(graph, addend, op.attribute("beta", 1))
+    if alpha == 1 and addend and addend.shape == rhs.shape[1:]:
+        return graph.apply(ops.fully_connected, lhs, rhs, addend)
+    product = formulas.scaled(graph, graph.apply(ops.fully_connected, lhs, rhs), alpha)
+    return graph.apply(ops.add, product, addend) if addend else product
+
+
+CONVERTERS: dict[str, Converter] = {
+    "AveragePool": _average_pool,
+    "Conv": conv,
+    "ConvTranspose": _conv_transpose,
+    "Gemm": _gemm,
+    "MatMul": matmul,
+    "MaxPool": _max_pool,
+}

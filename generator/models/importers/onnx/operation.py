@@ -1,0 +1,59 @@
+"""One node of an ONNX file, as its converter sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from acl_gen.dsl import Kernel, Operator, TensorInfo
+
+from ...errors import need
+from ...graph import Graph, Tensor
+from .. import movement
+from ..operands import Operands
+from .tensors import stored
+
+Converter = Callable[["Operation"], Tensor | Sequence[Tensor]]
+
+
+class Operation(Operands):
+    def __init__(
+        self, graph: Graph, node: Any, operands: list[Tensor | None], opset: int, folder: Path
+    ) -> None:
+        super().__init__(graph, operands)
+        self.opset, self._folder = opset, folder
+        self.output_count = max((at + 1 for at, name in enumerate(node.output) if name), default=0)
+        self.attributes = {attribute.name: attribute for attribute in node.attribute}
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        if name not in self.attributes:
+            return default
+        value = onnx.helper.get_attribute_value(self.attributes[name])
+        if isinstance(value, onnx.TensorProto):
+            return stored(value, self._folder)
+        return value.decode() if isinstance(value, bytes) else value
+
+    def setting(self, name: str, position: int, default: Any = None) -> Any:
+        """A list of numbers that is an attribute in old opsets and an operand in new ones."""
+        if self.optional(position):
+            return movement.known(self[position], name).ravel().tolist()
+        value = self.attribute(name, default)
+        return [value] if isinstance(value, int | float) else value
+
+    def axis(self, default: int) -> int:
+        return movement.axis_of(self.attribute("axis", default), self[0].rank)
+
+    def run(self, converter: Converter) -> list[Tensor]:
+        made = converter(self)
+        results = [made] if isinstance(made, Tensor) else list(made)
+        need(len(results) >= self.output_count, f"its output {len(results)} is not supported")
+        return results
+
+
+def custom(subject: Kernel | Operator, declared: list[TensorInfo | None], op: Operation) -> list[Tensor]:
+    """Attributes go to the parameters of the same name."""
+    arguments = {name: op.attribute(name) for name in op.attributes if name in subject.parameters}
+    return op.graph.add(subject, op.operands, arguments, declared)

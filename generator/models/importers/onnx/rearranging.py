@@ -1,0 +1,129 @@
+"""ONNX's operators that move data or work on shapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from acl_gen import dsl
+from acl_gen.dsl import ops
+
+from ...errors import MAX_FOLDED_BYTES, ModelError, need
+from ...graph import Tensor, constant
+from .. import movement
+from ..movement import axis_of, known
+from .layers import channels_first, channels_last
+from .operation import Converter, Operation
+
+_LITERALS = {"value_float": dsl.f32, "value_floats": dsl.f32, "value_int": dsl.s64, "value_ints": dsl.s64}
+
+
+def _constant(op: Operation) -> Tensor:
+    (name,) = op.attributes
+    if name in _LITERALS:
+        return constant(op.attribute(name), _LITERALS[name])
+    if not isinstance(value := op.attribute(name), Tensor):
+        raise ModelError(f"{name} is not supported")
+    return value
+
+
+def _constant_of_shape(op: Operation) -> Tensor:
+    value = op.graph.reshape(op.attribute("value", constant(0, dsl.f32)), ())
+    return movement.broadcast(op.graph, value, op.integers(0, "shape"))
+
+
+def _reshape(op: Operation) -> Tensor:
+    shape = op.integers(1, "new shape")
+    if not op.attribute("allowzero"):
+        shape = [extent or op[0].shape[axis] for axis, extent in enumerate(shape)]
+    return op.graph.reshape(op[0], shape)
+
+
+def _flatten(op: Operation) -> Tensor:
+    axis, shape = op.attribute("axis", 1), op[0].shape
+    need(abs(axis) <= len(shape), f"there is no axis {axis} among {len(shape)}")
+    return op.graph.reshape(op[0], (math.prod(shape[:axis]), math.prod(shape[axis:])))
+
+
+def _dropout(op: Operation) -> list[Tensor]:
+    training = op.setting("training_mode", 2, [False])[0] and op.setting("ratio", 1, [0.5])[0]
+    need(not training, "training mode is not supported")
+    if op.output_count == 1:
+        return [op[0]]
+    return [
+        op[0],
+        movement.broadcast(op.graph, constant(1, dsl.u8 if op.opset > 9 else op[0].dtype), op[0].shape),
+    ]
+
+
+def _slice(op: Operation) -> Tensor:
+    starts, ends = op.setting("starts", 1), op.setting("ends", 2)
+    axes, steps = op.setting("axes", 3, range(len(starts))), op.setting("steps", 4, [1] * len(starts))
+    need(all(steps), "a step is zero")
+    key = {}
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        # Going backward from before the first element, ONNX starts at that element and Python takes none.
+        key[axis_of(axis, op[0].rank)] = slice(max(start, -op[0].shape[axis]), end, step)
+    return movement.sliced(op.graph, op[0], key)
+
+
+def _split(op: Operation) -> list[Tensor]:
+    axis, count = op.axis(0), op.output_count
+    extent = op[0].shape[axis]
+    size = -(-extent // count)
+    sizes = op.setting("split", 1) or [max(min(size, extent - at * size), 0) for at in range(count)]
+    return movement.split(op.graph, op[0], axis, sizes)
+
+
+def _pad(op: Operation) -> Tensor:
+    sides, rank = op.setting("pads", 1), op[0].rank
+    axes = [axis_of(axis, rank) for axis in op.setting("axes", 3, range(rank))]
+    pairs = dict(zip(axes, zip(sides[: len(axes)], sides[len(axes) :], strict=True), strict=True))
+    cuts = {a: slice(max(-before, 0), after if after < 0 else None) for a, (before, after) in pairs.items()}
+    padding = tuple(tuple(max(side, 0) for side in pairs.get(axis, (0, 0))) for axis in range(rank))
+    mode = op.attribute("mode", "constant")
+    (value,) = (mode == "constant" and op.setting("value", 2)) or [None]
+    return op.graph.apply(
+        ops.pad, movement.sliced(op.graph, op[0], cuts), padding=padding, mode=mode, value=value
+    )
+
+
+def _range(op: Operation) -> Tensor:
+    start, limit, step = (known(op[at], "bounds").item() for at in range(3))
+    need(step, "its step is zero")
+    count = max(math.ceil((limit - start) / step), 0)
+    need(count * 8 <= MAX_FOLDED_BYTES, f"a range of {count} elements is too long")
+    return constant(start + np.arange(count) * step, op[0].dtype)
+
+
+def _blocks(move: Callable[..., Tensor], op: Operation) -> Tensor:
+    src, channel_major = channels_last(op.graph, op[0]), op.attribute("mode") == "CRD"
+    return channels_first(op.graph, move(op.graph, src, op.attribute("blocksize"), channel_major))
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Concat": lambda op: op.graph.apply(ops.concatenate, *op.inputs, axis=op.axis(1)),
+    "Constant": _constant,
+    "ConstantOfShape": _constant_of_shape,
+    "DepthToSpace": partial(_blocks, movement.depth_to_space),
+    "Dropout": _dropout,
+    "Expand": lambda op: movement.broadcast(op.graph, op[0], op.integers(1, "shape")),
+    "Flatten": _flatten,
+    "Gather": lambda op: movement.gather(op.graph, op[0], op[1], op.axis(0)),
+    "Identity": lambda op: op[0],
+    "Pad": _pad,
+    "Range": _range,
+    "Reshape": _reshape,
+    "Shape": lambda op: constant(op[0].shape[op.attribute("start") : op.attribute("end")], dsl.s64),
+    "Size": lambda op: constant(op[0].info.size, dsl.s64),
+    "Slice": _slice,
+    "SpaceToDepth": partial(_blocks, movement.space_to_depth),
+    "Split": _split,
+    "Squeeze": lambda op: movement.squeeze(op.graph, op[0], op.setting("axes", 1)),
+    "Tile": lambda op: movement.tile(op.graph, op[0], op.integers(1, "repeats")),
+    "Transpose": lambda op: op.graph.transpose(op[0], op.attribute("perm", range(op[0].rank)[::-1])),
+    "Unsqueeze": lambda op: movement.unsqueeze(op.graph, op[0], op.setting("axes", 1)),
+}

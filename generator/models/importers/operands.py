@@ -1,0 +1,27 @@
+"""The operands of one node of a model file."""
+
+from __future__ import annotations
+
+from ..errors import ModelError
+from ..graph import Graph, Tensor
+from . import movement
+
+
+class Operands:
+    def __init__(self, graph: Graph, operands: list[Tensor | None]) -> None:
+        self.graph, self.operands = graph, operands
+
+    def __getitem__(self, position: int) -> Tensor:
+        if (tensor := self.optional(position)) is None:
+            raise ModelError(f"its operand {position} is missing")
+        return tensor
+
+    def optional(self, position: int) -> Tensor | None:
+        return self.operands[position] if position < len(self.operands) else None
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [self[position] for position in range(len(self.operands))]
+
+    def integers(self, position: int, what: str) -> list[int]:
+        return movement.integers(self[position], what)

@@ -1,0 +1,137 @@
+"""TFLite and Circle files. Circle's schema extends TFLite's, so it reads both."""
+
+from __future__ import annotations
+
+import struct
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acl_gen import dsl
+
+from ...errors import MAX_NODES, ModelError, need, printable
+from ...graph import Origin, Tensor, constant
+from ..importer import CONTROL_FLOW, MALFORMED, Importer
+from . import arithmetic, layers, rearranging
+from .operation import Converter, Operation, circle, custom, names_of
+
+CONVERTERS: dict[str, Converter] = arithmetic.CONVERTERS | layers.CONVERTERS | rearranging.CONVERTERS
+
+_OPERATORS = names_of(circle.BuiltinOperator.BuiltinOperator)
+_TYPES = names_of(circle.TensorType.TensorType)
+_PLAIN = {dtype.numpy.name.upper(): dtype for dtype in dsl.dtypes.PLAIN} | {"BOOL": dsl.u8}
+_QUANTIZED = {"UINT8": dsl.qasymm8, "INT8": dsl.qasymm8_signed, "INT16": dsl.qsymm16}
+_CONTROL_FLOW = ("IF", "WHILE", "CALL", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE")
+
+
+def read(importer: Importer, content: bytes, folder: Path) -> None:
+    try:
+        _Reader(importer, content).read()
+    except (struct.error, *MALFORMED):
+        raise ModelError("the file is cut off or damaged; copy or download it again") from None
+
+
+def _entries(vector: Any) -> list[int]:
+    return [] if vector is None else vector[: MAX_NODES + 1].tolist()
+
+
+def _text(field: bytes | None) -> str:
+    return (field or b"").decode(errors="replace")
+
+
+class _Reader:
+    def __init__(self, importer: Importer, content: bytes) -> None:
+        self.importer, self.graph, self.content = importer, importer.graph, content
+        model = circle.Model.Model.GetRootAs(content)
+        need(model.SubgraphsLength(), "the model has no graph")
+        main = model.Subgraphs(0)
+        tables = (main.TensorsLength(), model.BuffersLength(), model.OperatorCodesLength())
+        too_many = main.OperatorsLength() > MAX_NODES or max(tables) > 4 * MAX_NODES
+        need(not too_many, f"it is damaged, or has more than the {MAX_NODES} nodes that a model may have")
+        self.main = circle.SubGraph.SubGraphT.InitFromObj(main)
+        self.buffers = [circle.Buffer.BufferT.InitFromObj(model.Buffers(at)) for at in range(tables[1])]
+        self.codes = [model.OperatorCodes(at) for at in range(tables[2])]
+        self.values: dict[int, Tensor] = {}
+        self.unknown: set[int] = set()  # the outputs of refused nodes that the file does not describe
+
+    def read(self) -> None:
+        inputs = _entries(self.main.inputs)
+        declared = [(self.name(index), _entries(self.main.tensors[index].shape)) for index in inputs]
+        for index, shape in zip(inputs, self.importer.shapes_of(declared), strict=True):
+            self.graph.inputs.append(Tensor(self.name(index), self.info(index, shape)))
+            self.values[index] = self.graph.inputs[-1]
+        for position, operator in enumerate(self.main.operators or ()):
+            self.node(position, operator)
+        if not self.importer.unsupported:
+            self.graph.outputs = [self.tensor(index) for index in _entries(self.main.outputs)]
+            self.graph.output_names = [self.name(index) for index in _entries(self.main.outputs)]
+
+    def name(self, index: int) -> str:
+        need(0 <= index < len(self.main.tensors), f"the file is damaged: it has no tensor {index}")
+        return _text(self.main.tensors[index].name)[:200] or f"tensor_{index}"
+
+    def info(self, index: int, shape: tuple[int, ...] | None = None) -> dsl.TensorInfo:
+        tensor = self.main.tensors[index]
+        kind, parameters = _TYPES.get(tensor.type, str(tensor.type)), tensor.quantization
+        need(kind in _PLAIN, f"the tensor {printable(self.name(index))} is {kind}, which is not supported")
+        shape = tuple(_entries(tensor.shape)) if shape is None else shape
+        scales = parameters.scale if parameters else None
+        if kind not in _QUANTIZED or scales is None or not scales.any():
+            return dsl.TensorInfo(shape, _PLAIN[kind])
+        zero_points = set(_entries(parameters.zeroPoint)) or {0}
+        need(len(zero_points) == 1, "a zero point for each channel is not supported")
+        axis = parameters.quantizedDimension if len(scales) > 1 else -1
+        return dsl.TensorInfo(shape, _QUANTIZED[kind], dsl.Quantization(scales, zero_points.pop(), axis))
+
+    def tensor(self, index: int) -> Tensor:
+        if index not in self.values:
+            name, tensor, info = self.name(index), self.main.tensors[index], self.info(index)
+            buffer = self.buffers[tensor.buffer]
+            data = b"" if buffer.data is None else buffer.data
+            if buffer.offset > 1:
+                data = memoryview(self.content)[buffer.offset : buffer.offset + buffer.size]
+            need(not tensor.isVariable, "tensors that keep state between runs are not supported")
+            need(
+                not (tensor.sparsity or tensor.compressionType),
+                "sparse or compressed weights are not supported",
+            )
+            need(
+                len(data) == info.nbytes, f"{printable(name)} needs {info.nbytes} bytes, but has {len(data)}"
+            )
+            array = np.frombuffer(data, info.dtype.numpy).reshape(info.shape)
+            self.values[index] = constant(array, info.dtype, info.quantization, name)
+        return self.values[index]
+
+    def node(self, position: int, operator: Any) -> None:
+        code = self.codes[operator.opcodeIndex]
+        number = code.BuiltinCode() or code.DeprecatedBuiltinCode()
+        builtin = _OPERATORS.get(number, f"operator {number}")
+        kind = _text(code.CustomCode()) if builtin == "CUSTOM" else builtin
+        inputs, outputs = _entries(operator.inputs), _entries(operator.outputs)
+
+        def convert() -> list[Tensor]:
+            need(builtin not in _CONTROL_FLOW, CONTROL_FLOW)
+            converter = (
+                partial(custom, self.importer.custom(kind)) if builtin == "CUSTOM" else CONVERTERS.get(kind)
+            )
+            if converter is None:
+                raise ModelError("this operator is not supported")
+            if self.unknown.intersection(inputs):
+                return []
+            operands = [None if index == -1 else self.tensor(index) for index in inputs]
+            booleans = self.main.tensors[outputs[0]].type == circle.TensorType.TensorType.BOOL
+            return Operation(self.graph, operator, operands, [*map(self.info, outputs)], booleans).run(
+                converter
+            )
+
+        origin = Origin(kind, self.name(outputs[0]) if outputs else "")
+        results = self.importer.attempt(position, origin, convert)
+        self.values.update(zip(outputs, results or (), strict=False))
+        for index in () if results else outputs:
+            # Later nodes are still checked, against what the file says of this one's outputs.
+            try:
+                self.values[index] = Tensor(self.name(index), self.info(index))
+            except dsl.Error:
+                self.unknown.add(index)

@@ -1,0 +1,74 @@
+"""TFLite's operators that work on each element alone."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from acl_gen import dsl
+from acl_gen.dsl import ops
+
+from ... import kernels
+from ...graph import Tensor, constant
+from .. import formulas, movement
+from .operation import Converter, Operation
+
+_SAME_NAME = (
+    "ABS ADD CEIL COS DIV EXP FLOOR LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR MAXIMUM MINIMUM MUL NEG PRELU "
+    "ROUND RSQRT SIN SQRT SQUARED_DIFFERENCE SUB"
+)
+_ACTIVATIONS = "ELU HARD_SWISH LOGISTIC RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 SQUARE TANH"
+_COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL"
+
+
+def _plain(operator: dsl.Operator, op: Operation) -> Tensor:
+    return op.activated(operator, *op.inputs)
+
+
+def _activation(function: str, op: Operation) -> Tensor:
+    return op.apply(ops.activation, op[0], function=function)
+
+
+def _comparison(operator: dsl.Operator, op: Operation) -> Tensor:
+    return op.apply(operator, op[0], op[1], true_value=1)
+
+
+def _gelu(op: Operation) -> Tensor:
+    if op.option("approximate"):
+        return op.apply(kernels.pointwise, op[0], function=kernels.tanh_gelu)
+    return _activation("gelu", op)
+
+
+def _select(op: Operation) -> Tensor:
+    """A condition with one axis runs along the first."""
+    condition = op.graph.reshape(op[0], (*op[0].shape, *[1] * (op[1].rank - op[0].rank)))
+    return op.apply(ops.select, condition, op[1], op[2])
+
+
+def _cast(op: Operation) -> Tensor:
+    x = op.graph.retype(op[0], op[0].dtype.storage)
+    if op.gives_booleans:
+        return op.apply(ops.not_equal, x, constant(0, x.dtype), true_value=1)
+    return movement.cast(op.graph, x, op.declared[0].dtype.storage)
+
+
+def _quantize(op: Operation) -> Tensor:
+    return op.apply(ops.requantize if op[0].quantization else ops.quantize, op[0], dtype=op.declared[0].dtype)
+
+
+CONVERTERS: dict[str, Converter] = {
+    **{name: partial(_plain, ops.CATALOGUE[name.lower()]) for name in _SAME_NAME.split()},
+    **{name: partial(_activation, name.lower()) for name in _ACTIVATIONS.split()},
+    **{name: partial(_comparison, ops.CATALOGUE[name.lower()]) for name in _COMPARISONS.split()},
+    "ADD_N": lambda op: formulas.combined(op.graph, ops.add, op.inputs),
+    "CAST": _cast,
+    "DEQUANTIZE": lambda op: formulas.dequantize(op.graph, op[0], op.declared[0].dtype),
+    "FLOOR_DIV": lambda op: formulas.floored(op.graph, op[0], op[1])[0],
+    "FLOOR_MOD": lambda op: formulas.floored(op.graph, op[0], op[1])[1],
+    "GELU": _gelu,
+    "LEAKY_RELU": lambda op: op.apply(ops.activation, op[0], function="leaky_relu", a=op.option("alpha")),
+    "POW": partial(_plain, ops.power),
+    "QUANTIZE": _quantize,
+    "SELECT": _select,
+    "SELECT_V2": partial(_plain, ops.select),
+    "SIGN": lambda op: op.apply(kernels.pointwise, op[0], function=kernels.sign),
+}

@@ -1,0 +1,84 @@
+"""One operator of a TFLite or Circle file, as its converter sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import circle_schema
+from flatbuffers import flexbuffers  # type: ignore[import-untyped]
+
+from acl_gen.dsl import Kernel, Operator, TensorInfo, ops
+
+from ...errors import need
+from ...graph import Graph, Tensor
+from ..operands import Operands
+
+Converter = Callable[["Operation"], Tensor | Sequence[Tensor]]
+
+circle: Any = circle_schema.circle  # type: ignore[attr-defined]
+
+_CLAMPS = ("none", "relu", "relu_n1_to_1", "relu6")
+
+
+def names_of(enumeration: type) -> dict[int, str]:
+    return {number: name for name, number in vars(enumeration).items() if not name.startswith("_")}
+
+
+_ACTIVATIONS = names_of(circle.ActivationFunctionType.ActivationFunctionType)
+
+
+class Operation(Operands):
+    """`declared` is what the file says of the outputs. Their types are used; their shapes are inferred."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        table: Any,
+        operands: list[Tensor | None],
+        declared: list[TensorInfo],
+        gives_booleans: bool,
+    ) -> None:
+        super().__init__(graph, operands)
+        self.table, self.declared, self.gives_booleans = table, declared, gives_booleans
+
+    def option(self, name: str, default: Any = 0) -> Any:
+        """A file may leave out the whole table of options."""
+        return getattr(self.table.builtinOptions, name, default)
+
+    def apply(self, operator: Operator | Kernel, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+        """The node that gives the first output, with the declared quantization."""
+        if self.declared[0].quantization:
+            arguments["quantization"] = self.declared[0].quantization
+        return self.graph.apply(operator, *inputs, **arguments)
+
+    def activated(self, operator: Operator, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+        """As `apply`, then the fused activation."""
+        function = _ACTIVATIONS[self.option("fusedActivationFunction")].lower()
+        if function in _CLAMPS and "activation" in operator.parameters:
+            return self.apply(operator, *inputs, **arguments, activation=function)
+        result = self.apply(operator, *inputs, **arguments)
+        return result if function == "none" else self.apply(ops.activation, result, function=function)
+
+    def run(self, converter: Converter) -> list[Tensor]:
+        made = converter(self)
+        results = [made] if isinstance(made, Tensor) else list(made)
+        need(len(results) == len(self.declared), f"it has {len(results)} outputs, not {len(self.declared)}")
+        for result, info in zip(results, self.declared, strict=True):
+            same = result.dtype.storage == info.dtype.storage
+            need(same, f"a {info.dtype} result is not supported for these operands")
+        return [
+            self.graph.retype(result, info.dtype, info.quantization)
+            for result, info in zip(results, self.declared, strict=True)
+        ]
+
+
+def custom(subject: Kernel | Operator, op: Operation) -> list[Tensor]:
+    """A parameter called `options` gets the raw bytes; others get the entries of a FlexBuffers map."""
+    raw = b"" if op.table.customOptions is None else op.table.customOptions.tobytes()
+    arguments: dict[str, Any] = {}
+    if "options" in subject.parameters:
+        arguments = {"options": raw}
+    elif raw and subject.parameters:
+        arguments = {key: value for key, value in flexbuffers.Loads(raw).items() if key in subject.parameters}
+    return op.graph.add(subject, op.operands, arguments, op.declared)

@@ -1,0 +1,168 @@
+"""TFLite's operators that move data or work on shapes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from acl_gen.dsl import ops
+
+from ...errors import MAX_FOLDED_BYTES, need
+from ...graph import Tensor, constant
+from .. import movement
+from ..movement import axes_of, axis_of, known
+from .operation import Converter, Operation
+
+_MASKS = {
+    "begin": "begin",
+    "end": "end",
+    "ellipsis": "ellipsis",
+    "new_axis": "newAxis",
+    "shrink_axis": "shrinkAxis",
+}
+
+
+def _reshape(op: Operation) -> Tensor:
+    target = op.optional(1)
+    if target and target.rank == 1:
+        return op.graph.reshape(op[0], op.integers(1, "new shape"))
+    shape = op.option("newShape", None)
+    return op.graph.reshape(
+        op[0], op.declared[0].shape if shape is None else [n for n in shape.tolist() if n]
+    )
+
+
+def _squeeze(op: Operation) -> Tensor:
+    axes = op.option("squeezeDims", None)
+    return movement.squeeze(op.graph, op[0], None if axes is None else axes.tolist() or None)
+
+
+def _pack(op: Operation) -> Tensor:
+    pieces = [movement.unsqueeze(op.graph, piece, [op.option("axis")]) for piece in op.inputs]
+    return op.apply(ops.concatenate, *pieces, axis=op.option("axis"))
+
+
+def _unpack(op: Operation) -> list[Tensor]:
+    axis = axis_of(op.option("axis"), op[0].rank)
+    pieces = movement.split(op.graph, op[0], axis, [1] * len(op.declared))
+    return [movement.squeeze(op.graph, piece, [axis]) for piece in pieces]
+
+
+def _split(op: Operation) -> list[Tensor]:
+    axis, count = axis_of(op.integers(0, "axis")[0], op[1].rank), len(op.declared)
+    return movement.split(op.graph, op[1], axis, [op[1].shape[axis] // count] * count)
+
+
+def _split_v(op: Operation) -> list[Tensor]:
+    axis, sizes = axis_of(op.integers(2, "axis")[0], op[0].rank), op.integers(1, "sizes")
+    rest = op[0].shape[axis] - sum(sizes) - 1
+    return movement.split(op.graph, op[0], axis, [rest if size == -1 else size for size in sizes])
+
+
+def _slice(op: Operation) -> Tensor:
+    pairs = zip(op.integers(1, "begin"), op.integers(2, "size"), op[0].shape, strict=True)
+    key = {}
+    for axis, (start, size, extent) in enumerate(pairs):
+        key[axis] = slice(start, extent if size == -1 else start + size)
+        need(0 <= start <= key[axis].stop <= extent, f"the slice leaves axis {axis} of shape {op[0].shape}")
+    return movement.sliced(op.graph, op[0], key)
+
+
+def _strided_slice(op: Operation) -> Tensor:
+    begin, end, strides = (op.integers(at, "bounds") for at in (1, 2, 3))
+    if op.option("offset"):
+        end = [start + length for start, length in zip(begin, end, strict=True)]
+    masks = {f"{name}_mask": mask for name, field in _MASKS.items() if (mask := op.option(f"{field}Mask"))}
+    return op.graph.apply(ops.strided_slice, op[0], begin=begin, end=end, strides=strides, **masks)
+
+
+def _reverse(op: Operation) -> Tensor:
+    axes = axes_of(op.integers(1, "axes"), op[0].rank)
+    return movement.sliced(op.graph, op[0], dict.fromkeys(axes, slice(None, None, -1)))
+
+
+def _pairs(op: Operation, position: int, what: str) -> list[tuple[int, int]]:
+    sides = op.integers(position, what)
+    return list(zip(sides[::2], sides[1::2], strict=True))
+
+
+def _pad(op: Operation) -> Tensor:
+    value = known(op[2], "value").item() if op.optional(2) else None
+    return op.graph.apply(ops.pad, op[0], padding=tuple(_pairs(op, 1, "paddings")), value=value)
+
+
+def _mirror_pad(op: Operation) -> Tensor:
+    mode = "symmetric" if op.option("mode") else "reflect"
+    return op.graph.apply(ops.pad, op[0], padding=tuple(_pairs(op, 1, "paddings")), mode=mode)
+
+
+def _space_to_batch(op: Operation) -> Tensor:
+    (rows, columns), graph = [*op.integers(1, "block shape"), 1][:2], op.graph
+    padded = graph.apply(ops.pad, op[0], padding=((0, 0), *_pairs(op, 2, "paddings"), (0, 0)))
+    n, h, *_, c = padded.shape
+    blocks = graph.transpose(graph.reshape(padded, (n, h // rows, rows, -1, columns, c)), (2, 4, 0, 1, 3, 5))
+    return graph.reshape(blocks, (-1, *blocks.shape[3 : 1 + padded.rank], c))
+
+
+def _batch_to_space(op: Operation) -> Tensor:
+    (rows, columns), graph = [*op.integers(1, "block shape"), 1][:2], op.graph
+    h, w, c = op[0].shape[1], math.prod(op[0].shape[2:-1]), op[0].shape[-1]
+    blocks = graph.transpose(graph.reshape(op[0], (rows, columns, -1, h, w, c)), (2, 3, 0, 4, 1, 5))
+    whole = graph.reshape(blocks, (-1, *(h * rows, w * columns)[: op[0].rank - 2], c))
+    crops = enumerate(_pairs(op, 2, "crops"), 1)
+    return movement.sliced(
+        graph, whole, {a: slice(before, whole.shape[a] - after) for a, (before, after) in crops}
+    )
+
+
+def _gather(op: Operation) -> Tensor:
+    need(not op.option("batchDims"), "batch_dims is not supported")
+    return movement.gather(op.graph, op[0], op[1], op.option("axis"))
+
+
+def _range(op: Operation) -> Tensor:
+    start, limit, step = (known(op[at], "bounds").reshape(())[()] for at in range(3))
+    need(
+        (step and (limit >= start) == (step > 0)) or limit == start, "its step must lead from start to limit"
+    )
+    count = math.ceil(abs((limit - start) / step))
+    need(count * 8 <= MAX_FOLDED_BYTES, f"a range of {count} elements is too long")
+    return constant(np.cumsum([start, *[step] * count], dtype=op[0].dtype.numpy)[:count])
+
+
+CONVERTERS: dict[str, Converter] = {
+    "BATCH_TO_SPACE_ND": _batch_to_space,
+    "BROADCAST_ARGS": lambda op: constant(
+        np.broadcast_shapes(op.integers(0, "shapes"), op.integers(1, "shapes")), op.declared[0].dtype
+    ),
+    "BROADCAST_TO": lambda op: movement.broadcast(op.graph, op[0], op.integers(1, "shape")),
+    "CONCATENATION": lambda op: op.activated(ops.concatenate, *op.inputs, axis=op.option("axis")),
+    "DEPTH_TO_SPACE": lambda op: movement.depth_to_space(op.graph, op[0], op.option("blockSize")),
+    "EMBEDDING_LOOKUP": lambda op: movement.gather(op.graph, op[1], op[0], 0),
+    "EXPAND_DIMS": lambda op: movement.unsqueeze(op.graph, op[0], op.integers(1, "axis")),
+    "FILL": lambda op: movement.broadcast(op.graph, op[1], op.integers(0, "shape")),
+    "GATHER": _gather,
+    "MIRROR_PAD": _mirror_pad,
+    "PACK": _pack,
+    "PAD": _pad,
+    "PADV2": _pad,
+    "RANGE": _range,
+    "RANK": lambda op: constant(op[0].rank, op.declared[0].dtype),
+    "RESHAPE": _reshape,
+    "REVERSE_V2": _reverse,
+    "SHAPE": lambda op: constant(op[0].shape, op.declared[0].dtype),
+    "SLICE": _slice,
+    "SPACE_TO_BATCH_ND": _space_to_batch,
+    "SPACE_TO_DEPTH": lambda op: movement.space_to_depth(op.graph, op[0], op.option("blockSize")),
+    "SPLIT": _split,
+    "SPLIT_V": _split_v,
+    "SQUEEZE": _squeeze,
+    "STRIDED_SLICE": _strided_slice,
+    "TILE": lambda op: movement.tile(op.graph, op[0], op.integers(1, "multiples")),
+    "TRANSPOSE": lambda op: op.graph.transpose(
+        op[0], [axis_of(a, op[0].rank) for a in op.integers(1, "order")]
+    ),
+    "UNPACK": _unpack,
+    "ZEROS_LIKE": lambda op: movement.broadcast(op.graph, constant(0, op[0].dtype.storage), op[0].shape),
+}

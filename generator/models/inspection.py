@@ -1,0 +1,69 @@
+"""What a model holds and costs, and which of its nodes cannot be compiled."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from .graph import Graph
+from .importers import Importer
+from .model import planned
+from .program.layers import Layer, Port, shape_of
+
+VERSION = 1
+
+
+def inspect(importer: Importer) -> dict[str, Any]:
+    """As JSON. Where nodes are refused, the figures are those of the rest."""
+    graph = _supported_part(importer.graph) if importer.unsupported else importer.graph
+    report: dict[str, Any] = {
+        "version": VERSION,
+        "unsupported": [node._asdict() for node in importer.unsupported],
+    }
+    if importer.unsupported and not graph.outputs:
+        return report
+    program = planned(graph)
+    constants = {block for layer in program.layers for block in layer.reads if block.data is not None}
+    return report | {
+        "inputs": [*map(_port, program.inputs[: len(importer.graph.inputs)])],
+        "outputs": [*map(_port, () if importer.unsupported else program.outputs)],
+        "layers": [*map(_layer, program.layers)],
+        "multiply_adds": sum(layer.multiply_adds for layer in program.layers),
+        "weight_bytes": sum(block.nbytes for block in constants),
+        "arena_bytes": program.arena_bytes,
+        "arena": [
+            {
+                "name": block.name,
+                "offset": program.offsets[block],
+                "bytes": block.nbytes,
+                "first_layer": lifetime[0],
+                "last_layer": lifetime[-1],
+            }
+            for block, lifetime in program.lifetimes().items()
+        ],
+    }
+
+
+def _supported_part(graph: Graph) -> Graph:
+    producers, consumers = graph.producers(), graph.consumers()
+    loose = [t for t in consumers if t.data is None and t not in producers and t not in graph.inputs]
+    ends = [tensor for tensor in producers if tensor not in consumers]
+    return replace(graph, inputs=graph.inputs + loose, outputs=ends, output_names=[t.name for t in ends])
+
+
+def _port(port: Port) -> dict[str, Any]:
+    entry = {"name": port.name, "type": port.info.dtype.storage.name, "shape": port.info.shape}
+    if quantization := port.info.quantization:
+        return entry | {"scale": quantization.scales[0], "zero_point": quantization.zero_point}
+    return entry
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    return {
+        "name": layer.name,
+        "operators": [origin.kind for origin in layer.origins],
+        "type": layer.result.dtype.storage.name,
+        "shape": shape_of(layer.result),
+        "multiply_adds": layer.multiply_adds,
+        "weight_bytes": sum(block.nbytes for block in layer.reads if block.data is not None),
+    }

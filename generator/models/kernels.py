@@ -1,0 +1,68 @@
+"""The few small kernels that model formats need and the catalogue has not."""
+
+import math
+from collections.abc import Callable
+
+from acl_gen import dsl
+from acl_gen.dsl.dtypes import ALL
+from acl_gen.dsl.ops.movement import copy_kernel
+
+
+@dsl.operator()
+def broadcast(plan: dsl.Plan, src: dsl.View, *, shape: tuple[int, ...]) -> None:
+    """numpy's broadcast_to."""
+    plan.launch(copy_kernel, src.broadcast_to(shape), plan.output(shape, src.dtype, src.quantization))
+
+
+@dsl.kernel(
+    operands={
+        "src": dsl.Input("outer entry inner"),
+        "indices": dsl.Input("n", dsl.s32),
+        "dst": dsl.Output("outer n inner"),
+    },
+    dtypes=ALL,
+)
+def gather(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor) -> None:
+    """A negative index counts from the end, and one that is out of range gives zero."""
+    outer, n, inner = dst.axes
+    index = indices[n]
+    dst[outer, n, inner] = src.border("constant")[
+        outer, dsl.where(index < 0, index + src.shape[1], index), inner
+    ]
+
+
+@dsl.kernel(
+    operands={
+        "src": dsl.Input("outer entry inner"),
+        "indices": dsl.Input("n tap", dsl.s32),
+        "weights": dsl.Input("n tap", dsl.f32),
+        "dst": dsl.Output("outer n inner"),
+    },
+    dtypes=(dsl.f32, dsl.f16),
+)
+def resample(src: dsl.Tensor, indices: dsl.Tensor, weights: dsl.Tensor, dst: dsl.Tensor) -> None:
+    """Each output is a weighted sum of a few entries."""
+    (outer, n, inner), (_, tap) = dst.axes, weights.axes
+    x = src.border("edge")[outer, indices[n, tap], inner].astype(dsl.f32)
+    dst[outer, n, inner] = dsl.sum(x * weights[n, tap], tap).astype(dst.dtype)
+
+
+@dsl.kernel(operands={"src": dsl.Input("..."), "dst": dsl.Output("...")}, dtypes=(dsl.f32, dsl.f16))
+def pointwise(src: dsl.Tensor, dst: dsl.Tensor, function: Callable[[dsl.Value], dsl.Value]) -> None:
+    dst[...] = function(src[...])
+
+
+def sign(x: dsl.Value) -> dsl.Value:
+    return dsl.where(x > 0, 1, dsl.where(x < 0, -1, x))
+
+
+def softsign(x: dsl.Value) -> dsl.Value:
+    return x / (1 + abs(x))
+
+
+def reciprocal(x: dsl.Value) -> dsl.Value:
+    return 1 / x
+
+
+def tanh_gelu(x: dsl.Value) -> dsl.Value:
+    return x * dsl.logistic(x * (1 + 0.044715 * (x * x)) * math.sqrt(8 / math.pi))

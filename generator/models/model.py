@@ -1,0 +1,107 @@
+"""A model that has been read, planned, and can be run or written as C."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acl_gen.dsl import ArgumentError, Kernel, Operator, TensorInfo
+from acl_gen.dsl.dtypes import Array
+
+from ..runtime.backend import Backend
+from . import importers
+from .errors import ModelError, about, need, printable
+from .graph import Graph
+from .passes import simplify
+from .program.arena import plan_arena
+from .program.fusion import fuse
+from .program.launches import launches
+from .program.layers import Port, Program
+from .running import Runner, runner_for
+
+_MAX_LISTED = 50
+
+
+class Model:
+    """Make one with `load_model`, and run it with `backend.run(model, *inputs)`."""
+
+    def __init__(self, files: Sequence[Path], program: Program) -> None:
+        self.path, self.files, self.program = files[0], tuple(files), program
+        self._runners: dict[Backend, Runner] = {}
+
+    def __repr__(self) -> str:
+        return f"<model {self.path.name}: {len(self.program.layers)} layers>"
+
+    @property
+    def inputs(self) -> list[tuple[str, TensorInfo]]:
+        """The name and the description of each input, in the model's order."""
+        return [(port.name, port.info) for port in self.program.inputs]
+
+    @property
+    def outputs(self) -> list[tuple[str, TensorInfo]]:
+        return [(port.name, port.info) for port in self.program.outputs]
+
+    def run_on(self, backend: Backend, *inputs: Any, **unknown: Any) -> list[Array]:
+        for name in unknown:
+            raise ArgumentError(f"a model takes no {name}=; pass its inputs in order")
+        arrays = self.checked(inputs)
+        if backend not in self._runners:
+            self._runners[backend] = runner_for(self.program, backend)
+        return self._runners[backend](arrays)
+
+    def checked(self, inputs: Sequence[Any]) -> list[Array]:
+        ports = self.program.inputs
+        if len(inputs) != len(ports):
+            names = ", ".join(printable(port.name) for port in ports)
+            raise ArgumentError(
+                f"{self.path.name} takes {len(ports)} input(s) ({names}), but got {len(inputs)}"
+            )
+        return [*map(_checked, inputs, ports)]
+
+
+def _checked(value: Any, port: Port) -> Array:
+    """Floats may come in any precision. Integers are taken as stored, so they must be of the type."""
+    array, wanted = np.asarray(value), port.info.dtype.numpy
+    kinds = (array.dtype.kind, wanted.kind)
+    typed = array.dtype.name == wanted.name or kinds == ("f", "f") or (kinds[0] == "b" and wanted == np.uint8)
+    if not typed or array.shape != port.info.shape:
+        quantization = port.info.quantization
+        hint = (
+            f" (scale {quantization.scales[0]:g}, zero point {quantization.zero_point})"
+            if quantization
+            else ""
+        )
+        raise ArgumentError(
+            f"the input {printable(port.name)} must be {wanted} {port.info.shape}{hint}, "
+            f"but is {array.dtype} {array.shape}"
+        )
+    return np.require(array, wanted, ["C", "A"])
+
+
+def load_model(
+    path: str | os.PathLike[str],
+    *,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    custom: Sequence[Kernel | Operator] = (),
+    fast_math: bool = False,
+) -> Model:
+    """Read a .tflite, .circle or .onnx file.
+
+    `input_shapes` fixes dynamic axes, by input name or position. `custom` kernels and operators stand for the
+    custom operators of the same name. `fast_math` allows one step of error in each quantized operator.
+    """
+    file = Path(path)
+    with about(file):
+        importer = importers.read(file, input_shapes or {}, custom, fast_math)
+        if importer.unsupported:
+            raise ModelError(importer.refusal(_MAX_LISTED))
+        return Model([file, *importer.data_files], planned(importer.graph))
+
+
+def planned(graph: Graph) -> Program:
+    need(graph.outputs, "the model has no output")
+    return plan_arena(fuse(launches(simplify(graph), split_concatenations=True)))

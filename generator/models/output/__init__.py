@@ -1,0 +1,14 @@
+"""A program as source files."""
+
+from __future__ import annotations
+
+from ...project.cmake import Library
+from ..program.layers import Program
+from . import neon
+from .settings import Settings
+
+__all__ = ["Settings", "library_of"]
+
+
+def library_of(program: Program, settings: Settings) -> Library:
+    return neon.library(neon.lowered(program, settings), settings)

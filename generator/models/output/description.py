@@ -1,0 +1,61 @@
+"""What the sources of every target say about a model."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acl_gen.dsl import DType, TensorInfo
+
+from ...c.names import comment
+from ..errors import printable
+from ..program.layers import Layer, Port, Program, shape_of
+from .settings import Settings
+
+
+class Described(NamedTuple):
+    summary: str
+    constants: dict[str, str]
+
+
+def spelled(dtype: DType, shape: tuple[int, ...]) -> str:
+    return f"{dtype.storage}[{', '.join(map(str, shape))}]"
+
+
+def summary(at: int, layer: Layer) -> str:
+    """One line of a C comment."""
+    work = f", {layer.multiply_adds:,} multiply-adds" if layer.multiply_adds else ""
+    result = spelled(layer.result.dtype, shape_of(layer.result))
+    return comment(f'Layer {at}: {layer.kinds} gives "{printable(layer.name[-80:])}", {result}{work}')
+
+
+def header_values(program: Program, settings: Settings) -> dict[str, Any]:
+    return {
+        "name": settings.name,
+        "NAME": settings.name.upper(),
+        "banner": comment(settings.banner),
+        "inputs": [*map(_described, program.inputs)],
+        "outputs": [*map(_described, program.outputs)],
+        "arena_bytes": program.arena_bytes,
+    }
+
+
+def _described(port: Port) -> Described:
+    info = port.info
+    constants = {
+        "TYPE": _element_type(info),
+        "RANK": str(info.rank),
+        "SHAPE": f"{{{', '.join(map(str, info.shape or (1,)))}}}",
+        "ELEMENTS": str(info.size),
+        "BYTES": str(info.nbytes),
+    }
+    if info.quantization and len(info.quantization.scales) == 1:
+        constants["SCALE"] = f"{np.format_float_scientific(np.float32(info.quantization.scale), trim='0')}f"
+        constants["ZERO_POINT"] = f"({info.quantization.zero_point})"
+    return Described(comment(f'"{printable(port.name)}", {spelled(info.dtype, info.shape)}'), constants)
+
+
+def _element_type(info: TensorInfo) -> str:
+    """An f16 is given as its bits."""
+    return {"f16": "uint16_t", "f32": "float", "f64": "double"}.get(info.dtype.name, f"{info.dtype.numpy}_t")

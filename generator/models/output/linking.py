@@ -1,0 +1,90 @@
+"""Lowers each layer, shares the kernels that come out equal, and gives each argument its address."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.trace import Trace
+
+from ...c.names import sanitize
+from ...c.routine import Argument
+from ...lower.packed import Packed
+from ..program.layers import Layer, Program
+from .weights import Weights
+
+
+class Lowered(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def arguments(self) -> tuple[Argument, ...]: ...
+    @property
+    def packed(self) -> tuple[Packed, ...]: ...
+    @property
+    def helpers(self) -> Mapping[str, str]: ...
+
+
+_Routine = TypeVar("_Routine", bound=Lowered)
+
+
+class Address(NamedTuple):
+    """`offset` bytes into the arena, the weights, or the input or output at `position`."""
+
+    space: str
+    offset: int
+    position: int = 0
+
+
+@dataclass(frozen=True)
+class Step(Generic[_Routine]):
+    """One layer's call. `function` is the kernel's name, which other layers may share."""
+
+    layer: Layer
+    function: str
+    routine: _Routine
+    addresses: Mapping[str, Address]  # by argument name
+
+
+@dataclass(frozen=True)
+class Linked(Generic[_Routine]):
+    program: Program
+    steps: list[Step[_Routine]]
+    kernels: list[_Routine]
+    weights: Weights
+
+    @property
+    def helpers(self) -> list[str]:
+        return [*{name: text for kernel in self.kernels for name, text in kernel.helpers.items()}.values()]
+
+
+def link(
+    program: Program, prefix: str, lower: Callable[[Trace, str, Mapping[str, Array]], _Routine]
+) -> Linked[_Routine]:
+    bases = {block: Address("arena", offset) for block, offset in program.offsets.items()}
+    for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
+        bases |= {port.block: Address(space, 0, at) for at, port in enumerate(ports)}
+    kernels: dict[str, _Routine] = {}
+    steps, weights = [], Weights()
+    for at, layer in enumerate(program.layers):
+        routine = lower(layer.trace, f"{prefix}_{sanitize(layer.operator)}_{at}", layer.constants())
+        kernel = kernels.setdefault(routine.text.replace(routine.name, ""), routine)
+        packed = {entry.name: entry.data for entry in routine.packed}
+        addresses = {}
+        for argument in routine.arguments:
+            label = f"layer {at}: {argument.name}"
+            if argument.kind == "packed":
+                data = packed[argument.key]
+                assert data is not None
+                addresses[argument.name] = Address("weights", weights.add(label, data))
+            elif argument.kind == "buffer":
+                block, offset = layer.places[argument.key]
+                if block.data is not None and block not in bases:
+                    bases[block] = Address("weights", weights.add(label, block.data))
+                addresses[argument.name] = bases[block]._replace(offset=bases[block].offset + offset)
+        steps.append(Step(layer, kernel.name, routine, addresses))
+    return Linked(program, steps, [*kernels.values()], weights)

@@ -1,0 +1,12 @@
+"""Rewrites of the graph that leave its outputs as they are, rounding aside."""
+
+from ..graph import Graph
+from .folding import fold_into_weights, fold_padding
+from .layout import sink_transposes
+from .qdq import use_quantized_operators
+
+
+def simplify(graph: Graph) -> Graph:
+    for rewrite in (sink_transposes, use_quantized_operators, fold_into_weights, fold_padding):
+        graph = rewrite(graph.pruned())
+    return graph.pruned()

@@ -1,0 +1,114 @@
+"""Moves transposes down the graph, where they meet their inverses. What is left lies at the edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from acl_gen.dsl import ops
+
+from ..graph import Graph, Node, Origin, Tensor
+from .kinds import ALONG_AXES, ELEMENTWISE
+from .rewriter import Rewriter
+
+_PER_AXIS: dict[object, tuple[str, ...]] = {
+    ops.pad: ("padding",),
+    ops.strided_slice: ("begin", "end", "strides"),
+}
+
+
+class _Pending(NamedTuple):
+    """A tensor that is `base`, once that is transposed to `order`."""
+
+    base: Tensor
+    order: tuple[int, ...]
+    origins: tuple[Origin, ...] = ()
+
+
+def sink_transposes(graph: Graph) -> Graph:
+    return _Sinker(graph).run()
+
+
+class _Sinker(Rewriter):
+    def __init__(self, old: Graph) -> None:
+        super().__init__(old)
+        self._pending: dict[Tensor, _Pending] = {}
+        self._made: dict[tuple[Tensor, tuple[int, ...]], Tensor] = {}
+
+    def current(self, tensor: Tensor) -> Tensor:
+        return (
+            self._transposed(tensor, range(tensor.rank))
+            if tensor in self._pending
+            else super().current(tensor)
+        )
+
+    def _composed(self, tensor: Tensor, order: Sequence[int]) -> _Pending:
+        base, inner, origins = self._pending.get(tensor) or _Pending(
+            self.current(tensor), (*range(tensor.rank),)
+        )
+        return _Pending(base, tuple(inner[axis] for axis in order), origins or self.graph.origins)
+
+    def _transposed(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
+        base, order, origins = self._composed(tensor, order)
+        if (base, order) not in self._made:
+            moved = [axis for axis in order if base.shape[axis] > 1]
+            outer, self.graph.origins = self.graph.origins, origins
+            if moved == sorted(moved) and base.data is None:
+                self._made[base, order] = self.graph.reshape(base, [base.shape[axis] for axis in order])
+            else:
+                self._made[base, order] = self.graph.transpose(base, order)
+            self.graph.origins = outer
+        return self._made[base, order]
+
+    def rewrite(self, node: Node) -> Sequence[Tensor] | None:
+        if node.operator is ops.transpose:
+            pending = self._composed(node.source, node.arguments["order"])
+            if list(pending.order) == sorted(pending.order):
+                return [pending.base]
+            self._pending[node.result] = pending._replace(origins=node.origins)
+            return []
+        inputs = [tensor for tensor in node.inputs if tensor]
+        whole = [t for t in inputs if t.shape == node.result.shape or node.operator not in ELEMENTWISE]
+        leader = next((self._pending[tensor] for tensor in whole if tensor in self._pending), None)
+        by_channel = any(t.quantization and len(t.quantization.scales) > 1 for t in (*inputs, *node.outputs))
+        if leader is None or by_channel:
+            return None
+        order = leader.order
+        inverse = [order.index(axis) for axis in range(len(order))]
+        if node.operator is None:
+            if node.result.shape != node.source.shape:
+                return None
+            result = self.graph.retype(leader.base, node.result.dtype, node.result.quantization)
+        elif (arguments := _reordered(node, order, inverse)) is None:
+            return None
+        else:
+            operands = [self._transposed(self._widened(tensor, len(order)), inverse) for tensor in inputs]
+            result = self.graph.apply(node.operator, *operands, **arguments)
+        if result.rank < len(order):
+            kept = [axis for axis in order if axis not in arguments["axis"]]  # type: ignore[index]
+            order = tuple(sorted(kept).index(axis) for axis in kept)
+        self._pending[node.result] = _Pending(result, order, leader.origins)
+        return []
+
+    def _widened(self, tensor: Tensor, rank: int) -> Tensor:
+        if tensor.rank == rank:
+            return tensor
+        return self.graph.reshape(self.current(tensor), (*[1] * (rank - tensor.rank), *tensor.shape))
+
+
+def _reordered(node: Node, order: Sequence[int], inverse: Sequence[int]) -> dict[str, Any] | None:
+    """The node's arguments for inputs that are not yet transposed, if it can take those."""
+    arguments = dict(node.arguments)
+    if node.operator in ALONG_AXES:
+        axis = arguments.get("axis", -1)
+        several = "keepdims" in node.operator.parameters
+        axes = tuple(order[each] for each in ((axis,) if isinstance(axis, int) else axis))
+        return arguments | {"axis": axes if several else axes[0]}
+    keys = _PER_AXIS.get(node.operator, ())
+    if (
+        keys
+        and all(len(arguments[key]) == len(order) for key in keys)
+        and not any("mask" in key for key in arguments)
+    ):
+        return arguments | {key: tuple(arguments[key][axis] for axis in inverse) for key in keys}
+    return arguments if node.operator in ELEMENTWISE else None

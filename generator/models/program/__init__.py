@@ -1,0 +1,1 @@
+"""A graph as kernel launches over planned memory."""

@@ -1,0 +1,104 @@
+"""Gives every tensor between layers a place in one arena."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from ..errors import MAX_ARENA_BYTES, need
+from .layers import Block, Layer, Program, shape_of, strides_of
+
+ALIGNMENT = 64
+
+
+def aligned(nbytes: int, alignment: int = ALIGNMENT) -> int:
+    return -(-nbytes // alignment) * alignment
+
+
+@dataclass(eq=False)
+class _Tenant:
+    """Blocks that take over the same bytes from each other, in place."""
+
+    blocks: list[Block]
+    size: int
+    lifetime: range
+
+
+def plan_arena(program: Program) -> Program:
+    """The best of a few greedy placements. One that reaches the bytes alive at once cannot be beaten."""
+    tenants = _tenants(program)
+    alive = [0] * len(program.layers)
+    for tenant in tenants:
+        for at in tenant.lifetime:
+            alive[at] += tenant.size
+    peak = max(alive, default=0)
+    need(peak <= MAX_ARENA_BYTES, f"it needs {peak} bytes at once; the limit is {MAX_ARENA_BYTES}")
+    orders = (
+        sorted(tenants, key=lambda t: -t.size),
+        sorted(tenants, key=lambda t: (-max(alive[at] for at in t.lifetime), -t.size)),
+        sorted(tenants, key=lambda t: -t.size * len(t.lifetime)),
+        tenants,
+        sorted(tenants, key=lambda t: -t.lifetime.stop),
+    )
+    plans = []
+    for order in orders:
+        for ceiling in (None, peak):
+            plans.append(replace(program, offsets=_place(order, len(alive), ceiling)))
+            if plans[-1].arena_bytes <= peak:
+                return plans[-1]
+    return min(plans, key=lambda plan: plan.arena_bytes)
+
+
+def _tenants(program: Program) -> list[_Tenant]:
+    lifetimes = program.lifetimes()
+    tenants: dict[Block, _Tenant] = {}
+    for block, lifetime in lifetimes.items():
+        layer = program.layers[lifetime.start]
+        dying = (
+            old for old in layer.reads if old in tenants and tenants[old].lifetime.stop == lifetime.start + 1
+        )
+        donor = next((old for old in dying if _may_overwrite(layer, old, block)), None)
+        if donor:
+            tenant = tenants[block] = tenants[donor]
+            tenant.blocks.append(block)
+            tenant.lifetime = range(tenant.lifetime.start, lifetime.stop)
+        else:
+            tenants[block] = _Tenant([block], aligned(block.nbytes, 16), lifetime)
+    return list(dict.fromkeys(tenants.values()))
+
+
+def _may_overwrite(layer: Layer, old: Block, new: Block) -> bool:
+    def layout(name: str) -> object:
+        buffer = layer.trace.buffers[name]
+        steps = [(n, step) for n, step in zip(shape_of(buffer), strides_of(buffer), strict=True) if n > 1]
+        return layer.places[name].offset, steps
+
+    if old.nbytes != new.nbytes or layer.writes != [new]:
+        return False
+    pairs, target = layer.trace.in_place_pairs(), layer.result.name
+    sources = [name for name, place in layer.places.items() if place.block is old]
+    return all((name, target) in pairs and layout(name) == layout(target) for name in sources)
+
+
+def _place(tenants: Iterable[_Tenant], layers: int, ceiling: int | None) -> dict[Block, int]:
+    """Each in the lowest gap that fits; with a `ceiling`, against it where the floor is taken."""
+    taken: list[list[tuple[int, int]]] = [[] for _ in range(layers)]
+    offsets = {}
+    for tenant in tenants:
+        others = sorted({span for at in tenant.lifetime for span in taken[at]})
+        offset = 0
+        for start, end in others:
+            if offset + tenant.size <= start:
+                break
+            offset = max(offset, end)
+        if ceiling is not None and offset:
+            top = ceiling
+            for start, end in sorted(others, key=lambda span: -span[1]):
+                if top - tenant.size >= end:
+                    break
+                top = min(top, start)
+            offset = top - tenant.size if top >= tenant.size else offset
+        for at in tenant.lifetime:
+            taken[at].append((offset, offset + tenant.size))
+        offsets.update(dict.fromkeys(tenant.blocks, offset))
+    return offsets

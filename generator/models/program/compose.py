@@ -1,0 +1,225 @@
+"""Makes one layer of two, by putting what the first stores in the place of the second's loads of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Access, Axis, Node, Reduction
+from acl_gen.dsl.poly import ZERO, Poly, poly
+from acl_gen.dsl.trace import Buffer, Store, Trace
+
+from .layers import Block, Layer, Place, shape_of, strides_of
+
+
+def inline(producer: Layer, consumer: Layer) -> Layer | None:
+    """The consumer's window, with the producer's value computed wherever it is read."""
+    producer = _renamed(producer, _symbols(consumer))
+    (store,), (block,) = producer.trace.stores, producer.writes
+    names = {**producer.trace.names, **consumer.trace.names}
+    values = {}
+    for load in loads_of(consumer, block):
+        position = _coordinates(consumer, load.attr.buffer, load.attr.position, producer, store.buffer)
+        if position is None or len(load.args) > 1 or load.dtype != store.value.dtype:
+            return None
+        axes = {
+            str(axis): index for axis, index in zip(store.position, position, strict=True) if axis.symbols
+        }
+        value = build.substitute(store.value, axes, names)
+        if load.attr.guards:
+            fill = load.args[0]
+            if value.op != "load" or value.args not in ((), (fill,)):
+                return None
+            guards = (*load.attr.guards, *value.attr.guards)
+            value = build.load(value.attr._replace(guards=guards), value.dtype, fill)
+        values[load] = value
+    trace = _replaced(replace(consumer.trace, names=names), values)
+    return _joined(producer, consumer, trace, consumer.operator if consumer.origins else producer.operator)
+
+
+def extend(producer: Layer, consumer: Layer) -> Layer | None:
+    """The producer's window, with the consumer applied to each value before it is stored."""
+    consumer = _renamed(consumer, _symbols(producer))
+    (store,), (block,) = producer.trace.stores, producer.writes
+    loads = loads_of(consumer, block)
+    mappings = [_window_of(consumer, load, producer) for load in loads]
+    axes = mappings[0]
+    if axes is None or any(other != axes for other in mappings):
+        return None
+    if consumer.points != producer.points or any(load.dtype != store.value.dtype for load in loads):
+        return None
+    names = {**consumer.trace.names, **producer.trace.names}
+    trace = _replaced(replace(consumer.trace, names=names), dict.fromkeys(loads, store.value))
+    trace = trace.with_roots([build.substitute(root, axes, trace.names) for root in trace.roots])
+    (result,) = trace.stores
+    buffers = dict(trace.buffers)
+    along = [index.substitute(axes) for index in result.position]
+    target = _along(buffers[result.buffer], along, producer.result, store.position)
+    if target is None or _inner_stride(target) != _inner_stride(producer.result):
+        return None
+    buffers[target.name] = target
+    plain = {}
+    for name in consumer.places:
+        own = [node for node in trace.nodes() if node.op == "load" and node.attr.buffer == name]
+        if len(own) == 1 and not own[0].args:
+            buffer = _along(buffers[name], own[0].attr.position, producer.result, store.position)
+            if buffer:
+                position = [
+                    at if stride != 0 else ZERO
+                    for at, stride in zip(store.position, buffer.strides, strict=True)
+                ]
+                buffers[name] = buffer
+                plain[own[0]] = build.load(Access(name, tuple(position)), own[0].dtype)
+    stores = (Store(result.buffer, store.position, result.value),)
+    trace = _replaced(replace(producer.trace, buffers=buffers, stores=stores, names=trace.names), plain)
+    return _joined(producer, consumer, trace, producer.operator)
+
+
+def loads_of(layer: Layer, block: Block) -> list[Node]:
+    return [load for load in layer.loads if layer.places[load.attr.buffer].block is block]
+
+
+def _inner_stride(buffer: Buffer) -> int:
+    pairs = zip(shape_of(buffer), strides_of(buffer), strict=True)
+    return [1, *(stride for extent, stride in pairs if extent > 1)][-1]
+
+
+def _window_of(consumer: Layer, load: Node, producer: Layer) -> dict[str, Poly] | None:
+    """The point of the consumer's window at which `load` reads what the producer has just computed."""
+    store = producer.trace.stores[0]
+    position = _coordinates(producer, store.buffer, store.position, consumer, load.attr.buffer)
+    if position is None or load.args:
+        return None
+    extents = dict(consumer.trace.axes)
+    axes = {name: ZERO for name, extent in extents.items() if extent == 1}
+    for index, value in zip(load.attr.position, position, strict=True):
+        if str(index) in extents and str(index) not in axes:
+            axes[str(index)] = value
+        elif index.substitute(axes) != value:
+            return None
+    return axes if len(axes) == len(extents) else None
+
+
+def _coordinates(
+    layer: Layer, name: str, position: Sequence[Poly], other: Layer, other_name: str
+) -> list[Poly] | None:
+    """An element of one buffer as an element of another in the same block, where no division is needed."""
+    buffer, target = layer.trace.buffers[name], other.trace.buffers[other_name]
+    extents, strides = shape_of(target), strides_of(target)
+    widest_first = sorted((a for a, n in enumerate(extents) if n > 1), key=lambda axis: -strides[axis])
+    rest, misaligned = divmod(layer.places[name].offset - other.places[other_name].offset, target.dtype.size)
+    if misaligned or buffer.dtype.size != target.dtype.size or any(strides[a] < 1 for a in widest_first):
+        return None
+    low = [0] * len(extents)
+    for axis in widest_first:
+        low[axis], rest = divmod(rest, strides[axis])
+    high, found = list(low), [poly(start) for start in low]
+    for index, extent, stride in zip(position, shape_of(buffer), strides_of(buffer), strict=True):
+        if extent == 1 or stride == 0:
+            continue
+        home = next((axis for axis in widest_first if stride % strides[axis] == 0), None)
+        if home is None:
+            return None
+        step = stride // strides[home]
+        found[home] += index * step
+        (high if step > 0 else low)[home] += step * (extent - 1)
+    inside = all(first >= 0 and last < n for first, last, n in zip(low, high, extents, strict=True))
+    return found if inside and not rest else None
+
+
+def _along(buffer: Buffer, position: Sequence[Poly], like: Buffer, axes: Sequence[Poly]) -> Buffer | None:
+    """`buffer` with the shape of `like`, so that its element at `axes` is the one now at `position`."""
+    address = sum((index * stride for index, stride in zip(position, buffer.strides, strict=True)), ZERO)
+    strides = [address.slope(str(axis)) if axis.symbols else ZERO for axis in axes]
+    steady = [stride for stride in strides if stride is not None and not stride.symbols]
+    if len(steady) < len(axes) or address != sum((a * s for a, s in zip(axes, steady, strict=True)), ZERO):
+        return None
+    return replace(
+        buffer, shape=like.shape, strides=tuple(steady), axes=like.axes, batch_rank=like.batch_rank
+    )
+
+
+def _replaced(trace: Trace, values: Mapping[Node, Node]) -> Trace:
+    return trace.rewritten(lambda node, args: values.get(node) or build.rebuild(node, args))
+
+
+def _joined(producer: Layer, consumer: Layer, trace: Trace, operator: str) -> Layer:
+    buffers = {**producer.trace.buffers, **consumer.trace.buffers, **trace.buffers}
+    origins = tuple(dict.fromkeys(producer.origins + consumer.origins))
+    places = {**producer.places, **consumer.places}
+    return tidied(Layer(replace(trace, buffers=buffers), places, origins, operator))
+
+
+def tidied(layer: Layer) -> Layer:
+    """The layer with one buffer for each view that it uses, and no others."""
+    trace = layer.trace
+    first: dict[object, str] = {}
+    same = {}
+    for name in (load.attr.buffer for load in layer.loads):
+        buffer = trace.buffers[name]
+        key = (layer.places[name], buffer.dtype, buffer.shape, buffer.strides, buffer.constant)
+        same[name] = first.setdefault(key, name)
+    if len(first) < len(same):
+        trace = trace.rewritten(_renaming(same))
+    used = {*first.values(), *(store.buffer for store in trace.stores)}
+    inputs_first = sorted(trace.buffers.values(), key=lambda buffer: buffer.role != "input")
+    buffers = {buffer.name: buffer for buffer in inputs_first if buffer.name in used}
+    places: dict[str, Place] = {name: layer.places[name] for name in buffers}
+    return replace(layer, trace=replace(trace, buffers=buffers), places=places)
+
+
+def _symbols(layer: Layer) -> set[str]:
+    tables = (node.attr.name for node in layer.trace.nodes() if node.op == "table")
+    reduced = (node.attr.axis.name for node in layer.reductions)
+    return {*layer.places, *(axis.name for axis in layer.trace.axes), *reduced, *tables}
+
+
+def _renaming(new: Mapping[str, str]) -> Callable[[Node, tuple[Node, ...]], Node]:
+    symbols = {old: poly(name) for old, name in new.items()}
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        if node.op == "reduce":
+            kind, (name, extent) = node.attr
+            return Node(node.op, node.dtype, args, Reduction(kind, Axis(new.get(name, name), extent)))
+        if node.op == "table":
+            name, extent = node.attr
+            return Node(node.op, node.dtype, args, Axis(new.get(name, name), extent))
+        if node.op == "load":
+            buffer = new.get(node.attr.buffer, node.attr.buffer)
+            node = Node(node.op, node.dtype, node.args, node.attr._replace(buffer=buffer))
+        return build.rebuild(node, args, lambda index: index.substitute(symbols))
+
+    return rule
+
+
+def _renamed(layer: Layer, taken: set[str]) -> Layer:
+    """The same layer, with no buffer or axis named like one in `taken`."""
+    own, new = _symbols(layer), {}
+    for name in sorted(own & taken):
+        stem = name.rstrip("0123456789")
+        new[name] = next(
+            f"{stem}{n}" for n in count(2) if f"{stem}{n}" not in own and f"{stem}{n}" not in taken
+        )
+        own.add(new[name])
+    symbols = {old: poly(name) for old, name in new.items()}
+    trace = layer.trace.rewritten(_renaming(new))
+    buffers = [
+        replace(b, name=new.get(b.name, b.name), axes=tuple(new.get(axis, axis) for axis in b.axes))
+        for b in trace.buffers.values()
+    ]
+    stores = [
+        s._replace(
+            buffer=new.get(s.buffer, s.buffer), position=tuple(i.substitute(symbols) for i in s.position)
+        )
+        for s in trace.stores
+    ]
+    trace = replace(
+        trace,
+        buffers={buffer.name: buffer for buffer in buffers},
+        axes=tuple(Axis(new.get(name, name), extent) for name, extent in trace.axes),
+        stores=tuple(stores),
+    )
+    places = {new.get(name, name): place for name, place in layer.places.items()}
+    return replace(layer, trace=trace, places=places)

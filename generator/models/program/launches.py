@@ -1,0 +1,109 @@
+"""A graph as layers, one for each launch of each node, with a block of memory for each tensor."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from acl_gen.dsl import Plan, build, operators, ops
+from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.graph import Node as Expression
+from acl_gen.dsl.plan import Launch
+from acl_gen.dsl.view import Storage, View
+
+from ..graph import Graph, Node, Origin, Tensor
+from .compose import tidied
+from .layers import Block, Layer, Place, Port, Program
+
+# Other constants than weights are packed too up to this size, with all that is computed from them.
+_SMALL_BYTES = 16 << 10
+
+
+def launches(graph: Graph, *, split_concatenations: bool) -> Program:
+    builder = _Builder(graph)
+    for node in graph.nodes:
+        if node.plan is None:
+            builder.blocks[node.result] = builder.block(node.source)
+        elif split_concatenations and node.operator is ops.concatenate and builder.pays_to_split(node):
+            builder.add_pieces(node)
+        else:
+            builder.add(node.plan, node, [Place(builder.block(tensor)) for tensor in node.outputs])
+    outputs = []
+    for name, tensor in zip(graph.output_names, graph.outputs, strict=True):
+        outputs.append(Port(name, tensor.info, Block(name, "output", tensor.info.nbytes)))
+        plan = operators.plan(ops.copy, [tensor.info])
+        builder.add(plan, Node(ops.copy, (tensor,), (), {}, ()), [Place(outputs[-1].block)])
+    return Program(builder.inputs, tuple(outputs), tuple(builder.layers))
+
+
+class _Builder:
+    def __init__(self, graph: Graph) -> None:
+        self.blocks = {tensor: Block(tensor.name, "input", tensor.info.nbytes) for tensor in graph.inputs}
+        self.inputs = tuple(Port(tensor.name, tensor.info, self.blocks[tensor]) for tensor in graph.inputs)
+        self.layers: list[Layer] = []
+        self._consumers = graph.consumers()
+
+    def block(self, tensor: Tensor) -> Block:
+        if tensor not in self.blocks:
+            kind = "arena" if tensor.data is None else "constant"
+            self.blocks[tensor] = Block(tensor.name, kind, tensor.info.nbytes, tensor.data)  # type: ignore[arg-type]
+        return self.blocks[tensor]
+
+    def pays_to_split(self, node: Node) -> bool:
+        """Whether the producer of some input can write its piece of a concatenation itself."""
+        contiguous = all(n == 1 for n in node.result.shape[: node.arguments["axis"] % node.result.rank])
+        return any(
+            self.block(piece).kind == "arena" and (contiguous or len(self._consumers[piece]) == 1)
+            for piece in filter(None, node.inputs)
+        )
+
+    def add_pieces(self, node: Node) -> None:
+        """A concatenation as one copy for each input, which fusion can then remove."""
+        whole, start = View(Storage("output", 0), node.result.info), 0
+        axis = node.arguments["axis"] % whole.rank
+        for piece in filter(None, node.inputs):
+            part = whole[(*[slice(None)] * axis, slice(start, start := start + piece.shape[axis]))]
+            plan = operators.plan(ops.concatenate, [piece.info], node.arguments, [part.info])
+            place = Place(self.block(node.result), part.offset * part.dtype.size)
+            self.add(plan, replace(node, inputs=(piece,)), [place])
+
+    def add(self, plan: Plan, node: Node, outputs: list[Place]) -> None:
+        name = node.origins[-1].name if node.origins else outputs[0].block.name
+        storage: dict[str, list[Place]] = {
+            "input": [Place(self.block(tensor or node.result)) for tensor in node.inputs],
+            "output": outputs,
+            "scratch": [Place(Block(name, "arena", info.nbytes)) for info in plan.scratch],
+            "constant": [_constant(name, data) for data in plan.constants],
+        }
+        for launch in plan.launches:
+            places = {key: _constant(name, data) for key, data in launch.call.scales().items()}
+            for key, view in launch.views.items():
+                block, offset = storage[view.storage.kind][view.storage.position]
+                places[key] = Place(block, offset + view.offset * view.dtype.size)
+            if 0 not in launch.call.extents:
+                self.layers.append(_layer(launch, places, node.origins))
+
+
+def _constant(name: str, data: Array) -> Place:
+    return Place(Block(name, "constant", data.nbytes, data))
+
+
+def _layer(launch: Launch, places: dict[str, Place], origins: tuple[Origin, ...]) -> Layer:
+    trace = launch.call.bound()
+    facts, names = trace.facts(), dict(trace.names)
+    trace = replace(
+        trace.with_roots([build.resolve(root, facts, names) for root in trace.roots]), names=names
+    )
+    layer = Layer(trace, places, origins, launch.call.variant.kernel.name)
+    buffers, numbers = dict(trace.buffers), {}
+    for name, (block, _) in places.items():
+        buffer = buffers[name]
+        packed = block.data is not None and (buffer.constant or block.nbytes <= _SMALL_BYTES)
+        buffers[name] = replace(buffer, constant=packed, scales_of=None)
+        if block.data is not None and block.data.size == 1:
+            numbers[name] = build.const(block.data.view(buffer.dtype.numpy).item(), buffer.dtype.storage)
+
+    def known(node: Expression, args: tuple[Expression, ...]) -> Expression:
+        is_number = node.op == "load" and not args and node.attr.buffer in numbers
+        return numbers[node.attr.buffer] if is_number else build.rebuild(node, args)
+
+    return tidied(replace(layer, trace=replace(trace.rewritten(known), buffers=buffers)))

@@ -1,0 +1,156 @@
+"""Layers: bound traces, with the memory that each of their buffers stands for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from acl_gen.dsl import TensorInfo, evaluate
+from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.graph import Node
+from acl_gen.dsl.trace import Buffer, Trace
+
+from ..graph import Origin, strided
+
+
+@dataclass(eq=False)
+class Block:
+    """A run of bytes. Those of kind "arena" live between layers."""
+
+    name: str
+    kind: Literal["input", "output", "arena", "constant"]
+    nbytes: int
+    data: Array | None = None
+
+
+class Place(NamedTuple):
+    """Where a buffer's first element is."""
+
+    block: Block
+    offset: int = 0  # in bytes
+
+
+def shape_of(buffer: Buffer) -> tuple[int, ...]:
+    return tuple(map(int, buffer.shape))
+
+
+def strides_of(buffer: Buffer) -> tuple[int, ...]:
+    return tuple(map(int, buffer.strides))
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One launch. `origins` are the nodes of the model file that it computes."""
+
+    trace: Trace
+    places: Mapping[str, Place]  # by buffer
+    origins: tuple[Origin, ...]
+    operator: str  # that of the launch which the others were fused into
+
+    @property
+    def name(self) -> str:
+        return self.origins[-1].name if self.origins else self.writes[0].name
+
+    @property
+    def kinds(self) -> str:
+        return " + ".join(origin.kind for origin in self.origins) or self.operator
+
+    @cached_property
+    def loads(self) -> list[Node]:
+        return [node for node in self.trace.nodes() if node.op == "load"]
+
+    @cached_property
+    def reductions(self) -> list[Node]:
+        return [node for node in self.trace.nodes() if node.op == "reduce"]
+
+    @cached_property
+    def points(self) -> int:
+        return math.prod(int(axis.extent) for axis in self.trace.axes)
+
+    @cached_property
+    def reads(self) -> list[Block]:
+        return self._blocks(load.attr.buffer for load in self.loads)
+
+    @cached_property
+    def writes(self) -> list[Block]:
+        return self._blocks(store.buffer for store in self.trace.stores)
+
+    def _blocks(self, buffers: Iterable[str]) -> list[Block]:
+        return list(dict.fromkeys(self.places[name].block for name in buffers))
+
+    @property
+    def result(self) -> Buffer:
+        return self.trace.buffers[self.trace.stores[0].buffer]
+
+    def evaluations(self, node: Node) -> int:
+        """How often `node` is needed: at each point of the window, and each step of the sums around it."""
+        around = {r.attr.axis for r in self.reductions if r.attr.axis.name in node.free}
+        return self.points * math.prod(int(axis.extent) for axis in around)
+
+    @property
+    def multiply_adds(self) -> int:
+        """The terms of all sums of products of two tensors."""
+        products = [r.args[0] for r in self.reductions if r.attr.kind == "add" and r.args[0].op == "mul"]
+        return sum(
+            self.evaluations(product)
+            for product in products
+            if all(factor.free & self.places.keys() for factor in product.args)
+        )
+
+    def view(self, name: str, memory: Array) -> Array:
+        """The buffer `name`, in the memory of its block."""
+        buffer = self.trace.buffers[name]
+        return strided(memory, self.places[name].offset, shape_of(buffer), strides_of(buffer), buffer.dtype)
+
+    def constants(self) -> dict[str, Array]:
+        """The data of the buffers that the lowering may pack."""
+        return {
+            name: self.view(name, data)
+            for name, place in self.places.items()
+            if self.trace.buffers[name].constant and (data := place.block.data) is not None
+        }
+
+    def evaluate(self, memory: Mapping[Block, Array]) -> None:
+        """Run in numpy."""
+        arrays = {
+            name: self.view(name, memory[block] if block.data is None else block.data)
+            for name, (block, _) in self.places.items()
+        }
+        evaluate.run(self.trace, arrays)
+
+
+class Port(NamedTuple):
+    """An input or an output of a model."""
+
+    name: str
+    info: TensorInfo
+    block: Block
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    layers: tuple[Layer, ...]
+    offsets: Mapping[Block, int] = field(default_factory=dict)  # in the arena
+
+    @property
+    def arena_bytes(self) -> int:
+        return max((offset + block.nbytes for block, offset in self.offsets.items()), default=0)
+
+    def empty_outputs(self) -> list[Array]:
+        return [np.zeros(port.info.shape, port.info.dtype.numpy) for port in self.outputs]
+
+    def lifetimes(self) -> dict[Block, range]:
+        """The layers during which each block of the arena holds values."""
+        found: dict[Block, range] = {}
+        for at, layer in enumerate(self.layers):
+            for block, _ in layer.places.values():
+                if block.kind == "arena":
+                    found[block] = range(found[block].start if block in found else at, at + 1)
+        return found
