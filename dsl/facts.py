@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .poly import BORDER_OPS, ZERO, Apply, Poly, apply, atom_symbols, poly
 
@@ -28,6 +28,13 @@ class Facts:
         lows = lows if low is None else (poly(low), *lows)
         highs = highs if high is None else (poly(high), *highs)
         return Facts(self._bounds | {name: (lows, highs)}, self._known)
+
+    def without(self, names: Iterable[str]) -> Facts:
+        """These facts, less the bounds on some symbols."""
+        dropped = set(names)
+        return Facts(
+            {name: bounds for name, bounds in self._bounds.items() if name not in dropped}, self._known
+        )
 
     def assuming(self, *conditions: Poly) -> Facts:
         """These facts, and that each condition is >= 0."""

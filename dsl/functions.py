@@ -164,8 +164,8 @@ def function(body: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]
                 "pass it what it needs, or remove @dsl.function",
             )
         summary = (body.__doc__ or "").strip().split("\n")[0]
-        name = body.__name__.strip("_")
-        return Function(name, tuple(parameters), result.node, scope.names, summary), result.dtype
+        name, shipped = body.__name__.strip("_"), body.__module__.startswith("acl_gen.")
+        return Function(name, tuple(parameters), result.node, scope.names, summary, shipped), result.dtype
 
     @functools.wraps(body)
     def calling(*operands: Any) -> Value:

@@ -51,6 +51,7 @@ class Function:
     body: Node
     names: dict[Node, str] = field(repr=False)
     summary: str = ""
+    shipped: bool = True  # with acl-gen, so that no other function has its name
 
 
 class Node:

@@ -60,8 +60,16 @@ def _leading_zeros(a: Array) -> Any:
     return 8 * a.itemsize - np.frexp(a.view(f"u{a.itemsize}").astype(np.float64))[1]
 
 
-def _quad(*parts: Array) -> Any:
-    return sum(part.view(np.uint8).astype(np.uint32) << 8 * at for at, part in enumerate(parts))
+def _join(*parts: Array) -> Any:
+    return sum(part.view(np.uint8).astype(np.uint64) << 8 * at for at, part in enumerate(parts))
+
+
+def _dot(byte: type[np.integer[Any]]) -> Callable[[Array, Array], Any]:
+    def dot(a: Array, b: Array) -> Any:
+        shifts = range(0, 8 * a.itemsize, 8)
+        return sum((a >> at).astype(byte).astype(np.int32) * (b >> at).astype(byte) for at in shifts)
+
+    return dot
 
 
 # Integers wrap. Integer division truncates, and gives 0 for a zero divisor. Shift counts are below the
@@ -97,7 +105,9 @@ MEANING: dict[str, Callable[..., Any]] = {
     "le": np.less_equal,
     "eq": np.equal,
     "select": np.where,
-    "quad": _quad,  # four bytes in one 32-bit lane, the first lowest
+    "join": _join,  # four or eight bytes as one word, the first lowest
+    "sdot": _dot(np.int8),  # the s32 sum of the products of two words' bytes
+    "udot": _dot(np.uint8),
 }
 
 CONVERSIONS = ("cast", "cast_sat", "bitcast")

@@ -71,3 +71,10 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
             count = node.attr.axis.extent.value
             return a * count, b * count
     return None
+
+
+def wraps(node: Node) -> bool:
+    """Whether the exact result of an integer operation might not fit its type."""
+    span(node)
+    exact = _exact_span(node)
+    return exact is None or exact[0] < node.dtype.min or exact[1] > node.dtype.max

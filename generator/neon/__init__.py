@@ -1,0 +1,5 @@
+"""The NEON back end."""
+
+from .routines import routine, scalar_routine
+
+__all__ = ["routine", "scalar_routine"]

@@ -1,0 +1,312 @@
+"""Places each selected value in the outermost block where it can be computed, names it and prints it."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from acl_gen.dsl.facts import Facts
+from acl_gen.dsl.graph import Node
+from acl_gen.dsl.poly import Poly, atom_symbols
+
+from ..lower.loops import Assign, Block, Define, Evaluate, For, If, Jump, Line, Statement, Write, home
+from .code import Address, Code
+from .indices import bracketed
+from .names import Namer
+
+if TYPE_CHECKING:
+    from .scalar import ScalarC
+
+_WIDTH = 110
+# A value that is used once is written where it is used, while the text stays about this short.
+_INLINE_LENGTH = 64
+
+
+@dataclass(eq=False)
+class _Value:
+    """A piece of C. It gets a variable if it is `kept`, used more than once, or too long."""
+
+    code: Code
+    args: list[_Value] = field(default_factory=list)
+    uses: int = 0
+    kept: bool = False
+    mutable: bool = False
+    name: str | None = None
+    length: int = 0
+
+    @property
+    def is_named(self) -> bool:
+        return self.code.form != "free" and (self.kept or self.uses > 1)
+
+    def text(self) -> str:
+        return self.name or self.definition()
+
+    def definition(self) -> str:
+        as_operands = self.code.form in ("infix", "prefix")
+        chained = next((op for op in (" && ", " || ") if op in self.code.template), None)
+
+        def operand(arg: _Value) -> str:
+            text = arg.text()
+            compares = arg.code.hint in ("test", "equal") or (chained and chained in arg.code.template)
+            bare = (chained or " ? " in self.code.template) and (
+                compares or arg is self.args[0] and " ? " not in text and not chained
+            )
+            return bracketed(text) if as_operands and not bare else text
+
+        return self.code.template.format(*map(operand, self.args))
+
+
+@dataclass(eq=False)
+class _Scope:
+    block: Block
+    facts: Facts
+    items: list[Any] = field(default_factory=list)
+    values: dict[Node, _Value] = field(default_factory=dict)
+    unused: dict[str, Callable[[], None]] = field(default_factory=dict)  # Defines that nothing has read yet
+
+
+@dataclass
+class _Loop:
+    start: str
+    condition: str
+    step: str
+    body: Any
+    kind: str = "loop"
+
+
+@dataclass
+class _Branches:
+    branches: list[tuple[Any, Any]]
+    kind: str = "branches"
+
+
+class Printer:
+    def __init__(self, dialect: ScalarC, namer: Namer, spell: Callable[[str], str] | None = None) -> None:
+        self._dialect, self._namer = dialect, namer
+        self._spell_free = spell or namer.__getitem__
+        self._open: list[_Scope] = []
+        self._variables: dict[str, _Value] = {}
+        self.used: set[str] = set()  # the symbols, scalars and buffers that the text reads
+
+    def items(self, block: Block, facts: Facts | None = None) -> list[Any]:
+        """The lines, loops and branches that templates/project/function.c.j2 renders."""
+        return self._print(self._place(block, facts or Facts()), Namer(self._namer.taken))
+
+    def expression(self, node: Node) -> str:
+        self._open = [_Scope(Block("", set(), sealed=True), Facts())]
+        return self._need(node).text()
+
+    def _place(self, block: Block, facts: Facts) -> _Scope:
+        scope = _Scope(block, facts)
+        self._open.append(scope)
+        for statement in block.statements:
+            self._statement(statement, scope)
+        return self._open.pop()
+
+    def _statement(self, statement: Statement, scope: _Scope) -> None:
+        dialect = self._dialect
+        match statement:
+            case For(name, start, condition, step, body):
+                variable, facts = self._namer[name], scope.facts
+                first = "" if start is None else f"{dialect.index_type} {variable} = {self._index(start)}"
+                facts = facts if start is None else facts.bounding(name, start)
+                test = self._dialect.index_text(self._spell).condition(condition, facts)
+                advance = f"++{variable}" if step == 1 else f"{variable} += {step}"
+                scope.items.append(_Loop(first, test, advance, self._place(body, facts.assuming(condition))))
+            case If(branches):
+                tests = [self._need(dialect.scalar(test)) if test else None for test, _ in branches]
+                placed = [self._place(body, scope.facts) for _, body in branches]
+                scope.items.append(_Branches(list(zip(tests, placed, strict=True))))
+            case Define(name, value, mutable):
+                line: list[str] = []
+                scope.items.append(line)
+                scope.unused[name] = partial(self._define, statement, line, scope.facts, list(self._open))
+                scope.facts = scope.facts.bounding(name, value, None if mutable else value)
+            case Jump(condition, name, value):
+                jump = f"{self._namer[name]} = {self._index(value)};"
+                test_value = self._need(dialect.scalar(condition))
+                skip = _Scope(scope.block, scope.facts, [[jump], ["continue;"]])
+                scope.items.append(_Branches([(test_value, skip)]))
+            case Assign(name, value, declares):
+                for at, part in enumerate(dialect.parts(value)):
+                    assigned = self._need(part)
+                    if declares:
+                        code = Code("{0}", dialect.part_type(value), hint=declares)
+                        variable_value = _Value(code, [assigned], kept=True, mutable=True)
+                        self._variables[f"{name}.{at}"] = variable_value
+                        scope.items.append(variable_value)
+                    else:
+                        scope.items.append(("{0} = {1};", [self._variables[f"{name}.{at}"], assigned]))
+            case Write():
+                for written in dialect.write(statement):
+                    scope.items.append((written.text, [self._need(part) for part in written.values]))
+            case Evaluate(values):
+                for part in (part for node in values if node.op != "const" for part in dialect.parts(node)):
+                    self._keep(self._need(part))
+            case Line(text, values):
+                scope.items.append((text, [self._need(dialect.parts(node)[0]) for node in values]))
+
+    def _keep(self, value: _Value) -> None:
+        value.kept = True
+        for arg in value.args if value.code.form == "free" else ():
+            self._keep(arg)
+
+    def _define(self, define: Define, line: list[str], facts: Facts, scopes: list[_Scope]) -> None:
+        now, self._open = self._open, scopes
+        value = self._dialect.index_text(self._spell).value(define.value, facts)
+        self._open = now
+        line.append(
+            f"{'const ' * (not define.mutable)}{self._dialect.index_type} {self._namer[define.name]} = {value};"
+        )
+
+    def _spell(self, symbol: str) -> str:
+        if symbol.startswith("@"):
+            return f"({self._dialect.index_type}){{{int(symbol[1:]) - 1}}}"
+        self.used.add(symbol)
+        for scope in reversed(self._open):
+            if symbol in scope.unused:
+                scope.unused.pop(symbol)()
+                break
+        return self._spell_free(symbol)
+
+    def _home(self, symbols: frozenset[str]) -> int:
+        return home([scope.block for scope in self._open], symbols)
+
+    def _index(self, value: Poly) -> str:
+        return self._dialect.index_text(self._spell).value(value, self._open[self._home(value.symbols)].facts)
+
+    def _need(self, node: Node) -> _Value:
+        """The value of a selected node, placed before the statement that is being added."""
+        if node.op == "variable":
+            name = node.attr.name
+            return self._variables[name if "." in name else f"{name}.0"]
+        scope = self._open[self._home(node.free)]
+        value = scope.values.get(node)
+        if value is None:
+            value = self._value(node, scope)
+            scope.values[node] = value
+            scope.items.append(value)
+        self._use(value, scope)
+        return value
+
+    def _use(self, value: _Value, scope: _Scope) -> None:
+        value.uses += 1
+        value.kept |= scope is not self._open[-1]
+        if value.code.form == "free" and (value.uses > 1 or value.kept):
+            self._keep(value)
+
+    def _value(self, node: Node, scope: _Scope) -> _Value:
+        now, self._open = self._open, self._open[: self._open.index(scope) + 1]
+        args = [self._need(arg) for arg in node.args]
+        if node.op == "code":
+            hint = self._dialect.names.get(node)
+            code = node.attr._replace(hint=hint) if hint else node.attr
+            value = _Value(code, args, kept=hint is not None)
+        else:
+            for arg in args:
+                self._keep(arg)
+            value = self._leaf(node, args, scope.facts)
+        self._open = now
+        value.length = len(value.code.template) + sum(8 if arg.is_named else arg.length for arg in value.args)
+        while value.length > _INLINE_LENGTH and (inlined := self._inlined(value)):
+            longest = max(inlined, key=lambda arg: arg.length)
+            longest.kept, value.length = True, value.length - longest.length + 8
+        return value
+
+    def _inlined(self, value: _Value) -> list[_Value]:
+        through = [inner for arg in value.args if arg.code.form == "free" for inner in self._inlined(arg)]
+        return through + [
+            arg for arg in value.args if not arg.is_named and arg.code.form != "free" and arg.length > 16
+        ]
+
+    def _leaf(self, node: Node, args: list[_Value], facts: Facts) -> _Value:
+        text = self._dialect.index_text(self._spell)
+        if node.op == "scalar":
+            return _Value(Code(self._spell(node.attr), "", "free"))
+        if node.op == "index":
+            return _Value(Code(text.value(node.attr, facts), "", "free"), args)
+        if node.op == "test":
+            return _Value(Code(text.condition(node.attr, facts), "", "free", "test"), args)
+        buffer, offset = node.attr
+        if node.op == "row":
+            ctype = f"{self._dialect.pointer_type(buffer)}"
+            template = _offset(self._spell(buffer), text.value(offset, facts))
+            return _Value(Code(template, ctype, hint=f"{buffer}_row"), kept=True)
+        outer = self._outer_part(offset)
+        base = f"{{{len(args)}}}" if outer.terms else self._spell(buffer)
+        args += [self._need(Node("row", node.dtype, (), Address(buffer, outer)))] if outer.terms else []
+        rest = text.value(offset - outer, facts)
+        return _Value(
+            Code(f"{base}[{rest}]" if node.op == "element" else _offset(base, rest), "", "free"), args
+        )
+
+    def _outer_part(self, offset: Poly) -> Poly:
+        """The terms of an address that are worth a pointer of their own, outside the innermost loop."""
+        floor = self._home(frozenset())
+        depths = {
+            atoms: self._home(symbols) if not any(s[0] == "@" for s in symbols) else len(self._open)
+            for atoms in offset.terms
+            for symbols in [frozenset().union(*map(atom_symbols, atoms))]
+        }
+        deepest = max(depths.values(), default=floor)
+        outer = {
+            atoms: factor
+            for atoms, factor in offset.terms.items()
+            if depths[atoms] < deepest and (depths[atoms] > floor or len(atoms) > 1)
+        }
+        return Poly(outer if sum(map(len, outer)) > 1 or any(n != 1 for n in outer.values()) else {})
+
+    def _print(self, scope: _Scope, namer: Namer) -> list[Any]:
+        named = [item for item in scope.items if isinstance(item, _Value) and item.is_named]
+        totals, counts = Counter(value.code.hint for value in named), Counter[str]()
+        printed: list[Any] = []
+        for item in scope.items:
+            if isinstance(item, _Value):
+                if item.is_named:
+                    hint, definition = item.code.hint, item.definition()
+                    numbered = totals[hint] > 1 or hint in namer.taken
+                    while (
+                        numbered
+                        and (name := f"{hint}{'_' * hint[-1].isdigit()}{counts[hint]}") in namer.taken
+                    ):
+                        counts[hint] += 1
+                    item.name = namer.fresh(name if numbered else hint)
+                    ctype = item.code.ctype
+                    declared = ctype if ctype.endswith("*") else f"{'const ' * (not item.mutable)}{ctype} "
+                    printed.append(f"{declared}{item.name} = {definition};")
+            elif isinstance(item, tuple):
+                template, values = item
+                printed += [""] * (template.startswith("/*") and bool(printed))
+                printed.append(template.format(*(value.text() for value in values)))
+            elif isinstance(item, _Loop):
+                printed.append(
+                    _Loop(item.start, item.condition, item.step, self._print(item.body, Namer(namer.taken)))
+                )
+            elif isinstance(item, _Branches):
+                branches = [
+                    (test and test.text(), self._print(body, Namer(namer.taken)))
+                    for test, body in item.branches
+                ]
+                printed.append(_Branches(branches))
+            else:
+                printed += item
+        return printed
+
+
+def _offset(base: str, offset: str) -> str:
+    return base if offset == "0" else f"{base} - {offset[1:]}" if offset[0] == "-" else f"{base} + {offset}"
+
+
+def signature(head: str, parameters: list[str]) -> str:
+    """A function's head, with its parameters wrapped to the width of the page."""
+    if len(line := f"{head}({', '.join(parameters) or 'void'})") <= _WIDTH:
+        return line
+    unbreakable = ", ".join(parameter.replace(" ", "\0") for parameter in parameters)
+    wrapped = textwrap.fill(
+        unbreakable, _WIDTH, initial_indent="    ", subsequent_indent="    ", break_long_words=False
+    )
+    return f"{head}(\n{wrapped})".replace("\0", " ")

@@ -1,0 +1,29 @@
+"""The Jinja environment of all emitted text."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from acl_gen import templates
+
+from .names import comment, identifier
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(templates.__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"comment": comment, "identifier": identifier}
+    return environment
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _environment().get_template(template).render(values)

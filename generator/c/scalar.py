@@ -1,0 +1,310 @@
+"""Selects C99 for scalar nodes. The back ends extend it to vectors."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from acl_gen.dsl.dtypes import DType, boolean, f16, f32, plain, s64, u16
+from acl_gen.dsl.graph import Function, Names, Node, walk
+from acl_gen.dsl.spans import span, wraps
+from acl_gen.dsl.trace import Buffer
+
+from ..lower.expansions import expand
+from ..lower.loops import Builder, Line, Write
+from .code import call, code, element, holds, number, pointer
+from .indices import IndexText
+from .names import Namer, sanitize
+from .printer import Printer, signature
+from .render import render
+
+_OPERATORS = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "quotient": "/", "and": "&", "or": "|", "xor": "^",
+    "shl": "<<", "shr": ">>", "lt": "<", "le": "<=", "eq": "==",
+}  # fmt: skip
+_LIBM = {"round_away": "round", "abs": "fabs"} | {
+    op: op for op in ("fma", "sqrt", "floor", "ceil", "trunc", "rint")
+}
+HINTS = {
+    "add": "sum", "sub": "difference", "mul": "product", "div": "quotient", "fma": "sum", "neg": "negated",
+    "min": "limited", "max": "raised", "select": "chosen", "lt": "below", "le": "within", "eq": "equal",
+    "shl": "shifted", "shr": "shifted", "shr_round": "shifted", "doubling_high": "scaled", "abs": "magnitude",
+    "cast": "converted", "cast_sat": "narrowed", "join": "joined", "add_sat": "sum", "sub_sat": "difference",
+}  # fmt: skip
+
+
+class ScalarC:
+    """Portable C99. Its text needs <math.h>, <stddef.h>, <stdint.h> and <string.h>."""
+
+    index_type = "ptrdiff_t"
+    address_space = ""
+
+    def __init__(self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None) -> None:
+        self.buffers = buffers or {}
+        self.names = dict(names or {})
+        self.helpers: dict[str, str] = {}
+        self._selected: dict[Node, Node] = {}
+
+    def ctype(self, dtype: DType) -> str:
+        """f16 is kept as its bits."""
+        if dtype.is_float:
+            return {16: "uint16_t", 32: "float", 64: "double"}[dtype.bits]
+        return "int" if dtype == boolean else f"{dtype.kind}{dtype.bits}_t"
+
+    def pointer_type(self, buffer: str) -> str:
+        declared = self.buffers[buffer]
+        return f"{self.address_space}{'const ' * (declared.role == 'input')}{self.ctype(declared.dtype.storage)} *"
+
+    def parts(self, node: Node) -> list[Node]:
+        """The C values that hold a node."""
+        return [self.scalar(node)]
+
+    def part_type(self, node: Node) -> str:
+        return self.ctype(node.dtype)
+
+    def write(self, write: Write) -> list[Line]:
+        (value,) = write.values
+        return [Line("{0} = {1};", (element(write.buffer, write.address), self.scalar(value)))]
+
+    def scalar(self, node: Node) -> Node:
+        if node not in self._selected:
+            selected = self._selected[node] = self.select(node)
+            if node in self.names:
+                self.names.setdefault(selected, self.names[node])
+        return self._selected[node]
+
+    def select(self, node: Node) -> Node:
+        ctype = self.ctype(node.dtype)
+        match node.op:
+            case "const":
+                return self.literal(node)
+            case "scalar" | "variable":
+                return node
+            case "index":
+                exact = node.dtype == s64 and self.index_type == "ptrdiff_t"
+                return number(node.attr) if exact else self.converted(number(node.attr), node.dtype)
+            case "test":
+                return holds(node.attr)
+            case "load":
+                return self.guarded(node, self.read(node), self.scalar, ctype)
+            case "call":
+                return self.call(node, [self.scalar(arg) for arg in self.arguments(node)], lanes=1)
+            case "select":
+                return code(
+                    "{0} ? {1} : {2}", ctype, *map(self.scalar, node.args), form="infix", hint="chosen"
+                )
+            case "keep":
+                return call(
+                    self.helper("keep", f"rounded_{node.dtype}", ctype), ctype, self.scalar(node.args[0])
+                )
+        if node.args[0].dtype == boolean:
+            return self._logical(node)
+        return self.operation(node) or self.lacking(node)
+
+    def lacking(self, node: Node) -> Node:
+        """An operation that C has no operator for."""
+        if node.op in _LIBM and node.dtype.is_float:
+            function = _LIBM[node.op] + "f" * (node.dtype == f32)
+            return call(
+                function,
+                self.ctype(node.dtype),
+                *map(self.scalar, node.args),
+                hint=HINTS.get(node.op, "value"),
+            )
+        expanded = expand(node)
+        assert expanded, f"no C for {node.op} on {node.dtype}"
+        return self.scalar(expanded)
+
+    def literal(self, node: Node) -> Node:
+        dtype, value, ctype = node.dtype, node.value, self.ctype(node.dtype)
+        if dtype == f16:
+            return code(f"0x{int(node.array.view(np.uint16)):04x}", ctype, form="free")
+        if dtype.is_float and not math.isfinite(value):
+            bits = plain("uint", dtype.bits)
+            return self.scalar(Node("bitcast", dtype, (Node("const", bits, attr=node.attr),)))
+        if dtype.is_float:
+            text = str(node.array[()]) + "f" * (dtype == f32)
+        elif value == dtype.min and dtype.bits >= 32 and value:
+            text = self.lowest(dtype)
+        else:
+            magnitude = abs(int(value))
+            masklike = magnitude > 4096 and (
+                dtype.kind == "uint" or not magnitude & 0xFFF or not ~magnitude & 0xFFF
+            )
+            text = (f"{int(value):#x}" if masklike else str(int(value))) + self.literal_suffix(dtype)
+        return code(text, ctype, form="free")
+
+    def lowest(self, dtype: DType) -> str:
+        return f"INT{dtype.bits}_MIN"
+
+    def literal_suffix(self, dtype: DType) -> str:
+        return "u" * (dtype.kind == "uint" and dtype.bits >= 32) + "ll" * (dtype.bits == 64)
+
+    def converted(self, value: Node, dtype: DType) -> Node:
+        return code(f"({self.ctype(dtype)}){{0}}", self.ctype(dtype), value, form="prefix", hint="converted")
+
+    def read(self, load: Node) -> Node:
+        buffer, (address,), _ = load.attr
+        computed, ctype = [self.scalar(arg) for arg in load.args[1:]], self.ctype(load.dtype)
+        if load.dtype.bits == self.buffers[buffer].dtype.bits:
+            return code("{0}", ctype, element(buffer, address, *computed), hint=buffer)
+        word = self.helper("word", f"load_word_{load.dtype}", ctype)
+        return call(word, ctype, pointer(buffer, address, *computed), hint=buffer)
+
+    def guarded(self, load: Node, read: Node, fill: Callable[[Node], Node], ctype: str) -> Node:
+        """One expression, so that the read cannot be hoisted from under its guards."""
+        if not load.attr.guards:
+            return read
+        tests = [holds(guard, *map(self.scalar, load.args[1:])) for guard in load.attr.guards]
+        inside = code(
+            " && ".join(f"{{{at}}}" for at in range(len(tests))), "int", *tests, form="infix", hint="inside"
+        )
+        template, leaves = _flattened(read, 2)
+        return code(
+            f"{{0}} ? {template} : {{1}}",
+            ctype,
+            inside,
+            fill(load.args[0]),
+            *leaves,
+            form="infix",
+            hint=load.attr.buffer,
+        )
+
+    def _logical(self, node: Node) -> Node:
+        args = [self.scalar(arg) for arg in node.args]
+        if node.op == "and" and all(arg.op == "test" for arg in args) and args[0].attr == -args[1].attr:
+            offset = args[0].attr.offset
+            sides = number(args[0].attr - offset), number(args[0].attr * 0 - offset)
+            return code("{0} == {1}", "int", *sides, form="infix", hint="equal")
+        if node.op == "not":
+            return code("!{0}", "int", *args, form="prefix", hint="unless")
+        symbol = {"and": "&&", "or": "||", "xor": "!="}[node.op]
+        return code(f"{{0}} {symbol} {{1}}", "int", *args, form="infix", hint="condition")
+
+    def operation(self, node: Node) -> Node | None:
+        """The node with C's own operators, if they can say it."""
+        op, dtype, source, ctype = node.op, node.dtype, node.args[0].dtype, self.ctype(node.dtype)
+        if op == "bitcast":
+            value = self.scalar(node.args[0])
+            if f16 in (dtype, source):
+                return value if u16 in (dtype, source) else self.converted(value, dtype)
+            name = self.helper("bits", f"bits_as_{dtype}_from_{source}", ctype, source=self.ctype(source))
+            return call(name, ctype, value, hint="bits")
+        if op == "truncate" or (
+            op == "cast" and f16 not in (dtype, source) and (dtype.is_float or source.is_integer)
+        ):
+            return self.converted(self.scalar(node.args[0]), dtype)
+        if (op not in _OPERATORS and op not in ("neg", "not")) or (op == "div" and dtype.is_integer):
+            return None
+        args = [self.scalar(arg) for arg in self.arguments(node)]
+        unary = op in ("neg", "not")
+        template = f"{'-' if op == 'neg' else '~'}{{0}}" if unary else f"{{0}} {_OPERATORS[op]} {{1}}"
+        # Signed overflow is undefined in C, so what may wrap is computed unsigned.
+        wrapping = op in ("add", "sub", "mul", "neg", "shl") and dtype.is_integer
+        wrapping = wrapping and (wraps(node) or (op == "shl" and span(node.args[0])[0] < 0))
+        unsigned = plain("uint", max(source.bits, 32))
+        if wrapping and source != unsigned and (source.bits >= 32 or op in ("mul", "shl")):
+            args = [self.converted(arg, unsigned) for arg in args]
+        result = code(
+            template, ctype, *args, form="prefix" if unary else "infix", hint=HINTS.get(op, "value")
+        )
+        if (wrapping and source != unsigned) or (op == "not" and dtype.bits < 32):
+            return self.converted(code(template, self.ctype(unsigned), *args, form=result.attr.form), dtype)
+        return result
+
+    def arguments(self, node: Node) -> list[Node]:
+        """The node's arguments, with each product that must stay rounded marked so."""
+        added = [node.op in ("add", "sub")] * len(node.args)
+        if node.op == "call":
+            sums = [
+                inner
+                for inner in walk([node.attr.body])
+                if inner.op in ("add", "sub", "call", "neg", "select")
+            ]
+            added = [any(parameter in inner.args for inner in sums) for parameter in node.attr.parameters]
+        return [
+            Node("keep", arg.dtype, (arg,), None, arg.lanes) if is_added and _may_be_product(arg) else arg
+            for arg, is_added in zip(node.args, added, strict=True)
+        ]
+
+    def helper(self, kind: str, name: str, result: str, **values: str) -> str:
+        if name not in self.helpers:
+            text = render("project/scalar_helper.c.j2", kind=kind, name=name, result=result, **values)
+            self.helpers[name] = text.strip()
+        return name
+
+    def call(self, node: Node, args: list[Node], lanes: int) -> Node:
+        """A call of a DSL function, which is emitted for so many lanes if it has not been."""
+        function: Function = node.attr
+        digest = "" if function.shipped else "_" + _digest(function)
+        types = "_".join(dict.fromkeys(str(parameter.dtype) for parameter in function.parameters))
+        name = f"{sanitize(function.name)}{digest}_{types}" + f"x{lanes}" * (lanes > 1)
+        body = self.widened(function, lanes)
+        if name not in self.helpers:
+            builder, namer = Builder(set(), {}), Namer()
+            builder.add(Line("return {0};", (body,)))
+            parameters = [Node("scalar", p.dtype, (), p.attr, lanes) for p in function.parameters]
+            declared = [f"{self.part_type(parameter)} {namer[parameter.attr]}" for parameter in parameters]
+            items = Printer(self, namer).items(builder.root)
+            items[:0] = [f"(void){namer[p.attr]};" for p in function.parameters if p.attr not in body.free]
+            head = signature(f"static inline {self.part_type(body)} {name}", declared)
+            text = render("project/function.c.j2", signature=head, items=items, summary=function.summary)
+            self.helpers[name] = text.strip()
+        return call(name, self.part_type(body), *args, hint=function.name)
+
+    def widened(self, function: Function, lanes: int) -> Node:
+        """The function's body with parameters of so many lanes."""
+        wide: dict[Node, Node] = {}
+        for node in walk([function.body]):
+            args = tuple(wide[arg] for arg in node.args)
+            if node.op == "const":
+                wide[node] = node if lanes == 1 else Node("splat", node.dtype, (node,), None, lanes)
+            else:
+                wide[node] = Node(node.op, node.dtype, args, node.attr, lanes)
+            if node in function.names:
+                self.names.setdefault(wide[node], function.names[node])
+        return wide[function.body]
+
+    def index_text(self, spell: Callable[[str], str]) -> IndexText:
+        return IndexText(spell, self.helpers, self.index_type)
+
+    def expression(self, node: Node, spell: Callable[[str], str]) -> str:
+        """A node without loads as one C expression. `spell` gives the C for each symbol and scalar."""
+        return Printer(self, Namer(), spell).expression(self.scalar(node))
+
+
+def _flattened(read: Node, first: int) -> tuple[str, list[Node]]:
+    """One template for all the code of a read, and the addresses and counts that it takes."""
+    if read.op != "code":
+        return f"{{{first}}}", [read]
+    texts, leaves = [], list[Node]()
+    for arg in read.args:
+        text, more = _flattened(arg, first + len(leaves))
+        texts.append(text)
+        leaves += more
+    return read.attr.template.format(*texts), leaves
+
+
+def _may_be_product(node: Node) -> bool:
+    if not node.dtype.is_float:
+        return False
+    if node.op in ("neg", "select", "splat", "lane", "vector"):
+        return any(map(_may_be_product, node.args))
+    # A compiler turns a division by a power of two into a product.
+    by_constant = node.op == "div" and not node.args[1].free
+    return node.op == "mul" or by_constant or (node.op == "call" and _may_be_product(node.attr.body))
+
+
+def _digest(function: Function) -> str:
+    places = {node: at for at, node in enumerate(walk([function.body]))}
+    parts = [
+        (n.op, n.dtype, _digest(n.attr) if n.op == "call" else n.attr, [places[arg] for arg in n.args])
+        for n in places
+    ]
+    names = [function.names.get(node) for node in places]
+    return hashlib.sha256(repr((parts, names, function.parameters, function.summary)).encode()).hexdigest()[
+        :4
+    ]

@@ -1,0 +1,135 @@
+"""Flat addresses, and the merging of axes that are contiguous in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Axis, Names, Node, walk
+from acl_gen.dsl.poly import ZERO, Apply, Poly, poly
+from acl_gen.dsl.trace import Trace
+
+
+def flatten(trace: Trace) -> Trace:
+    """Give each access one position, its address. Constants keep their axes until they are packed."""
+
+    def address(buffer: str, position: tuple[Poly, ...]) -> tuple[Poly, ...]:
+        strides = trace.buffers[buffer].strides
+        return (recombine(sum((at * stride for at, stride in zip(position, strides, strict=True)), ZERO)),)
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        if node.op != "load" or trace.buffers[node.attr.buffer].constant:
+            return build.rebuild(node, args)
+        access = node.attr._replace(position=address(node.attr.buffer, node.attr.position))
+        return Node("load", node.dtype, args, access)
+
+    stores = tuple(store._replace(position=address(store.buffer, store.position)) for store in trace.stores)
+    return replace(trace, stores=stores).rewritten(rule)
+
+
+def recombine(value: Poly) -> Poly:
+    """Turn d * (a // d) + a % d back into a."""
+    for atom in sorted({a for a in value.atoms() if isinstance(a, Apply) and a.op == "mod"}, key=len)[::-1]:
+        (dividend, divisor), (factor, rest) = atom.args, value.split(atom)
+        joined = rest + factor * (dividend - divisor * (dividend // divisor))
+        if _applications(joined) + 1 < _applications(value):
+            return recombine(joined)
+    return value
+
+
+def _applications(value: Poly) -> int:
+    return sum(1 for _ in value.applications())
+
+
+def linearize(condition: Poly) -> Poly:
+    """The same condition, with a lone quotient multiplied out."""
+    for atom in condition.atoms():
+        if isinstance(atom, Apply) and atom.op == "div":
+            (dividend, divisor), (factor, rest) = atom.args, condition.split(atom)
+            if factor in (1, -1) and dividend.symbols.isdisjoint(rest.symbols):
+                return linearize(factor * dividend + divisor * rest + (divisor - 1) * int(factor == -1))
+    return condition
+
+
+def moved(roots: Iterable[Node], values: dict[str, Poly], names: Names) -> list[Node]:
+    """The expressions with symbols replaced, and addresses and conditions tidied."""
+
+    def tidy(node: Node, args: tuple[Node, ...]) -> Node:
+        if node.op == "test":
+            return build.test(linearize(node.attr))
+        if node.op == "load":
+            _, position, guards = node.attr
+            access = node.attr._replace(
+                position=tuple(map(recombine, position)), guards=tuple(map(linearize, guards))
+            )
+            return build.load(access, node.dtype, *args)
+        return build.rebuild(node, args, recombine)
+
+    return build.rewrite([build.substitute(root, values, names) for root in roots], tidy, names)
+
+
+def substitute(trace: Trace, values: dict[str, Poly], axes: Iterable[Axis]) -> Trace:
+    """The trace over other axes."""
+    names = dict(trace.names)
+    stores = tuple(
+        store._replace(position=(recombine(store.position[0].substitute(values)),)) for store in trace.stores
+    )
+    roots = moved(trace.roots, values, names)
+    return replace(replace(trace, stores=stores).with_roots(roots), axes=tuple(axes), names=names)
+
+
+def specialize(trace: Trace, values: dict[str, int]) -> Trace:
+    """A flattened trace with some of its symbols bound."""
+    numbers = {name: poly(value) for name, value in values.items()}
+    return substitute(trace, numbers, [Axis(name, extent.substitute(numbers)) for name, extent in trace.axes])
+
+
+def merge(trace: Trace, at: int) -> Trace:
+    """Join axis `at` with the next, whatever that does to the addresses."""
+    outer, inner = trace.axes[at : at + 2]
+    values = {outer.name: poly(inner.name) // inner.extent, inner.name: poly(inner.name) % inner.extent}
+    joined = Axis(inner.name, outer.extent * inner.extent)
+    merged = substitute(trace, values, (*trace.axes[:at], joined, *trace.axes[at + 2 :]))
+    return replace(
+        merged, steps={t: {a: n for a, n in s.items() if a != outer.name} for t, s in trace.steps.items()}
+    )
+
+
+def collapse(trace: Trace, target: str) -> Trace:
+    """Drop the axes of one element from a bound trace, and join those that are contiguous everywhere."""
+    units = {name: ZERO for name, extent in trace.axes if extent == 1}
+    trace = substitute(trace, units, [axis for axis in trace.axes if axis.name not in units])
+    for at in reversed(range(len(trace.axes) - 1)):
+        pair = {axis.name for axis in trace.axes[at : at + 2]}
+        constants = [node for node in trace.nodes() if node.op == "load" and is_constant(trace, node)]
+        if trace.axes[at].name in trace.steps.get(target, {}) or any(
+            len(pair & c.free) == 1 for c in constants
+        ):
+            continue
+        merged = merge(trace, at)
+        if irregularity(merged) <= irregularity(trace):
+            trace = merged
+    return trace
+
+
+def is_constant(trace: Trace, load: Node) -> bool:
+    return trace.buffers[load.attr.buffer].constant
+
+
+def irregularity(trace: Trace) -> int:
+    """How many divisions and other non-linear terms are computed at run time."""
+    polys = polynomials(trace.roots, lambda load: not is_constant(trace, load))
+    return sum(map(_applications, [*polys, *(store.position[0] for store in trace.stores)]))
+
+
+def polynomials(roots: Iterable[Node], wanted: Callable[[Node], bool] = lambda load: True) -> Iterator[Poly]:
+    for node in walk(roots):
+        if node.op == "load" and wanted(node):
+            yield from node.attr.position + node.attr.guards
+        elif node.op in ("index", "test"):
+            yield node.attr
+
+
+def loads(roots: Iterable[Node]) -> list[Node]:
+    return [node for node in walk(roots) if node.op == "load"]

@@ -1,0 +1,225 @@
+"""Instructions that do the work of several nodes. Each pattern gives registers, or None if it does not match."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from acl_gen.dsl.build import const
+from acl_gen.dsl.dtypes import DType, f16, f32, plain, s8, s32, u8, u16, u32, u64
+from acl_gen.dsl.graph import Node, walk
+from acl_gen.dsl.spans import fits
+
+from ..c.scalar import HINTS
+from ..lower.lanes import splat
+from .conversions import Registers, narrowing, widening
+from .registers import count_for, from_half, half_intrinsic, intrinsic, lanes_in, low, reinterpret, resized
+
+if TYPE_CHECKING:
+    from .selection import Neon
+
+
+def _lane(neon: Neon, node: Node) -> tuple[Node, int] | None:
+    """The register and the lane that a splat repeats."""
+    if node.op == "splat" and node.args[0].op == "lane":
+        return neon.lane(node.args[0])
+    return None
+
+
+def fused_multiply_add(neon: Neon, node: Node) -> Registers | None:
+    *factors, addend = node.args
+    negated = [factor.op == "neg" for factor in factors]
+    a, b = sorted(
+        (f.args[0] if f.op == "neg" else f for f in factors), key=lambda factor: factor.op == "splat"
+    )
+    name, extra = "vfmsq" if sum(negated) == 1 else "vfmaq", list[Node | int]()
+    if lane := _lane(neon, b):
+        name, extra = f"{name}_laneq", [*lane]
+    elif b.op == "splat" and b.args[0].op == "load" and name == "vfmaq":
+        name, extra = f"{name}_n", [neon.scalar(b.args[0])]
+    columns = [neon.parts(addend), neon.parts(a)] + [neon.parts(b)] * (not extra)
+    return [intrinsic(name, node.dtype, *row, *extra, hint="sum") for row in zip(*columns, strict=True)]
+
+
+def _halves(*nodes: Node) -> list[Node] | None:
+    """The same values in one type of half the width, where each is a widened value or a small constant."""
+    found = []
+    for node in nodes:
+        inner = node.args[0] if node.op == "splat" else node
+        source = inner.args[0] if inner.op == "cast" else inner
+        if not source.dtype.is_integer or (inner.op != "const" and 2 * source.dtype.bits > node.dtype.bits):
+            return None
+        found.append(source)
+    bits = nodes[0].dtype.bits // 2
+    kinds = [source.dtype.kind for source in found if source.op != "const"]
+    for half in (plain(kind, bits) for kind in (*kinds, "int") if kinds):
+        if all(fits(source, half) for source in found):
+            return [splat(_as(source, half), node.lanes) for source, node in zip(found, nodes, strict=True)]
+    return None
+
+
+def _as(node: Node, dtype: DType) -> Node:
+    if node.op == "const":
+        return const(node.value, dtype)
+    return node if node.dtype == dtype else Node("cast", dtype, (node,), None, node.lanes)
+
+
+def _long(neon: Neon, name: str, node: Node, halves: list[Node], onto: Node | None = None) -> Registers:
+    """A widening instruction, with the wide operand `onto` first if there is one."""
+    narrow = halves[0].dtype
+    wide = resized(narrow, 2 * narrow.bits)
+    multiplies = name in ("vmull", "vmlal", "vmlsl")
+    halves = sorted(halves, key=lambda half: half.op == "splat") if multiplies else halves
+    lane = _lane(neon, halves[-1]) if multiplies and narrow.bits > 8 else None
+    sources, results = [neon.parts(half) for half in halves[: 1 if lane else 2]], []
+    for at in range(count_for(wide, node.lanes)):
+        first = reinterpret(neon.parts(onto)[at], node.dtype, wide) if onto else None
+        if lane:
+            half = sources[0][at // 2] if at % 2 else low(sources[0][at // 2], narrow)
+            leading = [first] if first else []
+            result = intrinsic(
+                f"{name}{'_high' * (at % 2)}_laneq", wide, *leading, half, *lane, of=narrow, hint="wide"
+            )
+        else:
+            result = widening(name, wide, narrow, at, *sources, first=first)
+        results.append(reinterpret(result, wide, node.dtype))
+    return results
+
+
+def widening_multiply(neon: Neon, node: Node) -> Registers | None:
+    halves = node.dtype.is_integer and _halves(*node.args)
+    return _long(neon, "vmull", node, halves) if halves else None
+
+
+def accumulation(neon: Neon, node: Node) -> Registers | None:
+    """An integer sum or difference whose last operand one instruction can compute too."""
+    adds, dtype = node.op == "add", node.dtype
+    if not dtype.is_integer:
+        return None
+    if halves := _halves(*node.args):
+        return _long(neon, "vaddl" if adds else "vsubl", node, halves)
+    for total, term in (node.args, node.args[::-1])[: 1 + adds]:
+        if adds and (dots := dot_product(neon, term, total)):
+            return dots
+        if term.op == "mul" and (halves := _halves(*term.args)):
+            return _long(neon, "vmlal" if adds else "vmlsl", node, halves, total)
+        if term.op == "mul" and dtype.bits < 64:
+            return neon.lanewise("vmlaq" if adds else "vmlsq", dtype, total, *term.args, hint="sum")
+        if term.op == "cast" and (halves := _halves(term)):
+            return _long(neon, "vaddw" if adds else "vsubw", node, halves, total)
+        if adds and term.op in ("shr", "shr_round") and (count := constant_of(term.args[1])):
+            name = "vsraq_n" if term.op == "shr" else "vrsraq_n"
+            return neon.lanewise(name, dtype, total, term.args[0], extra=count, hint="sum")
+    return None
+
+
+def constant_of(node: Node) -> int | None:
+    return node.args[0].value if node.op == "splat" else None  # type: ignore[no-any-return]
+
+
+def dot_product(neon: Neon, node: Node, onto: Node | None = None) -> Registers | None:
+    op = node.attr if node.op == "rows" else node.op
+    if op not in ("sdot", "udot") or (node.op != "rows" and node.args[0].dtype == u64):
+        return None
+    byte, total = (s8, s32) if op == "sdot" else (u8, u32)
+    if node.op == "rows":
+        neon.features.add("i8mm")
+        name, weights = "vmmlaq", node.args[2]
+        shared: list[Node | int] = [reinterpret(_pair(neon, *node.args[:2]), u64, byte)]
+        operands = [[*shared, reinterpret(w, u64, byte)] for w in neon.parts(weights)]
+    else:
+        neon.features.add("dotprod")
+        a, b = sorted(node.args, key=lambda arg: arg.op == "splat")
+        lane = _lane(neon, b)
+        name = "vdotq_laneq" if lane else "vdotq"
+        pairs = zip(neon.parts(a), [lane[0]] * len(neon.parts(a)) if lane else neon.parts(b), strict=True)
+        operands = [
+            [*(reinterpret(r, u32, byte) for r in pair), *(lane[1:] if lane else ())] for pair in pairs
+        ]
+    sums = neon.parts(onto or splat(const(0, s32), node.lanes))
+    return [
+        reinterpret(intrinsic(name, total, reinterpret(start, s32, total), *args, hint="sum"), total, s32)
+        for start, args in zip(sums, operands, strict=True)
+    ]
+
+
+def _pair(neon: Neon, first: Node, second: Node) -> Node:
+    if first.op == second.op == "lane" and first.attr == second.attr:
+        (a, lane), (b, _) = neon.lane(first), neon.lane(second)
+        return intrinsic(f"vzip{lane + 1}q", u64, a, b, hint="rows")
+    halves = [half_intrinsic("vcreate", u64, neon.scalar(row)) for row in (first, second)]
+    return intrinsic("vcombine", u64, *halves, hint="rows")
+
+
+def rounding_narrow(neon: Neon, node: Node) -> Registers | None:
+    """A right shift by a constant, then a conversion to half the width."""
+    shifted, source, target = node.args[0], node.args[0].dtype, node.dtype
+    if shifted.op not in ("shr", "shr_round") or not target.is_integer or source.bits != 2 * target.bits:
+        return None
+    count, saturates = constant_of(shifted.args[1]), node.op == "cast_sat"
+    if not count or count > target.bits or (saturates and (source.kind, target.kind) == ("uint", "int")):
+        return None
+    drops_sign = saturates and source.kind != target.kind
+    name = f"v{'q' * saturates}{'r' * (shifted.op == 'shr_round')}shr{'u' * drops_sign}n_n"
+    narrow = target if saturates else resized(source, target.bits)
+    return [
+        reinterpret(r, narrow, target)
+        for r in narrowing(name, narrow, source, neon.parts(shifted.args[0]), count)
+    ]
+
+
+def _is_half(node: Node) -> bool:
+    """Whether an f32 value is exactly an f16."""
+    if node.op == "const":
+        with np.errstate(over="ignore"):
+            return bool(node.array.astype(np.float16) == node.array)
+    if node.op in ("splat", "min", "max", "abs", "neg"):
+        return all(map(_is_half, node.args))
+    return node.op == "cast" and node.args[0].dtype == f16
+
+
+def native_half(neon: Neon, node: Node) -> Registers | None:
+    """f16 instructions, where they round just as f32 arithmetic and one conversion do."""
+    value = node.args[0]
+    if node.dtype != f16 or value.dtype != f32 or "fp16" not in neon.cpu.features:
+        return None
+    commutes = value.op in ("min", "max", "abs", "neg")
+    if not commutes and not (
+        value.op in ("add", "sub", "mul", "div", "sqrt") and all(map(_is_half, value.args))
+    ):
+        return None
+    neon.features.add("fp16")
+    columns = [neon.parts(_rounded_to_half(arg)) for arg in value.args]
+    return [
+        reinterpret(
+            intrinsic(
+                f"v{value.op}q",
+                f16,
+                *(reinterpret(r, u16, f16) for r in row),
+                hint=HINTS.get(value.op, "value"),
+            ),
+            f16,
+            u16,
+        )
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def _rounded_to_half(node: Node) -> Node:
+    if node.op == "splat":
+        return splat(_rounded_to_half(node.args[0]), node.lanes)
+    return node.args[0] if node.op == "cast" and node.args[0].dtype == f16 else _as(node, f16)
+
+
+PATTERNS: dict[str, tuple[Callable[[Neon, Node], Registers | None], ...]] = {
+    "fma": (fused_multiply_add,),
+    "mul": (widening_multiply,),
+    "add": (accumulation,),
+    "sub": (accumulation,),
+    "sdot": (dot_product,),
+    "udot": (dot_product,),
+    "cast": (rounding_narrow, native_half),
+    "cast_sat": (rounding_narrow,),
+}

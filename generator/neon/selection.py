@@ -1,0 +1,395 @@
+"""Selects NEON intrinsics for the nodes of a lowered program, one 128-bit register at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+
+from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import DType, boolean, f16, plain, s32, u8, u64
+from acl_gen.dsl.graph import Names, Node
+from acl_gen.dsl.spans import wraps
+from acl_gen.dsl.trace import Buffer
+
+from ..c.code import call, code, pointer
+from ..c.scalar import HINTS, ScalarC
+from ..lower.expansions import expand
+from ..lower.lanes import combine, lane_of, splat
+from ..lower.loops import Line, Write
+from . import conversions, memory
+from .conversions import Registers
+from .cpus import DEFAULT_CPU, Cpu
+from .patterns import PATTERNS, constant_of
+from .registers import count_for, held, intrinsic, lanes_in, register_type, reinterpret, unsigned
+
+_FLOATS = "f32 f64"
+_UP_TO_32 = "u8 s8 u16 s16 u32 s32"
+_INTEGERS = f"{_UP_TO_32} u64 s64"
+_NUMBERS = f"{_INTEGERS} {_FLOATS}"
+
+# For each primitive that is one instruction: the intrinsic, and the types that have it.
+INSTRUCTIONS = {
+    "add": ("vaddq", _NUMBERS),
+    "sub": ("vsubq", _NUMBERS),
+    "mul": ("vmulq", f"{_UP_TO_32} {_FLOATS}"),
+    "div": ("vdivq", _FLOATS),
+    "neg": ("vnegq", _FLOATS),
+    "abs": ("vabsq", _FLOATS),
+    "min": ("vminq", f"{_UP_TO_32} {_FLOATS}"),
+    "max": ("vmaxq", f"{_UP_TO_32} {_FLOATS}"),
+    "sqrt": ("vsqrtq", _FLOATS),
+    "floor": ("vrndmq", _FLOATS),
+    "ceil": ("vrndpq", _FLOATS),
+    "trunc": ("vrndq", _FLOATS),
+    "rint": ("vrndnq", _FLOATS),
+    "round_away": ("vrndaq", _FLOATS),
+    "and": ("vandq", _INTEGERS),
+    "or": ("vorrq", _INTEGERS),
+    "xor": ("veorq", _INTEGERS),
+    "not": ("vmvnq", _UP_TO_32),
+    "add_sat": ("vqaddq", _INTEGERS),
+    "sub_sat": ("vqsubq", _INTEGERS),
+    "doubling_high": ("vqrdmulhq", "s16 s32"),
+    "clz": ("vclzq", _UP_TO_32),
+}
+_COMPARISONS = {"lt": "vcltq", "le": "vcleq", "eq": "vceqq"}
+_SHIFTS = {"shl": ("vshlq_n", "vshlq"), "shr": ("vshrq_n", "vshlq"), "shr_round": ("vrshrq_n", "vrshlq")}
+
+
+class Neon(ScalarC):
+    """Scalars that C has no operator for go through a register too, so that nothing calls libm."""
+
+    def __init__(
+        self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None, cpu: Cpu = DEFAULT_CPU
+    ) -> None:
+        super().__init__(buffers, names)
+        self.cpu = cpu
+        self.features: set[str] = set()
+        self._registers: dict[Node, Registers] = {}
+
+    def part_type(self, node: Node) -> str:
+        return self.ctype(node.dtype) if node.lanes == 1 else register_type(held(node.dtype))
+
+    def parts(self, node: Node) -> Registers:
+        if node.lanes == 1:
+            return [self.scalar(node)]
+        if node.dtype == boolean:
+            return self._mask(node, _mask_bits(node))
+        if node not in self._registers:
+            registers = self._registers[node] = self._select_vector(node)
+            for register in registers if node in self.names else ():
+                self.names.setdefault(register, self.names[node])
+        return self._registers[node]
+
+    def write(self, write: Write) -> list[Line]:
+        return super().write(write) if write.values[0].lanes == 1 else memory.store(self, write)
+
+    def lane(self, node: Node) -> tuple[Node, int]:
+        """The register that holds a "lane" node, and its place there."""
+        register, lane = divmod(node.attr, lanes_in(node.dtype))
+        return self.parts(node.args[0])[register], lane
+
+    def lanewise(
+        self, name: str, dtype: DType, *args: Node, extra: int | None = None, hint: str = "value"
+    ) -> Registers:
+        immediate = [] if extra is None else [extra]
+        return [
+            intrinsic(name, dtype, *row, *immediate, hint=hint)
+            for row in zip(*map(self.parts, args), strict=True)
+        ]
+
+    def select(self, node: Node) -> Node:
+        if node.op == "lane" and node.dtype == boolean:
+            bits = _mask_bits(node.args[0])
+            register, lane = divmod(node.attr, 128 // bits)
+            return code(
+                f"vgetq_lane_u{bits}({{0}}, {lane}) != 0",
+                "int",
+                self.parts(node.args[0])[register],
+                form="infix",
+            )
+        if node.op == "lane":
+            return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), *self.lane(node))
+        if node.op == "across":
+            return self._across(node)
+        if self._needs_register(node):
+            return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), self._repeated(node), 0)
+        return super().select(node)
+
+    def _needs_register(self, node: Node) -> bool:
+        if node.op == "call":
+            return _fits_one_register(node) and any(arg.dtype.is_float for arg in node.args)
+        if node.op == "cast":
+            return f16 in (node.dtype, node.args[0].dtype) or (
+                node.args[0].dtype.is_float and node.dtype.is_integer
+            )
+        operator = node.op in ("add", "sub", "mul", "div", "neg")
+        return node.dtype.is_float and not operator and (node.op == "fma" or node.op in INSTRUCTIONS)
+
+    def _repeated(self, scalar: Node) -> Node:
+        """A register with a scalar in all its lanes."""
+        dtype = held(scalar.dtype)
+        if scalar.op == "lane":
+            return intrinsic("vdupq_laneq", dtype, *self.lane(scalar), hint="repeated")
+        if self._needs_register(scalar):
+            lanes = lanes_in(dtype)
+            args = tuple(splat(arg, lanes) for arg in scalar.args)
+            return self.parts(Node(scalar.op, scalar.dtype, args, scalar.attr, lanes))[0]
+        hint = self.names.get(scalar) or {"scalar": scalar.attr, "const": _spoken(scalar)}.get(
+            scalar.op, "repeated"
+        )
+        return intrinsic(
+            "vdupq_n", dtype, self.scalar(scalar), hint=f"v{hint}" if scalar.op == "scalar" else hint
+        )
+
+    def _across(self, node: Node) -> Node:
+        (value,), kind, dtype = node.args, node.attr, node.dtype
+        if dtype.name not in INSTRUCTIONS[kind][1].split() or kind == "mul":
+            lanes = [lane_of(value, lane) for lane in range(value.lanes)]
+            return self.scalar(reduce(lambda a, b: build.make(kind, a, b), lanes))
+        total = reduce(
+            lambda a, b: intrinsic(INSTRUCTIONS[kind][0], dtype, a, b, hint="partial"), self.parts(value)
+        )
+        return call(f"v{kind}vq_{dtype}", self.ctype(dtype), total, hint=HINTS[kind])
+
+    def _select_vector(self, node: Node) -> Registers:
+        for pattern in PATTERNS.get(node.op, ()):
+            if registers := pattern(self, node):
+                return registers
+        return (
+            self._movement(node) or self._arithmetic(node) or self._conversion(node) or self._by_parts(node)
+        )
+
+    def _movement(self, node: Node) -> Registers | None:
+        dtype = held(node.dtype)
+        count = count_for(dtype, node.lanes)
+        match node.op:
+            case "scalar":  # a parameter of a helper
+                return [node]
+            case "variable":
+                return [
+                    Node("variable", dtype, (), node.attr._replace(name=f"{node.attr.name}.{at}"))
+                    for at in range(count)
+                ]
+            case "splat":
+                return [self._repeated(node.args[0])] * count
+            case "vector":
+                step = lanes_in(dtype)
+                return [
+                    self._assembled(node.args[at : at + step], dtype) for at in range(0, node.lanes, step)
+                ]
+            case "load":
+                return memory.load(self, node)
+            case "field":
+                return memory.field(node)
+            case "reverse":
+                halves = self.parts(node.args[0])[::-1]
+                halves = [intrinsic("vrev64q", dtype, r) for r in halves] if dtype.bits < 64 else halves
+                return [
+                    intrinsic("vextq", dtype, r, r, lanes_in(dtype) // 2, hint="reversed") for r in halves
+                ]
+            case "join":
+                return self._joined(node)
+            case "row":
+                sums = [reinterpret(register, s32, u64) for register in self.parts(node.args[0])]
+                pairs = [(sums[at : at + 2] * 2)[:2] for at in range(0, len(sums), 2)]
+                return [
+                    reinterpret(intrinsic(f"vzip{node.attr + 1}q", u64, *pair), u64, s32) for pair in pairs
+                ]
+            case "bitcast":
+                return [reinterpret(r, held(node.args[0].dtype), dtype) for r in self.parts(node.args[0])]
+        return None
+
+    def _assembled(self, lanes: tuple[Node, ...], dtype: DType) -> Node:
+        if all(lane.op == "const" for lane in lanes):
+            listed = [self.scalar(lane) for lane in (lanes + lanes[-1:] * 16)[: lanes_in(dtype)]]
+            values = ", ".join(f"{{{at}}}" for at in range(len(listed)))
+            template = f"vld1q_{dtype}(((const {self.ctype(dtype)}[]){{{{{values}}}}}))"
+            return code(template, register_type(dtype), *listed, hint="lanes")
+        register = self._repeated(lanes[0])
+        for at, lane in enumerate(lanes[1:], 1):
+            if (
+                lane.op == "load"
+                and not lane.args
+                and lane.dtype.bits == self.buffers[lane.attr.buffer].dtype.bits
+            ):
+                source = pointer(lane.attr.buffer, lane.attr.position[0])
+                register = intrinsic("vld1q_lane", dtype, source, register, at, hint="gathered")
+            elif lane is not lanes[0]:
+                register = intrinsic("vsetq_lane", dtype, self.scalar(lane), register, at, hint="gathered")
+        return register
+
+    def _joined(self, node: Node) -> Registers:
+        """Interleave vectors of bytes, in rounds that each double the width."""
+        columns = [[reinterpret(r, arg.dtype, u8) for r in self.parts(arg)] for arg in node.args]
+        dtype = u8
+        while len(columns) > 1:
+            wide = unsigned(2 * dtype.bits)
+            columns = [
+                [
+                    reinterpret(
+                        intrinsic(f"vzip{at % 2 + 1}q", dtype, a[at // 2], b[at // 2], hint="joined"),
+                        dtype,
+                        wide,
+                    )
+                    for at in range(count_for(wide, node.lanes))
+                ]
+                for a, b in zip(columns[::2], columns[1::2], strict=True)
+            ]
+            dtype = wide
+        return columns[0]
+
+    def _arithmetic(self, node: Node) -> Registers | None:
+        op, dtype, hint = node.op, held(node.dtype), HINTS.get(node.op, "value")
+        if op in INSTRUCTIONS and dtype.name in INSTRUCTIONS[op][1].split():
+            return self._wrapping(node) or self.lanewise(
+                INSTRUCTIONS[op][0], dtype, *self.arguments(node), hint=hint
+            )
+        if op in _SHIFTS:
+            value, count = node.args
+            if (immediate := constant_of(count)) is not None:
+                return (
+                    self.lanewise(_SHIFTS[op][0], dtype, value, extra=immediate, hint=hint)
+                    if immediate
+                    else self.parts(value)
+                )
+            signed = plain("int", dtype.bits)
+            count = count if op == "shl" else _negated(count)
+            counts = [reinterpret(register, dtype, signed) for register in self.parts(count)]
+            return [
+                intrinsic(_SHIFTS[op][1], dtype, *row, hint=hint)
+                for row in zip(self.parts(value), counts, strict=True)
+            ]
+        zero = splat(build.const(0, node.dtype), node.lanes)
+        match op:
+            case "neg":
+                return self.parts(Node("sub", dtype, (zero, *node.args), None, node.lanes))
+            case "abs":
+                return self.lanewise("vabsq", dtype, *node.args, hint=hint)
+            case "select":
+                rows = zip(self._mask(node.args[0], dtype.bits), *map(self.parts, node.args[1:]), strict=True)
+                return [intrinsic("vbslq", dtype, *row, hint=hint) for row in rows]
+            case "keep":
+                name = self.helper("keep", f"rounded_{dtype}x{lanes_in(dtype)}", register_type(dtype))
+                return [call(name, register_type(dtype), r, hint="product") for r in self.parts(node.args[0])]
+            case "call" if _fits_one_register(node):
+                rows = zip(*map(self.parts, self.arguments(node)), strict=True)
+                return [self.call(node, list(row), lanes_in(dtype)) for row in rows]
+            case "call":
+                return self.parts(self._inlined(node))
+        return None
+
+    def _wrapping(self, node: Node) -> Registers | None:
+        """GCC writes these intrinsics with C's operators, so a signed one must not overflow."""
+        if node.op not in ("add", "sub", "mul") or node.dtype.kind != "int" or not wraps(node):
+            return None
+        bits = unsigned(node.dtype.bits)
+        columns = [[reinterpret(r, node.dtype, bits) for r in self.parts(arg)] for arg in node.args]
+        results = [
+            intrinsic(INSTRUCTIONS[node.op][0], bits, *row, hint=HINTS[node.op])
+            for row in zip(*columns, strict=True)
+        ]
+        return [reinterpret(result, bits, node.dtype) for result in results]
+
+    def _inlined(self, node: Node) -> Node:
+        given = dict(zip(node.attr.parameters, node.args, strict=True))
+        (body,) = build.rewrite(
+            [node.attr.body], lambda n, args: given.get(n) or (combine(n, args) if args else n)
+        )
+        return splat(body, node.lanes)
+
+    def _conversion(self, node: Node) -> Registers | None:
+        if node.op not in ("cast", "cast_sat"):
+            return None
+        (value,), source, target, lanes = node.args, node.args[0].dtype, node.dtype, node.lanes
+        if source.is_float and target.is_integer:
+            rounding, real = (
+                (value.op, value.args[0])
+                if value.op in conversions.ROUNDING_CONVERSIONS
+                else ("trunc", value)
+            )
+            return conversions.to_integers(self.parts(real), source, target, lanes, rounding)
+        if source.is_float:
+            return conversions.between_floats(self.parts(value), source, target, lanes)
+        convert = (
+            conversions.to_floats
+            if target.is_float
+            else conversions.wrap
+            if node.op == "cast"
+            else conversions.saturate
+        )
+        return convert(self.parts(value), source, target, lanes)
+
+    def _by_parts(self, node: Node) -> Registers:
+        """An operation that NEON lacks for this type: from simpler ones if they are cheap, else lane by lane."""
+        if node.op in ("min", "max", "cast_sat", "sdot", "udot") and (expanded := expand(node)):
+            (simpler,) = build.rewrite(
+                [expanded], lambda n, args: n if n in node.args or not args else combine(n, args)
+            )
+            return self.parts(splat(simpler, node.lanes))
+        lanes = [
+            Node(node.op, node.dtype, tuple(lane_of(arg, at) for arg in node.args))
+            for at in range(node.lanes)
+        ]
+        return self.parts(Node("vector", node.dtype, tuple(lanes), None, node.lanes))
+
+    def _mask(self, node: Node, bits: int) -> Registers:
+        """A condition as lanes of so many bits, all ones where it holds."""
+        dtype = unsigned(bits)
+        if node.op in _COMPARISONS:
+            source = node.args[0].dtype
+            rows = zip(*map(self.parts, node.args), strict=True)
+            masks = [
+                intrinsic(_COMPARISONS[node.op], unsigned(source.bits), *r, of=source, hint=HINTS[node.op])
+                for r in rows
+            ]
+            for mask in masks if node in self.names else ():
+                self.names.setdefault(mask, self.names[node])
+            return conversions.resize_mask(masks, source.bits, bits, node.lanes)
+        if node.op in ("splat", "vector"):
+            ends = build.const(dtype.max, dtype), build.const(0, dtype)
+            lanes = tuple(build.make("select", arg, *ends) for arg in node.args)
+            return self.parts(Node(node.op, dtype, lanes, None, node.lanes))
+        if node.op == "call":
+            return self._mask(self._inlined(node), bits)
+        own = _mask_bits(node)
+        rows = zip(*(self._mask(arg, own) for arg in node.args), strict=True)
+        if node.op == "not":
+            masks = [
+                intrinsic("vmvnq", u8, reinterpret(mask, unsigned(own), u8), hint="unless")
+                for (mask,) in rows
+            ]
+            masks = [reinterpret(mask, u8, unsigned(own)) for mask in masks]
+        else:
+            name = "vbslq" if node.op == "select" else INSTRUCTIONS[node.op][0]
+            masks = [intrinsic(name, unsigned(own), *row, hint="mask") for row in rows]
+        return conversions.resize_mask(masks, own, bits, node.lanes)
+
+
+def _mask_bits(node: Node) -> int:
+    """The width in which a condition is cheapest."""
+    if node.op in _COMPARISONS:
+        return node.args[0].dtype.bits
+    compared = [
+        arg
+        for arg in node.args
+        if arg.dtype == boolean and arg.op not in ("splat", "vector") and arg.lanes > 1
+    ]
+    return _mask_bits(compared[0]) if compared else 32
+
+
+def _fits_one_register(node: Node) -> bool:
+    return all(each.dtype.bits == node.dtype.bits and each.dtype != boolean for each in (node, *node.args))
+
+
+def _negated(count: Node) -> Node:
+    if count.op == "splat":
+        return splat(build.make("neg", count.args[0]), count.lanes)
+    return build.make("neg", count)
+
+
+def _spoken(constant: Node) -> str:
+    """A name for a constant's register."""
+    value = constant.value
+    words = {0: "zero", 1: "one", 2: "two", -1: "minus_one", 0.5: "one_half"}
+    return words.get(value) or (f"k{int(value)}" if value in range(1000) else "k")
