@@ -132,7 +132,7 @@ class Problems:
             if at in example.data:
                 array = np.asarray(example.data[at], info.dtype.numpy)
                 array = array if array.shape == whole.shape else np.pad(array, info.padding)
-            elif special:
+            elif special and not (summed and _meets_border(plan, at)):
                 array = values.special(whole.shape, info.dtype, rng, summed)
             else:
                 array = values.ordinary(whole.shape, info.dtype, rng)
@@ -151,6 +151,16 @@ class Problems:
             else:
                 inputs += own if own or operand.variadic else [None]
         return Example(inputs, calls.arguments), outputs
+
+
+def _meets_border(plan: Plan, position: int) -> bool:
+    """Whether an input may be multiplied by another's zero border. Generated code leaves those terms out of a
+    sum, which is exact only if the input is finite."""
+    return any(
+        node.op == "load" and node.attr.guards and views[node.attr.buffer].storage != Storage("input", position)
+        for call, views in plan.launches
+        for node in call.trace.nodes()
+    )
 
 
 def _broadcast(
