@@ -18,6 +18,7 @@ from ..lower.packed import Packed
 from .contract_params import Params
 from .contract_scope import Scope, string
 from .names import comment
+from .printer import signature
 from .render import render
 from .scalar import ScalarC
 
@@ -89,9 +90,9 @@ class Contract:
         lines = [*summary.splitlines(), *[""] * bool(summary)]
         lines += ["  ".join(map(str.ljust, slot, widths)).rstrip() for slot in slots]
         steps = zip(self.trace.axes, self.window_steps(len(self.trace.axes)), strict=True)
-        lines += [f"Cut the window's {axis.name} at multiples of {n}." for axis, n in steps if n > 1]
-        values = {"lines": [*map(comment, lines)], "run": run, "pack": pack}
-        return render("project/contract.h.j2", **values, **self._common())
+        lines += [f"\nCut the window's {axis.name} at multiples of {n}." for axis, n in steps if n > 1]
+        values = {"lines": comment("\n".join(lines)).split("\n")}
+        return render("project/contract.h.j2", **values, **self._common(run, pack))
 
     def _described(self, buffer: Buffer) -> str:
         named = zip(buffer.axes[buffer.batch_rank :], buffer.shape[buffer.batch_rank :], strict=True)
@@ -107,9 +108,22 @@ class Contract:
         pairs = self.trace.in_place_pairs() if target.role != "input" else frozenset()
         return [at for at, source in enumerate(self.operands) if (source.name, target.name) in pairs]
 
-    def _common(self) -> dict[str, Any]:
-        params = f"{self.name}_params" if self.params.fields else "void"
-        return {"name": self.name, "params": self.params, "params_type": params, "packs": bool(self.packed)}
+    def _common(self, run: str, pack: str) -> dict[str, Any]:
+        params_type = f"{self.name}_params" if self.params.fields else "void"
+        tensors, params = "const acl_gen_pack *pack", f"const {params_type} *params"
+        parameters = {
+            "validate": [tensors, params],
+            "configure": [tensors, params, "acl_gen_window *window"],
+            "packed_size": [tensors, params, "size_t *bytes"],
+            "pack": [*filter(None, pack.split(", ")), tensors, params],
+            "run": [*filter(None, run.split(", ")), tensors, "const acl_gen_window *window", params],
+        }
+        heads = {
+            verb: signature(f"acl_gen_status {self.name}_{verb}", given)
+            for verb, given in parameters.items()
+            if self.packed or not verb.startswith("pack")
+        }
+        return {"name": self.name, "params": self.params, "params_type": params_type, "heads": heads}
 
     def source(self, run: str = "", pack: str = "", context: str = "NULL") -> str:
         """The definitions. They follow the target's NAME_compute and, with packed arrays, NAME_fill.
@@ -137,10 +151,9 @@ class Contract:
             axes=[(_initializers(self._axis(axis)), comment(axis)) for axis in self.axes],
             rules=rules,
             kernel=_initializers(kernel),
-            run=run,
-            pack=pack,
             context=context,
-            **self._common(),
+            pack_context=context if pack else "NULL",
+            **self._common(run, pack),
         )
 
     def _packs_each_batch(self) -> bool:
@@ -203,11 +216,9 @@ class Contract:
 
     def _rules(self) -> str:
         scope = self.scope()
-        for symbol, source in self.trace.sources.items():
-            if source.kind == "parameter" and source.dtype is None:
-                scope.refuse_unless(
-                    f"acl_gen_is_moderate({scope.symbol(symbol)})", f"{source.owner} is too large"
-                )
+        for member in (f"{scope.params()}->{f.name}" for f in self.params.fields if f.dtype is None):
+            reason = f"{member.removeprefix('params->')} is too large"
+            scope.refuse_unless(f"acl_gen_is_moderate(&{member}, sizeof {member})", reason)
         for condition, message in self.trace.requirements:
             scope.refuse_unless(scope.value(condition), message)
         derived = {a: n for b in self.operands for a, n in zip(b.axes, b.shape, strict=True) if n.symbols}

@@ -32,15 +32,15 @@ class Group(NamedTuple):
 
 
 # A file with one of these names would hide the system's header from every source that is built with -I.
-_SYSTEM_HEADERS = frozenset(
-    "arm_neon assert complex ctype errno features fenv float inttypes limits locale math memory setjmp signal "
-    "stdarg stdbool stddef stdint stdio stdlib string strings threads time unistd wchar".split()
-)
+_SYSTEM_HEADERS = """
+arm_neon assert complex ctype errno features fenv float inttypes limits locale math memory setjmp signal
+stdarg stdbool stddef stdint stdio stdlib string strings threads time unistd wchar
+"""
 
 
 def arrange(groups: Mapping[str, Iterable[Variant]], suffix: str = "") -> list[Group]:
     """Names for the files and the functions, all different, which end in `suffix`."""
-    stems, names = set(_SYSTEM_HEADERS), set[str]()
+    stems, names = set(_SYSTEM_HEADERS.split()), set[str]()
     homes: dict[Variant, str] = {}
     arranged = []
     for wanted, given in groups.items():

@@ -44,13 +44,17 @@ class Scope:
         """A pointer to an operand's acl_gen_view."""
         return self._declared(operand, "acl_gen_view *", f"&call->views[{self._position(operand)}]")
 
+    def params(self) -> str:
+        """A pointer to the struct of parameters."""
+        self._declarations.setdefault("params", f"const {self._contract.name}_params *params = call->params;")
+        return "params"
+
     def lookup(self, symbol: str) -> str:
         """Where the call keeps a symbol or a scalar. Strides are not known yet in the kernel's rules."""
         contract = self._contract
         kind, owner, path, _ = contract.trace.sources[symbol]
         if kind == "parameter":
-            self._declarations.setdefault("params", f"const {contract.name}_params *params = call->params;")
-            return f"params->{contract.params.places[symbol]}"
+            return f"{self.params()}->{contract.params.places[symbol]}"
         buffer = contract.trace.buffers[owner]
         if kind == "extent":
             return f"call->extents[{contract.axes.index(buffer.axes[path[0]])}]"
@@ -87,7 +91,9 @@ class Scope:
             return f"{self.view(scaled)}->scales" if scaled else f"{self.view(key)}->data"
         if argument.kind in ("start", "end"):
             return f"call->window[{contract.axes.index(key)}].{argument.kind}"
-        return self.value(argument.node) if argument.node else self.lookup(key)
+        if argument.node:
+            return self.value(argument.node)
+        return self.symbol(key) if contract.trace.sources[key].kind == "extent" else self.lookup(key)
 
     def add(self, statement: str) -> None:
         self._statements.append(statement)

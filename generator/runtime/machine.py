@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -87,7 +88,7 @@ _declaring = threading.Lock()
 @functools.cache
 def _loader() -> Any:
     ffi().cdef("void *dlopen(const char *, int); void *dlsym(void *, const char *); char *dlerror(void);")
-    return ffi().dlopen(None)  # type: ignore[arg-type]
+    return ffi().dlopen(None)
 
 
 @functools.cache
@@ -95,7 +96,7 @@ def _function(library: Path, symbol: str, arity: int, returns_status: bool) -> A
     """Looked up by dlsym, because declaring each function to cffi would cost more than most calls."""
     with _declaring:
         loader = _loader()
-    handle = loader.dlopen(bytes(library), ffi().RTLD_NOW)
+    handle = loader.dlopen(bytes(library), os.RTLD_NOW)
     address = handle and loader.dlsym(handle, symbol.encode())
     if not address:
         raise BuildError(f"cannot load the built code: {_text(loader.dlerror())}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from acl_gen.dsl.view import Storage
 from .tensor import Operand, array_at, byte_span, is_distinct
 
 # Whether two strided arrays meet is NP-hard in general; past this much search they are taken to.
-_MAX_WORK = 100_000
+_MAX_WORK: Any = 100_000
 _in_place_pairs = functools.lru_cache(maxsize=1024)(Trace.in_place_pairs)
 
 

@@ -131,7 +131,7 @@ def _merged(spans: Sequence[Span]) -> list[Span]:
 
 
 def _memory(span: Span) -> Array:
-    return np.frombuffer((ctypes.c_char * span.size).from_address(span.address), np.uint8)
+    return np.asarray((ctypes.c_uint8 * span.size).from_address(span.address))
 
 
 def _message(request: Request, blocks: Sequence[Span], at_start: bool) -> list[bytes | Array]:

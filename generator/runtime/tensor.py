@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -207,11 +207,11 @@ def _described(array: Array, description: TensorInfo | Quantization | None) -> t
         raise ArgumentError(f"the array has shape {array.shape}, but its description has {info.shape}")
     strides = _strides(array) if array.size else info.strides
     if strides != info.strides:
-        layout = {"strides": strides, "padding": info.padding, "valid": info.valid}
+        layout: dict[str, Any] = {"strides": strides, "padding": info.padding, "valid": info.valid}
         info = TensorInfo(info.shape, info.dtype, info.quantization, **layout)
     if array.shape == whole:
         inside = (slice(before, before + n) for n, (before, _) in zip(info.shape, info.padding, strict=True))
-        return array[(*inside, ...)], info
+        return array[cast(Any, (*inside, ...))], info
     (low, high), (first, last) = byte_span(info), byte_bounds(_allocation(array))
     if (
         array.ctypes.data + low < first

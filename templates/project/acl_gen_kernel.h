@@ -26,9 +26,13 @@ static inline acl_gen_status acl_gen_refuse(const char *reason) {
   return acl_gen_error(ACL_GEN_BAD_ARGUMENT, "", reason);
 }
 
-/* Whether sums and differences of an integer parameter stay far from overflow. */
-static inline bool acl_gen_is_moderate(int64_t parameter) {
-  return parameter > -(INT64_C(1) << 48) && parameter < INT64_C(1) << 48;
+/* Whether sums and differences of an integer parameter, or of an array of them, stay far from overflow. */
+static inline bool acl_gen_is_moderate(const void *parameter, size_t size) {
+  const ptrdiff_t *numbers = parameter;
+  for (size_t at = 0; at < size / sizeof *numbers; at++)
+    if ((int64_t)numbers[at] <= -(INT64_C(1) << 48) || (int64_t)numbers[at] >= INT64_C(1) << 48)
+      return false;
+  return true;
 }
 
 /* ---- Kernels ---- */

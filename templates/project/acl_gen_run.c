@@ -43,7 +43,9 @@ static int merge_batch(const acl_gen_call *call, const acl_gen_range *box, group
 
 /* Whether the packed arrays differ along an axis of "...". */
 static bool is_packed_along(const acl_gen_call *call, int axis) {
-  for (int index = 0; call->kernel->packs_each_batch && index < call->kernel->operand_count; index++) {
+  if (!call->kernel->packs_each_batch || axis >= call->batch_rank)
+    return false;
+  for (int index = 0; index < call->kernel->operand_count; index++) {
     const acl_gen_operand *operand = &call->kernel->operands[index];
     if (operand->constant && operand->batched && acl_gen_extent(call, index, axis - call->batch_rank - operand->rank) != 1)
       return true;
@@ -195,12 +197,9 @@ acl_gen_status acl_gen_prepare(const acl_gen_kernel *kernel, const acl_gen_pack 
   ACL_GEN_TRY(acl_gen_check_memory(&call, true));
   const acl_gen_window full = acl_gen_full_window(&call);
   acl_gen_range box[ACL_GEN_MAX_RANK];
-  for (int axis = 0; axis < full.rank; axis++) {
-    if (full.axes[axis].end == 0)
-      return acl_gen_ok();
-    box[axis] = (acl_gen_range){0, axis >= call.batch_rank || is_packed_along(&call, axis) ? full.axes[axis].end : 1};
-  }
-  return slide(&call, box, kernel->pack);
+  for (int axis = 0; axis < full.rank; axis++)
+    box[axis] = (acl_gen_range){0, is_packed_along(&call, axis) ? full.axes[axis].end : 1};
+  return packed_bytes(&call) ? slide(&call, box, kernel->pack) : acl_gen_ok();
 }
 
 acl_gen_status acl_gen_run(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const acl_gen_window *window,
