@@ -123,8 +123,6 @@ class Parameter:
 
     def check(self, value: Any) -> Any:
         """`value` as the annotated type, with lists as tuples."""
-        if value is None and types.NoneType in _annotation_leaves(self.annotation) and self.kind == "scalar":
-            return None
         if value is None and self.default is None:
             return None
         value = _as_tuples(value)
