@@ -34,14 +34,12 @@ def activate_element(
     q: dsl.Value, src: dsl.Tensor, dst: dsl.Tensor, function: Function, a: Any = None, b: Any = None
 ) -> dsl.Value:
     """The element of `dst` for the function of an element of a quantized `src`."""
-    steps, ratio = fixed_point.steps(q, src), src.scale / dst.scale
     if is_clamp(function):
-        return finish(fixed_point.scaled(steps, ratio, dst), dst, function, a, b)
+        return finish(fixed_point.scaled(dst, fixed_point.steps(q, src), src.scale), dst, function, a, b)
     if function == "abs":
-        return fixed_point.scaled(abs(steps), ratio, dst)
+        return fixed_point.scaled(dst, abs(fixed_point.steps(q, src)), src.scale)
     if function == "leaky_relu":
-        leak = fixed_point.scaled(dsl.where(a < 0, -steps, steps), abs(src.scale * a / dst.scale), dst)
-        return dsl.where(steps >= 0, fixed_point.scaled(steps, ratio, dst), leak)
+        return fixed_point.leaky_relu(q, src, dst, a)
     if src.dtype.bits > 8:
         return finish(dsl.dequantize(q, src), dst, function, a, b)
     real = _table_entry(dsl.rounded(dsl.dequantize(q, src)), function, a, b)

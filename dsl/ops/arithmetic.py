@@ -61,12 +61,6 @@ def _declare(
     return declared
 
 
-def _prelu_in_fixed_point(src: dsl.Tensor, slope: dsl.Tensor, dst: dsl.Tensor) -> dsl.Value:
-    x, y = fixed_point.steps(src[...], src), fixed_point.steps(slope[...], slope)
-    leak = fixed_point.scaled(x * y, src.scale * slope.scale / dst.scale, dst)
-    return dsl.where(x >= 0, fixed_point.scaled(x, src.scale / dst.scale, dst), leak)
-
-
 div = _declare(
     "div",
     lambda x, y: x / y if x.dtype.is_float else dsl.truncate_divide(x, y),
@@ -124,7 +118,7 @@ prelu = _declare(
     "lhs where it is positive, and lhs * rhs elsewhere, with broadcasting. Plain integers wrap.",
     acl="NEPReluLayer",
     forms=[dsl.f32, dsl.qasymm8_signed],
-    in_fixed_point=_prelu_in_fixed_point,
+    in_fixed_point=fixed_point.prelu,
 )
 
 squared_difference.example(binary.example(reach=64))

@@ -181,8 +181,7 @@ def _dequantize_example(
 
 @dsl.kernel(operands=_between(QUANTIZED, QUANTIZED))
 def _requantize(src: dsl.Tensor, dst: dsl.Tensor, fast_math: bool = False) -> None:
-    factor = src.scale.astype(dsl.f64) / dst.scale.astype(dsl.f64)
-    dst[...] = fixed_point.scaled(fixed_point.steps(src[...], src), factor, dst, fast=fast_math)
+    dst[...] = fixed_point.scaled(dst, fixed_point.steps(src[...], src), src.scale, fast=fast_math)
 
 
 @dsl.operator(

@@ -1,6 +1,8 @@
 """Arithmetic on quantized elements in integers. Unless it is called fast, it gives LiteRT's bits."""
 
-from typing import Literal, TypeAlias
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
 
 from acl_gen import dsl
 
@@ -16,12 +18,31 @@ def _narrow_steps(q: dsl.Value, zero_point: dsl.Value) -> dsl.Value:
     return q.astype(dsl.s16) - zero_point.astype(dsl.s16)
 
 
-def scaled(x: dsl.Value, factor: dsl.Value, dst: dsl.Tensor, *, fast: bool = False) -> dsl.Value:
-    """The element of `dst` that is s32 `x` times a factor >= 0 from the zero point."""
+def _in_steps_of(dst: dsl.Tensor, x: dsl.Value, unit: Sequence[Any]) -> tuple[dsl.Value, dsl.Value]:
+    """`x`, and the f64 factor that turns it into steps of `dst`."""
+    factor = math.prod(part.astype(dsl.f64) for part in unit) / dst.scale.astype(dsl.f64)
     # A factor above 1 starts with a left shift. Values that could overflow there saturate dst anyway.
-    factor = dsl.minimum(factor.astype(dsl.f64), 2.0**28)
+    factor = dsl.minimum(factor, 2.0**28)
     limit = (2.0**29 / factor).astype(dsl.s32)
-    return dsl.requantize(dsl.clip(x, -limit, limit), factor, dst, rounding="fast" if fast else "double")
+    return dsl.clip(x, -limit, limit), factor
+
+
+def scaled(dst: dsl.Tensor, x: dsl.Value, *unit: Any, fast: bool = False) -> dsl.Value:
+    """The element of `dst` for s32 `x` times the product of the floats in `unit`, which are not negative."""
+    return dsl.requantize(*_in_steps_of(dst, x, unit), dst, rounding="fast" if fast else "double")
+
+
+def leaky_relu(q: dsl.Value, src: dsl.Tensor, dst: dsl.Tensor, slope: dsl.Value) -> dsl.Value:
+    x = steps(q, src)
+    leak = dsl.rescale(*_in_steps_of(dst, x, [src.scale, abs(slope)]))
+    below = (dsl.where(slope < 0, -leak, leak) + dst.zero_point).astype(dst.dtype, saturate=True)
+    return dsl.where(x >= 0, scaled(dst, x, src.scale), below)
+
+
+def prelu(src: dsl.Tensor, slope: dsl.Tensor, dst: dsl.Tensor) -> dsl.Value:
+    x = steps(src[...], src)
+    below = scaled(dst, x * steps(slope[...], slope), src.scale, slope.scale)
+    return dsl.where(x >= 0, scaled(dst, x, src.scale), below)
 
 
 def _aligned(lhs: dsl.Tensor, rhs: dsl.Tensor, sign: int, bits: int) -> tuple[dsl.Value, dsl.Value]:
@@ -47,7 +68,7 @@ def signed_sum(
         return _fast_sum(lhs, rhs, dst, sign, in_bytes=precision == "fast8")
     bits = 20 if dst.dtype.bits == 8 else 15
     total, unit = _aligned(lhs, rhs, sign, bits)
-    return scaled(total, unit / (dst.scale.astype(dsl.f64) * 2**bits), dst)
+    return scaled(dst, total, unit / 2**bits)
 
 
 def _fast_sum(lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor, sign: int, in_bytes: bool) -> dsl.Value:
@@ -83,7 +104,7 @@ def _fast_sum(lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor, sign: int, in_b
 def squared_difference(lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor) -> dsl.Value:
     """For 8-bit elements."""
     difference, unit = _aligned(lhs, rhs, -1, 7)
-    return scaled(difference * difference, unit * unit / (dst.scale.astype(dsl.f64) * 2**14), dst)
+    return scaled(dst, difference * difference, unit / 2**7, unit / 2**7)
 
 
 def hard_swish(q: dsl.Value, src: dsl.Tensor, dst: dsl.Tensor) -> tuple[dsl.Value, dsl.Value]:

@@ -68,13 +68,13 @@ def _mul(
 ) -> None:
     if scale is not None:
         dsl.require((scale >= 0) & (scale < math.inf), "scale must be finite and not negative")
-    factor = 1 if scale is None else scale
     if dst.dtype.is_quantized and is_clamp(activation):
+        factor = dsl.constant(1 if scale is None else scale, dsl.f32)
         steps = fixed_point.steps(lhs[...], lhs) * fixed_point.steps(rhs[...], rhs)
-        product = fixed_point.scaled(steps, lhs.scale * rhs.scale * factor / dst.scale, dst, fast=fast_math)
+        product = fixed_point.scaled(dst, steps, lhs.scale, rhs.scale, factor, fast=fast_math)
     elif dst.dtype.is_quantized or dst.dtype.is_float:
         x, y = binary.numbers(lhs, rhs, dst)
-        product = x * y * factor
+        product = x * y if scale is None else x * y * scale
     elif overflow == "wrap" and scale is None and shift is None and not over_255:
         product = lhs[...].astype(dst.dtype) * rhs[...].astype(dst.dtype)
     else:
