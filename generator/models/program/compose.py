@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 
 from acl_gen.dsl import build
-from acl_gen.dsl.graph import Access, Axis, Node, Reduction
+from acl_gen.dsl.graph import Access, Node
 from acl_gen.dsl.poly import ZERO, Poly, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
-from .layers import Block, Layer, Place, shape_of, strides_of
+from .layers import Block, Layer, shape_of, strides_of
+from .naming import apart, tidied
 
 
 def inline(producer: Layer, consumer: Layer) -> Layer | None:
     """The consumer's window, with the producer's value computed wherever it is read."""
-    producer = _renamed(producer, _symbols(consumer))
+    producer = apart(producer, consumer)
     (store,), (block,) = producer.trace.stores, producer.writes
     names = {**producer.trace.names, **consumer.trace.names}
     values = {}
@@ -41,7 +41,7 @@ def inline(producer: Layer, consumer: Layer) -> Layer | None:
 
 def extend(producer: Layer, consumer: Layer) -> Layer | None:
     """The producer's window, with the consumer applied to each value before it is stored."""
-    consumer = _renamed(consumer, _symbols(producer))
+    consumer = apart(consumer, producer)
     (store,), (block,) = producer.trace.stores, producer.writes
     loads = loads_of(consumer, block)
     mappings = [_window_of(consumer, load, producer) for load in loads]
@@ -150,76 +150,3 @@ def _joined(producer: Layer, consumer: Layer, trace: Trace, operator: str) -> La
     origins = tuple(dict.fromkeys(producer.origins + consumer.origins))
     places = {**producer.places, **consumer.places}
     return tidied(Layer(replace(trace, buffers=buffers), places, origins, operator))
-
-
-def tidied(layer: Layer) -> Layer:
-    """The layer with one buffer for each view that it uses, and no others."""
-    trace = layer.trace
-    first: dict[object, str] = {}
-    same = {}
-    for name in (load.attr.buffer for load in layer.loads):
-        buffer = trace.buffers[name]
-        key = (layer.places[name], buffer.dtype, buffer.shape, buffer.strides, buffer.constant)
-        same[name] = first.setdefault(key, name)
-    if len(first) < len(same):
-        trace = trace.rewritten(_renaming(same))
-    used = {*first.values(), *(store.buffer for store in trace.stores)}
-    inputs_first = sorted(trace.buffers.values(), key=lambda buffer: buffer.role != "input")
-    buffers = {buffer.name: buffer for buffer in inputs_first if buffer.name in used}
-    places: dict[str, Place] = {name: layer.places[name] for name in buffers}
-    return replace(layer, trace=replace(trace, buffers=buffers), places=places)
-
-
-def _symbols(layer: Layer) -> set[str]:
-    tables = (node.attr.name for node in layer.trace.nodes() if node.op == "table")
-    reduced = (node.attr.axis.name for node in layer.reductions)
-    return {*layer.places, *(axis.name for axis in layer.trace.axes), *reduced, *tables}
-
-
-def _renaming(new: Mapping[str, str]) -> Callable[[Node, tuple[Node, ...]], Node]:
-    symbols = {old: poly(name) for old, name in new.items()}
-
-    def rule(node: Node, args: tuple[Node, ...]) -> Node:
-        if node.op == "reduce":
-            kind, (name, extent) = node.attr
-            return Node(node.op, node.dtype, args, Reduction(kind, Axis(new.get(name, name), extent)))
-        if node.op == "table":
-            name, extent = node.attr
-            return Node(node.op, node.dtype, args, Axis(new.get(name, name), extent))
-        if node.op == "load":
-            buffer = new.get(node.attr.buffer, node.attr.buffer)
-            node = Node(node.op, node.dtype, node.args, node.attr._replace(buffer=buffer))
-        return build.rebuild(node, args, lambda index: index.substitute(symbols))
-
-    return rule
-
-
-def _renamed(layer: Layer, taken: set[str]) -> Layer:
-    """The same layer, with no buffer or axis named like one in `taken`."""
-    own, new = _symbols(layer), {}
-    for name in sorted(own & taken):
-        stem = name.rstrip("0123456789")
-        new[name] = next(
-            f"{stem}{n}" for n in count(2) if f"{stem}{n}" not in own and f"{stem}{n}" not in taken
-        )
-        own.add(new[name])
-    symbols = {old: poly(name) for old, name in new.items()}
-    trace = layer.trace.rewritten(_renaming(new))
-    buffers = [
-        replace(b, name=new.get(b.name, b.name), axes=tuple(new.get(axis, axis) for axis in b.axes))
-        for b in trace.buffers.values()
-    ]
-    stores = [
-        s._replace(
-            buffer=new.get(s.buffer, s.buffer), position=tuple(i.substitute(symbols) for i in s.position)
-        )
-        for s in trace.stores
-    ]
-    trace = replace(
-        trace,
-        buffers={buffer.name: buffer for buffer in buffers},
-        axes=tuple(Axis(new.get(name, name), extent) for name, extent in trace.axes),
-        stores=tuple(stores),
-    )
-    places = {new.get(name, name): place for name, place in layer.places.items()}
-    return replace(layer, trace=trace, places=places)

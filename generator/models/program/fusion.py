@@ -11,6 +11,7 @@ from acl_gen.dsl.info import dense_strides
 
 from . import compose
 from .layers import Block, Layer, Place, Program, shape_of, strides_of
+from .naming import unnumbered
 
 # A layer stops growing here, so that its values stay in registers and long chains compile in linear time.
 _MAX_OPERATIONS = 200
@@ -66,7 +67,7 @@ def fuse(program: Program) -> Program:
             at = _absorb_producer(layers, at)
     for at in sorted(layers.at):
         _drop_copy(layers, at)
-    return replace(program, layers=tuple(layers.at[at] for at in sorted(layers.at)))
+    return replace(program, layers=tuple(unnumbered(layers.at[at]) for at in sorted(layers.at)))
 
 
 def _is_simple(layer: Layer) -> bool:

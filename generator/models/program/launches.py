@@ -8,11 +8,13 @@ from acl_gen.dsl import Plan, build, operators, ops
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node as Expression
 from acl_gen.dsl.plan import Launch
+from acl_gen.dsl.poly import ONE, ZERO
+from acl_gen.dsl.trace import Buffer
 from acl_gen.dsl.view import Storage, View
 
 from ..graph import Graph, Node, Origin, Tensor
-from .compose import tidied
 from .layers import Block, Layer, Place, Port, Program
+from .naming import tidied
 
 # Other constants than weights are packed too up to this size, with all that is computed from them.
 _SMALL_BYTES = 16 << 10
@@ -88,22 +90,26 @@ def _constant(name: str, data: Array) -> Place:
 
 
 def _layer(launch: Launch, places: dict[str, Place], origins: tuple[Origin, ...]) -> Layer:
+    """The launch with all that is known put in: single numbers, broadcasts, and tests that cannot fail."""
     trace = launch.call.bound()
+
+    def rule(node: Expression, args: tuple[Expression, ...]) -> Expression:
+        if node.op != "load":
+            return build.rebuild(node, args)
+        data, strides = places[node.attr.buffer].block.data, trace.buffers[node.attr.buffer].strides
+        if data is not None and data.size == 1 and not args:
+            return build.const(data.view(node.dtype.numpy).item(), node.dtype)
+        position = [ZERO if step == 0 else at for at, step in zip(node.attr.position, strides, strict=True)]
+        return build.load(node.attr._replace(position=tuple(position)), node.dtype, *args)
+
     facts, names = trace.facts(), dict(trace.names)
-    trace = replace(
-        trace.with_roots([build.resolve(root, facts, names) for root in trace.roots]), names=names
-    )
-    layer = Layer(trace, places, origins, launch.call.variant.kernel.name)
-    buffers, numbers = dict(trace.buffers), {}
-    for name, (block, _) in places.items():
-        buffer = buffers[name]
-        packed = block.data is not None and (buffer.constant or block.nbytes <= _SMALL_BYTES)
-        buffers[name] = replace(buffer, constant=packed, scales_of=None)
-        if block.data is not None and block.data.size == 1:
-            numbers[name] = build.const(block.data.view(buffer.dtype.numpy).item(), buffer.dtype.storage)
+    roots = build.rewrite([build.resolve(root, facts, names) for root in trace.roots], rule, names)
+    buffers = {name: _buffer(buffer, places[name].block) for name, buffer in trace.buffers.items()}
+    known = replace(trace.with_roots(roots), buffers=buffers, names=names)
+    return tidied(Layer(known, places, origins, launch.call.variant.kernel.name))
 
-    def known(node: Expression, args: tuple[Expression, ...]) -> Expression:
-        is_number = node.op == "load" and not args and node.attr.buffer in numbers
-        return numbers[node.attr.buffer] if is_number else build.rebuild(node, args)
 
-    return tidied(replace(layer, trace=replace(trace.rewritten(known), buffers=buffers)))
+def _buffer(buffer: Buffer, block: Block) -> Buffer:
+    packed = block.data is not None and (buffer.constant or block.nbytes <= _SMALL_BYTES)
+    shape = [ONE if step == 0 and n != 0 else n for n, step in zip(buffer.shape, buffer.strides, strict=True)]
+    return replace(buffer, shape=tuple(shape), constant=packed, scales_of=None)

@@ -1,0 +1,99 @@
+"""The C that a model becomes, built and linked as its user would."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from acl_gen import generator
+from acl_gen.generator.models.output import Settings, library_of
+from acl_gen.generator.project.folder import write_folder
+
+from .files import EXAMPLES, Onnx, Tflite, floats, reference
+
+STRICT = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+COMPILERS = [["aarch64-linux-gnu-gcc"], ["clang", "--target=aarch64-linux-gnu"]]
+
+TWO_MODELS = """
+#include "first.h"
+#include "second.h"
+alignas(64) static unsigned char arena[FIRST_ARENA_SIZE + SECOND_ARENA_SIZE + 1];
+int main() {
+  const int shape[] = FIRST_INPUT_0_SHAPE;
+  FIRST_INPUT_0_TYPE q[FIRST_INPUT_0_ELEMENTS] = {-3, 1, 5, 7, 9, 11};
+  float real[6], result[6];
+  const void *quantized[] = {q}, *middle[] = {real}, *missing[] = {nullptr};
+  void *to_real[] = {real}, *to_result[] = {result};
+  if (first_run(missing, to_real, arena) != FIRST_NULL_POINTER) return 1;
+  if (first_run(quantized, to_real, arena + 1) != FIRST_MISALIGNED_ARENA) return 2;
+  if (first_run(quantized, to_real, arena) || second_run(middle, to_result, arena)) return 3;
+  return shape[1] != 3 || result[0] != -(q[0] - FIRST_INPUT_0_ZERO_POINT) * FIRST_INPUT_0_SCALE;
+}
+"""
+
+
+def shell(*command, cwd):
+    done = subprocess.run([*map(str, command)], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def compiled(path, name):
+    library = library_of(generator.load_model(path).program, Settings(name))
+    write_folder(path.parent / "out", library, name)
+    return [f"out/{file}" for file in library.files if file.endswith(".c")]
+
+
+@pytest.mark.parametrize("compiler", COMPILERS, ids=["gcc", "clang"])
+def test_the_example_gives_the_same_on_threads(compiler, tmp_path):
+    shell(sys.executable, EXAMPLES / "model/make_model.py", "net.onnx", cwd=tmp_path)
+    sources = [EXAMPLES / "model/threads.c", *compiled(tmp_path / "net.onnx", "net")]
+    shell(*compiler, *STRICT, "-static", "-pthread", "-Iout", *sources, "-o", "threads", cwd=tmp_path)
+    scores = np.float32(shell("qemu-aarch64", "-cpu", "cortex-a53", "threads", cwd=tmp_path).split())
+    image = np.float32(np.arange(3072) ** 2 % 7).reshape(1, 3, 32, 32)
+    assert scores == pytest.approx(reference(tmp_path / "net.onnx", [image])[0][0], abs=1e-5)
+
+
+def test_two_models_link_and_need_no_library_nor_mutable_data(tmp_path):
+    first, second = Tflite(), Tflite()
+    first.add("DEQUANTIZE", [first.input((2, 3), "int8", (0.25, -7), name="x*/y")])
+    second.add("NEG", [second.input((2, 3), name="int")])
+    sources = compiled(first.save(tmp_path / "a.tflite"), "first") + compiled(
+        second.save(tmp_path / "b.tflite"), "second"
+    )
+    shell(*COMPILERS[0], *STRICT, "-c", *sources, cwd=tmp_path)
+    for name in ("first", "second"):
+        symbols = [
+            line.split()[-2:]
+            for line in shell("aarch64-linux-gnu-nm", f"{name}.o", cwd=tmp_path).splitlines()
+        ]
+        assert all(kind in "tTrRU" for kind, _ in symbols)
+        assert all(re.match(f"{name}_|memcpy$|memset$", symbol) for kind, symbol in symbols if kind.isupper())
+    (tmp_path / "main.cpp").write_text(TWO_MODELS)
+    shell(
+        *COMPILERS[1],
+        "-Wall",
+        "-Werror",
+        "-static",
+        "-Iout",
+        "main.cpp",
+        *tmp_path.glob("*.o"),
+        "-o",
+        "both",
+        cwd=tmp_path,
+    )
+    shell("qemu-aarch64", "-cpu", "cortex-a53", "both", cwd=tmp_path)
+
+
+def test_equal_layers_share_a_kernel_and_the_text_repeats(tmp_path):
+    file = Onnx()
+    x = file.input((3, 8))
+    for seed in (0, 1, 2, 0):
+        x = file.add("Relu", file.add("MatMul", x, floats(8, 8, seed=seed)))
+    path = file.save(tmp_path / "m.onnx")
+    files, again = (library_of(generator.load_model(path).program, Settings()).files for _ in range(2))
+    assert files == again
+    assert len(set(re.findall(r"model_fully_connected_\d+", files["model.c"]))) == 1
+    assert files["model_weights.c"].count("/* layer") == 3
