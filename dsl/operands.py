@@ -123,6 +123,8 @@ class Parameter:
 
     def check(self, value: Any) -> Any:
         """`value` as the annotated type, with lists as tuples."""
+        if value is None and self.default is None:
+            return None
         value = _as_tuples(value)
         try:
             if self.kind == "scalar" and not isinstance(value, int | float):
