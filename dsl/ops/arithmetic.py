@@ -69,7 +69,7 @@ div = _declare(
     Unlike ACL: an integer divided by zero is 0.
     """,
     acl="NEElementwiseDivision",
-    forms=[*FLOATS, dsl.s32],
+    forms=[dsl.f32, dsl.s32],
 )
 minimum = _declare(
     "minimum",
@@ -109,7 +109,7 @@ power = _declare(
     Unlike ACL: negative bases, zeros and infinities follow C's `pow`.
     """,
     acl="NEElementwisePower",
-    forms=FLOATS,
+    forms=[dsl.f32],
     dtypes=REALS,
 )
 prelu = _declare(

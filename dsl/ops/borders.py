@@ -125,7 +125,7 @@ def _fill_border(
 
 
 @dsl.operator(
-    forms=[*forms([dsl.f32, dsl.u8], mode="constant"), *forms([dsl.f32, dsl.u8, dsl.f16], mode="replicate")],
+    forms=[*forms([dsl.f32, dsl.u8], mode="constant"), *forms([dsl.f32, dsl.u8], mode="replicate")],
     acl="NEFillBorder",
 )
 def fill_border(

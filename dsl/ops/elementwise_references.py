@@ -53,7 +53,7 @@ def elements(plan: dsl.Plan, values: Any, activation: Any = None, overflow: str 
     if dtype.is_float or info.quantization:
         values = np.asarray(values, np.float64)
         if dtype == dsl.f64 and chosen.function == "identity":
-            return values
+            return np.asarray(values)
         values = _activate(values.astype(np.float32).astype(np.float64), chosen)
         if info.quantization is None:
             return np.asarray(values).astype(np.float32).astype(dtype.numpy)
@@ -101,7 +101,7 @@ def _activate(x: Array, chosen: Activation) -> Any:
 
 def activation(plan: dsl.Plan, src: Array, *, function: Any, a: float | None, b: float | None) -> Array:
     chosen = Activation(function, a, b) if isinstance(function, str) else function
-    return elements(plan, *numbers(plan, src), chosen)
+    return elements(plan, numbers(plan, src)[0], chosen)
 
 
 def _binary(on_reals: Callable[..., Any], on_integers: Callable[[int, int], int] | None = None) -> Reference:
@@ -221,7 +221,7 @@ def quantize(plan: dsl.Plan, src: Array, *, ties: str, **_: Any) -> Array:
 
 
 def dequantize(plan: dsl.Plan, src: Array, **_: Any) -> Array:
-    return elements(plan, *numbers(plan, src))
+    return elements(plan, numbers(plan, src)[0])
 
 
 requantize = dequantize

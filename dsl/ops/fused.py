@@ -131,7 +131,7 @@ def activate(x: dsl.Value, function: Function, a: Any = None, b: Any = None) -> 
         case "logistic":
             return dsl.logistic(x)
         case "tanh":
-            return dsl.tanh(x * b) * a
+            return dsl.tanh(x * b) * a  # type: ignore[no-any-return]
         case "abs":
             return abs(x)
         case "square":
@@ -168,7 +168,7 @@ def get_quantized_activation_min_max(
         raise dsl.ArgumentError(f"{chosen.function} is not a clamp, so it has no bounds; use a ReLU")
     dtype = dsl.TensorInfo((), dtype, quantization).dtype
     with np.errstate(over="ignore"):
-        steps = (np.float32(chosen.bounds) / np.float32(quantization.scale)).astype(np.float64)
+        steps = (np.array(chosen.bounds, np.float32) / np.float32(quantization.scale)).astype(np.float64)
     nearest = np.trunc(steps + np.copysign(0.5, steps)) + quantization.zero_point
     low, high = np.clip(nearest, dtype.min, dtype.max)
     return int(low), int(high)

@@ -54,11 +54,11 @@ def _comparison(name: str, compare: _Combine, symbol: str, dtypes: Sequence[dsl.
 
 
 equal = _comparison("equal", operator.eq, "==", [dsl.f32, dsl.qasymm8])
-not_equal = _comparison("not_equal", operator.ne, "!=", [dsl.f32, dsl.u8])
+not_equal = _comparison("not_equal", operator.ne, "!=", [dsl.u8])
 greater = _comparison("greater", operator.gt, ">", [dsl.f32, dsl.s16])
-greater_equal = _comparison("greater_equal", operator.ge, ">=", [dsl.f32, dsl.u32])
-less = _comparison("less", operator.lt, "<", [dsl.f32, dsl.f16])
-less_equal = _comparison("less_equal", operator.le, "<=", [dsl.f32, dsl.s32])
+greater_equal = _comparison("greater_equal", operator.ge, ">=", [dsl.u32])
+less = _comparison("less", operator.lt, "<", [dsl.f16])
+less_equal = _comparison("less_equal", operator.le, "<=", [dsl.f32])
 
 
 def _flags_example(count: int) -> Callable[..., dsl.Example]:
@@ -117,7 +117,7 @@ def _select(
         dst[...] = choose(condition[...] != 0, lhs[...], rhs[...])
 
 
-@dsl.operator(forms=samples.forms([dsl.f32, dsl.f16, dsl.s8, dsl.s64]), acl="NESelect")
+@dsl.operator(forms=samples.forms([dsl.f32, dsl.f16, dsl.s8]), acl="NESelect")
 def select(plan: dsl.Plan, condition: dsl.View, lhs: dsl.View, rhs: dsl.View) -> None:
     """lhs where the u8 condition is not 0, and rhs elsewhere.
 

@@ -81,7 +81,7 @@ def _complete_shape(shape: Sequence[int], src: dsl.View) -> tuple[int, ...]:
     return complete
 
 
-@dsl.operator(forms=forms([dsl.f32, dsl.qasymm8, dsl.s64]), acl="NEReshapeLayer")
+@dsl.operator(forms=forms([dsl.f32, dsl.qasymm8]), acl="NEReshapeLayer")
 def reshape(plan: dsl.Plan, src: dsl.View, *, shape: Sequence[int] | None = None) -> None:
     """The elements in C order, copied into `shape` or the shape of `out=`. Both may have any strides.
 

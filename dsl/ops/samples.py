@@ -30,7 +30,7 @@ def tensor(shape: Sequence[int], dtype: dsl.DType, rng: np.random.Generator) -> 
     return dsl.TensorInfo(shape, dtype, quantization(dtype, rng))
 
 
-def broadcasting_shapes(width: int, rng: np.random.Generator) -> list[tuple[int, ...]]:
+def broadcasting_shapes(width: int, rng: np.random.Generator) -> list[tuple[int, int]]:
     """Two shapes that broadcast to (3, width), in a random way and order."""
     other = [(3, width), (3, width), (1, width), (3, 1), (1, 1)][rng.integers(5)]
     return [(3, width), other][:: rng.choice([1, -1])]

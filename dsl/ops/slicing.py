@@ -21,7 +21,7 @@ def count_steps(start: Any, end: Any, step: Any, what: str) -> dsl.Value:
     size = dsl.maximum(step, -step)
     dsl.require(size >= 1, f"{what} must not be zero")
     direction = 2 * dsl.clip(step, 0, 1) - 1
-    return dsl.maximum(((end - start) * direction + size - 1) // size, 0)  # type: ignore[no-any-return]
+    return dsl.maximum(((end - start) * direction + size - 1) // size, 0)
 
 
 def _position(index: int, extent: dsl.Value, stride: int) -> dsl.Value:

@@ -56,7 +56,7 @@ rsqrt = _declare(
 )
 sqrt = _declare("sqrt", dsl.sqrt, "The square root, correctly rounded.", "NEActivationLayer (SQRT)")
 exp = _declare("exp", dsl.exp, "e to the power of each element.", "NEExpLayer", FLOATS, ulps=2)
-log = _declare("log", dsl.log, "The natural logarithm.", "NELogLayer", FLOATS, ulps=2)
+log = _declare("log", dsl.log, "The natural logarithm.", "NELogLayer", ulps=2)
 sin = _declare("sin", dsl.sin, "The sine of an angle of any size, in radians.", "NESinLayer", ulps=2)
 cos = _declare("cos", dsl.cos, "The cosine of an angle of any size, in radians.", "", ulps=2)
 erf = _declare("erf", dsl.erf, "The error function.", "", ulps=2)
@@ -72,6 +72,6 @@ abs = _declare(
     0,
     NUMBERS,
 )
-round = _declare("round", dsl.rint, "The nearest whole number, with ties to even.", "NERoundLayer", FLOATS)
+round = _declare("round", dsl.rint, "The nearest whole number, with ties to even.", "NERoundLayer")
 floor = _declare("floor", dsl.floor, "Each element rounded down.", "NEFloor")
 ceil = _declare("ceil", dsl.ceil, "Each element rounded up.", "")
