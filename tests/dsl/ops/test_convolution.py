@@ -34,13 +34,14 @@ def test_random_shapes_match_the_reference(backend, operator):
     [
         (ops.conv2d, dsl.qasymm8_signed, {"fast_math": True}),
         (ops.conv2d, dsl.qasymm8, {"per_channel": True}),
+        (ops.conv3d, dsl.qasymm8_signed, {}),
         (ops.conv2d, dsl.f32, {"biased": False, "activation": "leaky_relu"}),
         (ops.fully_connected, dsl.qasymm8_signed, {"fast_math": True, "biased": False}),
     ],
     ids=str,
 )
-def test_other_options_match_the_reference(backend, operator, dtype, options):
-    check_against_reference(backend, operator, [dsl.Form(dtype, options)], [3, 20])
+def test_other_options_match_the_reference(operator, dtype, options):
+    check_against_reference(generator.backend("numpy"), operator, [dsl.Form(dtype, options)], [3, 20])
 
 
 @pytest.mark.parametrize(("groups", "inputs", "outputs"), [(1, 3, 5), (2, 2, 6), (3, 1, 3)])
@@ -74,22 +75,27 @@ def test_transposed_convolution_multiplies_each_tap_in_one_phase_only():
 @pytest.mark.parametrize(
     ("padding", "row"), [("same", [21, 32, 3]), ("same_lower", [10, 21, 32]), ("valid", [21, 32])]
 )
-def test_padding_by_name(backend, padding, row):
+def test_padding_by_name(padding, row):
     src, weights = np.float32([1, 2, 3]).reshape(1, 1, 3, 1), np.float32([1, 10]).reshape(1, 2, 1, 1)
-    assert backend.run(ops.conv2d, src, weights, padding=padding).ravel().tolist() == row
+    assert generator.backend("numpy").run(ops.conv2d, src, weights, padding=padding).ravel().tolist() == row
 
 
 def test_an_even_kernel_gives_the_right_hand_column(backend):
     src, weights = np.arange(1, 10, dtype=np.float32), np.float32([1, 2, 3, 4])
-    result = backend.run(ops.conv2d, src.reshape(1, 3, 3, 1), weights.reshape(2, 2, 1, 1))
+    result = backend.run(ops.conv2d, src.reshape(1, 3, 3, 1), weights.reshape(2, 2, 1, 1), np.float32([0]))
     assert result[0, ..., 0].tolist() == [[37, 47], [67, 77]]
 
 
 @pytest.mark.parametrize("fast_math", [False, True])
 def test_requantization_does_not_depend_on_position(backend, fast_math):
     src = quantized(np.reshape([5, -5, 6, -6, 2, -2, 1, 10, 5], (1, 1, 9, 1)), np.int8)
-    weights, quarter = quantized([[[[1]]]], np.int8), dsl.Quantization(4)
-    result = backend.run(ops.conv2d, src, weights, quantization=quarter, fast_math=fast_math).array.ravel()
+    weights = generator.Tensor(
+        np.int8([[[[1]]]]), dsl.TensorInfo((1, 1, 1, 1), dsl.qsymm8, dsl.Quantization(1))
+    )
+    bias, quarter = np.int32([0]), dsl.Quantization(4)
+    result = backend.run(
+        ops.conv2d, src, weights, bias, quantization=quarter, fast_math=fast_math
+    ).array.ravel()
     assert result[0] == result[-1]
     assert abs(result - [2, -1, 2, -2, 1, -1, 1, 3, 2]).max() <= fast_math
 
@@ -105,7 +111,9 @@ def test_a_descriptor_counts_x_along_the_width(backend):
     descriptor = ops.Convolution3dDescriptor(stride_z=2, stride_y=3, dilation_x=3, pad_front=1, pad_right=1)
     src, weights = np.arange(60, dtype=np.float32), np.float32([1, 2, 3, 4])
     arguments = ops.Conv3dInfo.from_descriptor(descriptor).arguments()
-    result = backend.run(ops.conv3d, src.reshape(1, 3, 4, 5, 1), weights.reshape(2, 1, 2, 1, 1), **arguments)
+    result = backend.run(
+        ops.conv3d, src.reshape(1, 3, 4, 5, 1), weights.reshape(2, 1, 2, 1, 1), np.float32([0]), **arguments
+    )
     assert result.shape == (1, 2, 2, 3, 1)
     assert result.ravel().tolist() == [12, 19, 6, 117, 124, 51, 358, 368, 148, 508, 518, 208]
 

@@ -1,4 +1,8 @@
-"""Quantized operators give the bits of LiteRT's reference kernels."""
+"""Quantized operators give the bits of LiteRT's reference kernels.
+
+Convolutions are slow to compile, so on every backend they keep to the kernels of the catalogue's forms,
+which are built anyway. Other combinations run on numpy.
+"""
 
 import os
 from pathlib import Path
@@ -17,6 +21,8 @@ U8, S8 = dsl.qasymm8, dsl.qasymm8_signed
 BYTES = pytest.mark.parametrize("dtype", [U8, S8], ids=str)
 WEIGHTS = pytest.mark.parametrize(("dtype", "per_channel"), [(U8, False), (S8, False), (S8, True)], ids=str)
 ROUNDS = range(6)
+CLAMPS = {U8: None, S8: "relu"}
+NUMPY = generator.backend("numpy")
 
 
 @pytest.fixture
@@ -45,7 +51,8 @@ class Layer:
         self.src, self.weights = tensor(src_shape, dtype, rng), tensor(weights_shape, dtype, rng)
         if dtype == S8:
             scales = rng.uniform(0.01, 0.03, weights_shape[-1] if per_channel else 1)
-            self.weights = generator.Tensor(self.weights.array, dsl.Quantization(scales))
+            info = dsl.TensorInfo(weights_shape, dsl.qsymm8, dsl.Quantization(scales))
+            self.weights = generator.Tensor(self.weights.array, info)
         self.bias = rng.integers(-9999, 9999, weights_shape[-1], np.int32)
         scale = 0.06 * np.sqrt(np.prod(weights_shape[:-1])) * rng.uniform(0.5, 2)
         self.quantization = dsl.Quantization(scale, dtype.min + int(rng.integers(64, 192)))
@@ -62,10 +69,11 @@ class Layer:
         return operand(self.src), (weights, dsl.Quantization(scales, zero_point, axis)), (self.bias, products)
 
 
-def window(rng, dilated=True):
+def window(rng, activation, dilated=True, **fixed):
     """Our arguments, and LiteRT's options."""
-    stride, dilation = integers(rng, 1, 3, 2), integers(rng, 1, 2, 2)
-    padding, activation = rng.choice(["same", "valid"]).item(), rng.choice(["relu", "relu6"]).item()
+    stride = fixed.get("stride", integers(rng, 1, 3, 2))
+    dilation = fixed.get("dilation", integers(rng, 1, 2, 2))
+    padding = rng.choice(["same", "valid"]).item()
     ours = {"stride": stride, "padding": padding, "activation": activation}
     theirs = {
         "strideH": stride[0],
@@ -89,46 +97,71 @@ def assert_same(ours, theirs):
     np.testing.assert_array_equal(ours.array, theirs, strict=True)
 
 
+def check_conv2d(backend, rng, dtype, per_channel, activation, groups=1):
+    inputs, outputs = integers(rng, 2, 19, 2)
+    size = (*integers(rng, 1, 3), *integers(rng, 2, 4))
+    layer = Layer(image(rng, inputs * groups), (*size, inputs, outputs * groups), dtype, per_channel, rng)
+    arguments, options = window(rng, activation)
+    ours = layer.run(backend, ops.conv2d, groups=groups, **arguments)
+    assert_same(ours, litert.run("CONV_2D", layer.operands(), ours.info, "Conv2DOptions", **options))
+
+
+def check_depthwise(backend, rng, dtype, per_channel, activation, size, multiplier=1, **fixed):
+    (channels,) = integers(rng, 2, 21)
+    layer = Layer(image(rng, channels), (*size, channels * multiplier), dtype, per_channel, rng)
+    arguments, options = window(rng, activation, **fixed)
+    ours = layer.run(backend, ops.depthwise_conv2d, **arguments)
+    operands, options["depthMultiplier"] = layer.operands(layer.weights.array[None], 3), multiplier
+    assert_same(
+        ours, litert.run("DEPTHWISE_CONV_2D", operands, ours.info, "DepthwiseConv2DOptions", **options)
+    )
+
+
 @WEIGHTS
 def test_conv2d(backend, rng, dtype, per_channel):
-    for at in ROUNDS:
-        groups = 2 if per_channel and at % 2 else 1
-        inputs, outputs = integers(rng, 2, 19, 2)
-        size = (*integers(rng, 1, 3), *integers(rng, 2, 4))
-        layer = Layer(image(rng, inputs * groups), (*size, inputs, outputs * groups), dtype, per_channel, rng)
-        arguments, options = window(rng)
-        ours = layer.run(backend, ops.conv2d, groups=groups, **arguments)
-        assert_same(ours, litert.run("CONV_2D", layer.operands(), ours.info, "Conv2DOptions", **options))
+    for _ in ROUNDS:
+        check_conv2d(backend, rng, dtype, per_channel, CLAMPS[dtype])
 
 
 @WEIGHTS
 def test_depthwise_conv2d(backend, rng, dtype, per_channel):
-    multiplier = 3 if dtype == U8 else 1
-    for _ in ROUNDS:
-        (channels,), size = integers(rng, 2, 21), (*integers(rng, 1, 4), *integers(rng, 1, 2))
-        layer = Layer(image(rng, channels), (*size, channels * multiplier), dtype, per_channel, rng)
-        arguments, options = window(rng)
-        ours = layer.run(backend, ops.depthwise_conv2d, **arguments)
-        operands, options["depthMultiplier"] = layer.operands(layer.weights.array[None], 3), multiplier
-        assert_same(
-            ours, litert.run("DEPTHWISE_CONV_2D", operands, ours.info, "DepthwiseConv2DOptions", **options)
-        )
+    for at in ROUNDS:
+        if dtype == U8:
+            check_depthwise(backend, rng, dtype, per_channel, None, (*integers(rng, 1, 4), 2))
+        else:
+            check_depthwise(
+                backend, rng, dtype, per_channel, "relu6", (3, 3), stride=(1 + at % 2,) * 2, dilation=(1, 1)
+            )
+
+
+@WEIGHTS
+@pytest.mark.parametrize("activation", litert.ACTIVATIONS)
+def test_groups_multipliers_and_activations(rng, dtype, per_channel, activation):
+    for count in (1, 2, 3):
+        check_conv2d(NUMPY, rng, dtype, per_channel, activation, groups=count)
+        check_depthwise(NUMPY, rng, dtype, per_channel, activation, integers(rng, 1, 4, 2), multiplier=count)
 
 
 @WEIGHTS
 def test_transpose_conv2d(backend, rng, dtype, per_channel):
     for at in ROUNDS:
-        (inputs, outputs), size, stride = (
-            integers(rng, 2, 11, 2),
-            integers(rng, 3, 5, 2),
-            integers(rng, 1, 3, 2),
-        )
+        inputs, outputs = integers(rng, 2, 11, 2)
+        size, stride = integers(rng, 4, 6, 2), integers(rng, 1, 3, 2)
         layer = Layer(image(rng, inputs), (*size, inputs, outputs), dtype, per_channel, rng)
         padding = [((k - s) // 2, (k - s + 1) // 2) for k, s in zip(size, stride, strict=True)]
-        geometry = {"stride": stride, "padding": padding, "one_launch": per_channel and at % 2 == 0}
-        ours = layer.run(backend, ops.transpose_conv2d, activation="relu", **geometry)
+        one_launch = dtype == S8 and at % 2 == 0
+        activation = None if one_launch else CLAMPS[dtype]
+        ours = layer.run(
+            backend,
+            ops.transpose_conv2d,
+            stride=stride,
+            padding=padding,
+            activation=activation,
+            one_launch=one_launch,
+        )
         src, weights, bias = layer.operands()
-        options = {"strideH": stride[0], "strideW": stride[1], "fusedActivationFunction": 1, "varying": 2}
+        options = {"strideH": stride[0], "strideW": stride[1], "varying": 2}
+        options["fusedActivationFunction"] = litert.ACTIVATIONS[activation]
         operands = ints(*ours.shape), weights, src, bias
         assert_same(
             ours, litert.run("TRANSPOSE_CONV", operands, ours.info, "TransposeConvOptions", **options)
@@ -137,28 +170,36 @@ def test_transpose_conv2d(backend, rng, dtype, per_channel):
 
 @WEIGHTS
 def test_fully_connected(backend, rng, dtype, per_channel):
+    options = {
+        "options": "FullyConnectedOptions",
+        "fusedActivationFunction": litert.ACTIVATIONS[CLAMPS[dtype]],
+    }
     for _ in ROUNDS:
         rows, inputs, outputs = integers(rng, 2, 70, 3)
         layer = Layer((rows, inputs), (inputs, outputs), dtype, per_channel, rng)
-        ours = layer.run(backend, ops.fully_connected)
-        assert_same(ours, litert.run("FULLY_CONNECTED", layer.operands(), ours.info, "FullyConnectedOptions"))
+        ours = layer.run(backend, ops.fully_connected, activation=CLAMPS[dtype])
+        assert_same(ours, litert.run("FULLY_CONNECTED", layer.operands(), ours.info, **options))
 
 
-@pytest.mark.parametrize(
-    ("operator", "name"), [(ops.fully_connected, "FULLY_CONNECTED"), (ops.conv2d, "CONV_2D")]
-)
+@pytest.mark.parametrize(("operator", "dtype"), [(ops.fully_connected, U8), (ops.conv2d, S8)], ids=str)
 @pytest.mark.parametrize("scale", [0.4, 4, 6, 98, 49152.3, 3333333])
-def test_sums_next_to_every_tie(backend, rng, operator, name, scale):
+def test_sums_next_to_every_tie(backend, rng, operator, dtype, scale):
     """The bias alone makes the sums. With scales such as 6 and 98, the last bit of an f64 decides ties."""
     sums = (np.rint(np.arange(-129.5, 130) * scale)[:, None] + [-1, 0, 1]).ravel().astype(np.int32)
-    ones = (1,) * (1 if operator is ops.fully_connected else 3)
-    layer = Layer((*ones, 1), (*ones, len(sums)), S8, False, rng)
+    ones = (1,) * (3 if operator is ops.conv2d else 1)
+    layer = Layer((*ones, 1), (*ones, len(sums)), dtype, False, rng)
     layer.src = generator.Tensor(layer.src.array * 0, dsl.Quantization(1))
-    layer.weights = generator.Tensor(layer.weights.array, dsl.Quantization(1))
-    layer.bias, layer.quantization = sums, dsl.Quantization(scale)
+    layer.weights = generator.Tensor(
+        layer.weights.array, dsl.TensorInfo(layer.weights.shape, layer.weights.dtype, dsl.Quantization(1))
+    )
+    layer.bias, layer.quantization = sums, dsl.Quantization(scale, dtype.min + 128)
     ours = layer.run(backend, operator)
-    options = {"options": "Conv2DOptions", "strideH": 1, "strideW": 1} if len(ones) > 1 else {}
-    assert_same(ours, litert.run(name, layer.operands(), ours.info, **options))
+    if operator is ops.conv2d:
+        assert_same(
+            ours, litert.run("CONV_2D", layer.operands(), ours.info, "Conv2DOptions", strideH=1, strideW=1)
+        )
+    else:
+        assert_same(ours, litert.run("FULLY_CONNECTED", layer.operands(), ours.info))
 
 
 def test_batch_matmul(backend, rng):
@@ -178,7 +219,7 @@ def test_batch_matmul(backend, rng):
 def test_pooling(backend, rng, dtype, operator, name):
     for _ in ROUNDS:
         src, size = tensor(image(rng, *integers(rng, 1, 20)), dtype, rng), integers(rng, 1, 6, 2)
-        arguments, options = window(rng, dilated=False)
+        arguments, options = window(rng, CLAMPS[dtype], dilated=False)
         ours = backend.run(operator, src, size=size, **arguments)
         options |= {"filterHeight": size[0], "filterWidth": size[1]}
         assert_same(ours, litert.run(name, [operand(src)], ours.info, "Pool2DOptions", **options))
