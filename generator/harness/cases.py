@@ -44,9 +44,9 @@ class Case(NamedTuple):
 
 
 def sweep(steps: Mapping[str, int], inputs: int) -> list[Case]:
-    """Every size of every axis to past two steps, and the other scenarios at a few. Smallest first.
+    """Every size of every axis to past two steps, and the other scenarios at a few.
 
-    `steps` starts with the innermost axis.
+    `steps` starts with the innermost axis. The cases go axis by axis, smallest first.
     """
     cases = []
     for at, (axis, step) in enumerate(steps.items()):
@@ -62,5 +62,5 @@ def sweep(steps: Mapping[str, int], inputs: int) -> list[Case]:
             cases += [Case("rows", axis, step), Case("in-place", axis, step + 1), Case("split", axis, odd)]
             cases += [Case("broadcast", axis, odd + turn) for turn in range(min(inputs, 4))]
             cases.append(Case("specialized", axis, odd))
-    order = list(SCENARIOS)
-    return sorted(set(cases), key=lambda case: (case.size, order.index(case.scenario), case.axis))
+    axes, scenarios = list(steps), list(SCENARIOS)
+    return sorted(set(cases), key=lambda c: (axes.index(c.axis), c.size, scenarios.index(c.scenario)))

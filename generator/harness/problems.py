@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import ArgumentError, Example, Form, Kernel, Operator, Plan, TensorInfo, operators
+from acl_gen.dsl import Error, Example, Form, Kernel, Operator, Plan, TensorInfo, operators
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
@@ -75,7 +75,7 @@ class Problems:
     def problem(self, scenario: str, axis: str, size: int) -> Problem | None:
         """None where the subject has no call of that size."""
         if axis not in self.axes:
-            raise ArgumentError(f"{self.subject.name} has no axis {axis!r}; {suggestion(axis, self.axes)}")
+            raise Error(f"{self.subject.name} has no axis {axis!r}; {suggestion(axis, self.axes)}")
         key = (scenario if scenario in ("special", "broadcast") else "plain", axis, size)
         if key not in self._made:
             self._made[key] = self._make(*key)
@@ -157,7 +157,9 @@ def _meets_border(plan: Plan, position: int) -> bool:
     """Whether an input may be multiplied by another's zero border. Generated code leaves those terms out of a
     sum, which is exact only if the input is finite."""
     return any(
-        node.op == "load" and node.attr.guards and views[node.attr.buffer].storage != Storage("input", position)
+        node.op == "load"
+        and node.attr.guards
+        and views[node.attr.buffer].storage != Storage("input", position)
         for call, views in plan.launches
         for node in call.trace.nodes()
     )

@@ -48,5 +48,5 @@ def test_poison_is_never_close(values):
 def test_the_sweep_has_every_width_smallest_first():
     cases = sweep({"c": 64, "h": 2}, inputs=2)
     assert [case.size for case in cases if case[:2] == ("plain", "c")] == list(range(131))
-    assert [case.size for case in cases] == sorted(case.size for case in cases)
+    assert cases == sorted(cases, key=lambda case: (case.axis, case.size))
     assert all(Case.parse(str(case)) == case for case in cases)

@@ -1,0 +1,49 @@
+"""The harness can fail: each planted fault is caught, at its smallest case, and the run goes on."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from acl_gen.generator.harness.cases import Case
+from acl_gen.generator.harness.results import Settings
+from acl_gen.generator.harness.runner import run_check
+from acl_gen.generator.project.specs import select
+
+PLANTED = Path(__file__).with_name("planted.py")
+CAUGHT = {
+    "over_read": ("plain,w=7", "outside a tensor|past the end of src"),
+    "under_read": ("(plain|special),w=2", "outside a tensor|before the start of src"),
+    "unwritten": ("plain,w=21", r"dst\[0, 20\] was never written"),
+    "wrong_tail": ("plain,w=6", r"dst\[0, 5\] is "),
+    "gap_write": ("strided,w=3", "element 1 from the start of dst was written, outside the tensor"),
+    "input_write": ("plain,w=4", "only to be read|may only read"),
+    "unit_stride": ("broadcast,w=27", "outside a tensor|past the end of src"),
+    "early_write": ("in-place,w=3", r"dst\[0, 0\] is 1.0"),
+    "race": ("split,.*", "written by two parts of the window"),
+}
+
+
+def results(names, backend, **settings):
+    choices = select([f"{PLANTED}:{name}" for name in names]).choices
+    report = run_check(choices, [backend], Settings(**settings), jobs=1)
+    return {result.task.choice.name: result for result in report.results}
+
+
+@pytest.fixture(scope="module", params=["neon", "qemu"])
+def found(request):
+    return results([*CAUGHT, "sound"], request.param)
+
+
+def test_each_fault_is_caught(found):
+    assert found["sound"].status == "passed"
+    for name, (case, message) in CAUGHT.items():
+        assert found[name].status == "failed", name
+        assert re.fullmatch(case, str(found[name].case)), found[name]
+        assert re.search(message, found[name].message), found[name]
+
+
+def test_a_hang_is_a_failure():
+    results(["hang"], "neon", case=Case("plain", "w", 1))  # so that it is built
+    found = results(["hang"], "neon", case=Case("plain", "w", 3), timeout=5)["hang"]
+    assert (found.status, found.message) == ("failed", "no answer in 5 s")
