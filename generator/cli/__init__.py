@@ -1,6 +1,7 @@
 """The acl-gen command. Each module holds one command, and imports what it needs only when it runs,
 so that --help is quick."""
 
+import gc
 import os
 import sys
 
@@ -73,6 +74,8 @@ def _options(
 def main() -> None:
     # A thread pool for each core costs more to start than numpy's part of any command takes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Start-up and lowering make many small objects and few cycles.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="acl-gen")
     except Exception as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import resource
 import sys
@@ -98,6 +99,7 @@ def _cases(problems: Problems, runner: Backend) -> list[Case]:
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(100_000)  # cases make many small objects and few cycles
     with Connection(int(sys.argv[1])) as parent:
         sys.path[:] = parent.recv()
         tasks, settings = parent.recv()

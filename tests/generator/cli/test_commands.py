@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-EXAMPLE = Path(__file__).parents[2] / "examples/bias_swish.py"
+EXAMPLE = Path(__file__).parents[3] / "examples/bias_swish.py"
 KERNEL = """\
 from acl_gen import dsl
 
