@@ -100,8 +100,9 @@ def _is_function(decl: Any) -> bool:
 
 def _signature(decl: Any) -> list[str]:
     parameters = decl.type.args.params if decl.type.args else []
-    types = [c_ast.Typename(None, [], None, part) for part in (decl.type.type, *(p.type for p in parameters))]
-    return [c_generator.CGenerator().visit(part) for part in types]
+    texts = [(c_generator.CGenerator().visit(parameter), parameter.name) for parameter in parameters]
+    result = c_generator.CGenerator().visit(decl).partition("(")[0]
+    return [result, *(re.sub(rf" ?\b{name}\b", "", text) for text, name in texts)]
 
 
 def _mutable_globals(tree: Any) -> Iterator[str]:
@@ -117,7 +118,9 @@ def _mutable_globals(tree: Any) -> Iterator[str]:
 
 def _bad_calls(tree: Any, macros: set[str], features: tuple[str, ...]) -> Iterator[str]:
     nodes = list(_walk(tree))
-    own = macros | {node.name for node in nodes if isinstance(node, c_ast.Decl)}
+    own = macros | {node.decl.name for node in nodes if isinstance(node, c_ast.FuncDef)}
+    declared = (node for node in nodes if isinstance(node, c_ast.Decl) and node.name)
+    own |= {node.name for node in declared if not _is_function(node) or node.coord.file.endswith(".h")}
     for node in nodes:
         if not isinstance(node, c_ast.FuncCall) or not isinstance(node.name, c_ast.ID):
             continue

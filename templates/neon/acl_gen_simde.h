@@ -98,10 +98,6 @@ ACL_GEN_UNARY(vcvtmq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(floor(a)))
 ACL_GEN_UNARY(vcvtpq_u64_f64, uint64x2, float64x2, acl_gen_host_u64(ceil(a)))
 
 /* A fused multiply-add rounds once. */
-#undef vfma_f32
-ACL_GEN_TERNARY(vfma_f32, float32x2, fmaf(b, c, a))
-#undef vfms_f32
-ACL_GEN_TERNARY(vfms_f32, float32x2, fmaf(-b, c, a))
 #undef vfmaq_f32
 ACL_GEN_TERNARY(vfmaq_f32, float32x4, fmaf(b, c, a))
 #undef vfmsq_f32
@@ -133,10 +129,6 @@ ACL_GEN_TERNARY(vfmsq_f64, float64x2, fma(-b, c, a))
 #define vfmsq_lane_f32(a, b, c, lane) vfmsq_n_f32(a, b, vget_lane_f32(c, lane))
 
 /* Minima and maxima keep NaN, and put -0 below +0. Reductions go pair by pair. */
-#undef vmin_f32
-ACL_GEN_BINARY(vmin_f32, float32x2, acl_gen_host_min(a, b))
-#undef vmax_f32
-ACL_GEN_BINARY(vmax_f32, float32x2, acl_gen_host_max(a, b))
 #undef vminq_f32
 ACL_GEN_BINARY(vminq_f32, float32x4, acl_gen_host_min(a, b))
 #undef vmaxq_f32
@@ -153,13 +145,22 @@ ACL_GEN_ACROSS(vmaxvq_f32, acl_gen_host_max)
 ACL_GEN_ACROSS(vaddvq_f32, acl_gen_host_add)
 
 /* The absolute value of -0 is +0. */
-#undef vabs_f32
-ACL_GEN_UNARY(vabs_f32, float32x2, float32x2, fabsf(a))
+#undef vabsq_f16
+#define vabsq_f16(a) vreinterpretq_f16_u16(vandq_u16(vreinterpretq_u16_f16(a), vdupq_n_u16(0x7fff)))
+
+/* Minima and maxima of f16 go through f32, which holds each exactly. */
+#define ACL_GEN_THROUGH_F32(name, wide) \
+  static inline float16x8_t name(float16x8_t a, float16x8_t b) { \
+    const float32x4_t low = wide(vcvt_f32_f16(vget_low_f16(a)), vcvt_f32_f16(vget_low_f16(b))); \
+    return vcvt_high_f16_f32(vcvt_f16_f32(low), wide(vcvt_high_f32_f16(a), vcvt_high_f32_f16(b))); \
+  }
+#undef vminq_f16
+ACL_GEN_THROUGH_F32(vminq_f16, vminq_f32)
+#undef vmaxq_f16
+ACL_GEN_THROUGH_F32(vmaxq_f16, vmaxq_f32)
 
 /* The square of the lowest value saturates. */
 #undef vqrdmulhq_s16
 ACL_GEN_BINARY(vqrdmulhq_s16, int16x8, a == INT16_MIN && b == a ? INT16_MAX : (a * b + (1 << 14)) >> 15)
-#undef vqdmulhq_s32
-ACL_GEN_BINARY(vqdmulhq_s32, int32x4, a == INT32_MIN && b == a ? INT32_MAX : (int64_t)a * b >> 31)
 
 #endif
