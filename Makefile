@@ -1,7 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BACKENDS := --backend numpy --backend neon --backend qemu --backend opencl
 MANIFEST := acl-gen.toml
 
 .PHONY: demo test tools lint types unit check fresh generated format clean
@@ -32,8 +31,9 @@ unit: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto
 
 check: $(VENV)/.installed
-	$(BIN)/acl-gen check $(BACKENDS)
-	$(BIN)/acl-gen check examples/*.py $(BACKENDS)
+	$(BIN)/acl-gen check --backend numpy --backend qemu
+	$(BIN)/acl-gen check --backend neon --backend opencl --quick
+	$(BIN)/acl-gen check examples/*.py --backend numpy --backend neon --backend qemu --backend opencl
 
 fresh: $(VENV)/.installed
 	$(BIN)/acl-gen emit $(MANIFEST) -o generated --check

@@ -28,6 +28,9 @@ def check(
     settings: options.Settings = None,
     atol: Annotated[float, typer.Option(min=0, metavar="X", help="Allow X more from the reference.")] = 0,
     rtol: Annotated[float, typer.Option(min=0, metavar="X", help="Allow X times its magnitude more.")] = 0,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Fewer sizes, and fewer specialized builds.")
+    ] = False,
     case: Annotated[str | None, typer.Option("--case", metavar="CASE", help="Replay one case.")] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draw other shapes and values.")] = 0,
     jobs: Annotated[
@@ -48,14 +51,8 @@ def check(
 
     selection = options.selection(specs, types, settings)
     chosen = cpu or selection.cpu
-    asked = Settings(
-        find_cpu(chosen).name if chosen else None,
-        seed,
-        atol,
-        rtol,
-        Case.parse(case) if case else None,
-        timeout,
-    )
+    core, only = find_cpu(chosen).name if chosen else None, Case.parse(case) if case else None
+    asked = Settings(core, seed, atol, rtol, only, timeout, quick)
     with progress(len(selection.choices) * len(backend_names(backends or []))) as advance:
         report = run_check(selection.choices, backends or [], asked, jobs, advance)
     show(report)

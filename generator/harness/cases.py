@@ -43,17 +43,19 @@ class Case(NamedTuple):
         return cls(match[1], match[2], int(match[3]))
 
 
-def sweep(steps: Mapping[str, int], inputs: int) -> list[Case]:
+def sweep(steps: Mapping[str, int], inputs: int, quick: bool = False) -> list[Case]:
     """Every size of every axis to past two steps, and the other scenarios at a few.
 
-    `steps` starts with the innermost axis. The cases go axis by axis, smallest first.
+    `steps` starts with the innermost axis. The cases go axis by axis, smallest first. A `quick` sweep
+    keeps only the sizes next to a power of two.
     """
     cases = []
     for at, (axis, step) in enumerate(steps.items()):
         sizes, odd = range(2 * step + 3), step + step // 2 + 3
-        cases += [Case("plain", axis, size) for size in sizes]
+        edges = {2**power + offset for power in range(step.bit_length() + 1) for offset in (-1, 0, 1)}
+        cases += [Case("plain", axis, size) for size in sizes if size in edges or not quick]
         # Only a row narrower than a vector can make a kernel reach back before its start.
-        narrow = sizes[: min(step // 4, _MAX_LANES) + 2]
+        narrow = sizes[: 4 if quick else min(step // 4, _MAX_LANES) + 2]
         cases += [Case("special", axis, size) for size in (*narrow, step - 1, step + 1, odd, *sizes[-2:])]
         cases.append(Case("split", axis, 2 * step + 1))
         if at == 0:

@@ -23,6 +23,7 @@ class Settings:
     rtol: float = 0
     case: Case | None = None
     timeout: float = 600
+    quick: bool = False
 
 
 class Task(NamedTuple):

@@ -26,6 +26,7 @@ def check(
     atol: float = 0,
     rtol: float = 0,
     seed: int = 0,
+    quick: bool = False,
     jobs: int | None = None,
 ) -> None:
     """Do what `acl-gen check` does for kernels, operators or SPECs, and raise AssertionError on a failure.
@@ -36,7 +37,7 @@ def check(
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     selection = select([*map(_spec, subjects)], [*map(as_dtype, types)], options)
-    settings = Settings(cpu or (selection.cpu.name if selection.cpu else None), seed, atol, rtol)
+    settings = Settings(cpu or (selection.cpu.name if selection.cpu else None), seed, atol, rtol, quick=quick)
     report = run_check(
         selection.choices, [backends] if isinstance(backends, str) else backends, settings, jobs
     )

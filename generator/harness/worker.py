@@ -15,6 +15,7 @@ from typing import Any
 
 from acl_gen.dsl import ArgumentError, Error, Operator
 
+from ..project.specs import Choice
 from ..runtime.backend import Backend
 from ..runtime.configured import Configured
 from ..runtime.errors import BuildError, CrashError, MissingToolError
@@ -66,7 +67,7 @@ class Worker:
         case, call = None, str(problems.sample)
         self._send(("at", task, case, call))
         try:
-            for case in [self._settings.case] if self._settings.case else _cases(problems, runner):
+            for case in self._cases(task.choice, runner):
                 if problem := problems.problem(*case):
                     call = str(problem)
                     self._send(("at", task, case, call))
@@ -87,14 +88,19 @@ class Worker:
             raise Error(f"the case {case} does not apply to {task.choice}")
         return Result(task, "failed", count, time.monotonic() - started, message, case, call)
 
-
-def _cases(problems: Problems, runner: Backend) -> list[Case]:
-    sample = problems.sample
-    window = Configured(runner, sample.subject, sample.plan, {}, specialize=False).window
-    cases = sweep(problems.steps([axis.step for axis in window]), len(sample.plan.inputs))
-    # numpy has no steps, so for an operator one wide row is like another.
-    stepless = runner.name == "numpy" and isinstance(sample.subject, Operator)
-    return [case for case in cases if not (stepless and case.scenario == "plain" and case.size > _NARROW)]
+    def _cases(self, choice: Choice, runner: Backend) -> list[Case]:
+        if self._settings.case:
+            return [self._settings.case]
+        problems, quick = self._problems[choice], self._settings.quick
+        sample = problems.sample
+        window = Configured(runner, sample.subject, sample.plan, {}, specialize=False).window
+        cases = sweep(problems.steps([axis.step for axis in window]), len(sample.plan.inputs), quick)
+        if runner.name == "numpy" and isinstance(sample.subject, Operator):
+            # numpy has no steps, so one wide row is like another.
+            cases = [case for case in cases if case.scenario != "plain" or case.size <= _NARROW]
+        if quick and choice != next(task.choice for task in self._tasks if task.choice.name == choice.name):
+            cases = [case for case in cases if case.scenario != "specialized"]  # each costs a compilation
+        return cases
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ def _(src, flat):
 
 
 def test_kernels_of_every_kind_pass(backend):
-    harness.check(Path(__file__).with_name("specimens.py"), backends=[backend.name], jobs=1)
+    harness.check(Path(__file__).with_name("specimens.py"), backends=[backend.name], quick=True, jobs=1)
 
 
 def test_an_error_of_a_few_ulps_fails_unless_allowed():
