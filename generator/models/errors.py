@@ -11,6 +11,7 @@ MAX_TENSOR_BYTES = 1 << 31
 MAX_FOLDED_BYTES = 1 << 28
 MAX_ARENA_BYTES = 1 << 34
 MAX_NODES = 50_000
+MAX_TRANSPOSED_STRIDE = 32  # each phase of the stride is a layer
 
 
 class ModelError(Error):

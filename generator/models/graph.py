@@ -26,7 +26,8 @@ from acl_gen.dsl import (
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
-from .errors import MAX_FOLDED_BYTES, MAX_TENSOR_BYTES, need
+from . import constants
+from .errors import MAX_TENSOR_BYTES, MAX_TRANSPOSED_STRIDE, need
 
 
 class Origin(NamedTuple):
@@ -117,15 +118,18 @@ class Graph:
         arguments: Mapping[str, Any],
         outputs: Sequence[TensorInfo | None] = (),
     ) -> list[Tensor]:
+        if operator is ops.transpose_conv2d:
+            fits = max(arguments["stride"]) <= MAX_TRANSPOSED_STRIDE
+            need(fits, f"a stride above {MAX_TRANSPOSED_STRIDE} is not supported")
         if self.fast_math and "fast_math" in operator.parameters:
             arguments = {**arguments, "fast_math": True}
         plan = operators.plan(
             operator, [tensor.info if tensor else None for tensor in inputs], arguments, outputs
         )
         results = [Tensor(self._name, info) for info in plan.outputs]
-        foldable = sum(info.nbytes for info in (*plan.outputs, *plan.scratch)) <= MAX_FOLDED_BYTES // 8
-        if foldable and all(tensor.data is not None for tensor in inputs if tensor):
-            for result, data in zip(results, _evaluate(plan, inputs), strict=True):
+        if all(tensor.data is not None for tensor in inputs if tensor) and constants.is_cheap(plan):
+            arrays = constants.evaluate(plan, [tensor.data if tensor else None for tensor in inputs])
+            for result, data in zip(results, arrays, strict=True):
                 result.data = data
         else:
             self.nodes.append(Node(operator, tuple(inputs), tuple(results), arguments, self.origins, plan))
@@ -197,28 +201,3 @@ class Graph:
                 kept.append(node)
                 needed.update(node.inputs)
         return replace(self, nodes=kept[::-1])
-
-
-def strided(memory: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: DType) -> Array:
-    """A view of `memory`. The offset counts bytes, and strides count elements."""
-    if not math.prod(shape):
-        return np.empty(shape, dtype.numpy)
-    return np.ndarray(shape, dtype.numpy, memory, offset, [stride * dtype.size for stride in strides])
-
-
-def _evaluate(plan: Plan, inputs: Sequence[Tensor | None]) -> list[Array]:
-    memory: dict[str, list[Any]] = {
-        "input": [tensor and tensor.data for tensor in inputs],
-        "output": [np.empty(info.shape, info.dtype.numpy) for info in plan.outputs],
-        "scratch": [np.empty(info.shape, info.dtype.numpy) for info in plan.scratch],
-        "constant": plan.constants,
-    }
-    for call, views in plan.launches:
-        arrays = {}
-        for name, view in views.items():
-            data = memory[view.storage.kind][view.storage.position]
-            arrays[name] = strided(
-                data, view.offset * view.dtype.size, view.shape, view.info.strides, view.dtype
-            )
-        call.evaluate(arrays)
-    return memory["output"]

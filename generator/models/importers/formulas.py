@@ -68,3 +68,18 @@ def standardize(
     mean = graph.apply(ops.reduce_mean, x, axis=tuple(axes), keepdims=True)
     normal, factor = over_root_mean_square(graph, graph.apply(ops.sub, x, mean), axes, epsilon)
     return normal, mean, factor
+
+
+def local_response(
+    graph: Graph, x: Tensor, reach: tuple[int, int], bias: float, alpha: float, beta: float
+) -> Tensor:
+    """x / (bias + alpha * the sum of squares over the nearby entries of the last axis) ** beta."""
+    size = sum(reach) + 1
+    squares = graph.reshape(graph.apply(ops.mul, x, x), (-1, x.shape[-1], 1))
+    mean = graph.apply(
+        ops.average_pool, squares, size=[size], stride=[1], padding=[reach], count_include_pad=True
+    )
+    base = graph.apply(
+        ops.activation, graph.reshape(mean, x.shape), function="linear", a=alpha * size, b=bias
+    )
+    return graph.apply(ops.mul, x, graph.apply(ops.power, base, constant(-beta, x.dtype)))

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from acl_gen.dsl import Error, Kernel, KernelError, Operator
 
 from ..errors import ModelError, need, printable
@@ -81,7 +83,8 @@ class Importer:
         """A node's outputs, or None once the reason for refusing it is noted."""
         self.graph.origins = (origin,)
         try:
-            return convert()
+            with np.errstate(all="ignore"):
+                return convert()
         except KernelError:
             raise
         except Error as error:

@@ -17,7 +17,8 @@ from .rewriter import Rewriter
 
 def fold_into_weights(graph: Graph) -> Graph:
     """A factor and an offset for each output channel, as batch normalization has, cost nothing there."""
-    return _Affine(graph).run()
+    with np.errstate(all="ignore"):  # weights may be infinite or NaN
+        return _Affine(graph).run()
 
 
 def fold_padding(graph: Graph) -> Graph:

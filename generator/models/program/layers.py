@@ -15,7 +15,8 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.trace import Buffer, Trace
 
-from ..graph import Origin, strided
+from ..constants import strided
+from ..graph import Origin
 
 
 @dataclass(eq=False)

@@ -1,7 +1,12 @@
 """The graph passes and fusion: what is left of a model, and that it still gives ONNX Runtime's values."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
+import onnx
 import pytest
+from onnxruntime import quantization
 
 from acl_gen import dsl, generator
 from acl_gen.generator.models.arrays import random_inputs
@@ -132,3 +137,37 @@ def test_qlinear_conv_is_one_quantized_layer(tmp_path):
     model, image = generator.load_model(path), (floats(*IMAGE) * 40 + 100).clip(0, 255).astype(np.uint8)
     assert [layer.reductions[0].dtype for layer in model.program.layers if layer.reductions] == [dsl.s32]
     assert np.abs(NUMPY.run(model, image)[0].astype(int) - reference(path, [image])[0]).max() <= 1
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_what_onnx_runtimes_quantizer_writes(form, tmp_path):
+    file, image = Onnx(), floats(*IMAGE)
+    x = file.add("Relu", conv(file, file.input(IMAGE)))
+    y = file.add("Mul", file.add("Sigmoid", x), file.add("Add", conv(file, x), x))
+    y = file.add("Concat", y, file.add("LeakyRelu", conv(file, y, size=1)), axis=1)
+    y = file.add("Flatten", file.add("GlobalAveragePool", file.add("AveragePool", y, kernel_shape=[2, 2])))
+    file.add("Gemm", y, floats(5, 8), floats(5), transB=1)
+    original, path = file.save(tmp_path / "float.onnx"), tmp_path / "quantized.onnx"
+    onnx.save(onnx.shape_inference.infer_shapes(onnx.load(original)), original)
+    samples = SimpleNamespace(get_next=partial(next, iter([{"x0": image}]), None))
+    options = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}
+    quantization.quantize_static(original, path, samples, quantization.QuantFormat[form], **options)
+    model = generator.load_model(path)
+    assert [layer.reductions[0].dtype for layer in model.program.layers if layer.multiply_adds] == [
+        dsl.s32
+    ] * 4
+    assert_agree(NUMPY.run(model, image), reference(path, [image]), 2 / 128)
+
+
+def test_a_models_own_functions_are_inlined(tmp_path):
+    text = """
+        <ir_version: 10, opset_import: ["": 17, "own": 1]>
+        main (float[3] x) => (float[3] y) { y = own.twice (x) }
+        <domain: "own", opset_import: ["": 17, "own": 1]>
+        twice (a) => (b) { b = %s }
+    """
+    onnx.save(onnx.parser.parse_model(text % "Add (a, a)"), tmp_path / "m.onnx")
+    assert NUMPY.run(generator.load_model(tmp_path / "m.onnx"), np.arange(3.0))[0].tolist() == [0, 2, 4]
+    onnx.save(onnx.parser.parse_model(text % "own.twice (a)"), tmp_path / "m.onnx")
+    with pytest.raises(dsl.Error, match="call themselves"):
+        generator.load_model(tmp_path / "m.onnx")

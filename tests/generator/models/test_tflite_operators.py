@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import OpResolverType
 
 from acl_gen import generator
 from acl_gen.generator.models.arrays import random_inputs
@@ -91,6 +92,9 @@ CASES = [
     case("GATHER", [X, [[3, 0], [1, 1]]], "Gather", axis=2),
     case("GELU", [X], "Gelu", approximate=True),
     case("L2_NORMALIZATION", [X], "L2Norm"),
+    case(
+        "LOCAL_RESPONSE_NORMALIZATION", [X], "LocalResponseNormalization", radius=2, bias=1, alpha=2, beta=0.6
+    ),
     case("LEAKY_RELU", [X], "LeakyRelu", alpha=0.3),
     *(case("MIRROR_PAD", [X, [[0, 0], [2, 1], [0, 3], [1, 0]]], "MirrorPad", mode=mode) for mode in (0, 1)),
     case("PACK", [(3, 4), (3, 4)], "Pack", valuesCount=2, axis=-1),
@@ -125,10 +129,10 @@ CASES = [
 ]
 
 
-def agree_with_litert(path):
+def agree_with_litert(path, *resolver):
     model = generator.load_model(path)
     inputs = random_inputs(model.program.inputs)
-    assert_agree(generator.backend("numpy").run(model, *inputs), reference(path, inputs), 1e-5)
+    assert_agree(generator.backend("numpy").run(model, *inputs), reference(path, inputs, *resolver), 1e-5)
 
 
 @pytest.mark.parametrize(("kind", "operands", "options", "out", "fields"), CASES)
@@ -138,7 +142,9 @@ def test_operator(kind, operands, options, out, fields, tmp_path):
         -1 if x is None else file.input(x) if isinstance(x, tuple) else file.constant(x) for x in operands
     ]
     file.add(kind, inputs, [file.tensor((), dtype) for dtype in out], options, **fields)
-    agree_with_litert(file.save(tmp_path / "one.tflite"))
+    # The reference kernel of this one leaves out the last cell of its window; the default one does not.
+    resolver = OpResolverType.AUTO if kind == "LOCAL_RESPONSE_NORMALIZATION" else OpResolverType.BUILTIN_REF
+    agree_with_litert(file.save(tmp_path / "one.tflite"), resolver)
 
 
 def test_every_operator_has_a_case():

@@ -10,6 +10,7 @@ from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+from onnx.inliner import inline_local_functions
 
 from acl_gen import dsl
 
@@ -43,11 +44,26 @@ def read(importer: Importer, content: bytes, folder: Path) -> None:
             "the file is cut off or damaged" if content[0] == 8 else "this is no TFLite, Circle or ONNX model"
         )
         raise ModelError(cause)
+    model = _inlined(model) if model.functions else model
     need(len(model.graph.node) <= MAX_NODES, f"a model has at most {MAX_NODES} nodes")
     try:
         _Reader(importer, model, folder).read()
     except MALFORMED:
         raise ModelError("the file is damaged; export it again") from None
+
+
+def _inlined(model: Any) -> Any:
+    """The model with the calls of its own functions replaced by their bodies."""
+    bodies = {(function.domain, function.name): function.node for function in model.functions}
+    nodes, count = list(model.graph.node), 0
+    while nodes:
+        node, count = nodes.pop(), count + 1
+        need(count <= MAX_NODES, f"its functions call themselves, or make more than {MAX_NODES} nodes")
+        nodes += bodies.get((node.domain, node.op_type), ())
+    try:
+        return inline_local_functions(model)
+    except (RuntimeError, onnx.checker.ValidationError) as error:
+        raise ModelError(f"its functions are damaged: {printable(str(error))}") from None
 
 
 class _Reader:
@@ -98,7 +114,9 @@ class _Reader:
         def convert() -> Sequence[Tensor]:
             need(kind not in _CONTROL_FLOW, CONTROL_FLOW)
             converter = CONVERTERS.get(kind)
-            if node.domain not in _STANDARD:
+            if node.domain == "com.microsoft" and kind in quantizing.EXTENSIONS:
+                converter = quantizing.EXTENSIONS[kind]
+            elif node.domain not in _STANDARD:
                 converter = partial(custom, self.importer.custom(kind), [*map(self.declared, node.output)])
             if converter is None:
                 raise ModelError("this operator is not supported")

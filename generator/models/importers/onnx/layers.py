@@ -61,7 +61,7 @@ def _convolve(
     return graph.apply(ops.concatenate, *results, axis=-1) if groups > 1 else results[0]
 
 
-def conv(op: Operation) -> Tensor:
+def _conv(op: Operation) -> Tensor:
     src = channels_last(op.graph, op[0])
     weights = op.graph.transpose(op[1], (*range(2, src.rank), 1, 0))
     arguments = _geometry(op, src, weights.shape[:-2]) | {"groups": op.attribute("group", 1)}
@@ -147,7 +147,7 @@ def _dilated_average(graph: Graph, src: Tensor, window: dict[str, Any], counts_p
     )
 
 
-def matmul(op: Operation) -> Tensor:
+def _matmul(op: Operation) -> Tensor:
     graph, lhs, rhs = op.graph, op[0], op[1]
     if rhs.rank == 2:
         return graph.apply(ops.fully_connected, lhs, rhs)
@@ -174,9 +174,9 @@ def _gemm(op: Operation) -> Tensor:
 
 CONVERTERS: dict[str, Converter] = {
     "AveragePool": _average_pool,
-    "Conv": conv,
+    "Conv": _conv,
     "ConvTranspose": _conv_transpose,
     "Gemm": _gemm,
-    "MatMul": matmul,
+    "MatMul": _matmul,
     "MaxPool": _max_pool,
 }

@@ -3,6 +3,8 @@ later pass makes one quantized operator of each such group."""
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from acl_gen import dsl
@@ -12,7 +14,7 @@ from ...errors import need
 from ...graph import Graph, Tensor, constant
 from .. import formulas, movement
 from ..movement import axis_of, known
-from . import layers
+from . import arithmetic, layers, rearranging, reducing
 from .operation import Converter, Operation
 from .tensors import element_type
 
@@ -73,19 +75,65 @@ def _dequantize_linear(op: Operation) -> Tensor:
     )
 
 
-def _qlinear(op: Operation, convert: Converter, axes: tuple[int, int]) -> Tensor:
-    graph, (x, x_scale, x_zero, weights, scales, zeros, scale, zero, *bias) = op.graph, op.inputs
-    op.operands = [
-        _dequantize(graph, x, x_scale, x_zero, axes[0]),
-        _dequantize(graph, weights, scales, zeros, axes[1]),
-    ]
-    op.operands += [_dequantize(graph, each, graph.apply(ops.mul, scales, x_scale), None, 0) for each in bias]
-    return _quantize(graph, op.run(convert)[0], scale, zero, axes[0])
+def _requantized(
+    op: Operation, convert: Converter, reals: list[Tensor | None], at: int, axis: int = 1
+) -> Tensor:
+    """The float operator on `reals`, quantized by the operands from `at`."""
+    scale, zero = op[at], op.optional(at + 1) or constant(0, op[0].dtype)
+    op.operands = reals
+    return _quantize(op.graph, op.run(convert)[0], scale, zero, axis)
+
+
+def _real(op: Operation, at: int, axis: int = 1) -> Tensor:
+    return _dequantize(op.graph, op[at], op[at + 1], op.optional(at + 2), axis)
+
+
+def _bias(op: Operation, at: int) -> Tensor | None:
+    bias = op.optional(at)
+    return bias and _dequantize(op.graph, bias, op.graph.apply(ops.mul, op[1], op[4]), None, -1)
+
+
+def _unary(convert: Converter, op: Operation) -> Tensor:
+    need(not op.attribute("channels_last"), "channels_last is not supported")
+    return _requantized(op, convert, [_real(op, 0)], 3)
+
+
+def _binary(convert: Converter, op: Operation) -> Tensor:
+    return _requantized(op, convert, [_real(op, 0, -2), _real(op, 3, -1)], 6, -2)
+
+
+def _conv(op: Operation) -> Tensor:
+    return _requantized(op, layers.CONVERTERS["Conv"], [_real(op, 0), _real(op, 3, 0), _bias(op, 8)], 6)
+
+
+def _gemm(op: Operation) -> Tensor:
+    need(op.attribute("alpha", 1) == 1, "alpha is not supported")
+    reals = [_real(op, 0), _real(op, 3, 1 - op.attribute("transB", 0)), _bias(op, 6)]
+    return _requantized(op, layers.CONVERTERS["Gemm"], reals, 7)
+
+
+def _concat(op: Operation) -> Tensor:
+    reals: list[Tensor | None] = [_real(op, at) for at in range(2, len(op.operands), 3)]
+    return _requantized(op, rearranging.CONVERTERS["Concat"], reals, 0)
 
 
 CONVERTERS: dict[str, Converter] = {
     "DequantizeLinear": _dequantize_linear,
-    "QLinearConv": lambda op: _qlinear(op, layers.conv, (1, 0)),
-    "QLinearMatMul": lambda op: _qlinear(op, layers.matmul, (-2, -1)),
+    "QLinearConv": _conv,
+    "QLinearMatMul": partial(_binary, layers.CONVERTERS["MatMul"]),
+    "QuantizeLinear": _quantize_linear,
+}
+# What ONNX Runtime's quantizer writes beside those, in the domain com.microsoft.
+EXTENSIONS: dict[str, Converter] = {
+    "DequantizeLinear": _dequantize_linear,
+    "QGemm": _gemm,
+    "QLinearAdd": partial(_binary, arithmetic.CONVERTERS["Add"]),
+    "QLinearAveragePool": partial(_unary, layers.CONVERTERS["AveragePool"]),
+    "QLinearConcat": _concat,
+    "QLinearGlobalAveragePool": partial(_unary, reducing.CONVERTERS["GlobalAveragePool"]),
+    "QLinearLeakyRelu": partial(_unary, arithmetic.CONVERTERS["LeakyRelu"]),
+    "QLinearMul": partial(_binary, arithmetic.CONVERTERS["Mul"]),
+    "QLinearSigmoid": partial(_unary, arithmetic.CONVERTERS["Sigmoid"]),
+    "QLinearSoftmax": partial(_unary, reducing.CONVERTERS["Softmax"]),
     "QuantizeLinear": _quantize_linear,
 }

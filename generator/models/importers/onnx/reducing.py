@@ -13,6 +13,7 @@ from ...errors import need
 from ...graph import Graph, Tensor, constant
 from .. import formulas
 from ..movement import axes_of
+from .layers import channels_first, channels_last
 from .operation import Converter, Operation
 
 _Step = Callable[[Graph, Tensor], Tensor]
@@ -80,6 +81,12 @@ def _lp_normalization(op: Operation) -> Tensor:
     return graph.apply(ops.div, op[0], graph.apply(ops.maximum, total, constant(tiny, total.dtype)))
 
 
+def _local_response_normalization(op: Operation) -> Tensor:
+    graph, size, x = op.graph, op.attribute("size"), channels_last(op.graph, op[0])
+    formula = op.attribute("bias", 1), op.attribute("alpha", 1e-4) / size, op.attribute("beta", 0.75)
+    return channels_first(graph, formulas.local_response(graph, x, ((size - 1) // 2, size // 2), *formula))
+
+
 def _by_channel(op: Operation, position: int) -> Tensor:
     return op.graph.reshape(op[position], (*op[position].shape, *[1] * (op[0].rank - 1 - op[position].rank)))
 
@@ -131,6 +138,7 @@ CONVERTERS: dict[str, Converter] = {
     "GlobalMaxPool": partial(_global_pool, ops.reduce_max),
     "GroupNormalization": _group_normalization,
     "InstanceNormalization": _instance_normalization,
+    "LRN": _local_response_normalization,
     "LayerNormalization": _layer_normalization,
     "LogSoftmax": partial(_softmax, ops.log_softmax),
     "LpNormalization": _lp_normalization,

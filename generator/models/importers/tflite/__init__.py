@@ -58,7 +58,7 @@ class _Reader:
 
     def read(self) -> None:
         inputs = _entries(self.main.inputs)
-        declared = [(self.name(index), _entries(self.main.tensors[index].shape)) for index in inputs]
+        declared = [(self.name(index), self.input_shape(index)) for index in inputs]
         for index, shape in zip(inputs, self.importer.shapes_of(declared), strict=True):
             self.graph.inputs.append(Tensor(self.name(index), self.info(index, shape)))
             self.values[index] = self.graph.inputs[-1]
@@ -71,6 +71,12 @@ class _Reader:
     def name(self, index: int) -> str:
         need(0 <= index < len(self.main.tensors), f"the file is damaged: it has no tensor {index}")
         return _text(self.main.tensors[index].name)[:200] or f"tensor_{index}"
+
+    def input_shape(self, index: int) -> list[int | None]:
+        """The file gives 1 for a dynamic extent. That suits a batch, and nothing else."""
+        tensor = self.main.tensors[index]
+        dynamic = [axis for axis, extent in enumerate(_entries(tensor.shapeSignature)) if axis and extent < 0]
+        return [None if n == 1 and axis in dynamic else n for axis, n in enumerate(_entries(tensor.shape))]
 
     def info(self, index: int, shape: tuple[int, ...] | None = None) -> dsl.TensorInfo:
         tensor = self.main.tensors[index]

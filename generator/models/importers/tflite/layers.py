@@ -102,6 +102,11 @@ def _resize(mode: str, op: Operation) -> Tensor:
     return op.graph.apply(ops.resize, op[0], size=size, mode=mode, coordinates=coordinates, rounding=rounding)
 
 
+def _local_response(op: Operation) -> Tensor:
+    formula = map(op.option, ("bias", "alpha", "beta"))
+    return formulas.local_response(op.graph, op[0], (op.option("radius"),) * 2, *formula)
+
+
 def _instance_norm(op: Operation) -> Tensor:
     need(op[0].rank == 4, "only the layout (n, h, w, c) is supported")
     normal = formulas.standardize(op.graph, op[0], (1, 2), op.option("epsilon"))[0]
@@ -125,6 +130,7 @@ CONVERTERS: dict[str, Converter] = {
     "FULLY_CONNECTED": _fully_connected,
     "INSTANCE_NORM": _instance_norm,
     "L2_NORMALIZATION": lambda op: op.activated(ops.l2_normalize, op[0]),
+    "LOCAL_RESPONSE_NORMALIZATION": _local_response,
     "LOG_SOFTMAX": lambda op: op.apply(ops.log_softmax, op[0]),
     "MAX_POOL_2D": partial(_pool, ops.max_pool),
     "MEAN": partial(_reduce, ops.reduce_mean),
