@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import check, compiling, doctor, emit, inspecting, listing, running
+from . import bench, check, compiling, doctor, emit, inspecting, listing, running
 from .status import Status
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command("check")(check.check)
 app.command("compile")(compiling.compile_model)
 app.command("inspect")(inspecting.inspect_model)
 app.command("run")(running.run_model)
+app.command("bench")(bench.bench)
 app.command("list")(listing.listing)
 app.command("doctor")(doctor.doctor)
 

@@ -1,0 +1,1 @@
+"""What generated code costs: timed on AArch64, counted and modelled elsewhere, and tuned."""

@@ -1,0 +1,86 @@
+"""A workload's cost as a report, in the form that `bench --json` prints."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..runtime import toolchain
+from . import recording, replay
+from .cores import Work, core_for, limit
+from .loops import hot_code
+from .workload import Workload, toolchain_for
+
+VERSION = 1
+
+Report = dict[str, Any]
+
+
+def require_tools() -> None:
+    """Fail before the slow part."""
+    if not toolchain.IS_ARM_HOST:
+        recording.plugin()
+        replay.llvm_mca()
+
+
+def measure(workload: Workload, compiler: str | None = None) -> Report:
+    return timed(workload, compiler) if toolchain.IS_ARM_HOST else modelled(workload, compiler)
+
+
+def timed(workload: Workload, compiler: str | None, seconds: float = 1) -> Report:
+    tools = toolchain_for(workload.cpu, compiler)
+    times = json.loads(recording.run([workload.executable(tools), "--json", str(seconds)]))
+    layers = [
+        _described(work) | {"nanoseconds": time}
+        for work, time in zip(workload.sections, times["sections"], strict=True)
+    ]
+    totals = {"runs": times["runs"], "nanoseconds": times["nanoseconds"]}
+    return _report(workload, "timed", tools.version, totals, layers, "nanoseconds")
+
+
+def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMPLE) -> Report:
+    cpu, core = workload.cpu, core_for(workload.cpu)
+    tools = toolchain_for(cpu, compiler, core.name)
+    recorded = recording.record([workload.executable(tools), "--once"], cpu)
+    listing = replay.disassemble(recorded)
+    cycles, layers = replay.cycles(recorded, listing, core, sample), []
+    for at, work in enumerate(workload.sections):
+        hot, fewest = hot_code(recorded, listing, at), limit(work, cpu)
+        layers.append(
+            _described(work)
+            | {
+                "instructions": recorded.instructions[at],
+                "modelled_cycles": cycles[at],
+                "limit_cycles": fewest.cycles,
+                "limit_set_by": fewest.set_by,
+                "vector_spills": hot.vector_spills,
+                "scalar_spills": hot.scalar_spills,
+                "hot_bytes": hot.bytes,
+                "hot_blocks": [block._asdict() for block in hot.blocks],
+            }
+        )
+    totals = {
+        key: sum(layer[key] for layer in layers)
+        for key in ("instructions", "modelled_cycles", "limit_cycles")
+    }
+    about = {"core": core.title, "llvm_mca": replay.llvm_mca()[1]}
+    return _report(workload, "modelled", tools.version, about | totals, layers, "modelled_cycles")
+
+
+def _described(work: Work) -> Report:
+    return {
+        "name": work.name,
+        "operators": work.operators,
+        "type": work.dtype.name,
+        "shape": work.shape,
+        "multiply_adds": work.multiply_adds,
+    }
+
+
+def _report(
+    workload: Workload, method: str, compiler: str, totals: Report, layers: list[Report], cost: str
+) -> Report:
+    whole = sum(layer[cost] for layer in layers) or 1
+    about = {"title": workload.title, "method": method, "cpu": workload.cpu.name, "compiler": compiler}
+    shared = [layer | {"share": round(layer[cost] / whole, 4)} for layer in layers]
+    return {"version": VERSION} | about | totals | {"layers": shared}

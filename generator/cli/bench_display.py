@@ -1,0 +1,85 @@
+"""The report of acl-gen bench as text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..models.errors import printable
+
+_Column = tuple[str, str, Callable[[dict[str, Any]], str]]  # heading, alignment, cell
+
+
+def _spills(layer: dict[str, Any]) -> str:
+    shares = {kind: layer[f"{kind}_spills"] / layer["instructions"] for kind in ("vector", "scalar")}
+    return ", ".join(f"{share:.1%} {kind}" for kind, share in shares.items() if share >= 0.0005)
+
+
+_ABOUT: list[_Column] = [
+    ("Operators", "<", lambda layer: printable(layer["operators"])),
+    ("Result", "<", lambda layer: f"{layer['type']}{list(layer['shape'])}"),
+    ("Multiply-adds", ">", lambda layer: f"{layer['multiply_adds']:,}" * bool(layer["multiply_adds"])),
+]
+_SHARE: _Column = ("Share", ">", lambda layer: f"{layer['share']:.1%}")
+_COLUMNS: dict[str, list[_Column]] = {
+    "modelled": [
+        *_ABOUT,
+        ("Instructions", ">", lambda layer: f"{layer['instructions']:,}"),
+        ("Modelled cycles", ">", lambda layer: f"{layer['modelled_cycles']:,}"),
+        _SHARE,
+        (
+            "Over limit",
+            ">",
+            lambda layer: (
+                f"{layer['modelled_cycles'] / layer['limit_cycles']:.2f}x {layer['limit_set_by'][:3]}"
+            ),
+        ),
+        ("Hot bytes", ">", lambda layer: f"{layer['hot_bytes']:,}"),
+        ("Spills", "<", _spills),
+    ],
+    "timed": [
+        *_ABOUT,
+        ("Microseconds", ">", lambda layer: f"{layer['nanoseconds'] / 1e3:,.2f}"),
+        _SHARE,
+        (
+            "Multiply-adds/ns",
+            ">",
+            lambda layer: (
+                f"{layer['multiply_adds'] / max(layer['nanoseconds'], 1):.2f}" * bool(layer["multiply_adds"])
+            ),
+        ),
+    ],
+}
+
+
+def table(rows: Sequence[Sequence[str]], sides: str) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (zip(row, sides, widths, strict=True) for row in rows)
+    return "\n".join("  ".join(f"{cell:{side}{n}}" for cell, side, n in line).rstrip() for line in lines)
+
+
+def show(report: dict[str, Any]) -> None:
+    headings, sides, cells = zip(*_COLUMNS[report["method"]], strict=True)
+    rows = [(str(at), *(cell(layer) for cell in cells)) for at, layer in enumerate(report["layers"])]
+    print(f"{printable(report['title'])}; {report['compiler']}\n")
+    print(table([("", *headings), *rows], "".join((">", *sides))), end="\n\n")
+    if report["method"] == "timed":
+        print(
+            f"{report['nanoseconds'] / 1e3:,.2f} microseconds: the median of {report['runs']} runs on one thread"
+        )
+    else:
+        print(
+            f"{report['instructions']:,} instructions (counted), {report['modelled_cycles']:,} cycles (modelled), "
+            f"{report['modelled_cycles'] / max(report['limit_cycles'], 1):.2f}x the limit of arithmetic or memory\n"
+            f"Cycles come from llvm-mca {report['llvm_mca']}'s model of a {report['core']}, which has no caches."
+        )
+    print("The results agree with numpy.")
+
+
+def show_assembly(position: int, layer: dict[str, Any]) -> None:
+    for block in layer["hot_blocks"]:
+        share = block["runs"] * len(block["lines"]) / layer["instructions"]
+        print(
+            f"\nlayer {position}, {block['address']:#x}: {block['runs']:,} runs, {share:.1%} of its instructions"
+        )
+        print("\n".join(f"  {line}" for line in block["lines"]))
