@@ -78,9 +78,9 @@ class Facts:
             return ZERO if atom.op == "div" else left
         return apply(atom.op, left, right)
 
-    def _rank(self, atom: str) -> tuple[int, int, str]:
-        latest = max(self._order.get(name, -1) for name in atom_symbols(atom))
-        return latest, len(atom) if isinstance(atom, Apply) else 0, atom
+    def rank(self, atom: str) -> int:
+        """How late the last of an atom's symbols was bounded."""
+        return max(self._order.get(name, -1) for name in atom_symbols(atom))
 
     def _prove(self, goal: Poly, known: tuple[Poly, ...]) -> bool:
         if not goal.symbols:
@@ -90,7 +90,9 @@ class Facts:
             return False
         if any((goal - fact).value is not None and goal.offset >= fact.offset for fact in known):
             return True
-        atom = max(goal.atoms(), key=self._rank)
+        atom = max(
+            goal.atoms(), key=lambda atom: (self.rank(atom), len(atom) * isinstance(atom, Apply), atom)
+        )
         factor, rest = goal.split(atom)
         for rising in (True, False):
             if self._prove(factor if rising else -factor, ()):

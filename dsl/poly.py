@@ -53,13 +53,17 @@ class Poly:
     def __repr__(self) -> str:
         return self.format(str)
 
-    def format(self, spell: Callable[[str], str]) -> str:
-        """Infix text, with added terms before subtracted ones and constants last."""
+    def format(self, spell: Callable[[str], str], rank: Callable[[str], int] = lambda atom: 0) -> str:
+        """Infix text. Added terms come first and constants last; within that, terms go by their atoms' rank."""
+
+        def place(term: tuple[Monomial, int]) -> tuple[bool, bool, int]:
+            return term[1] < 0, not term[0], max(map(rank, term[0]), default=0)
+
         text = ""
-        for monomial, factor in sorted(self.terms.items(), key=lambda term: (term[1] < 0, not term[0])):
-            factors = [str(abs(factor))] * (abs(factor) != 1 or not monomial) + [*map(spell, monomial)]
+        for monomial, factor in sorted(self.terms.items(), key=place):
+            atoms = [spell(atom) for atom in sorted(monomial, key=rank, reverse=True)]
             sign = (" - " if text else "-") if factor < 0 else (" + " if text else "")
-            text += sign + " * ".join(factors)
+            text += sign + " * ".join([str(abs(factor))] * (abs(factor) != 1 or not monomial) + atoms)
         return text or "0"
 
     @property

@@ -134,10 +134,11 @@ class Trace:
 
     def in_place_pairs(self) -> frozenset[tuple[str, str]]:
         """The (input, output) pairs that may be the same memory: each point reads only where it writes."""
-        reads: dict[str, set[tuple[Poly, ...]]] = {}
-        for node in self.nodes():
-            if node.op == "load":
-                reads.setdefault(node.attr.buffer, set()).add(node.attr.position)
+        units = {name: 0 for name, extent in self.axes if extent == 1}
+        accesses = [node.attr for node in self.nodes() if node.op == "load"] + list(self.stores)
+        places: dict[str, set[tuple[Poly, ...]]] = {name: set() for name in self.buffers}
+        for access in accesses:
+            places[access.buffer].add(tuple(at.substitute(units) for at in access.position))
         return frozenset(
             (source.name, target.name)
             for target in self.buffers.values()
@@ -146,7 +147,7 @@ class Trace:
             and target.role != "input"
             and not source.constant
             and source.dtype.bits == target.dtype.bits
-            and reads.get(source.name, set()) <= {s.position for s in self.stores if s.buffer == target.name}
+            and places[source.name] <= places[target.name]
         )
 
 

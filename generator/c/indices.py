@@ -45,7 +45,7 @@ class IndexText:
                 return text if bare else f"({text})"
             return f"{self._helper(_HELPERS[atom.op])}({left}, {right})"
 
-        return value.format(spell)
+        return value.format(spell, facts.rank)
 
     def condition(self, condition: Poly, facts: Facts | None = None) -> str:
         """condition >= 0, as a comparison without negative terms."""

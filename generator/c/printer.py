@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _WIDTH = 110
 # A value that is used once is written where it is used, while the text stays about this short.
-_INLINE_LENGTH = 64
+_INLINE_LENGTH = 76
 
 
 @dataclass(eq=False)
@@ -46,18 +46,16 @@ class _Value:
         return self.name or self.definition()
 
     def definition(self) -> str:
-        as_operands = self.code.form in ("infix", "prefix")
-        chained = next((op for op in (" && ", " || ") if op in self.code.template), None)
+        template = self.code.template
+        chain = next((op for op in (" && ", " || ") if op in template), None)
 
         def operand(arg: _Value) -> str:
             text = arg.text()
-            compares = arg.code.hint in ("test", "equal") or (chained and chained in arg.code.template)
-            bare = (chained or " ? " in self.code.template) and (
-                compares or arg is self.args[0] and " ? " not in text and not chained
-            )
-            return bracketed(text) if as_operands and not bare else text
+            in_chain = chain and arg.code.hint == "test"
+            chooses = arg is self.args[0] and template.startswith("{0} ? ") and " ? " not in text
+            return text if self.code.form in ("call", "free") or in_chain or chooses else bracketed(text)
 
-        return self.code.template.format(*map(operand, self.args))
+        return template.format(*map(operand, self.args))
 
 
 @dataclass(eq=False)
@@ -204,7 +202,7 @@ class Printer:
         args = [self._need(arg) for arg in node.args]
         if node.op == "code":
             hint = self._dialect.names.get(node)
-            code = node.attr._replace(hint=hint) if hint else node.attr
+            code = node.attr._replace(hint=hint or node.attr.hint.removeprefix("packed_"))
             value = _Value(code, args, kept=hint is not None)
         else:
             for arg in args:
@@ -213,7 +211,7 @@ class Printer:
         self._open = now
         value.length = len(value.code.template) + sum(8 if arg.is_named else arg.length for arg in value.args)
         while value.length > _INLINE_LENGTH and (inlined := self._inlined(value)):
-            longest = max(inlined, key=lambda arg: arg.length)
+            longest = max(inlined, key=lambda arg: (arg.code.hint != "k", arg.length))
             longest.kept, value.length = True, value.length - longest.length + 8
         return value
 
@@ -225,6 +223,8 @@ class Printer:
 
     def _leaf(self, node: Node, args: list[_Value], facts: Facts) -> _Value:
         text = self._dialect.index_text(self._spell)
+        if node.op == "pin":
+            return _Value(Code("", "", "free"))
         if node.op == "scalar":
             return _Value(Code(self._spell(node.attr), "", "free"))
         if node.op == "index":

@@ -10,6 +10,7 @@ import numpy as np
 
 from acl_gen.dsl.dtypes import DType, boolean, f16, f32, plain, s64, u16
 from acl_gen.dsl.graph import Function, Names, Node, walk
+from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.spans import span, wraps
 from acl_gen.dsl.trace import Buffer
 
@@ -174,15 +175,21 @@ class ScalarC:
         )
 
     def _logical(self, node: Node) -> Node:
-        args = [self.scalar(arg) for arg in node.args]
-        if node.op == "and" and all(arg.op == "test" for arg in args) and args[0].attr == -args[1].attr:
-            offset = args[0].attr.offset
-            sides = number(args[0].attr - offset), number(args[0].attr * 0 - offset)
-            return code("{0} == {1}", "int", *sides, form="infix", hint="equal")
         if node.op == "not":
-            return code("!{0}", "int", *args, form="prefix", hint="unless")
-        symbol = {"and": "&&", "or": "||", "xor": "!="}[node.op]
-        return code(f"{{0}} {symbol} {{1}}", "int", *args, form="infix", hint="condition")
+            return code("!{0}", "int", self.scalar(node.args[0]), form="prefix", hint="unless")
+        terms = list(node.args if node.op == "xor" else _chain(node, node.op))
+        tests = [term.attr for term in terms if term.op == "test"] if node.op == "and" else []
+        args = []
+        for term in terms:
+            if term.op != "test" or -term.attr not in tests:
+                args.append(self.scalar(term))
+            elif tests.index(term.attr) < tests.index(-term.attr):
+                left = Poly({atoms: n for atoms, n in term.attr.terms.items() if n > 0})
+                sides = sorted((left, left - term.attr), key=lambda side: not side.symbols)
+                args.append(code("{0} == {1}", "int", *map(number, sides), form="free", hint="test"))
+        symbol = {"and": " && ", "or": " || ", "xor": " != "}[node.op]
+        template = symbol.join(f"{{{at}}}" for at in range(len(args)))
+        return code(template, "int", *args, form="infix", hint="condition") if len(args) > 1 else args[0]
 
     def operation(self, node: Node) -> Node | None:
         """The node with C's own operators, if they can say it."""
@@ -274,6 +281,10 @@ class ScalarC:
     def expression(self, node: Node, spell: Callable[[str], str]) -> str:
         """A node without loads as one C expression. `spell` gives the C for each symbol and scalar."""
         return Printer(self, Namer(), spell).expression(self.scalar(node))
+
+
+def _chain(node: Node, op: str) -> list[Node]:
+    return [term for arg in node.args for term in _chain(arg, op)] if node.op == op else [node]
 
 
 def _flattened(read: Node, first: int) -> tuple[str, list[Node]]:

@@ -4,6 +4,7 @@ A lowered load has `position` (address,), or (address, count) where only the fir
 and the rest are zero. Its guards hold for all lanes or for none. These operations are new:
 
     variable  the value that a Variable has at one point of the program
+    reload    the aligned load args[0], done again even if its value is at hand
     splat     args[0] in every lane            vector   one scalar argument for each lane
     lane      lane `attr` of args[0]           reverse  the lanes of args[0], last first
     field     every attr[0]th lane of args[0], from lane attr[1]
@@ -182,10 +183,13 @@ class Builder:
     def depth_of(self, symbols: frozenset[str]) -> int:
         return home(self.open, symbols)
 
+    def pin(self, name: str = "") -> Variable:
+        """An attr that makes a node unlike any other, and keeps it in the present block."""
+        return Variable(name, self.number(), frozenset((self.open[-1].mark,)))
+
     def read(self, name: str, like: Node) -> Node:
         """The present value of a variable."""
-        variable = Variable(name, self.number(), frozenset((self.open[-1].mark,)))
-        return Node("variable", like.dtype, (), variable, like.lanes)
+        return Node("variable", like.dtype, (), self.pin(name), like.lanes)
 
 
 def home(blocks: list[Block], symbols: frozenset[str]) -> int:

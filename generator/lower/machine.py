@@ -11,4 +11,5 @@ class Machine:
     dot_bytes: int = 0  # 8-bit products that one lane of an instruction sums: 0, 4, or 8 for pairs of rows
     dot_across_rows: bool = True  # whether it pays to interleave vectors for a dot product, as in depthwise
     shifts_left_only: bool = False  # a right shift by a vector takes negated counts
+    reloads: bool = False  # a load is cheaper than a copy between registers
     cache_bytes: int = 128 * 1024  # packed constants beyond this are walked in chunks

@@ -76,10 +76,27 @@ class Reducer:
         starts = [
             splat(value, p.lanes) for value, p in zip(self.tile.values(start, points), points, strict=True)
         ]
+        # To load each starting value anew leaves the vector pipes free, where to copy it would not.
+        starts = [
+            Node("reload", value.dtype, (value,), self.builder.pin(), value.lanes)
+            if self._is_packed(value)
+            else value
+            for value in starts
+        ]
         accumulators = self.declare(kind, starts, name)
         for part in parts:
             self._accumulate(accumulators, part, points, nested=True)
         return self.read(accumulators)
+
+    def _is_packed(self, value: Node) -> bool:
+        """Whether a value is whole registers of a packed array, and so aligned."""
+        sizes = (lanes * value.dtype.size for lanes in (value.lanes, self._schedule.lanes))
+        return (
+            self._machine.reloads
+            and value.op == "load"
+            and value.attr.buffer in self.tile.work.blocked
+            and not any(size % self._machine.vector_bytes for size in sizes)
+        )
 
     def declare(self, kind: str, starts: list[Node], name: str) -> Accumulators:
         names = [f"${self.builder.number()}" for _ in starts]

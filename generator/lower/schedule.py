@@ -95,7 +95,8 @@ def _interior(trace: Trace, name: str) -> int | None:
 
 
 def _waste(extent: int | None, step: int) -> float:
-    return math.ceil(extent / step) * step / extent if extent else 1
+    """How much longer an axis takes in tiles for the rest that they leave, which runs at about half speed."""
+    return 1 + min(extent % step, -extent % step) / extent if extent else 1
 
 
 def _matrix_schedule(trace: Trace, vector: str, term: Node, machine: Machine) -> Schedule:
@@ -148,15 +149,14 @@ def _stencil_schedule(trace: Trace, vector: str, lanes: int, terms: list[Node]) 
     integer = any(node.op == "reduce" and node.dtype.size > 16 // lanes for node in trace.nodes())
     if not sliding or taps > 49:
         return Schedule(vector, lanes, 1 if integer else 4, edge_unroll=1 if integer else 4)
+    extent, width = _interior(trace, sliding[-1]), dict(trace.axes)[vector].value or 0
+    steps = range(1, min(extent or 6, 7 if integer else 6) + 1)
+    step = min(steps, key=lambda n: _waste(extent, n) * (1 + 0.7 / n))
+    tile = {sliding[-1]: step} if step > 1 else {}
     if integer:
-        extent = _interior(trace, sliding[-1])
-        step = min(
-            range(1, 8), key=lambda n: _waste(extent, n) * (1 + 1 / n) if n <= (extent or 6) else math.inf
-        )
-        lanes = min(lanes, 8) if terms else lanes
         return Schedule(
-            vector, lanes, 1, {sliding[-1]: step} if step > 1 else {}, 2 if terms else 1, one_by_one=True
+            vector, min(lanes, 8) if terms else lanes, 1, tile, 2 if terms else 1, one_by_one=True
         )
-    extent = _interior(trace, sliding[-1])
-    step = min(range(1, 9), key=lambda n: _waste(extent, n) * (1 + 1 / n) if n <= (extent or 6) else math.inf)
-    return Schedule(vector, lanes, max(1, 4 // step), {sliding[-1]: step} if step > 1 else {}, 4)
+    # Two registers side by side make paired loads and stores.
+    lanes *= 2 if lanes == 4 and (width > 4 or not width) else 1
+    return Schedule(vector, lanes, max(1, 4 // step), tile, 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -34,16 +35,27 @@ class Tile:
     def compute(self, points: Sequence[Point]) -> None:
         """Emit the kernel's writes at these points."""
         stores = [store for store in self.trace.stores if store.condition is not build.FALSE]
-        one_by_one = self.work.schedule.one_by_one and not self.work.in_place
-        for group in [[point] for point in points] if one_by_one else [points]:
-            values = [self.values(store.value, group) for store in stores]
-            conditions = [self.values(store.condition, group) for store in stores]
-            if self.work.in_place and len(group) * len(stores) * group[0].lanes > 1:
-                self.builder.add(Evaluate(tuple(value for each in values + conditions for value in each)))
-            for at, point in enumerate(group):
-                pending = {s: (v[at], c[at]) for s, v, c in zip(stores, values, conditions, strict=True)}
-                while pending:
-                    self._write(pending, point)
+        # Points that lie side by side stay together, so that their loads and stores can be paired.
+        rows = [
+            [*row] for _, row in itertools.groupby(points, lambda point: {**point.at, point.vector: None})
+        ]
+        for group in rows if self.work.schedule.one_by_one else [points]:
+            for store in stores:
+                self.values(store.value, group)  # so that the whole group shares the loops of reductions
+            for row in [group] if self.work.schedule.one_by_one else rows:
+                pending = [
+                    {
+                        store: (*self.values(store.value, [point]), *self.values(store.condition, [point]))
+                        for store in stores
+                    }
+                    for point in row
+                ]
+                results = tuple(value for each in pending for pair in each.values() for value in pair)
+                if len(row) * len(stores) * row[0].lanes > 1:
+                    self.builder.add(Evaluate(results))
+                for point, writes in zip(row, pending, strict=True):
+                    while writes:
+                        self._write(writes, point)
 
     def values(self, node: Node, points: Sequence[Point]) -> list[Node]:
         """The lowered value of `node` at each point: a scalar, where it is the same in all lanes."""

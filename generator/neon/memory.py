@@ -54,6 +54,15 @@ def load(neon: Neon, node: Node) -> list[Node]:
     return registers
 
 
+def reload(neon: Neon, node: Node) -> list[Node]:
+    (buffer, (address,), _), dtype = node.args[0].attr, held(node.dtype)
+    name = neon.helper("reload", f"load_anew_{dtype}", register_type(dtype), element=neon.ctype(dtype))
+    sources = [pointer(buffer, address + first) for first in range(0, node.lanes, lanes_in(dtype))]
+    return [
+        code(f"{name}({{0}})", register_type(dtype), at, Node("pin", dtype, (), node.attr)) for at in sources
+    ]
+
+
 def _look_up(neon: Neon, node: Node) -> list[Node]:
     """A table of 256 bytes as four lookups, each in a quarter that four registers hold."""
     buffer, dtype = node.attr.buffer, held(node.dtype)

@@ -12,6 +12,7 @@ from acl_gen.dsl.dtypes import DType, f16, f32, plain, s8, s32, u8, u16, u32, u6
 from acl_gen.dsl.graph import Node, walk
 from acl_gen.dsl.spans import fits
 
+from ..c.code import code
 from ..c.scalar import HINTS
 from ..lower.lanes import splat
 from .conversions import Registers, narrowing, widening
@@ -136,13 +137,21 @@ def dot_product(neon: Neon, node: Node, onto: Node | None = None) -> Registers |
         name = "vdotq_laneq" if lane else "vdotq"
         pairs = zip(neon.parts(a), [lane[0]] * len(neon.parts(a)) if lane else neon.parts(b), strict=True)
         operands = [
-            [*(reinterpret(r, u32, byte) for r in pair), *(lane[1:] if lane else ())] for pair in pairs
+            [*(_as_bytes(register, byte) for register in pair), *(lane[1:] if lane else ())] for pair in pairs
         ]
     sums = neon.parts(onto or splat(const(0, s32), node.lanes))
     return [
         reinterpret(intrinsic(name, total, reinterpret(start, s32, total), *args, hint="sum"), total, s32)
         for start, args in zip(sums, operands, strict=True)
     ]
+
+
+def _as_bytes(words: Node, byte: DType) -> Node:
+    """Loaded words get their variable after the cast, so that the dot products read plainly."""
+    cast = reinterpret(words, u32, byte)
+    if words.op == "code" and words.attr.template.startswith("vld1q_u32"):
+        return code(cast.attr.template, cast.attr.ctype, words, hint=words.attr.hint)
+    return cast
 
 
 def _pair(neon: Neon, first: Node, second: Node) -> Node:

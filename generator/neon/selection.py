@@ -139,7 +139,10 @@ class Neon(ScalarC):
             scalar.op, "repeated"
         )
         return intrinsic(
-            "vdupq_n", dtype, self.scalar(scalar), hint=f"v{hint}" if scalar.op == "scalar" else hint
+            "vdupq_n",
+            dtype,
+            self.scalar(scalar),
+            hint=f"v{hint}" if scalar.op == "scalar" or scalar in self.names else hint,
         )
 
     def _across(self, node: Node) -> Node:
@@ -180,6 +183,8 @@ class Neon(ScalarC):
                 ]
             case "load":
                 return memory.load(self, node)
+            case "reload":
+                return memory.reload(self, node)
             case "field":
                 return memory.field(node)
             case "reverse":
