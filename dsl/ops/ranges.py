@@ -33,9 +33,9 @@ def _real_range(dst: dsl.Tensor, start: float, end: float, step: float) -> None:
     (count,) = dst.shape
     dsl.require((abs(step) > 0) & (abs(step) < math.inf), "step must be finite and not zero")
     dsl.require(abs(end - start) < math.inf, "start, end and their distance must be finite")
+    dsl.require(count <= dsl.s32.max, "a range of reals has fewer than 2**31 elements")
     wanted = dsl.maximum(dsl.ceil((end - start) / step), 0).astype(dsl.s64)
     dsl.require(wanted == count, "dst must have ceil((end - start) / step) elements, computed in f32")
-    dsl.require(count <= dsl.s32.max, "a range of reals has fewer than 2**31 elements")
     if dst.dtype == dsl.f16:
         largest = dsl.maximum(abs(start), abs(start + (count - 1) * step))
         dsl.require((largest <= _LARGEST_F16) | (count < 1), "the elements do not fit in f16")

@@ -1,9 +1,11 @@
+import itertools
 import math
 
 import numpy as np
 import pytest
 
 from acl_gen import dsl
+from acl_gen.dsl.operators import plan
 
 # Each function's exact value, and its stated bound in ULP.
 FUNCTIONS = {
@@ -30,6 +32,12 @@ def mapped(src: dsl.Tensor, dst: dsl.Tensor, function: str) -> None:
 @dsl.kernel(operands={"x": dsl.Input("..."), "y": dsl.Input("..."), "dst": dsl.Output("...")})
 def raised(x: dsl.Tensor, y: dsl.Tensor, dst: dsl.Tensor) -> None:
     dst[...] = dsl.power(x[...], y[...])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def built_together(backend):
+    calls = itertools.product(mapped.dtypes[:2], FUNCTIONS)
+    backend.prepare(plan(mapped, [dsl.TensorInfo((1,), dtype)], {"function": name}) for dtype, name in calls)
 
 
 @np.errstate(all="ignore")

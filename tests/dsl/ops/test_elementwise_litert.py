@@ -1,5 +1,7 @@
 """Quantized elementwise operators give the bits of LiteRT's reference kernels, for every input."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,25 @@ SCALES = [
     (0.0213, 0.0377, 0.0519),
     (0.0941, 0.0072, 0.0333),
 ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def built_together(backend):
+    plans = []
+    for dtype in (dsl.qasymm8_signed, dsl.qasymm8):
+        x, finer = dsl.TensorInfo((1,), dtype, dsl.Quantization(1)), dsl.Quantization(0.0629)
+        choices = [
+            {},
+            {"activation": "relu6"},
+            *({"fast_math": True, "quantization": q} for q in (None, finer)),
+        ]
+        for operator, arguments in itertools.product([ops.add, ops.sub, ops.mul], choices):
+            plans.append(dsl.operators.plan(operator, [x, x], arguments))
+        for function in ("logistic", "tanh", "hard_swish", "relu", "leaky_relu"):
+            plans.append(
+                dsl.operators.plan(ops.activation, [x], {"function": function, "quantization": finer})
+            )
+    backend.prepare(plans)
 
 
 def every(dtype):

@@ -187,6 +187,7 @@ Q8 = dsl.TensorInfo((2, 3), dsl.qasymm8, dsl.Quantization(0.5))
         (ops.range, [], {"end": 3, "step": 0}, "step must not be zero"),
         (ops.range, [], {"end": 3, "step": 0.5, "dtype": dsl.s32}, "step must be a whole number"),
         (ops.range, [], {"end": np.inf, "dtype": dsl.s32}, "end must be a whole number"),
+        (ops.range, [], {"end": 1e12}, "fewer than 2**31 elements"),
         (ops.range, [], {"end": np.nan}, "must be finite"),
         (ops.range, [], {"end": 300, "dtype": dsl.u8}, "the last element does not fit in u8"),
         (ops.range, [], {"start": -1, "end": 3, "dtype": dsl.u8}, "start does not fit in u8"),
