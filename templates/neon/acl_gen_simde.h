@@ -10,6 +10,13 @@
 #endif
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/simde-common.h>
+#if defined(__GNUC__)
+/* Arm's instructions wrap, and SIMDe writes them with signed C operators, which a sanitizer would report. */
+#undef SIMDE_FUNCTION_ATTRIBUTES
+#define SIMDE_FUNCTION_ATTRIBUTES \
+  static inline __attribute__((always_inline, no_sanitize("shift", "signed-integer-overflow")))
+#endif
 #include <simde/arm/neon.h>
 
 #include <math.h>
@@ -141,10 +148,16 @@ ACL_GEN_BINARY(vmaxq_f64, float64x2, acl_gen_host_max(a, b))
 ACL_GEN_ACROSS(vminvq_f32, acl_gen_host_min)
 #undef vmaxvq_f32
 ACL_GEN_ACROSS(vmaxvq_f32, acl_gen_host_max)
+#undef vmaxvq_f64
+static inline double vmaxvq_f64(float64x2_t a) { return acl_gen_host_max(vgetq_lane_f64(a, 0), vgetq_lane_f64(a, 1)); }
 #undef vaddvq_f32
 ACL_GEN_ACROSS(vaddvq_f32, acl_gen_host_add)
 
-/* The absolute value of -0 is +0. */
+/* Rounding keeps the sign of zero, and the absolute value drops it. */
+#undef vrndnq_f32
+ACL_GEN_UNARY(vrndnq_f32, float32x4, float32x4, rintf(a))
+#undef vrndnq_f64
+ACL_GEN_UNARY(vrndnq_f64, float64x2, float64x2, rint(a))
 #undef vabsq_f16
 #define vabsq_f16(a) vreinterpretq_f16_u16(vandq_u16(vreinterpretq_u16_f16(a), vdupq_n_u16(0x7fff)))
 

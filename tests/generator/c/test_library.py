@@ -111,7 +111,7 @@ def test_a_freestanding_cpp_program_needs_only_memcpy_and_memset(files, tmp_path
     sources = written(tmp_path, files)
     (tmp_path / "main.cpp").write_text(
         "".join(f'#include "{name}"\n' for name in ("sample.h", "string_2.h"))
-        + 'extern "C" int start() { auto pack = acl_gen_empty_pack(); return blend_f32_run(&pack, 0, 0).code; }\n'
+        + 'extern "C" int start() { auto p = acl_gen_empty_pack(); return blend_f32_run(&p, 0, 0).code; }\n'
     )
     run(tmp_path, *CROSS["gcc"], "-std=c99", "-O2", "-ffreestanding", *STRICT, "-c", *sources)
     run(tmp_path, *CROSS["clang"], "-std=c++11", *STRICT, "-c", "main.cpp")

@@ -1,4 +1,4 @@
-"""Each intrinsic that the back end can emit gives, through SIMDe and its corrections, what it gives on Arm."""
+"""Each intrinsic that can be emitted gives, through SIMDe and its corrections, what it gives on Arm."""
 
 import re
 import subprocess

@@ -134,8 +134,8 @@ def test_processes_share_a_cold_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("ACL_GEN_CACHE", str(tmp_path / "caché folder"))
     script = (
         "import subprocess; from acl_gen import generator;"
-        "subprocess.run(generator.backend('neon').toolchain.executable({'m.c': 'int main(void) { return 0; }'}),"
-        "check=True)"
+        "built = generator.backend('neon').toolchain.executable({'m.c': 'int main(void) { return 0; }'});"
+        "subprocess.run(built, check=True)"
     )
     processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
