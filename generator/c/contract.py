@@ -55,9 +55,10 @@ class Contract:
         )
         axes = [*dict.fromkeys([*(axis.name for axis in trace.axes), *(a for b in operands for a in b.axes)])]
         vars(self).update(trace=trace, params=Params(self.variant), operands=operands, axes=axes)
-        for (what, limit), given in zip(_LIMITS.items(), (operands, axes, self.packed), strict=True):
-            if len(given) > limit:
-                problem = f"{self.variant.kernel.name} has {len(given)} {what}; generated code takes {limit}"
+        counts = len(operands), len(axes), len(self.packed)
+        for (what, limit), count in zip(_LIMITS.items(), counts, strict=True):
+            if count > limit:
+                problem = f"{self.variant.kernel.name} has {count} {what}; generated code takes {limit}"
                 raise self.variant.kernel.error(problem, "split it into several kernels")
 
     @property

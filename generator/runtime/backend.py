@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from acl_gen.dsl import ArgumentError, Kernel, Operator, Plan, TensorInfo, operators
@@ -75,15 +75,14 @@ class Backend(ABC):
         """A tensor laid out as `info` says, in the memory that this backend computes in."""
         return Tensor.allocate(info)
 
-    @contextlib.contextmanager
     def resident(
         self, tensors: Mapping[Storage, BaseTensor], written: Set[Storage]
-    ) -> Iterator[Mapping[Storage, BaseTensor]]:
+    ) -> contextlib.AbstractContextManager[Mapping[Storage, BaseTensor]]:
         """The tensors in this backend's memory for the time of a run. The `written` ones are brought back."""
         for tensor in tensors.values():
             if not isinstance(tensor, Tensor):
                 raise ArgumentError(f"the {self.name} backend cannot reach a device's tensor; use .numpy()")
-        yield tensors
+        return contextlib.nullcontext(tensors)
 
     def validate(
         self, subject: Kernel | Operator, /, *inputs: Any, out: Any = None, **arguments: Any
