@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from acl_gen.dsl.facts import Facts
@@ -25,9 +26,10 @@ class IndexText:
     """`spell` names a symbol. The inline functions that the text calls are added to `helpers`."""
 
     def __init__(
-        self, spell: Callable[[str], str], helpers: dict[str, str], ctype: str = "ptrdiff_t"
+        self, spell: Callable[[str], str], helpers: dict[str, str], ctype: str = "ptrdiff_t", suffix: str = ""
     ) -> None:
         self._spell, self._helpers, self._ctype = spell, helpers, ctype
+        self._suffix = suffix  # of those functions' names, where one program may have two index types
 
     def value(self, value: Poly, facts: Facts | None = None) -> str:
         facts = facts or Facts()
@@ -61,9 +63,11 @@ class IndexText:
     def _helper(self, name: str) -> str:
         if name in ("reflect_index", "symmetric_index"):
             self._helper("floor_mod")
-        if name not in self._helpers:
-            self._helpers[name] = render("project/index_helper.c.j2", name=name, index=self._ctype).strip()
-        return name
+        if name + self._suffix not in self._helpers:
+            text = render("project/index_helper.c.j2", name=name, index=self._ctype).strip()
+            names = "|".join(_HELPERS.values())
+            self._helpers[name + self._suffix] = re.sub(rf"\b({names})\b", rf"\1{self._suffix}", text)
+        return name + self._suffix
 
 
 def bracketed(text: str) -> str:

@@ -18,12 +18,13 @@ class Argument:
 
     buffer  a buffer of the trace; pass the address of its first element
     packed  an entry of Routine.packed; pass its address, aligned to 16
+    offset  in OpenCL, where those two are a cl_mem: the same key; pass the first element's place, in elements
     symbol  an index symbol of the trace (an extent, a stride or an int parameter)
     scalar  nothing; pass the value of `node`, which is made of the trace's scalars and symbols
     start, end  a window axis of the trace; pass the bounds to compute
     """
 
-    kind: Literal["buffer", "packed", "symbol", "scalar", "start", "end"]
+    kind: Literal["buffer", "packed", "offset", "symbol", "scalar", "start", "end"]
     key: str
     name: str  # a valid C identifier
     ctype: str  # as in "const float *" or "ptrdiff_t "; the name follows it directly

@@ -12,4 +12,5 @@ class Machine:
     dot_across_rows: bool = True  # whether it pays to interleave vectors for a dot product, as in depthwise
     shifts_left_only: bool = False  # a right shift by a vector takes negated counts
     reloads: bool = False  # a load is cheaper than a copy between registers
+    packs_rows: bool = False  # neighbouring vectors run at once, so the vector axis is packed last and whole
     cache_bytes: int = 128 * 1024  # packed constants beyond this are walked in chunks

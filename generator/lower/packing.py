@@ -14,7 +14,7 @@ from acl_gen.dsl.graph import Access, Axis, Node
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
-from .addresses import loads
+from .addresses import loads, recombine
 from .machine import Machine
 from .packed import Packed
 
@@ -125,7 +125,9 @@ class Packer:
             inside = poly(block.name) * self._lanes + poly(lane.name)
             inside = inside if vector.extent % self._lanes == 0 else least(inside, vector.extent - 1)
             node = build.substitute(node, {vector.name: inside})
-            layout = {block: position // self._lanes} | layout | {lane: position % self._lanes}
+            blocks = {block: position // self._lanes}
+            layout = layout | blocks if self._machine.packs_rows else blocks | layout
+            layout[lane] = position % self._lanes
         array = self._array(node, list(layout), f"packed_{name}")
         data = array.data
         if data is not None and data.size and data.tobytes() == data[:1].tobytes() * data.size:
@@ -134,7 +136,7 @@ class Packer:
         address = sum(
             (at * step for at, step in zip(layout.values(), _strides(list(layout)), strict=True)), ZERO
         )
-        return build.load(Access(array.name, (address,)), node.dtype)
+        return build.load(Access(array.name, (recombine(address),)), node.dtype)
 
     def _from_copy(self, load: Node, args: tuple[Node, ...]) -> Node:
         """Read a constant from a dense copy, where no better layout follows from the access."""

@@ -1,0 +1,22 @@
+"""What the generator needs to know about an OpenCL device."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Device:
+    """These choose between correct programs. The defaults suit a mobile GPU, and run anywhere."""
+
+    is_cpu: bool = False
+    compute_units: int = 8
+    max_group_size: int = 64
+    # How many sums of 32 bits a work item can keep in registers, beside the factors that feed them.
+    accumulators: int = 16
+
+    @property
+    def busy_items(self) -> int:
+        """About how many work items it takes to keep the device busy."""
+        return self.compute_units * (4 if self.is_cpu else 256)
+
+
+PORTABLE = Device()

@@ -1,0 +1,45 @@
+"""What follows from a kernel's scalars alone is computed once on the host, so that a device needs no f64."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import boolean, f64, s32
+from acl_gen.dsl.graph import Node, walk
+from acl_gen.dsl.trace import Trace
+
+
+def on_host(trace: Trace) -> tuple[Trace, dict[str, Node]]:
+    """The trace with new scalars in the place of costly values, and the values by the scalars' names."""
+    values: dict[str, Node] = {}
+    done: dict[Node, Node] = {}
+    names = dict(trace.names)
+
+    def is_costly(node: Node) -> bool:
+        if not node.args or not node.free or not node.free <= trace.sources.keys():
+            return False
+        parts = list(walk([node]))
+        return all(part.op != "reduce" for part in parts) and any(
+            part.dtype == f64 or part.op in ("div", "sqrt", "call") for part in parts
+        )
+
+    def passed(node: Node) -> Node:
+        wanted, taken = names.get(node, "derived"), {*trace.sources, *trace.buffers, *values}
+        name = next(name for at in range(len(taken) + 1) if (name := f"{wanted}.{at}") not in taken)
+        if node.dtype != boolean:
+            values[name] = node
+            return Node("scalar", node.dtype, attr=name)
+        values[name] = build.make("select", node, build.const(1, s32), build.const(0, s32))
+        return build.make("lt", build.const(0, s32), Node("scalar", s32, attr=name))
+
+    def visit(node: Node) -> Node:
+        if node not in done:
+            done[node] = (
+                passed(node) if is_costly(node) else build.rebuild(node, tuple(map(visit, node.args)))
+            )
+            if node in names:
+                names.setdefault(done[node], names[node])
+        return done[node]
+
+    return replace(trace.with_roots([*map(visit, trace.roots)]), names=names), values

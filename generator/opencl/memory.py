@@ -1,0 +1,95 @@
+"""Loads and stores of vectors. Where an address is known to be aligned, they go through a vector pointer."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from acl_gen.dsl.dtypes import DType
+from acl_gen.dsl.graph import Access, Node
+from acl_gen.dsl.poly import ZERO, Poly, poly
+
+from ..c.code import call, number, pointer
+from ..lower.lanes import lane_of, vector
+from ..lower.loops import Line, Write
+
+if TYPE_CHECKING:
+    from .selection import OpenCL
+
+
+@dataclass(frozen=True)
+class WriteFrom(Write):
+    """Leaves out the first `skipped` lanes."""
+
+    skipped: Poly = ZERO
+
+
+def _way(opencl: OpenCL, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
+    """ "aligned", "checked" if it pays to test the address at run time, or "" for vloadN and vstoreN."""
+    size = opencl.buffers[buffer].dtype.size
+    known = math.gcd(opencl.alignment.get(buffer, size), *(n * size for n in address.terms.values()))
+    if known % (dtype.size * lanes) == 0:
+        return "aligned"
+    # Some drivers take vloadN apart into elements, which is slow for small ones.
+    return "checked" if size < 4 and dtype.size * lanes >= 4 else ""
+
+
+def load(opencl: OpenCL, node: Node) -> Node:
+    buffer, (address, *count), _ = node.attr
+    stored, ctype = opencl.buffers[buffer].dtype.storage, opencl.part_type(node)
+    lanes = node.lanes * node.dtype.size // stored.size
+    if lanes == 1:
+        return opencl.guarded(node, opencl.read(node), opencl.scalar, ctype)
+    source, own = (
+        pointer(buffer, address, *map(opencl.scalar, node.args[1:])),
+        opencl.vector_type(stored, lanes),
+    )
+    if count:
+        read = call(
+            opencl.inline_function("load_partial", stored, lanes), own, source, number(*count), hint=buffer
+        )
+    elif way := _way(opencl, buffer, address, stored, lanes):
+        if way == "aligned" and lanes != node.lanes:
+            name = opencl.inline_function("load_words", node.dtype, node.lanes)
+            return opencl.guarded(node, call(name, ctype, source, hint=buffer), opencl.scalar, ctype)
+        read = call(opencl.inline_function(f"load_{way}", stored, lanes), own, source, hint=buffer)
+    else:
+        read = call(f"vload{lanes}", own, 0, source, hint=buffer)
+    read = read if own == ctype else call(f"as_{ctype}", ctype, read, hint=buffer)
+    return opencl.guarded(node, read, opencl.scalar, ctype)
+
+
+def field(node: Node) -> Node:
+    """Every so manyth element, picked from whole vectors that the other fields share."""
+    (stride, place), (group,), lanes = node.attr, node.args, node.lanes
+    buffer, (address,), _ = group.attr
+    parts = [
+        Node("load", node.dtype, (), Access(buffer, (address + at * lanes,)), lanes) for at in range(stride)
+    ]
+    return vector([lane_of(parts[at // lanes], at % lanes) for at in range(place, stride * lanes, stride)])
+
+
+def store(opencl: OpenCL, write: Write) -> list[Line]:
+    dtype, lanes, values = write.values[0].dtype, write.values[0].lanes, list(write.values)
+    if len(values) > 1:
+        elements = [lane_of(value, lane) for lane in range(lanes) for value in values]
+        parts = [tuple(elements[at : at + lanes]) for at in range(0, len(elements), lanes)]
+        values = [Node("vector", dtype, part, None, lanes) for part in parts]
+    lines = []
+    for at, value in enumerate(values):
+        address = write.address + at * lanes
+        operands = opencl.scalar(value), pointer(write.buffer, address)
+        if write.count is not None or isinstance(write, WriteFrom):
+            span = (
+                (write.skipped, poly(lanes)) if isinstance(write, WriteFrom) else (ZERO, write.count or ZERO)
+            )
+            name = opencl.inline_function("store_partial", dtype, lanes)
+            lines.append(Line(f"{name}({{0}}, {{1}}, {{2}}, {{3}});", (*operands, *map(number, span))))
+        elif way := _way(opencl, write.buffer, address, dtype, lanes):
+            lines.append(
+                Line(f"{opencl.inline_function(f'store_{way}', dtype, lanes)}({{0}}, {{1}});", operands)
+            )
+        else:
+            lines.append(Line(f"vstore{lanes}({{0}}, 0, {{1}});", operands))
+    return lines

@@ -1,0 +1,149 @@
+"""How a kernel's window is shared out among work items, and the default choice for a device."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from acl_gen.dsl.graph import Node
+from acl_gen.dsl.trace import Trace
+
+from ..lower.addresses import is_constant, loads
+from ..lower.products import product_terms
+from ..lower.schedule import Schedule
+from .device import Device
+from .teams import dense_axes, reductions, served_axes
+
+TARGET = "opencl"
+VECTOR_BYTES = 16
+MAX_LANES = 16
+_WARP = 32
+_MAX_TAPS = 49
+
+
+@dataclass(frozen=True)
+class GridSchedule(Schedule):
+    """One work item computes `unroll` vectors at each point of a tile."""
+
+    group_size: int = 64
+    team: bool = False  # a whole work group shares each reduction
+    columns: int = 0  # if not 0, a group's items cover so many steps of the vector axis, then further tiles
+    skips_border: bool = True  # the loops of reductions leave the border out, and so cannot be unrolled
+    flat: bool = False  # rows are joined until they are whole vectors
+
+
+def summed_axes(trace: Trace) -> dict[str, int | None]:
+    return {n.attr.axis.name: n.attr.axis.extent.value for n in reductions(trace)}
+
+
+def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSchedule:
+    summed, served = summed_axes(trace), served_axes(trace)
+    leftover = trace.leftover.get(TARGET, "scalar" if trace.sources else "partial")
+    schedule = GridSchedule(
+        # A bound trace may have lost the padded axis, and needs no padding to be fast.
+        leftover="partial" if leftover == "padded" and not trace.sources else leftover,
+        unroll_budget=0 if trace.sources else 16,
+        vectorizes_reductions=False,
+        group_size=min(device.max_group_size, 64 if device.is_cpu or summed else 256),
+    )
+    if vector is None or vector in served:
+        return _row_schedule(schedule, trace, device)
+    data = [load for load in loads(trace.roots) if vector in load.free and not is_constant(trace, load)]
+    lanes = VECTOR_BYTES // max(node.dtype.size for node in data + [store.value for store in trace.stores])
+    schedule = replace(schedule, vector=vector, lanes=lanes)
+    steps = {
+        name: n for name, n in trace.steps.get(TARGET, {}).items() if name in dict(trace.axes).keys() - served
+    }
+    if steps:
+        return _with_steps(schedule, steps, bound=not trace.sources)
+    if not summed:
+        return replace(schedule, flat=not (trace.sources or device.is_cpu or TARGET in trace.leftover))
+    schedule = replace(schedule, lanes=min(lanes, 4))
+    terms = [term for term in product_terms(trace) if vector in term.free]
+    if shared := next((term for term in terms if any(vector not in arg.free for arg in term.args)), None):
+        return _matrix_schedule(schedule, trace, shared, device)
+    return schedule if trace.sources else _stencil_schedule(schedule, trace, device)
+
+
+def _with_steps(schedule: GridSchedule, steps: Mapping[str, int], bound: bool) -> GridSchedule:
+    tile = {name: n for name, n in steps.items() if name != schedule.vector and n > 1}
+    step = steps.get(str(schedule.vector), schedule.lanes)
+    lanes = math.gcd(step, schedule.lanes if bound else MAX_LANES)
+    return replace(schedule, tile=tile, lanes=lanes, unroll=step // lanes)
+
+
+def _row_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
+    """The data is densest along a reduction, so neighbouring work items take neighbouring terms of it."""
+    length = max((extent.value or 1024 for _, extent in dense_axes(trace)), default=0)
+    if device.is_cpu or min(length, device.max_group_size) < _WARP:
+        return schedule
+    served = served_axes(trace)
+    rows = math.prod(extent.value or device.busy_items for name, extent in trace.axes if name not in served)
+    size = _WARP
+    while 2 * size <= min(device.max_group_size, length) and (
+        length > 16 * size or rows * size < device.busy_items
+    ):
+        size *= 2
+    return replace(schedule, group_size=size, team=True)
+
+
+def _items(schedule: GridSchedule, trace: Trace) -> int:
+    steps = {**schedule.tile, schedule.vector: schedule.lanes * schedule.unroll}
+    return math.prod(math.ceil(int(extent) / steps.get(name, 1)) for name, extent in trace.axes)
+
+
+def _waste(extent: int, step: int) -> float:
+    return math.ceil(extent / step) * step / extent
+
+
+def _matrix_schedule(schedule: GridSchedule, trace: Trace, term: Node, device: Device) -> GridSchedule:
+    """Rows of one factor against columns of the other: the largest tile that leaves the device busy."""
+    shared, streamed = sorted(term.args, key=lambda arg: schedule.vector in arg.free)
+    axes = [name for name, _ in trace.axes if name in shared.free and name not in streamed.free]
+    if not axes:
+        return schedule
+    if trace.sources:
+        return replace(schedule, tile={axes[-1]: 2})
+    extents = dict(trace.axes)
+    height, width = int(extents[axes[-1]]), int(extents[str(schedule.vector)])
+
+    def cost(choice: GridSchedule) -> float:
+        rows, step = choice.tile.get(axes[-1], 1), choice.lanes * choice.unroll
+        idle = max(1, device.busy_items / _items(choice, trace))
+        return _waste(height, rows) * idle * (1 + 4 / rows + 4 / step)
+
+    choices = [
+        replace(schedule, unroll=unroll, tile={axes[-1]: rows} if rows > 1 else {}, columns=8)
+        for unroll in (1, 2)
+        for rows in range(1, min(height, 8) + 1)
+        if rows * unroll * schedule.lanes <= device.accumulators
+        and (unroll == 1 or width % (unroll * schedule.lanes) == 0)
+    ]
+    return replace(min(choices, key=cost), unroll_budget=64, group_size=min(device.max_group_size, 128))
+
+
+def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
+    """Tiles along the axes where neighbouring outputs read the same elements."""
+    summed = summed_axes(trace)
+    data = [load for load in loads(trace.roots) if not is_constant(trace, load) and load.free & summed.keys()]
+    guards = [guard for load in data for guard in load.attr.guards]
+    positions = guards or [load.attr.position[0] for load in data]
+    sliding = [
+        axis
+        for axis in trace.axes
+        if axis.name != schedule.vector and any(axis.name in position.symbols for position in positions)
+    ]
+    if math.prod(extent or math.inf for extent in summed.values()) > _MAX_TAPS:
+        return schedule
+    schedule = replace(
+        schedule, unroll_budget=1000, skips_border=False, group_size=min(device.max_group_size, 128)
+    )
+    best = schedule
+    for steps in ((2,), (2, 2), (4, 2)):
+        tile = {name: min(n, int(extent)) for (name, extent), n in zip(sliding[::-1], steps, strict=False)}
+        choice = replace(schedule, tile=tile)
+        fits = math.prod(steps) * schedule.lanes <= device.accumulators
+        if fits and _items(choice, trace) >= 2 * device.busy_items:
+            best = choice
+    return best

@@ -1,0 +1,302 @@
+"""Selects OpenCL C for the nodes of a lowered program.
+
+f16 is held as its bits. A vector of conditions is a vector of signed integers, all ones where it holds.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32, s64
+from acl_gen.dsl.graph import Names, Node, walk
+from acl_gen.dsl.spans import span, wraps
+from acl_gen.dsl.trace import Buffer
+
+from ..c.code import call, code, number
+from ..c.indices import IndexText
+from ..c.render import render
+from ..c.scalar import HINTS, ScalarC
+from ..lower.expansions import expand
+from ..lower.lanes import combine, splat
+from ..lower.loops import Line, Write
+from . import memory
+
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
+_OPERATORS = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "quotient": "/", "and": "&", "or": "|", "xor": "^",
+    "shl": "<<", "shr": ">>", "lt": "<", "le": "<=", "eq": "==",
+}  # fmt: skip
+_COMPARISONS = ("lt", "le", "eq")
+_FLOAT_FUNCTIONS = {"round_away": "round", "abs": "fabs"} | {
+    op: op for op in ("fma", "sqrt", "floor", "ceil", "trunc", "rint")
+}
+_INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz")
+_ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
+
+
+class OpenCL(ScalarC):
+    """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple."""
+
+    address_space = "__global "
+
+    def __init__(
+        self,
+        buffers: Mapping[str, Buffer],
+        names: Names,
+        index_type: str,
+        alignment: Mapping[str, int],
+        group_size: int,
+    ) -> None:
+        super().__init__(buffers, names)
+        self.index_type, self.alignment, self._group_size = index_type, alignment, group_size
+        self.scratch: dict[str, str] = {}  # by name, the declarations of arrays in local memory
+
+    def ctype(self, dtype: DType) -> str:
+        if dtype.is_float:
+            return {16: "ushort", 32: "float", 64: "double"}[dtype.bits]
+        return "int" if dtype == boolean else "u" * (dtype.kind == "uint") + _INTEGERS[dtype.bits]
+
+    def vector_type(self, dtype: DType, lanes: int) -> str:
+        return self.ctype(dtype) + str(lanes) * (lanes > 1)
+
+    def part_type(self, node: Node) -> str:
+        is_mask = node.dtype == boolean and node.lanes > 1
+        return self.vector_type(_mask_type(node) if is_mask else node.dtype, node.lanes)
+
+    def lowest(self, dtype: DType) -> str:
+        return f"{_INTEGERS[dtype.bits].upper()}_MIN"
+
+    def literal_suffix(self, dtype: DType) -> str:
+        return "u" * (dtype.kind == "uint" and dtype.bits >= 32) + "L" * (dtype.bits == 64)
+
+    def literal(self, node: Node) -> Node:
+        if node.dtype == f32 and math.isinf(node.value):
+            return code("-" * (node.value < 0) + "INFINITY", "float", form="free")
+        return super().literal(node)
+
+    def arguments(self, node: Node) -> list[Node]:
+        """The program turns contraction off, so products stay rounded."""
+        return list(node.args)
+
+    def index_text(self, spell: Callable[[str], str]) -> IndexText:
+        return IndexText(spell, self.helpers, self.index_type, "_s64" * (self.index_type == "long"))
+
+    def write(self, write: Write) -> list[Line]:
+        return super().write(write) if write.values[0].lanes == 1 else memory.store(self, write)
+
+    def inline_function(self, kind: str, dtype: DType, lanes: int, prefix: str = "", **values: object) -> str:
+        """The name of a function of templates/opencl/helper.cl.j2, which is emitted if it has not been."""
+        name = f"{prefix or kind}_{dtype}" + f"x{lanes}" * (lanes > 1)
+        if name not in self.helpers:
+            self.helpers[name] = render(
+                "opencl/helper.cl.j2",
+                kind=kind,
+                name=name,
+                element=self.ctype(dtype),
+                type=self.vector_type(dtype, lanes),
+                lanes=lanes,
+                n=str(lanes) * (lanes > 1),
+                **values,
+            ).strip()
+        return name
+
+    def select(self, node: Node) -> Node:
+        if node.op in ("const", "scalar", "variable", "test"):
+            return super().select(node)
+        return (
+            self._movement(node)
+            or self._conversion(node)
+            or self._pattern(node)
+            or self._builtin(node)
+            or (super().select(node) if node.lanes == 1 else self._vector_operation(node))
+        )
+
+    def lacking(self, node: Node) -> Node:
+        """From simpler operations, on as many lanes."""
+        expanded = expand(node)
+        assert expanded, f"no OpenCL C for {node.op} on {node.dtype}"
+        return self.scalar(splat(_with_lanes(expanded, {arg: arg for arg in node.args}), node.lanes))
+
+    def _movement(self, node: Node) -> Node | None:
+        ctype = self.part_type(node)
+        match node.op:
+            case "index" if ctype == self.index_type:
+                return number(node.attr)
+            case "load":
+                return memory.load(self, node)
+            case "field":
+                return self.scalar(memory.field(node))
+            case "lane":
+                whole = self.scalar(node.args[0])
+                text = f"{{0}}.s{node.attr:x}"
+                if node.dtype == boolean:
+                    return code(f"{text} != 0", ctype, whole, form="infix", hint="condition")
+                loose = whole.op == "code" and whole.attr.form in ("infix", "prefix")
+                return code(text, ctype, whole, form="prefix" if loose else "free")
+            case "reverse":
+                order = "".join(f"{lane:x}" for lane in reversed(range(node.lanes)))
+                return code(
+                    f"{{0}}.s{order}", ctype, self.scalar(node.args[0]), form="prefix", hint="reversed"
+                )
+            case "splat" | "vector":
+                each = "-({})" if node.dtype == boolean else "{}"
+                listed = ", ".join(each.format(f"{{{at}}}") for at in range(len(node.args)))
+                form = "free" if node.op == "splat" else "call"
+                return code(
+                    f"({ctype})({listed})", ctype, *map(self.scalar, node.args), form=form, hint="lanes"
+                )
+            case "team":
+                scratch = f"shares_{node.dtype}"
+                self.scratch[scratch] = f"__local {ctype} {scratch}[{self._group_size}];"
+                pair = [Node("scalar", node.dtype, (), name) for name in ("own", "other")]
+                combined = self.expression(build.make(node.attr, *pair), str)
+                name = self.inline_function("team", node.dtype, 1, f"group_{node.attr}", combined=combined)
+                return call(name, ctype, self.scalar(node.args[0]), scratch, self._group_size)
+            case "call" if node.lanes > 1 and any(each.dtype == boolean for each in (node, *node.args)):
+                given = dict(zip(node.attr.parameters, node.args, strict=True))
+                return self.scalar(splat(_with_lanes(node.attr.body, given), node.lanes))
+            case "call":
+                return self.call(node, [self.scalar(splat(a, node.lanes)) for a in node.args], node.lanes)
+        return None
+
+    def _typed(self, node: Node) -> Node:
+        """As the argument of an overloaded function, where C's promotion to int would pick another."""
+        value = self.scalar(node)
+        return self.converted(value, node.dtype) if node.lanes == 1 and node.dtype.bits < 32 else value
+
+    def _conversion(self, node: Node) -> Node | None:
+        if node.op not in ("cast", "cast_sat", "bitcast", "truncate"):
+            return None
+        (value,), target, lanes, ctype = node.args, node.dtype, node.lanes, self.part_type(node)
+        source = value.dtype
+        if node.op == "bitcast":
+            same = self.part_type(value) == ctype
+            return self.scalar(value) if same else call(f"as_{ctype}", ctype, self._typed(value), hint="bits")
+        if source == f16 and target != f32:
+            return self.scalar(Node("cast", target, (Node("cast", f32, (value,), None, lanes),), None, lanes))
+        if source == f16:
+            return call(self.inline_function("widen", f16, lanes), ctype, self.scalar(value), hint="widened")
+        if target == f16:
+            real = f64 if source == f64 else f32
+            value = value if source.is_float else Node("cast", real, (value,), None, lanes)
+            return call(self.inline_function("narrow", real, lanes, "to_f16"), ctype, self.scalar(value))
+        if node.op == "cast" and source.is_float and target.is_integer:
+            rounding = _ROUNDINGS.get(value.op, "")
+            value = value.args[0] if value.op in _ROUNDINGS else value
+            name = self.inline_function(
+                "saturate", source, lanes, f"to_{target}{rounding}", result=ctype, rounding=rounding
+            )
+            return call(name, ctype, self.scalar(value), hint="converted")
+        if node.op == "cast_sat":
+            return call(f"convert_{ctype}_sat", ctype, self._typed(value), hint="narrowed")
+        if lanes == 1:
+            return None
+        if source.is_integer and target.is_integer and source.bits == target.bits:
+            return call(f"as_{ctype}", ctype, self.scalar(value), hint="bits")
+        return call(f"convert_{ctype}", ctype, self.scalar(value), hint="converted")
+
+    def _pattern(self, node: Node) -> Node | None:
+        ctype, lanes = self.part_type(node), node.lanes
+        if node.op in ("min", "max") and node.dtype.is_float:
+            value, bound = node.args
+            limit = (bound.args[0] if bound.op == "splat" else bound).value
+            if limit is None or math.isnan(limit):
+                return None
+            # NaN fails the comparison, and so stays. Of two zeros, the one with the wanted sign is taken.
+            ties = limit == 0 and (math.copysign(1, limit) < 0) == (node.op == "min")
+            pair = (bound, value) if node.op == "min" else (value, bound)
+            beyond = Node("le" if ties else "lt", boolean, pair, None, lanes)
+            chosen = self.select(Node("select", node.dtype, (beyond, bound, value), None, lanes))
+            return Node("code", s64, chosen.args, chosen.attr._replace(hint=HINTS[node.op]))
+        dots = [arg for arg in node.args if arg.op in ("sdot", "udot")] if node.op == "add" else []
+        if dots or node.op in ("sdot", "udot"):
+            dot = dots[0] if dots else node
+            start = node.args[node.args[0] is dot] if dots else splat(build.const(0, s32), lanes)
+            one = self.inline_function("dot", s32, 1, dot.op, signed=dot.op == "sdot")
+            name = self.inline_function("dots", s32, lanes, dot.op, one=one)
+            return call(name, ctype, *map(self.scalar, (*dot.args, start)), hint="sum")
+        if node.op == "doubling_high" and node.dtype == s32:
+            saturates = all(span(arg)[0] == s32.min for arg in node.args)
+            kind = "doubling_high_sat" if saturates else "doubling_high"
+            return call(
+                self.inline_function(kind, s32, lanes), ctype, *map(self.scalar, node.args), hint="scaled"
+            )
+        return None
+
+    def _builtin(self, node: Node) -> Node | None:
+        ctype, hint = self.part_type(node), HINTS.get(node.op, "value")
+        if node.op in _FLOAT_FUNCTIONS and node.dtype.is_float:
+            return call(_FLOAT_FUNCTIONS[node.op], ctype, *map(self.scalar, node.args), hint=hint)
+        if node.op in _INTEGER_FUNCTIONS and node.dtype.is_integer:
+            return call(node.op, ctype, *map(self._typed, node.args), hint=hint)
+        return None
+
+    def _vector_operation(self, node: Node) -> Node:
+        op, dtype, ctype, hint = node.op, node.dtype, self.part_type(node), HINTS.get(node.op, "value")
+        if op == "select":
+            condition, *choices = node.args
+            own = _mask_type(node) if dtype == boolean else plain("int", dtype.bits)
+            chosen, other = (
+                self._mask(arg, own) if dtype == boolean else self.scalar(arg) for arg in choices
+            )
+            if condition.op == "splat":
+                uniform = self.scalar(condition.args[0])
+                return code("{0} ? {1} : {2}", ctype, uniform, chosen, other, form="infix", hint=hint)
+            return call("select", ctype, other, chosen, self._mask(condition, own), hint=hint)
+        if (op not in _OPERATORS and op not in ("neg", "not")) or (op == "div" and dtype.is_integer):
+            return self.lacking(node)
+        if node.args[0].dtype == boolean:
+            args = [self._mask(arg, _mask_type(node)) for arg in node.args]
+            return _applied(op, ctype, args, "condition")
+        if op in ("add", "sub", "mul", "neg", "shl") and dtype.kind == "int" and (wraps(node) or op == "shl"):
+            # Signed overflow is undefined, so what may wrap is computed unsigned.
+            bits = plain("uint", dtype.bits)
+            unsigned = Node(op, bits, tuple(_viewed(arg, bits) for arg in node.args), None, node.lanes)
+            return call(f"as_{ctype}", ctype, self.scalar(unsigned), hint=hint)
+        # An operator widens a scalar by itself, but only one that has the type of the lanes.
+        bare = [arg.op == "splat" and arg.dtype.bits >= 32 for arg in node.args]
+        bare[0] = bare[0] and not bare[-1] and op not in ("shl", "shr")
+        args = [
+            self.scalar(arg.args[0] if is_bare else arg) for arg, is_bare in zip(node.args, bare, strict=True)
+        ]
+        return _applied(op, ctype, args, hint)
+
+    def _mask(self, condition: Node, dtype: DType) -> Node:
+        if condition.op in ("splat", "vector"):
+            ends = build.const(-1, dtype), build.const(0, dtype)
+            lanes = tuple(build.make("select", arg, *ends) for arg in condition.args)
+            return self.scalar(Node(condition.op, dtype, lanes, None, condition.lanes))
+        mask, ctype = self.scalar(condition), self.vector_type(dtype, condition.lanes)
+        return mask if mask.attr.ctype == ctype else call(f"convert_{ctype}", ctype, mask, hint="mask")
+
+
+def _applied(op: str, ctype: str, args: Sequence[Node], hint: str) -> Node:
+    if op in ("neg", "not"):
+        return code(f"{'-' if op == 'neg' else '~'}{{0}}", ctype, *args, form="prefix", hint=hint)
+    return code(f"{{0}} {_OPERATORS[op]} {{1}}", ctype, *args, form="infix", hint=hint)
+
+
+def _viewed(value: Node, dtype: DType) -> Node:
+    if value.op == "splat":
+        return splat(build.cast(value.args[0], dtype), value.lanes)
+    return Node("bitcast", dtype, (value,), None, value.lanes)
+
+
+def _mask_type(condition: Node) -> DType:
+    """That of the first comparison that it is made of."""
+    if condition.op == "call":
+        return _mask_type(condition.attr.body)
+    if condition.op in _COMPARISONS:
+        return plain("int", condition.args[0].dtype.bits)
+    parts = [arg for arg in condition.args if arg.dtype == boolean and arg.op not in ("splat", "vector")]
+    return _mask_type(parts[0]) if parts and condition.op not in ("splat", "vector") else s32
+
+
+def _with_lanes(root: Node, given: Mapping[Node, Node]) -> Node:
+    """An expression of scalars, with the given nodes, which may be vectors, in the place of some."""
+    done = dict(given)
+    for node in walk([root], lambda node: node not in given):
+        done[node] = combine(node, tuple(done[arg] for arg in node.args)) if node.args else node
+    return done[root]

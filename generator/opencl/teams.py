@@ -1,0 +1,125 @@
+"""Reductions that a whole work group shares. Each member takes every so manyth term.
+
+The operation "team" combines the members' values of args[0] with the primitive `attr`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Set
+from dataclasses import replace
+from functools import reduce
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Axis, Node, walk
+from acl_gen.dsl.poly import ZERO, Poly, ceil_div, poly
+from acl_gen.dsl.trace import Trace
+
+from ..lower.addresses import is_constant, loads
+
+# A member keeps up to so many elements of a row in registers, and so reads each only once.
+MAX_HELD = 32
+
+
+def reductions(trace: Trace) -> list[Node]:
+    return [node for node in trace.nodes() if node.op == "reduce"]
+
+
+def served_axes(trace: Trace) -> list[str]:
+    """The axes that reduced values serve whole, as in softmax, and along which they are too dear to repeat."""
+    found = reductions(trace)
+    axes = {node.attr.axis for node in found}
+    terms = math.prod(extent.value or 1 for _, extent in axes)
+    return [
+        name
+        for name, extent in trace.axes
+        if not any(name in node.free for node in found)
+        and (any(extent == axis.extent for axis in axes) or (extent.value or math.inf) < terms)
+    ]
+
+
+def dense_axes(trace: Trace) -> list[Axis]:
+    """The reduced axes along which the data lies side by side."""
+    return [
+        node.attr.axis
+        for node in reductions(trace)
+        if any(
+            load.attr.position[0].slope(node.attr.axis.name) == 1 and not is_constant(trace, load)
+            for load in loads(node.args)
+        )
+    ]
+
+
+def is_held(extent: Poly, size: int) -> bool:
+    return extent.value is not None and extent.value <= MAX_HELD * size
+
+
+class Member:
+    """Rewrites a trace as one member computes it. The name of a shared axis then counts its own steps."""
+
+    def __init__(self, trace: Trace, number: Poly, size: int) -> None:
+        self._trace, self._number, self._size = trace, number, size
+        self._names = dict(trace.names)
+        self._looped = {node.attr.axis.name for node in reductions(trace)}
+
+    def share(self, summed: Set[str], stored: Axis | None) -> Trace:
+        """Without a `stored` axis to share out, the first member stores."""
+
+        def rule(node: Node, args: tuple[Node, ...]) -> Node:
+            return self._shared(build.rebuild(node, args), summed)
+
+        trace = self._trace.with_roots(build.rewrite(self._trace.roots, rule, self._names))
+        stores = []
+        for store in trace.stores:
+            if stored:
+                store = store._replace(
+                    position=(store.position[0].substitute({stored.name: self._position(stored)}),),
+                    value=self._own(store.value, stored),
+                    condition=self._own(store.condition, stored),
+                )
+            wanted = build.test(self._inside(stored) if stored else -self._number)
+            stores.append(store._replace(condition=build.make("and", store.condition, wanted)))
+        return replace(trace, stores=tuple(stores), names=self._names)
+
+    def _position(self, axis: Axis) -> Poly:
+        return poly(axis.name) * self._size + self._number
+
+    def _inside(self, axis: Axis) -> Poly:
+        """All members take as many steps along a held row, so some must test the last."""
+        ragged = is_held(axis.extent, self._size) and axis.extent % self._size != 0
+        return axis.extent - 1 - self._position(axis) if ragged else ZERO
+
+    def _own(self, root: Node, axis: Axis) -> Node:
+        """`root` at the member's position, reading nothing past the end."""
+        done: dict[Node, Node] = {}
+        for node in walk([root], lambda node: axis.name in node.free):
+            args = tuple(done.get(arg, arg) for arg in node.args)
+            moved = build.rebuild(
+                node, args, lambda value: value.substitute({axis.name: self._position(axis)})
+            )
+            if moved.op == "load":
+                access = moved.attr._replace(guards=(*moved.attr.guards, self._inside(axis)))
+                moved = build.load(access, moved.dtype, *moved.args or [build.const(0, moved.dtype)])
+            if node in self._names:
+                self._names.setdefault(moved, self._names[node])
+            done[node] = moved
+        return done.get(root, root)
+
+    def _shared(self, node: Node, summed: Set[str]) -> Node:
+        # Members must pass barriers in step, so what is computed inside a loop is not shared.
+        outside = self._looped.union(served_axes(self._trace)) if node.op == "reduce" else set()
+        if node.op != "reduce" or node.free & outside:
+            return node
+        kind, axes, term = node.attr.kind, [], node
+        while term.op == "reduce" and term.attr.kind == kind:
+            axes.append(term.attr.axis)
+            term = term.args[0]
+        axis = next((axis for axis in reversed(axes) if axis.name in summed), None)
+        if axis is None:
+            return node
+        inside = build.test(self._inside(axis))
+        term = build.make("select", inside, self._own(term, axis), build.identity(kind, node.dtype))
+        length = axis.extent if is_held(axis.extent, self._size) else axis.extent - self._number
+        axes[axes.index(axis)] = Axis(axis.name, ceil_div(length, self._size))
+        total = reduce(lambda body, each: build.reduce(kind, each, body), reversed(axes), term)
+        return Node("team", node.dtype, (total,), kind)
