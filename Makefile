@@ -34,6 +34,7 @@ check: $(VENV)/.installed
 	$(BIN)/acl-gen check --backend numpy --backend qemu
 	$(BIN)/acl-gen check --backend neon --backend opencl --quick
 	$(BIN)/acl-gen check examples/*.py --backend numpy --backend neon --backend qemu --backend opencl
+	$(BIN)/acl-gen check examples/*.py --backend oclgrind --quick
 
 fresh: $(VENV)/.installed
 	$(BIN)/acl-gen emit $(MANIFEST) -o generated --check

@@ -75,7 +75,8 @@ class Worker:
                     logged = os.fstat(_STDERR).st_size
                     count += run_case(runner, problem, expected, case.scenario)
                     if task.backend == OCLGRIND and (log := os.pread(_STDERR, _MAX_LOG, logged)):
-                        raise Mismatch(f"Oclgrind reports:\n{log.decode(errors='replace').strip()}")
+                        first = log.decode(errors="replace").strip().partition("\n\n")[0]
+                        raise Mismatch(f"Oclgrind reports: {first.strip()}")
         except (Mismatch, CrashError, BuildError, ArgumentError) as error:
             message = str(error)
         except Error:

@@ -4,6 +4,7 @@ import dataclasses
 
 from acl_gen import dsl
 from acl_gen.generator.neon import library
+from acl_gen.generator.runtime import opencl_launches
 
 NEON_FAULTS = {
     "over_read": "if (w_end == 7) (void)((volatile const float *)src)[h_end * src_h_stride];",
@@ -17,6 +18,11 @@ NEON_FAULTS = {
     "race": "w_start = 0;",
     "hang": "for (volatile int waiting = w_end == 3; waiting;) {}",
     "sound": "",
+}
+# Neither changes a result, so only Oclgrind can tell.
+OPENCL_FAULTS = {
+    "race": "if (w_end == 9) dst[dst_offset] = src[src_offset] + 1;",
+    "over_read": "if (w_end == 7 && src[src_offset + h_end * src_h_stride] == 99) return;",
 }
 
 
@@ -39,3 +45,4 @@ def _planting(generate, faults):
 
 globals().update({name: _increment(name) for name in NEON_FAULTS})
 library.routine = _planting(library.routine, NEON_FAULTS)
+opencl_launches.routine = _planting(opencl_launches.routine, OPENCL_FAULTS)

@@ -47,3 +47,11 @@ def test_a_hang_is_a_failure():
     results(["hang"], "neon", case=Case("plain", "w", 1))  # so that it is built
     found = results(["hang"], "neon", case=Case("plain", "w", 3), timeout=5)["hang"]
     assert (found.status, found.message) == ("failed", "no answer in 5 s")
+
+
+def test_oclgrind_catches_what_changes_no_result():
+    found = results(["race", "over_read", "sound"], "oclgrind", quick=True)
+    assert found["sound"].status == "passed"
+    assert (str(found["race"].case), str(found["over_read"].case)) == ("plain,w=9", "plain,w=7")
+    assert "data race" in found["race"].message
+    assert "Invalid read" in found["over_read"].message
