@@ -61,7 +61,7 @@ def write_folder(folder: Path, library: Library, owner: str) -> Changes:
                     f"{folder / changes.foreign[0]} was not written by acl-gen, so nothing was written; "
                     "move it away, or choose another folder"
                 )
-            if changes.written or changes.removed or after != before:
+            if changes.written or changes.removed or after != before or (folder / _STAGING).exists():
                 _apply(folder, changes, before, after, owner)
     except OSError as error:
         raise Error(f"cannot write to {folder}: {error.strerror}") from None
@@ -78,12 +78,14 @@ def folder_difference(folder: Path, library: Library, owner: str) -> str:
         raise Error(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def write_file(path: Path, text: str | bytes) -> None:
+def write_file(path: Path, text: str | bytes, executable: bool = False) -> None:
     """Replace one file that the user named, all at once."""
     staged = path.parent / f".{path.name}.{os.getpid()}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         staged.write_bytes(text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text)
+        if executable:
+            staged.chmod(0o755)
         staged.replace(path)
     except OSError as error:
         with contextlib.suppress(OSError):
