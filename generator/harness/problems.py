@@ -122,7 +122,7 @@ class Problems:
             inputs = _broadcast(inputs, self.sample.results, size, rng)
         plan = operators.plan(self.subject, inputs, example.arguments, outputs)
         special = kind == "special" and not example.finite
-        summed = special and any(sums_floats(launch.call.trace) for launch in plan.launches)
+        summed = any(sums_floats(launch.call.trace) for launch in plan.launches)
         arrays: list[Array | None] = []
         for at, info in enumerate(inputs):
             if info is None:
@@ -136,6 +136,9 @@ class Problems:
                 array = values.special(whole.shape, info.dtype, rng, summed)
             else:
                 array = values.ordinary(whole.shape, info.dtype, rng)
+            if summed and kind == "broadcast" and info.dtype.is_float:
+                # Equal terms round one way, which examples' tolerances do not expect. These sum exactly.
+                array = np.asarray(np.round(array * 16) / 16)
             repeated = tuple(slice(None if stride else 1) for stride in info.strides)
             arrays.append(np.broadcast_to(array[(*repeated, ...)], whole.shape))
         return Problem(self.subject, example, plan, arrays, special)
