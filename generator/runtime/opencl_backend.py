@@ -93,7 +93,7 @@ class OpenclBackend(Backend):
 
     def prepare(self, plans: Iterable[Plan]) -> None:
         variants = dict.fromkeys(launch.call.variant for plan in plans for launch in plan.launches)
-        self._build([any_shape(variant.trace(), self.device) for variant in variants])
+        self.build([any_shape(variant.trace(), self.device) for variant in variants])
 
     def load(self, launches: Sequence[Loading], specialize: bool) -> list[Executable]:
         made, needed = [], []
@@ -101,7 +101,7 @@ class OpenclBackend(Backend):
             large = max(math.prod(view.shape) for view in launch.views.values()) >= _LARGE
             made.append(KernelLaunch(self, launch, constants, specialize, large))
             needed += made[-1].foreseen({n: v.offset * v.dtype.size for n, v in launch.views.items()})
-        self._build(needed)
+        self.build(needed)
         return [*made]
 
     def specialized(
@@ -119,10 +119,10 @@ class OpenclBackend(Backend):
     def kernel(self, source: Routine) -> tuple[Any, int]:
         """The built kernel, and the size of its work groups."""
         if source not in self._kernels:
-            self._build([source])
+            self.build([source])
         return self._kernels[source]
 
-    def _build(self, routines: Sequence[Routine]) -> None:
+    def build(self, routines: Sequence[Routine]) -> None:
         """Each kernel is cached on its own, whatever it was compiled with."""
         connection = self.connection
         keys = {r: connection.key(r.text, dict(r.helpers)) for r in routines if r not in self._kernels}
