@@ -42,10 +42,10 @@ class Facts:
         for condition in conditions:
             name = next(iter(condition.symbols), "")
             slope = condition.slope(name) if len(condition.symbols) == 1 else None
-            if slope == 1:
-                facts = facts.bounding(name, -condition.offset)
-            elif slope == -1:
-                facts = facts.bounding(name, None, condition.offset)
+            if slope is not None and slope.offset > 0:
+                facts = facts.bounding(name, -(condition.offset // slope.offset))
+            elif slope is not None:
+                facts = facts.bounding(name, None, condition.offset // -slope.offset)
             elif condition.symbols and condition not in facts._known:
                 facts = Facts(facts._bounds, (*facts._known, condition))
         return facts

@@ -17,6 +17,7 @@ from .functions import (
     saturating_add,
     where,
 )
+from .recorder import recorder
 from .tensor import Tensor
 from .value import Operand, Value
 
@@ -69,13 +70,17 @@ def rescale(x: Value, factor: Value, rounding: Rounding = "double", *, signed: V
         return _round_once(x, factor)
     multiplier, shift = fixed_point(factor)
     if rounding == "fast":
-        return doubling_high_multiply(x << maximum(shift, 0), rounding_shift(multiplier, maximum(-shift, 0)))
+        left, multiplier = maximum(shift, 0), rounding_shift(multiplier, maximum(-shift, 0))
+        recorder().name(left=left.node, multiplier=multiplier.node)
+        return doubling_high_multiply(x << left, multiplier)
     return multiply_fixed(x, multiplier, shift, signed=signed)
 
 
 def multiply_fixed(x: Value, multiplier: Value, shift: Value, *, signed: Value | bool = True) -> Value:
     """x * multiplier * 2**(shift - 31), rounded twice."""
-    return shift_away(doubling_high_multiply(x << maximum(shift, 0), multiplier), maximum(-shift, 0), signed)
+    left, right = maximum(shift, 0), maximum(-shift, 0)
+    recorder().name(left=left.node, right=right.node, multiplier=multiplier.node)
+    return shift_away(doubling_high_multiply(x << left, multiplier), right, signed)
 
 
 def shift_away(x: Value, count: Value, signed: Value | bool = True) -> Value:

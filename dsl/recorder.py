@@ -100,9 +100,13 @@ class Recorder:
             low, high = low + least(travel, 0), high + greatest(travel, 0)
         return self.facts().simplify(low), self.facts().simplify(high)
 
+    def name(self, **nodes: Node) -> None:
+        for name, node in nodes.items():
+            if node.op not in ("index", "scalar"):
+                self.names.setdefault(node, name)
+
     def note_names(self, frame: FrameType | None = None) -> None:
         """Remember the author's names for the values in the running body, to use in the emitted code."""
-        for name, local in (frame or author_frame()).f_locals.items():
-            node = getattr(local, "node", None)
-            if isinstance(node, Node) and name != "_" and node.op not in ("index", "scalar"):
-                self.names.setdefault(node, name)
+        values = (frame or author_frame()).f_locals.items()
+        nodes = {name: getattr(value, "node", None) for name, value in values if name not in ("_", "self")}
+        self.name(**{name: node for name, node in nodes.items() if isinstance(node, Node)})

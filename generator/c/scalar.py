@@ -148,10 +148,14 @@ class ScalarC:
         return code(f"({self.ctype(dtype)}){{0}}", self.ctype(dtype), value, form="prefix", hint="converted")
 
     def read(self, load: Node) -> Node:
-        buffer, (address,), _ = load.attr
+        buffer, (address, *inside), _ = load.attr
         computed, ctype = [self.scalar(arg) for arg in load.args[1:]], self.ctype(load.dtype)
         if load.dtype.bits == self.buffers[buffer].dtype.bits:
             return code("{0}", ctype, element(buffer, address, *computed), hint=buffer)
+        if inside:
+            ragged = self.helper("ragged", f"load_ragged_{load.dtype}", ctype)
+            bounds = map(number, inside)
+            return call(ragged, ctype, pointer(buffer, address), *bounds, *computed, hint=buffer)
         word = self.helper("word", f"load_word_{load.dtype}", ctype)
         return call(word, ctype, pointer(buffer, address, *computed), hint=buffer)
 
@@ -289,7 +293,7 @@ def _chain(node: Node, op: str) -> list[Node]:
 
 def _flattened(read: Node, first: int) -> tuple[str, list[Node]]:
     """One template for all the code of a read, and the addresses and counts that it takes."""
-    if read.op != "code":
+    if read.op != "code" or not any(n.op in ("pointer", "element") for n in walk([read])):
         return f"{{{first}}}", [read]
     texts, leaves = [], list[Node]()
     for arg in read.args:

@@ -112,7 +112,12 @@ class Lanes:
         return vector([self.test(node, point.lane(lane)) for lane in range(point.lanes)])
 
     def load(self, node: Node, args: tuple[Node, ...], point: Point) -> Node:
-        buffer, (address,), guards = node.attr
+        if node.attr.guards:
+            node = self._decided(node, point)
+            if node.op != "load":
+                return args[0]
+            args = args[: len(node.args)]
+        buffer, (address, *_), guards = node.attr
         if point.vector not in node.free:
             return build.rebuild(node, args, lambda value: value.substitute(point.at))
         if self._is_byte_lookup(node):
@@ -126,6 +131,15 @@ class Lanes:
             moved = Access(buffer, (address.substitute(at),), tuple(guard.substitute(at) for guard in guards))
             scalars.append(build.load(moved, node.dtype, *(lane_of(arg, lane) for arg in args)))
         return vector(scalars)
+
+    def _decided(self, load: Node, point: Point) -> Node:
+        """Without the guards that the unrolled steps of reductions decide. FALSE if one fails."""
+        steps = {name: at for name, at in point.at.items() if not at.symbols and name != point.vector}
+        outcomes = {guard: self._facts.decide(guard.substitute(steps)) for guard in load.attr.guards}
+        if False in outcomes.values():
+            return build.FALSE
+        guards = tuple(guard for guard, outcome in outcomes.items() if outcome is None)
+        return build.load(load.attr._replace(guards=guards), load.dtype, *load.args)
 
     def _is_byte_lookup(self, node: Node) -> bool:
         """A table of 256 bytes, which NEON can hold in registers."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from acl_gen.dsl import build
 from acl_gen.dsl.build import cast, const, make
 from acl_gen.dsl.dtypes import DType, plain, s8, s32, u8, u32, u64
-from acl_gen.dsl.graph import Axis, Node, walk
-from acl_gen.dsl.poly import Poly, ceil_div, greatest, poly
+from acl_gen.dsl.graph import Access, Axis, Node, walk
+from acl_gen.dsl.poly import ZERO, Poly, ceil_div, greatest, least, poly
 from acl_gen.dsl.spans import fits
 from acl_gen.dsl.trace import Trace
 
@@ -160,17 +160,35 @@ def _word(parts: list[Node]) -> Node:
     return make("join", *parts, dtype=u32 if len(parts) == 4 else u64)
 
 
-def join_loads(node: Node, args: tuple[Node, ...], vector: str | None) -> Node:
-    """A rule that reads the bytes of a word with one load where they lie side by side."""
+def join_loads(node: Node, args: tuple[Node, ...], vector: str | None, ragged: bool) -> Node:
+    """A rule that reads the bytes of a word with one load where they lie side by side.
+
+    With `ragged`, a border may cut through the word. Then the load's position has, after the address, the
+    first byte that is inside and the first after those, and the fill is its last argument.
+    """
     if node.op != "join" or vector in node.free or any(a.op != "load" or len(a.args) > 1 for a in args):
         return build.rebuild(node, args)
     buffer, (address,), guards = args[0].attr
-    if any(
-        (a.attr, a.args) != ((buffer, (address + at,), guards), args[0].args) for at, a in enumerate(args)
-    ):
-        return build.rebuild(node, args)
-    fills = [make("join", *args[0].args * len(args), dtype=node.dtype)] if guards else []
-    return build.load(args[0].attr, node.dtype, *fills)
+    common = tuple(guard for guard in guards if all(guard in arg.attr.guards for arg in args))
+    moves = {guard: change for guard in guards for change in (1, -1) if guard + change in args[1].attr.guards}
+    moves = {guard: change for guard, change in moves.items() if ragged and guard not in common}
+    for at, arg in enumerate(args):
+        expected = {*common, *(guard + at * change for guard, change in moves.items())}
+        if (*arg.attr[:2], {*arg.attr.guards}, arg.args) != (buffer, (address + at,), expected, args[0].args):
+            return build.rebuild(node, args)
+    fill = make("join", *args[0].args * len(args), dtype=node.dtype) if guards else None
+    if fill is None or not moves:
+        return build.load(args[0].attr, node.dtype, fill)
+    first = reduce(greatest, (-guard for guard, change in moves.items() if change > 0), ZERO)
+    stop = reduce(least, (guard + 1 for guard, change in moves.items() if change < 0), poly(len(args)))
+    return build.load(Access(buffer, (address, first, stop), common), node.dtype, fill, fill)
+
+
+def whole_words(node: Node, args: tuple[Node, ...]) -> Node:
+    """A rule that makes plain loads of the ragged words that turn out to be whole."""
+    if node.op == "load" and node.attr.position[1:] == (0, node.dtype.size):
+        return build.load(node.attr._replace(position=node.attr.position[:1]), node.dtype, args[0])
+    return build.rebuild(node, args)
 
 
 def product_terms(trace: Trace) -> list[Node]:

@@ -245,6 +245,7 @@ class Reducer:
             load.attr.position[0].slope(name) == load.dtype.size // buffers[load.attr.buffer].dtype.size
             and not any(name in part.symbols for part in load.attr.guards)
             and not any(name in arg.free for arg in load.args)
+            and len(load.attr.position) == 1
             for load in reads
         )
 

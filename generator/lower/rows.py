@@ -7,6 +7,7 @@ from typing import NamedTuple
 from acl_gen.dsl import build
 from acl_gen.dsl.poly import Poly, ceil_div, least, poly
 
+from .addresses import loads
 from .lanes import Point
 from .loops import If
 from .schedule import Schedule
@@ -107,10 +108,24 @@ class Rows:
         with self._builder.loop(name, span.start, span.end - 1 - poly(name)):
             self._compute((poly(name), 1))
 
+    def _only_writes_vary(self) -> bool:
+        reads = loads(self._tile.trace.roots)
+        return all(read.attr.buffer in self._tile.work.blocked for read in reads if self._axis in read.free)
+
     def _of_any_length(self, span: Range) -> None:
         lanes, builder, end = self._lanes, self._builder, span.end
         if lanes * self._unroll == 1:
             self._one_at_a_time(span)
+            return
+        if self._aligned and self._unroll == 1 and self._policy == "partial" and self._only_writes_vary():
+            # Packed constants come in whole blocks, so one body serves the last block too.
+            block = builder.fresh(self._counter)
+            with builder.loop(block, span.start // lanes, end - 1 - poly(block) * lanes):
+                rest = builder.define("rest", least(end - poly(block) * lanes, lanes))
+                points = [
+                    point.spread(self._axis, poly(block) * lanes, lanes, rest) for point in self._points
+                ]
+                self._tile.compute(points, mostly_whole=True)
             return
         stop = end + lanes - 1 if self._policy == "padded" else end
         if self._policy == "overlap" and self._tile.work.in_place:

@@ -108,8 +108,19 @@ def _matrix_schedule(trace: Trace, vector: str, term: Node, machine: Machine) ->
     needed = math.ceil(columns / per_register) if columns else None
     extents = {name: _interior(trace, name) for name in row_axes[-1:]}
     rows_axis, extent = next(iter(extents.items()), (None, 1))
+    axes = dict(trace.axes).keys()
     paired = term.args[0].dtype.size == 8
     narrow = term.op == "mul" and term.dtype.is_integer
+
+    # Constants of the epilogue stay in registers too.
+    uniform = {
+        arg
+        for n in trace.nodes()
+        if vector in n.free and n.op != "load"
+        for arg in n.args
+        if not arg.free & axes and not loads([arg])
+    }
+    free_registers = machine.registers - 3 - min(len(uniform), 5)
 
     def cost(choice: tuple[int, int]) -> float:
         rows, registers = choice
@@ -124,7 +135,7 @@ def _matrix_schedule(trace: Trace, vector: str, term: Node, machine: Machine) ->
         (rows, registers)
         for registers in range(1, 9)
         for rows in range(1, 9)
-        if rows * registers + rows + registers * (2 if paired else 1) <= machine.registers - 2
+        if rows * registers + rows + registers * (2 if paired else 1) <= free_registers
         and rows <= max(extent if extent is not None else rows, 1)
         and registers <= (needed or 4)
         and not (paired and rows % 2 and rows > 1)

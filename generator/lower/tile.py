@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from acl_gen.dsl import build
@@ -14,7 +15,8 @@ from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Store, Trace
 
 from .lanes import Lanes, Point, combine, lane_of, splat
-from .loops import Builder, Evaluate, Write
+from .loops import Builder, Evaluate, If, Write
+from .products import product_terms
 from .reduction import Reducer
 
 if TYPE_CHECKING:
@@ -32,9 +34,12 @@ class Tile:
         self.uses = Counter([*trace.roots, *(arg for node in trace.nodes() for arg in node.args)])
         self._reducer = self.reducer(self)
 
-    def compute(self, points: Sequence[Point]) -> None:
-        """Emit the kernel's writes at these points."""
+    def compute(self, points: Sequence[Point], *, mostly_whole: bool = False) -> None:
+        """Emit the kernel's writes at these points. With `mostly_whole`, their count is rarely short."""
         stores = [store for store in self.trace.stores if store.condition is not build.FALSE]
+        if self.work.machine.reloads and product_terms(self.trace):
+            # The accumulators need the registers that hoisted constants would take.
+            self.builder.open[-1].defines.update(self.work.blocked)
         # Points that lie side by side stay together, so that their loads and stores can be paired.
         rows = [
             [*row] for _, row in itertools.groupby(points, lambda point: {**point.at, point.vector: None})
@@ -53,9 +58,21 @@ class Tile:
                 results = tuple(value for each in pending for pair in each.values() for value in pair)
                 if len(row) * len(stores) * row[0].lanes > 1:
                     self.builder.add(Evaluate(results))
-                for point, writes in zip(row, pending, strict=True):
-                    while writes:
-                        self._write(writes, point)
+                count = row[0].count
+                if count is None or not mostly_whole:
+                    self._write_all(pending, row)
+                    continue
+                whole, partial = self.builder.block(), self.builder.block()
+                with self.builder.inside(whole):
+                    self._write_all(pending, [replace(point, count=None) for point in row])
+                with self.builder.inside(partial):
+                    self._write_all(pending, row)
+                self.builder.add(If(((build.test(count - row[0].lanes), whole), (None, partial))))
+
+    def _write_all(self, pending: list[dict[Store, tuple[Node, Node]]], points: list[Point]) -> None:
+        for point, writes in zip(points, map(dict, pending), strict=True):
+            while writes:
+                self._write(writes, point)
 
     def values(self, node: Node, points: Sequence[Point]) -> list[Node]:
         """The lowered value of `node` at each point: a scalar, where it is the same in all lanes."""

@@ -19,7 +19,7 @@ from . import addresses
 from .machine import Machine
 from .packed import Packed
 from .packing import Packer
-from .products import dot_products, join_loads, narrow_products, product_terms
+from .products import dot_products, join_loads, narrow_products, product_terms, whole_words
 from .schedule import Schedule, choose_vector_axis, default_schedule, natural_lanes
 
 Scheduler = Callable[[Trace, str | None, Machine], Schedule]
@@ -43,11 +43,8 @@ class Work:
 
     def resolved(self, trace: Trace, facts: Facts) -> Trace:
         """`trace` in a region of the window where the facts hold."""
-        names = dict(trace.names)
-        trace = replace(
-            trace.with_roots([build.resolve(root, facts, names) for root in trace.roots]), names=names
-        )
-        return trace.rewritten(partial(join_loads, vector=self.schedule.vector))
+        join = partial(join_loads, vector=self.schedule.vector, ragged=self.machine.target == "neon")
+        return _resolved(trace.rewritten(join), facts).rewritten(whole_words).rewritten(join)
 
 
 def prepare(
@@ -60,11 +57,8 @@ def prepare(
         len(trace.buffers[source].shape) == len(trace.buffers[target].shape)
         for source, target in trace.in_place_pairs()
     )
-    dense, names = _dense_strides(trace), dict(trace.names)
-    trace = replace(
-        trace.with_roots([build.resolve(r, trace.facts(), names) for r in trace.roots]), names=names
-    )
-    trace = addresses.flatten(trace)
+    dense = _dense_strides(trace)
+    trace = addresses.flatten(_resolved(trace, trace.facts()))
     if not trace.sources:
         trace = addresses.collapse(trace, machine.target)
     vector = choose_vector_axis(addresses.specialize(trace, dense))
@@ -82,6 +76,11 @@ def prepare(
     schedule = scheduler(addresses.specialize(trace, dense), vector, machine)
     trace, packed, blocked = Packer(trace, schedule.vector, schedule.lanes, machine, constants).run()
     return Work(trace, machine, schedule, packed, blocked, bool(blocked), in_place, dense)
+
+
+def _resolved(trace: Trace, facts: Facts) -> Trace:
+    names = dict(trace.names)
+    return replace(trace.with_roots([build.resolve(root, facts, names) for root in trace.roots]), names=names)
 
 
 def _dense_strides(trace: Trace) -> dict[str, int]:

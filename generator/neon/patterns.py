@@ -94,6 +94,22 @@ def widening_multiply(neon: Neon, node: Node) -> Registers | None:
     return _long(neon, "vmull", node, halves) if halves else None
 
 
+def widening_shift(neon: Neon, node: Node) -> Registers | None:
+    value, count = node.args[0], constant_of(node.args[1])
+    halves = _halves(value) if value.op == "cast" and count and count <= node.dtype.bits // 2 else None
+    if not halves or not count:
+        return None
+    narrow, registers = halves[0].dtype, neon.parts(halves[0])
+    wide = resized(narrow, node.dtype.bits)
+    shifted = [
+        intrinsic("vshll_high_n", wide, registers[at // 2], count, of=narrow, hint="wide")
+        if at % 2
+        else intrinsic("vshll_n", wide, low(registers[at // 2], narrow), count, of=narrow, hint="wide")
+        for at in range(count_for(wide, node.lanes))
+    ]
+    return [reinterpret(register, wide, node.dtype) for register in shifted]
+
+
 def accumulation(neon: Neon, node: Node) -> Registers | None:
     """An integer sum or difference whose last operand one instruction can compute too."""
     adds, dtype = node.op == "add", node.dtype
@@ -225,6 +241,7 @@ def _rounded_to_half(node: Node) -> Node:
 PATTERNS: dict[str, tuple[Callable[[Neon, Node], Registers | None], ...]] = {
     "fma": (fused_multiply_add,),
     "mul": (widening_multiply,),
+    "shl": (widening_shift,),
     "add": (accumulation,),
     "sub": (accumulation,),
     "sdot": (dot_product,),

@@ -43,7 +43,7 @@ def intrinsic(
 
 def half_intrinsic(name: str, result: DType, *args: Node | int | str, of: DType | None = None) -> Node:
     """An intrinsic that gives a 64-bit register."""
-    return call(f"{name}_{of or result}", register_type(result, 64), *args, hint="half")
+    return call(f"{name}_{of or result}", register_type(result, 64), *args, hint="low")
 
 
 def reinterpret(register: Node, source: DType, target: DType) -> Node:
