@@ -1,5 +1,6 @@
 """acl-gen compile"""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -18,9 +19,14 @@ def compile_model(
     ] = None,
     target: Annotated[str, typer.Option("--target", metavar="neon|opencl", help="What to write.")] = "neon",
     cpu: options.CpuName = None,
+    device: Annotated[
+        str | None,
+        typer.Option("--device", metavar="NAME", help="Suit the kernels to this machine's OpenCL device."),
+    ] = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
     custom: model_options.CustomFiles = None,
+    tuning: options.TuningFile = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
 ) -> None:
@@ -29,6 +35,12 @@ def compile_model(
     from .output import deliver
 
     settings = Settings.checked(path, name, target, cpu, fast_math)
+    if device:
+        from ..runtime.opencl_device import find_device
+
+        settings = replace(settings, device=find_device(device).properties)
     model = model_options.load(path, input_shapes, custom, fast_math)
-    library = library_of(model.program, settings)
-    deliver(library, output, f"compile {settings.name}", check, depfile, [*model.files, *(custom or ())])
+    with options.tuner(tuning, [settings.target], settings.cpu) as tuner:
+        library = library_of(model.program.with_traces(tuner.trace), settings)
+    read = [*model.files, *(custom or ()), *filter(None, [tuning])]
+    deliver(library, output, f"compile {settings.name}", check, depfile, read)

@@ -33,12 +33,15 @@ FastMath = Annotated[
 def shapes(settings: list[str] | None) -> dict[str, tuple[int, ...]]:
     found = {}
     for setting in settings or ():
-        name, _, shape = setting.rpartition("=")
-        if not re.fullmatch(r"[(\[ ]*(\d{1,18}([xX, ]+\d{1,18})*)?[, )\]]*", shape):
-            problem = f"expected a shape such as 1x3x224x224, or INPUT=1x3x224x224, got {setting!r}"
-            raise typer.BadParameter(problem, param_hint="--input-shape")
-        found[name] = tuple(map(int, re.findall(r"\d+", shape)))
+        name, _, text = setting.rpartition("=")
+        found[name] = shape(text, "--input-shape")
     return found
+
+
+def shape(text: str, flag: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[(\[ ]*(\d{1,18}([xX, ]+\d{1,18})*)?[, )\]]*", text):
+        raise typer.BadParameter(f"expected a shape such as 1x3x224x224, got {text!r}", param_hint=flag)
+    return tuple(map(int, re.findall(r"\d+", text)))
 
 
 def custom_subjects(files: list[Path] | None) -> list[Subject]:

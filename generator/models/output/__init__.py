@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ...project.cmake import Library
 from ..program.layers import Program
-from . import neon
+from . import neon, opencl
 from .settings import Settings
 
 __all__ = ["Settings", "library_of"]
 
 
 def library_of(program: Program, settings: Settings) -> Library:
+    if settings.target == "opencl":
+        return opencl.library(opencl.lowered(program, settings), settings)
     return neon.library(neon.lowered(program, settings), settings)

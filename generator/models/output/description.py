@@ -31,7 +31,12 @@ def summary(at: int, layer: Layer) -> str:
 
 
 def header_values(program: Program, settings: Settings) -> dict[str, Any]:
+    required = []  # the pointers that must not be NULL
+    for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
+        pointers = [f"{space}[{at}]" for at, port in enumerate(ports) if port.info.size]
+        required += [space, *pointers] * bool(pointers)
     return {
+        "required": required,
         "name": settings.name,
         "NAME": settings.name.upper(),
         "banner": comment(settings.banner),

@@ -6,9 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from acl_gen.dsl.dtypes import Array
-from acl_gen.dsl.trace import Trace
-
 from ...c.names import sanitize
 from ...c.routine import Argument
 from ...lower.packed import Packed
@@ -62,16 +59,14 @@ class Linked(Generic[_Routine]):
         return [*{name: text for kernel in self.kernels for name, text in kernel.helpers.items()}.values()]
 
 
-def link(
-    program: Program, prefix: str, lower: Callable[[Trace, str, Mapping[str, Array]], _Routine]
-) -> Linked[_Routine]:
+def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine]) -> Linked[_Routine]:
     bases = {block: Address("arena", offset) for block, offset in program.offsets.items()}
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
         bases |= {port.block: Address(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}
     steps, weights = [], Weights()
     for at, layer in enumerate(program.layers):
-        routine = lower(layer.trace, f"{prefix}_{sanitize(layer.operator)}_{at}", layer.constants())
+        routine = lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}")
         kernel = kernels.setdefault(routine.text.replace(routine.name, ""), routine)
         packed = {entry.name: entry.data for entry in routine.packed}
         addresses = {}

@@ -11,7 +11,7 @@ from ...c.routine import Routine
 from ...neon.cpus import FEATURE_MACROS
 from ...neon.library_headers import neon_headers
 from ...project.cmake import Library
-from ..program.layers import Program
+from ..program.layers import Layer, Program
 from .description import header_values, summary
 from .linking import Address, Linked, Step, link
 from .settings import Settings
@@ -26,22 +26,15 @@ class _Call(NamedTuple):
 
 
 def lowered(program: Program, settings: Settings) -> Linked[Routine]:
-    return link(
-        program,
-        settings.name,
-        lambda trace, function, constants: neon.routine(
-            trace, function, settings.cpu, constants=constants, splittable=True
-        ),
-    )
+    def lower(layer: Layer, name: str) -> Routine:
+        return neon.routine(layer.trace, name, settings.cpu, constants=layer.constants(), splittable=True)
+
+    return link(program, settings.name, lower)
 
 
 def library(linked: Linked[Routine], settings: Settings) -> Library:
     program, name, cpu = linked.program, settings.name, settings.cpu
     values = header_values(program, settings)
-    required = ["parallel_for", *["arena"] * bool(program.arena_bytes)]
-    for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
-        pointers = [f"{space}[{at}]" for at, port in enumerate(ports) if port.info.size]
-        required += [space, *pointers] * bool(pointers)
     features = sorted({feature for kernel in linked.kernels for feature in kernel.features})
     source = render(
         "models/neon.c.j2",
@@ -52,14 +45,11 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
         helpers=linked.helpers,
         kernels=[kernel.text for kernel in linked.kernels],
         calls=[_call(at, step, name) for at, step in enumerate(linked.steps)],
-        required=required,
     )
     files = {
         f"{name}.h": render("models/neon.h.j2", **values),
         f"{name}.c": source,
-        f"{name}_weights.c": render(
-            "models/weights.c.j2", **values, symbol=f"{name}_weights", weights=linked.weights
-        ),
+        f"{name}_weights.c": render("models/weights.c.j2", **values, weights=linked.weights),
     }
     return Library(name, files | neon_headers(), cpu.march)
 

@@ -10,6 +10,7 @@ from acl_gen.dsl import ArgumentError
 from acl_gen.dsl.kernels import TARGETS
 
 from ...neon.cpus import DEFAULT_CPU, Cpu, find_cpu
+from ...opencl import PORTABLE, Device
 
 # NAME.h would hide one of these from a compiler that is given the folder with -I.
 _SYSTEM_HEADERS = re.compile(
@@ -25,6 +26,7 @@ class Settings:
     cpu: Cpu = DEFAULT_CPU
     fast_math: bool = False
     source: str = "a model"  # the file's name
+    device: Device = PORTABLE
 
     @classmethod
     def checked(cls, path: Path, name: str | None, target: str, cpu: str | None, fast_math: bool) -> Settings:

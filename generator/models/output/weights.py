@@ -45,3 +45,9 @@ class Weights:
                 text[at : at + _LINE_BYTES].translate(_SPELLING) for at in range(0, len(text), _LINE_BYTES)
             )
             yield label, offset, "\n".join(f'  "{line}"' for line in lines)
+
+
+def literal(text: str) -> str:
+    """Lines of text as lines of C."""
+    lines = text.encode().decode("latin-1").split("\n")
+    return "\n".join(f'  "{line.translate(_SPELLING)}\\n"' for line in lines)

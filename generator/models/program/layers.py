@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -143,6 +143,9 @@ class Program:
     @property
     def arena_bytes(self) -> int:
         return max((offset + block.nbytes for block, offset in self.offsets.items()), default=0)
+
+    def with_traces(self, change: Callable[[Trace], Trace]) -> Program:
+        return replace(self, layers=tuple(replace(layer, trace=change(layer.trace)) for layer in self.layers))
 
     def empty_outputs(self) -> list[Array]:
         return [np.zeros(port.info.shape, port.info.dtype.numpy) for port in self.outputs]

@@ -8,7 +8,7 @@ import pytest
 
 from acl_gen.generator.models import comparison
 
-from ..generator.models.files import Onnx, floats
+from ..models.files import Onnx, floats
 
 DOUBLING = """
 from acl_gen import dsl

@@ -1,6 +1,9 @@
 """ONNX's own node cases: each gives the right values or is refused."""
 
+import os
 import warnings
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -8,7 +11,10 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from acl_gen import dsl, generator
+from acl_gen.generator.models import Model
 from acl_gen.generator.models.importers.onnx import CONVERTERS
+from acl_gen.generator.models.program.arena import plan_arena
+from acl_gen.generator.models.program.layers import Program
 
 # These operands shape the code, so real models hold them as constants. The cases pass them as inputs.
 SETTINGS = {"Dropout": 1, "Pad": 1, "Range": 0, "Resize": 1, "Upsample": 1}
@@ -55,28 +61,38 @@ def prepared(case, inputs, folder):
     return folder / f"{case.name}.onnx", given
 
 
-def outcomes(cases, backend, folder):
-    """The names of the cases that pass, the reasons of those refused, and the errors of the rest."""
-    passed, refused, wrong = [], {}, {}
-    for case, inputs, expected in cases:
+@pytest.fixture(scope="module")
+def loaded(cases, tmp_path_factory):
+    """By name, the model of each case with its inputs, or else the reason for refusing it."""
+    found, folder = {}, tmp_path_factory.mktemp("cases")
+    for case, inputs, _ in cases:
         path, given = prepared(case, inputs, folder)
         try:
-            model = generator.load_model(path)
+            found[case.name] = generator.load_model(path), given
         except dsl.Error as error:
-            refused[case.name] = str(error)
-            continue
-        try:
-            for found, wanted in zip(backend.run(model, *given), map(np.asarray, expected), strict=True):
-                wanted = wanted.view(np.uint8) if wanted.dtype == bool else wanted
-                np.testing.assert_allclose(found, wanted, case.rtol, case.atol, strict=True)
-            passed.append(case.name)
-        except AssertionError as error:
-            wrong[case.name] = str(error)
-    return passed, refused, wrong
+            found[case.name] = str(error)
+    return found
 
 
-def test_cases_pass_or_are_refused(cases, tmp_path):
-    passed, refused, wrong = outcomes(cases, generator.backend("numpy"), tmp_path)
-    assert not wrong
+def test_few_cases_are_refused_and_each_with_a_reason(loaded):
+    refused = {name: reason for name, reason in loaded.items() if isinstance(reason, str)}
     assert all("not supported" in reason for reason in refused.values()), refused
-    assert len(passed) >= 0.95 * len(cases) > 400
+    assert len(loaded) - len(refused) >= 0.95 * len(loaded) > 500
+
+
+def test_the_rest_give_the_right_values(backend, cases, loaded):
+    """Those that are compiled run as one model. Without ACL_GEN_SLOW they are a sample."""
+    accepted = [(case, expected) for case, _, expected in cases if not isinstance(loaded[case.name], str)]
+    accepted = accepted if backend.name == "numpy" or "ACL_GEN_SLOW" in os.environ else accepted[::16]
+    models, inputs = zip(*(loaded[case.name] for case, _ in accepted), strict=True)
+    parts = (sum((getattr(m.program, part) for m in models), ()) for part in ("inputs", "outputs", "layers"))
+    together = Model([Path("cases")], plan_arena(Program(*parts)))
+    results, wrong = iter(backend.run(together, *chain(*inputs))), {}
+    for case, expected in accepted:
+        for wanted in map(np.asarray, expected):
+            wanted = wanted.view(np.uint8) if wanted.dtype == bool else wanted
+            try:
+                np.testing.assert_allclose(next(results), wanted, case.rtol, case.atol, strict=True)
+            except AssertionError as error:
+                wrong[case.name] = str(error)
+    assert not wrong

@@ -1,0 +1,74 @@
+"""A model as OpenCL kernels, with the C that builds and enqueues them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ... import opencl
+from ...c.render import render
+from ...project.cmake import Library
+from ..program.arena import aligned
+from ..program.layers import Layer, Program
+from .description import header_values, summary
+from .linking import Linked, Step, link
+from .settings import Settings
+from .weights import literal
+
+
+class Memory:
+    """One buffer on the device holds the inputs, then the outputs, then the arena."""
+
+    def __init__(self, program: Program) -> None:
+        self.offsets: dict[str, list[int]] = {"inputs": [], "outputs": [], "arena": [], "weights": [0]}
+        self.spans: dict[str, range] = {}
+        self.size = 0
+        sizes = ([port.info.nbytes for port in ports] for ports in (program.inputs, program.outputs))
+        for space, own in zip(("inputs", "outputs", "arena"), (*sizes, [program.arena_bytes]), strict=True):
+            start = self.size
+            for nbytes in own:
+                self.offsets[space].append(self.size)
+                self.size += aligned(nbytes)
+            self.spans[space] = range(start, self.size)
+
+    def operands(self, step: Step[opencl.Routine]) -> list[tuple[bool, int]]:
+        """For each pair of a kernel's arguments: whether it is in the weights, and its offset in elements."""
+        found = []
+        for argument in step.routine.arguments[::2]:
+            space, offset, position = step.addresses[argument.name]
+            assert argument.dtype
+            found.append(
+                (space == "weights", (self.offsets[space][position] + offset) // argument.dtype.size)
+            )
+        return found
+
+
+class _Launch(NamedTuple):
+    summary: str
+    step: Step[opencl.Routine]
+    operands: list[tuple[bool, int]]
+
+
+def lowered(program: Program, settings: Settings) -> Linked[opencl.Routine]:
+    def lower(layer: Layer, name: str) -> opencl.Routine:
+        alignment = {key: math.gcd(place.offset, 16) for key, place in layer.places.items()}
+        return opencl.routine(
+            layer.trace, name, settings.device, constants=layer.constants(), alignment=alignment
+        )
+
+    return link(program, settings.name, lower)
+
+
+def library(linked: Linked[opencl.Routine], settings: Settings) -> Library:
+    name, memory = settings.name, Memory(linked.program)
+    values = header_values(linked.program, settings)
+    launches = [_Launch(summary(at, s.layer), s, memory.operands(s)) for at, s in enumerate(linked.steps)]
+    source = opencl.program(linked.kernels, f"/* {values['banner']} */")
+    values |= {"memory": memory, "launches": launches, "weights": linked.weights, "program": linked.program}
+    files = {
+        f"{name}.h": render("models/opencl.h.j2", **values),
+        f"{name}.c": render("models/opencl.c.j2", **values, source=literal(source)),
+        f"{name}.cl": source,
+        f"{name}_weights.c": render("models/weights.c.j2", **values),
+    }
+    return Library(name, files, opencl=[f"{name}.c", f"{name}_weights.c"])
