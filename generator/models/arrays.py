@@ -63,7 +63,8 @@ def file_content(path: Path, ports: Sequence[Port], arrays: Sequence[Array]) -> 
         np.save(content, arrays[0])
         return content.getvalue()
     with zipfile.ZipFile(content, "w") as archive:
-        for name, array in {port.name: array for port, array in zip(ports, arrays, strict=True)}.items():
+        for at, (port, array) in enumerate(zip(ports, arrays, strict=True)):
+            name = f"{port.name}_{at}" if f"{port.name}.npy" in archive.namelist() else port.name
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.save(entry, array)
     return content.getvalue()

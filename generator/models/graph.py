@@ -126,6 +126,7 @@ class Graph:
         plan = operators.plan(
             operator, [tensor.info if tensor else None for tensor in inputs], arguments, outputs
         )
+        _check_launches(plan)
         results = [Tensor(self._name, info) for info in plan.outputs]
         if all(tensor.data is not None for tensor in inputs if tensor) and constants.is_cheap(plan):
             arrays = constants.evaluate(plan, [tensor.data if tensor else None for tensor in inputs])
@@ -201,3 +202,14 @@ class Graph:
                 kept.append(node)
                 needed.update(node.inputs)
         return replace(self, nodes=kept[::-1])
+
+
+def _check_launches(plan: Plan) -> None:
+    """Refuse what a custom kernel may ask for and a model's memory cannot give."""
+    for call, views in plan.launches:
+        written = (views[store.buffer].storage.kind for store in call.trace.stores)
+        need("input" not in written, "a kernel in a model cannot update its inputs; declare a dsl.Output")
+        need(
+            "padded" not in call.trace.leftover.values(),
+            "a model's tensors have no padding; use another leftover",
+        )

@@ -47,7 +47,15 @@ class _Layers:
         """The layers whose one result only this layer reads, latest first."""
         private = [b for b in self.at[at].reads if b.kind == "arena" and self.readers[b] == {at}]
         writers = [min(self.writers[block]) for block in private if len(self.writers[block]) == 1]
-        return (writer for writer in sorted(writers, reverse=True) if _is_simple(self.at[writer]))
+        return (
+            writer
+            for writer in sorted(writers, reverse=True)
+            if _is_simple(self.at[writer]) and self.is_ready(self.at[writer], writer)
+        )
+
+    def is_ready(self, layer: Layer, at: int) -> bool:
+        """Whether all that the layer reads has its last value by then."""
+        return all(writer < at for block in layer.reads for writer in self.writers[block])
 
     def move(self, block: Block, to: Place) -> None:
         for at in self.readers[block] | self.writers[block]:
@@ -90,7 +98,7 @@ def _absorb_producer(layers: _Layers, at: int) -> int | None:
             layers.take(source)
             layers.take(at)
             # Running late would keep the producer's inputs alive.
-            ready = all(writer < source for block in fused.reads for writer in layers.writers[block])
+            ready = layers.is_ready(fused, source)
             layers.put(source if ready else at, fused)
             return source if ready else at
     return None
@@ -133,6 +141,10 @@ def _drop_copy(layers: _Layers, at: int) -> None:
         if any(n > 1 and (stride != dense or index != own) for n, stride, dense, index, own in axes):
             return
     source, target = (layer.places[name] for name in names)
+    if any(
+        layers.at[w].result.role == "inout" for place in (source, target) for w in layers.writers[place.block]
+    ):
+        return
     nbytes = layer.points * layer.result.dtype.size
     for inner, outer in ((source, target), (target, source)):
         whole = inner.block.nbytes == nbytes

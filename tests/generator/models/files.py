@@ -12,6 +12,10 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from circle_schema import circle
 from onnx import helper, numpy_helper
 
+from acl_gen.generator.models import Model
+from acl_gen.generator.models.program.arena import plan_arena
+from acl_gen.generator.models.program.layers import Program
+
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
@@ -136,6 +140,12 @@ def reference(path, inputs, resolver=OpResolverType.BUILTIN_REF):
         interpreter.set_tensor(port["index"], x)
     interpreter.invoke()
     return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
+
+
+def together(models):
+    """One model that runs all of these, so that one compilation serves them."""
+    parts = (sum((getattr(m.program, part) for m in models), ()) for part in ("inputs", "outputs", "layers"))
+    return Model([Path("together")], plan_arena(Program(*parts)))
 
 
 def assert_agree(found, expected, of_largest=1e-4):

@@ -3,7 +3,6 @@
 import os
 import warnings
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,10 +10,9 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from acl_gen import dsl, generator
-from acl_gen.generator.models import Model
 from acl_gen.generator.models.importers.onnx import CONVERTERS
-from acl_gen.generator.models.program.arena import plan_arena
-from acl_gen.generator.models.program.layers import Program
+
+from .files import together
 
 # These operands shape the code, so real models hold them as constants. The cases pass them as inputs.
 SETTINGS = {"Dropout": 1, "Pad": 1, "Range": 0, "Resize": 1, "Upsample": 1}
@@ -83,11 +81,9 @@ def test_few_cases_are_refused_and_each_with_a_reason(loaded):
 def test_the_rest_give_the_right_values(backend, cases, loaded):
     """Those that are compiled run as one model. Without ACL_GEN_SLOW they are a sample."""
     accepted = [(case, expected) for case, _, expected in cases if not isinstance(loaded[case.name], str)]
-    accepted = accepted if backend.name == "numpy" or "ACL_GEN_SLOW" in os.environ else accepted[::16]
+    accepted = accepted if backend.name == "numpy" or "ACL_GEN_SLOW" in os.environ else accepted[::32]
     models, inputs = zip(*(loaded[case.name] for case, _ in accepted), strict=True)
-    parts = (sum((getattr(m.program, part) for m in models), ()) for part in ("inputs", "outputs", "layers"))
-    together = Model([Path("cases")], plan_arena(Program(*parts)))
-    results, wrong = iter(backend.run(together, *chain(*inputs))), {}
+    results, wrong = iter(backend.run(together(models), *chain(*inputs))), {}
     for case, expected in accepted:
         for wanted in map(np.asarray, expected):
             wanted = wanted.view(np.uint8) if wanted.dtype == bool else wanted

@@ -14,11 +14,11 @@ from .files import Onnx, assert_agree, floats, reference
 
 CALLER = """
 #include "net.h"
-int call(cl_context context, cl_device_id device, cl_command_queue queue, const void **inputs, void **outputs) {
+int call(cl_context context, cl_device_id device, cl_command_queue queue, const void **in, void **out) {
   net_model model;
   cl_int status = net_create(&model, context, device);
-  if (status == CL_SUCCESS && net_run(&model, queue, inputs, NULL) != CL_INVALID_VALUE) status = 1;
-  for (int run = 0; run < 2 && status == CL_SUCCESS; run++) status = net_run(&model, queue, inputs, outputs);
+  if (status == CL_SUCCESS && net_run(&model, queue, in, NULL) != CL_INVALID_VALUE) status = 1;
+  for (int run = 0; run < 2 && status == CL_SUCCESS; run++) status = net_run(&model, queue, in, out);
   net_release(&model);
   return status;
 }

@@ -2,6 +2,7 @@
 
 import math
 import os
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from acl_gen import generator
 from acl_gen.generator.models.arrays import random_inputs
 
-from .files import Onnx, floats, reference
+from .files import Onnx, floats, reference, together
 
 COUNT = int(os.environ.get("ACL_GEN_GRAPHS", 60))
 
@@ -103,21 +104,21 @@ class RandomGraph:
         return self.file.add("Concat", *pieces, axis=axis), shape
 
 
-def check(backend, seed, folder):
-    graph = RandomGraph(seed)
-    path = graph.file.save(folder / "random.onnx", *graph.outputs)
-    model = generator.load_model(path)
-    inputs = random_inputs(model.program.inputs)
-    for found, expected in zip(backend.run(model, *inputs), reference(path, inputs), strict=True):
-        # A difference of nearly equal values is small, but its error is theirs.
-        np.testing.assert_allclose(found, expected, 1e-4, 1e-5, strict=True)
+def check(backend, seeds, folder):
+    graphs = {folder / f"{seed}.onnx": RandomGraph(seed) for seed in seeds}
+    models = [generator.load_model(graph.file.save(path, *graph.outputs)) for path, graph in graphs.items()]
+    inputs = [random_inputs(model.program.inputs) for model in models]
+    results = iter(backend.run(together(models) if len(models) > 1 else models[0], *chain(*inputs)))
+    for path, own in zip(graphs, inputs, strict=True):
+        for expected in reference(path, own):
+            # A difference of nearly equal values is small, but its error is theirs.
+            np.testing.assert_allclose(next(results), expected, 1e-4, 1e-5, err_msg=path.name, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_in_numpy(seed, tmp_path):
-    check(generator.backend("numpy"), seed, tmp_path)
+    check(generator.backend("numpy"), [seed], tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(COUNT, COUNT + COUNT // 15))
-def test_compiled(backend, seed, tmp_path):
-    check(backend, seed, tmp_path)
+def test_compiled(backend, tmp_path):
+    check(backend, range(COUNT, COUNT + COUNT // 12), tmp_path)

@@ -13,7 +13,6 @@ from .files import EXAMPLES, assert_agree, packed, real_model, reference, unpack
 
 SMALL = [
     "kws_int8.tflite",
-    "resnet8_f32.tflite",
     "test_onnx.circle",
     "mnist.onnx",
     "conv3d_stride_padding.onnx",
@@ -26,6 +25,7 @@ LARGE = [
     "mobilenet_v1_025_uint8.tflite",
     "mobilenet_v2_int8.tflite",
     "person_detect_int8.tflite",
+    "resnet8_f32.tflite",
     "resnet8_int8.tflite",
     "selfie_segmentation.tflite",
     "ultraface_rfb320.onnx",

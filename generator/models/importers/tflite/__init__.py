@@ -88,6 +88,8 @@ class _Reader:
             return dsl.TensorInfo(shape, _PLAIN[kind])
         zero_points = set(_entries(parameters.zeroPoint)) or {0}
         need(len(zero_points) == 1, "a zero point for each channel is not supported")
+        # A channel of zero weights may have the scale 0. The smallest one gives the same results.
+        scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)
         axis = parameters.quantizedDimension if len(scales) > 1 else -1
         return dsl.TensorInfo(shape, _QUANTIZED[kind], dsl.Quantization(scales, zero_points.pop(), axis))
 
