@@ -232,19 +232,21 @@ class Printer:
         if node.op == "test":
             return _Value(Code(text.condition(node.attr, facts), "", "free", "test"), args)
         buffer, offset = node.attr
-        if node.op == "row":
-            ctype = f"{self._dialect.pointer_type(buffer)}"
-            template = _offset(self._spell(buffer), text.value(offset, facts))
-            return _Value(Code(template, ctype, hint=f"{buffer}_row"), kept=True)
-        outer = self._outer_part(offset)
+        outer = self._outer_part(offset, node.op == "base")
         base = f"{{{len(args)}}}" if outer.terms else self._spell(buffer)
-        args += [self._need(Node("row", node.dtype, (), Address(buffer, outer)))] if outer.terms else []
+        args += [self._need(Node("base", node.dtype, (), Address(buffer, outer)))] if outer.terms else []
         rest = text.value(offset - outer, facts)
+        if node.op == "base":
+            loops = [name for name in offset.symbols if name in self._open[-1].block.defines]
+            hint = f"{buffer}_at_{min(loops).removesuffix('_block')}" if loops else f"{buffer}_origin"
+            return _Value(
+                Code(_offset(base, rest), self._dialect.pointer_type(buffer), hint=hint), args, kept=True
+            )
         return _Value(
             Code(f"{base}[{rest}]" if node.op == "element" else _offset(base, rest), "", "free"), args
         )
 
-    def _outer_part(self, offset: Poly) -> Poly:
+    def _outer_part(self, offset: Poly, is_base: bool) -> Poly:
         """The terms of an address that are worth a pointer of their own, outside the innermost loop."""
         floor = self._home(frozenset())
         depths = {
@@ -258,6 +260,8 @@ class Printer:
             for atoms, factor in offset.terms.items()
             if depths[atoms] < deepest and (depths[atoms] > floor or len(atoms) > 1)
         }
+        if is_base and not any(len(atoms) > 1 for atoms in outer):
+            return Poly({})
         return Poly(outer if sum(map(len, outer)) > 1 or any(n != 1 for n in outer.values()) else {})
 
     def _print(self, scope: _Scope, namer: Namer) -> list[Any]:

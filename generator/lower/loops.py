@@ -39,6 +39,7 @@ class Block:
     sealed: bool = False
     statements: list[Statement] = field(default_factory=list)
     memo: dict[Any, Node] = field(default_factory=dict)
+    defined: dict[Poly, Poly] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,17 @@ class Builder:
         self.add(Define(name, value, mutable))
         self.open[-1].defines.add(name)
         return poly(name)
+
+    def hoist(self, wanted: str, value: Poly) -> Poly:
+        """Like `define`, but once, and in the outermost block that can."""
+        if not value.symbols:
+            return value
+        name = self.fresh(wanted)
+        with self.at(self.depth_of(value.symbols)):
+            defined = self.open[-1].defined
+            if value not in defined:
+                defined[value] = self.define(name, value, always=True)
+            return defined[value]
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:

@@ -100,8 +100,6 @@ class Nest:
         """Whether the loops of a long reduction skip this axis's border by themselves, so that tiles can cover it."""
         if name in self._work.schedule.tile or self._work.schedule.one_by_one:
             return False
-        if all(self._vector in arg.free for term in product_terms(self._trace) for arg in term.args):
-            return False
         guards = [
             guard for load in loads(self._trace.roots) for guard in load.attr.guards if name in guard.symbols
         ]

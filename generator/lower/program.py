@@ -52,6 +52,8 @@ def loop_program(work: Work, *, windowed: bool, splittable: bool = False) -> Pro
     for values, limits, path in paths:
         block = builder.block(sealed=True) if len(paths) > 1 else builder.root
         with builder.inside(block):
+            if len(paths) > 1 and (note := _describe(path, values)):
+                builder.note(note)
             bound = specialize(path.trace, values)
             Nest(path, bound, bound.facts().assuming(*limits), builder, share).emit(ranges)
         equal = [side for name, value in values.items() for side in (poly(name) - value, value - poly(name))]
@@ -60,6 +62,13 @@ def loop_program(work: Work, *, windowed: bool, splittable: bool = False) -> Pro
     if len(paths) > 1:
         builder.add(If(tuple(branches)))
     return Program(work, builder.root, builder.names, symbols, share.parts if share else 1)
+
+
+def _describe(path: Work, values: dict[str, int]) -> str:
+    if not values:
+        return "Any other strides: one element at a time."
+    repeated = [path.trace.sources[name].owner for name, value in values.items() if value == 0]
+    return f"One element of {repeated[0]} serves a whole row." if repeated else ""
 
 
 def _paths(work: Work) -> list[tuple[dict[str, int], list[Poly], Work]]:

@@ -79,7 +79,7 @@ class Reducer:
         # To load each starting value anew leaves the vector pipes free, where to copy it would not.
         starts = [
             Node("reload", value.dtype, (value,), self.builder.pin(), value.lanes)
-            if self._is_packed(value)
+            if self._is_packed(value) and starts.count(value) > 1
             else value
             for value in starts
         ]
@@ -298,6 +298,6 @@ class Reducer:
             return body, start, greatest(start, end)
         return (
             body,
-            self.builder.define(f"{name}_first", start),
-            self.builder.define(f"{name}_stop", end, always=True),
+            self.builder.hoist(f"{name}_first", start),
+            self.builder.hoist(f"{name}_stop", end),
         )
