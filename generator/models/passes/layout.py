@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ class _Sinker(Rewriter):
     def __init__(self, old: Graph) -> None:
         super().__init__(old)
         self._pending: dict[Tensor, _Pending] = {}
+        self._producers = old.producers()
         self._made: dict[tuple[Tensor, tuple[int, ...]], Tensor] = {}
 
     def current(self, tensor: Tensor) -> Tensor:
@@ -65,8 +67,10 @@ class _Sinker(Rewriter):
             pending = self._composed(node.source, node.arguments["order"])
             if list(pending.order) == sorted(pending.order):
                 return [pending.base]
-            self._pending[node.result] = pending._replace(origins=node.origins)
+            self._pending[node.result] = pending._replace(origins=_as_transposes(node.origins))
             return []
+        if node.operator is ops.fully_connected:
+            return self._reorder_weights(node)
         inputs = [tensor for tensor in node.inputs if tensor]
         whole = [t for t in inputs if t.shape == node.result.shape or node.operator not in ELEMENTWISE]
         leader = next((self._pending[tensor] for tensor in whole if tensor in self._pending), None)
@@ -90,10 +94,32 @@ class _Sinker(Rewriter):
         self._pending[node.result] = _Pending(result, order, leader.origins)
         return []
 
+    def _reorder_weights(self, node: Node) -> Sequence[Tensor] | None:
+        """After a transpose and a flatten, reorder the rows of the weights in the place of the data."""
+        flatten, weights = self._producers.get(node.source), node.inputs[1]
+        if not (flatten and flatten.operator is None and flatten.source in self._pending):
+            return None
+        (base, order, _), shape = self._pending[flatten.source], flatten.source.shape
+        whole_rows = order[0] == 0 and math.prod(shape[1:]) == node.source.shape[-1] > 0
+        if not (whole_rows and weights and weights.data is not None and base.dtype == node.source.dtype):
+            return None
+        by_axis = self.graph.reshape(weights, (*shape[1:], weights.shape[1]))
+        moved = self.graph.transpose(
+            by_axis, [*(order.index(axis) - 1 for axis in range(1, len(order))), len(order) - 1]
+        )
+        operands = [self.graph.view(base, node.source.info), self.graph.reshape(moved, weights.shape)]
+        bias = [tensor and self.current(tensor) for tensor in node.inputs[2:]]
+        return self.graph.add(ops.fully_connected, [*operands, *bias], node.arguments)
+
     def _widened(self, tensor: Tensor, rank: int) -> Tensor:
         if tensor.rank == rank:
             return tensor
         return self.graph.reshape(self.current(tensor), (*[1] * (rank - tensor.rank), *tensor.shape))
+
+
+def _as_transposes(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
+    """Importers add transposes of their own, which are not the work of the node that they came with."""
+    return tuple(o if o.kind.lower() == "transpose" else Origin("Transpose", o.name) for o in origins)
 
 
 def _reordered(node: Node, order: Sequence[int], inverse: Sequence[int]) -> dict[str, Any] | None:

@@ -52,6 +52,13 @@ def test_transposes_stay_at_the_edges(layers):
     ]
 
 
+def test_a_classifiers_weights_take_the_last_transpose(layers):
+    file = Onnx()
+    rows = file.add("Flatten", conv(file, file.input((2, *IMAGE[1:]))))
+    file.add("Gemm", rows, floats(3, 168), floats(3), transB=1)
+    assert kinds(layers(file)) == ["Transpose", "Conv", "Gemm"]
+
+
 def test_batch_normalization_and_padding_fold_into_a_convolution(layers):
     file = Onnx()
     padded = file.add("Pad", conv(file, file.input(IMAGE)), np.int64([0, 0, 1, 0, 0, 0, 2, 1]))
