@@ -36,6 +36,9 @@ class Work(NamedTuple):
     factor: DType
     moved_bytes: int
 
+    def __str__(self) -> str:
+        return f"{self.operators} {self.dtype}{list(self.shape)}"
+
 
 class Limit(NamedTuple):
     cycles: int

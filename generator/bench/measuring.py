@@ -8,6 +8,7 @@ from typing import Any
 from ..runtime import toolchain
 from . import recording, replay
 from .cores import Work, core_for, limit
+from .jobs import work_of
 from .loops import hot_code
 from .workload import Workload, toolchain_for
 
@@ -16,15 +17,18 @@ VERSION = 1
 Report = dict[str, Any]
 
 
+def is_modelled() -> bool:
+    return not toolchain.IS_ARM_HOST
+
+
 def require_tools() -> None:
-    """Fail before the slow part."""
-    if not toolchain.IS_ARM_HOST:
+    if is_modelled():
         recording.plugin()
         replay.llvm_mca()
 
 
 def measure(workload: Workload, compiler: str | None = None) -> Report:
-    return timed(workload, compiler) if toolchain.IS_ARM_HOST else modelled(workload, compiler)
+    return modelled(workload, compiler) if is_modelled() else timed(workload, compiler)
 
 
 def timed(workload: Workload, compiler: str | None, seconds: float = 1) -> Report:
@@ -32,7 +36,7 @@ def timed(workload: Workload, compiler: str | None, seconds: float = 1) -> Repor
     times = json.loads(recording.run([workload.executable(tools), "--json", str(seconds)]))
     layers = [
         _described(work) | {"nanoseconds": time}
-        for work, time in zip(workload.sections, times["sections"], strict=True)
+        for work, time in zip(_sections(workload), times["sections"], strict=True)
     ]
     totals = {"runs": times["runs"], "nanoseconds": times["nanoseconds"]}
     return _report(workload, "timed", tools.version, totals, layers, "nanoseconds")
@@ -43,8 +47,8 @@ def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMP
     tools = toolchain_for(cpu, compiler, core.name)
     recorded = recording.record([workload.executable(tools), "--once"], cpu)
     listing = replay.disassemble(recorded)
-    cycles, layers = replay.cycles(recorded, listing, core, sample), []
-    for at, work in enumerate(workload.sections):
+    cycles, layers = replay.cycles(recorded, listing, core, sample), list[Report]()
+    for at, work in enumerate(_sections(workload)):
         hot, fewest = hot_code(recorded, listing, at), limit(work, cpu)
         layers.append(
             _described(work)
@@ -65,6 +69,10 @@ def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMP
     }
     about = {"core": core.title, "llvm_mca": replay.llvm_mca()[1]}
     return _report(workload, "modelled", tools.version, about | totals, layers, "modelled_cycles")
+
+
+def _sections(workload: Workload) -> list[Work]:
+    return [*map(work_of, workload.job.program.layers)]
 
 
 def _described(work: Work) -> Report:

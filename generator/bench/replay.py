@@ -62,7 +62,7 @@ def disassemble(recording: Recording) -> list[str]:
 
 
 def cycles(recording: Recording, listing: list[str], core: Core, sample: int = SAMPLE) -> list[int]:
-    """For each section. Sections share the sample by their length; one that fits its share is replayed whole."""
+    """For each section. They share the sample by length; one that fits its share is replayed whole."""
     for pattern, stand_in in _STAND_INS:
         listing = [pattern.sub(stand_in, line) for line in listing]
     counts, regions, scales = recording.instructions, [], []
@@ -85,4 +85,4 @@ def _sampled(count: int, windows: int) -> Numbers:
     if stretch <= _WINDOW:
         return np.arange(count)
     starts = np.arange(windows) * stretch + np.random.default_rng(0).integers(stretch - _WINDOW, size=windows)
-    return np.add.outer(starts, np.arange(_WINDOW)).ravel()
+    return np.ravel(starts[:, None] + np.arange(_WINDOW))

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import bench, check, compiling, doctor, emit, inspecting, listing, running
+from . import bench, check, compiling, doctor, emit, inspecting, listing, running, tune
 from .status import Status
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command("compile")(compiling.compile_model)
 app.command("inspect")(inspecting.inspect_model)
 app.command("run")(running.run_model)
 app.command("bench")(bench.bench)
+app.command("tune")(tune.tune)
 app.command("list")(listing.listing)
 app.command("doctor")(doctor.doctor)
 

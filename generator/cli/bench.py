@@ -3,43 +3,92 @@
 from __future__ import annotations
 
 import json
-import sys
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from . import model_options, options
-from .status import Status
+from . import bench_options, model_options, options
 
 
 def bench(
-    path: model_options.ModelFile,
+    subject: bench_options.Subject,
+    inputs: bench_options.Inputs = None,
+    dtype: bench_options.Type = None,
+    settings: options.Settings = None,
+    specialize: Annotated[
+        bool, typer.Option("--specialize", help="Build a kernel for just these shapes, as in a model.")
+    ] = False,
     cpu: options.CpuName = None,
     fast_math: model_options.FastMath = False,
-    compiler: Annotated[str | None, typer.Option("--cc", metavar="gcc|clang")] = None,
-    assembly: Annotated[list[int] | None, typer.Option("--assembly", metavar="LAYER")] = None,
+    compiler: bench_options.Compiler = None,
+    tuning: options.TuningFile = None,
+    assembly: Annotated[
+        list[int] | None,
+        typer.Option("--assembly", metavar="LAYER", help="Print this layer's hot code. Repeatable."),
+    ] = None,
+    executable: Annotated[
+        Path | None,
+        typer.Option(
+            "--executable", metavar="FILE", help="Measure nothing; write a static program for an Arm board."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     input_shapes: model_options.InputShapes = None,
     custom: model_options.CustomFiles = None,
 ) -> None:
-    """Show what each layer costs: timed on AArch64, modelled elsewhere."""
-    from ..bench import measuring
-    from ..bench.recording import WrongResultError
-    from ..bench.workload import model_workload
-    from ..models.output import Settings
+    """Show what a model's layers or a kernel cost: timed on AArch64, modelled elsewhere."""
+    from ..bench import jobs, measuring
+    from ..bench.workload import specialized, toolchain_for
+    from ..neon.cpus import find_cpu
+    from ..project.folder import write_file
     from . import bench_display
 
-    settings = Settings.checked(path, "model", "neon", cpu, fast_math)
-    model = model_options.load(path, input_shapes, custom, fast_math)
-    measuring.require_tools()
-    try:
-        report = measuring.measure(model_workload(model.program, settings), compiler)
-    except WrongResultError as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(Status.MISMATCH) from None
+    core, layers = find_cpu(cpu), assembly or []
+    if executable:
+        bench_options.refuse({"--json": as_json, "--assembly": layers}, "--executable measures nothing")
+    elif not measuring.is_modelled():
+        bench_options.refuse(
+            {"--assembly": layers}, "it needs the recording that is made on hosts that are not Arm"
+        )
+    with options.tuner(tuning, ["neon"], core) as tuner:
+        if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
+            program = model_options.load(Path(subject), input_shapes, custom, fast_math).program
+            _check_ready(layers, len(program.layers), executable)
+            title = f"{Path(subject).name}{', with fast math' * fast_math}"
+            workload = specialized(title, core, jobs.model_job(program.with_traces(tuner.trace)))
+        else:
+            call = bench_options.invocation(subject, inputs, dtype, settings, fast_math)
+            _check_ready(layers, len(call.launches), executable)
+            if specialize:
+                job = replace(call.job, program=call.job.program.with_traces(tuner.trace))
+                workload = specialized(f"{call}, specialized", core, job)
+            else:
+                workload = call.any_shape(core, tuner.variant)
+    if executable:
+        write_file(
+            executable, workload.executable(toolchain_for(core, compiler)).read_bytes(), executable=True
+        )
+        print(
+            f"{executable}: run it on AArch64 Linux ({core.name}); it checks its results, then prints times"
+        )
+        return
+    with bench_options.failing_on_wrong_results():
+        report = measuring.measure(workload, compiler)
     if as_json:
         print(json.dumps(report, indent=2))
         return
     bench_display.show(report)
-    for position in assembly or ():
+    for position in layers:
         bench_display.show_assembly(position, report["layers"][position])
+
+
+def _check_ready(layers: list[int], count: int, executable: Path | None) -> None:
+    """Fail before the slow part."""
+    from ..bench.measuring import require_tools
+
+    for layer in (layer for layer in layers if layer not in range(count)):
+        raise typer.BadParameter(f"the layers are 0 to {count - 1}, got {layer}", param_hint="--assembly")
+    if not executable:
+        require_tools()

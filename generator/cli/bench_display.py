@@ -31,7 +31,7 @@ _COLUMNS: dict[str, list[_Column]] = {
             "Over limit",
             ">",
             lambda layer: (
-                f"{layer['modelled_cycles'] / layer['limit_cycles']:.2f}x {layer['limit_set_by'][:3]}"
+                f"{layer['modelled_cycles'] / layer['limit_cycles']:.2f}x {layer['limit_set_by']:10}"
             ),
         ),
         ("Hot bytes", ">", lambda layer: f"{layer['hot_bytes']:,}"),
@@ -61,17 +61,17 @@ def table(rows: Sequence[Sequence[str]], sides: str) -> str:
 def show(report: dict[str, Any]) -> None:
     headings, sides, cells = zip(*_COLUMNS[report["method"]], strict=True)
     rows = [(str(at), *(cell(layer) for cell in cells)) for at, layer in enumerate(report["layers"])]
-    print(f"{printable(report['title'])}; {report['compiler']}\n")
+    print(f"{printable(report['title'])}\n{report['cpu']}, {report['compiler']}\n")
     print(table([("", *headings), *rows], "".join((">", *sides))), end="\n\n")
     if report["method"] == "timed":
-        print(
-            f"{report['nanoseconds'] / 1e3:,.2f} microseconds: the median of {report['runs']} runs on one thread"
-        )
+        microseconds = report["nanoseconds"] / 1e3
+        print(f"{microseconds:,.2f} microseconds: the median of {report['runs']} runs on one thread")
     else:
+        cycles, model = report["modelled_cycles"], f"llvm-mca {report['llvm_mca']}'s {report['core']}"
         print(
-            f"{report['instructions']:,} instructions (counted), {report['modelled_cycles']:,} cycles (modelled), "
-            f"{report['modelled_cycles'] / max(report['limit_cycles'], 1):.2f}x the limit of arithmetic or memory\n"
-            f"Cycles come from llvm-mca {report['llvm_mca']}'s model of a {report['core']}, which has no caches."
+            f"{report['instructions']:,} instructions (counted), {cycles:,} cycles (modelled), "
+            f"{cycles / max(report['limit_cycles'], 1):.2f}x the limit\n"
+            f"Cycles are from {model}, which has no caches. A limit is set by arithmetic or by memory."
         )
     print("The results agree with numpy.")
 
@@ -80,6 +80,6 @@ def show_assembly(position: int, layer: dict[str, Any]) -> None:
     for block in layer["hot_blocks"]:
         share = block["runs"] * len(block["lines"]) / layer["instructions"]
         print(
-            f"\nlayer {position}, {block['address']:#x}: {block['runs']:,} runs, {share:.1%} of its instructions"
+            f"\nlayer {position} at {block['address']:#x}: {block['runs']:,} runs, {share:.1%} of the layer"
         )
         print("\n".join(f"  {line}" for line in block["lines"]))

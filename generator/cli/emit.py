@@ -21,14 +21,21 @@ def emit(
         str | None,
         typer.Option("--name", metavar="NAME", help="The library's CMake target.  [default: kernels]"),
     ] = None,
+    tuning: options.TuningFile = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
 ) -> None:
     """Write kernels as NEON C and OpenCL C."""
+    from acl_gen.dsl.kernels import TARGETS
+
+    from ..neon.cpus import find_cpu
+    from ..project.manifest import as_target
     from ..project.sources import library_of
     from .output import deliver
 
     selection = options.selection(specs, types, settings)
-    library = library_of(selection, targets, cpu, name)
+    wanted = [*map(as_target, targets or selection.targets or TARGETS)]
+    with options.tuner(tuning, wanted, find_cpu(cpu or selection.cpu)) as tuner:
+        library = library_of(selection, targets, cpu, name, tuner.variant)
     files = [choice.file for choice in selection.choices if choice.file]
-    deliver(library, output, "emit", check, depfile, [*selection.manifests, *files])
+    deliver(library, output, "emit", check, depfile, [*selection.manifests, *files, *filter(None, [tuning])])

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
+    from ..neon.cpus import Cpu
     from ..project.specs import Selection
+    from ..project.tuning import Tuner
 
 SPEC_HELP = "A catalogue name, a .py file (FILE.py:NAME for one of its kernels) or a .toml manifest."
 
@@ -34,6 +39,21 @@ CheckOnly = Annotated[
 Depfile = Annotated[
     Path | None, typer.Option("--depfile", metavar="FILE", help="List the inputs here, in Make's syntax.")
 ]
+TuningFile = Annotated[
+    Path | None, typer.Option("--tuning", metavar="FILE", help="Use the steps that `acl-gen tune` found.")
+]
+
+
+@contextlib.contextmanager
+def tuner(path: Path | None, targets: Sequence[str], cpu: Cpu) -> Iterator[Tuner]:
+    """Says afterwards how much of the file was of use, since entries for other kernels are passed over."""
+    from ..project.tuning import Tuner
+
+    yield (made := Tuner.of(path, targets, cpu))
+    if path:
+        machines = " and ".join(made.machines.values()) or "OpenCL"
+        said = f"{path} tunes {made.found} of {made.asked} kernels for {machines}"
+        print(said if made.found else f"warning: {said}", file=sys.stderr)
 
 
 def selection(specs: list[str] | None, types: list[str] | None, settings: list[str] | None) -> Selection:
@@ -41,10 +61,10 @@ def selection(specs: list[str] | None, types: list[str] | None, settings: list[s
 
     from ..project.specs import select
 
-    return select(specs or [], [*map(as_dtype, types or [])], dict(map(_setting, settings or [])))
+    return select(specs or [], [*map(as_dtype, types or [])], dict(map(setting, settings or [])))
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def setting(text: str) -> tuple[str, Any]:
     """A value is a Python literal, true, false, inf, nan, or else a word."""
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from acl_gen.dsl import Error
 from acl_gen.dsl.kernels import TARGETS
@@ -23,13 +23,14 @@ def library_of(
     targets: Sequence[str] | None = None,
     cpu: str | None = None,
     name: str | None = None,
+    tuned: Callable[[Variant], Variant] = lambda variant: variant,
 ) -> Library:
     """The arguments override what the selection's manifest says."""
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
     core, name = find_cpu(cpu or selection.cpu), name or selection.name or _DEFAULT_NAME
     if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
         raise Error(f"{name!r} cannot name a library; use letters, digits, _ and -")
-    groups = _groups(selection.choices)
+    groups = {key: [*map(tuned, dict.fromkeys(own))] for key, own in _groups(selection.choices).items()}
     neon, opencl = {}, {}
     if "neon" in wanted:
         from ..neon import library as neon_library

@@ -1,0 +1,132 @@
+"""The search for one kernel's steps, whatever the target and the measure of cost."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from acl_gen.dsl.kernels import MAX_STEP_POINTS
+
+from ..lower.schedule import Schedule
+from ..project.tuning import Choices
+from ..runtime.errors import BuildError, CrashError
+from .recording import WrongResultError
+
+_REACH = 2  # how many places a candidate may be from the best so far, over all knobs
+_TILE_STEPS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12)
+_TILED_AXES = 2
+_POLICIES = ("partial", "overlap", "scalar")
+
+
+class Knob(NamedTuple):
+    """`name` is an axis, or a field of Choices. Neighbouring values give similar code."""
+
+    name: str
+    is_axis: bool
+    values: Sequence[Any]
+    default: Any
+
+
+class Tunable(ABC):
+    """One kernel on one machine."""
+
+    unit: str
+    margin: float  # a smaller gain than this share may be noise
+
+    @abstractmethod
+    def knobs(self) -> list[Knob]: ...
+
+    @abstractmethod
+    def cost(self, choices: Choices) -> float | None:
+        """None for code that was measured already, or is not wanted. A wrong result is an error."""
+
+
+@dataclass
+class Outcome:
+    default_cost: float
+    cost: float
+    choices: Choices = field(default_factory=Choices)
+    measured: int = 1
+    rejected: list[str] = field(default_factory=list)  # why each of some candidates failed
+    is_complete: bool = False
+
+
+def schedule_knobs(
+    schedule: Schedule, extents: Mapping[str, int | None], widths: Sequence[int]
+) -> list[Knob]:
+    """The step along the vectors, those of the axes next to it, and the leftover policy."""
+    if schedule.vector is None:
+        return []
+    others = [name for name, extent in extents.items() if name != schedule.vector and extent != 1]
+    tiled = [name for name in others if name in others[-_TILED_AXES:] or name in schedule.tile]
+    knobs = [_axis(schedule.vector, widths, schedule.lanes * schedule.unroll, extents[schedule.vector])]
+    knobs += [_axis(name, _TILE_STEPS, schedule.tile.get(name, 1), extents[name]) for name in reversed(tiled)]
+    if schedule.leftover in _POLICIES:
+        knobs.append(Knob("leftover", False, _POLICIES, schedule.leftover))
+    return knobs
+
+
+def _axis(name: str, steps: Sequence[int], default: int, extent: int | None) -> Knob:
+    """One step past the extent is enough."""
+    largest = min((step for step in steps if step >= (extent or math.inf)), default=math.inf)
+    return Knob(name, True, sorted({default, *(step for step in steps if step <= largest)}), default)
+
+
+def search(
+    tunable: Tunable, deadline: float, first: Choices | None, tried: Callable[[Outcome, Choices], None]
+) -> Outcome:
+    """Walks from the default to the nearest better candidate, until none is near or time is up."""
+    baseline = tunable.cost(Choices())
+    assert baseline is not None
+    outcome, knobs = Outcome(baseline, baseline), tunable.knobs()
+    centre = tuple(knob.values.index(knob.default) for knob in knobs)
+    seen = {centre}
+
+    def improves(choices: Choices) -> bool:
+        try:
+            cost = tunable.cost(choices)
+        except (WrongResultError, BuildError, CrashError) as error:
+            outcome.rejected.append(f"{choices}: {str(error).splitlines()[0]}")
+            return False
+        if better := cost is not None and cost < outcome.cost * (1 - tunable.margin):
+            outcome.cost, outcome.choices = cost or 0, choices
+        outcome.measured += cost is not None
+        tried(outcome, choices)
+        return better
+
+    if first and improves(first):
+        given = [first.steps.get(k.name) if k.is_axis else getattr(first, k.name) for k in knobs]
+        places = zip(knobs, given, centre, strict=True)
+        centre = tuple(knob.values.index(value) if value in knob.values else at for knob, value, at in places)
+    while place := next((place for place in _around(centre, knobs) if place not in seen), None):
+        if time.monotonic() >= deadline:
+            return outcome
+        seen.add(place)
+        if (choices := _choices(knobs, place)) and improves(choices):
+            centre = place
+    outcome.is_complete = True
+    return outcome
+
+
+def _around(centre: tuple[int, ...], knobs: Sequence[Knob]) -> Iterator[tuple[int, ...]]:
+    """Nearest first; among equals, those that turn the earlier knobs."""
+    moves = itertools.product(range(-_REACH, _REACH + 1), repeat=len(knobs))
+    near = (move for move in moves if sum(map(abs, move)) <= _REACH)
+    for move in sorted(near, key=lambda move: (sum(map(abs, move)), [not step for step in move])):
+        place = tuple(at + step for at, step in zip(centre, move, strict=True))
+        if all(0 <= at < len(knob.values) for at, knob in zip(place, knobs, strict=True)):
+            yield place
+
+
+def _choices(knobs: Sequence[Knob], place: Sequence[int]) -> Choices | None:
+    """It names only the kinds of choice that differ from the default."""
+    values = [(knob, knob.values[at]) for knob, at in zip(knobs, place, strict=True)]
+    turned = any(knob.is_axis and value != knob.default for knob, value in values)
+    steps = {knob.name: value for knob, value in values if knob.is_axis and turned}
+    others = {knob.name: value for knob, value in values if not knob.is_axis and value != knob.default}
+    return Choices(steps=steps, **others) if math.prod(steps.values()) <= MAX_STEP_POINTS else None

@@ -1,0 +1,96 @@
+"""acl-gen tune"""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import bench_options, model_options, options
+from .status import Status
+
+if TYPE_CHECKING:
+    from ..bench.kernels import Kernel
+    from ..bench.tuning import Session
+    from ..project.tuning import Choices
+
+_INTERRUPTED = 130
+
+
+def tune(
+    subject: bench_options.Subject,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="The tuning file to make, or to add to.")
+    ],
+    inputs: bench_options.Inputs = None,
+    dtype: bench_options.Type = None,
+    settings: options.Settings = None,
+    target: Annotated[str, typer.Option("--target", metavar="neon|opencl", help="What to tune.")] = "neon",
+    budget: Annotated[
+        int, typer.Option("--budget", metavar="SECONDS", min=1, help="Start no candidate after this long.")
+    ] = 300,
+    cpu: options.CpuName = None,
+    fast_math: model_options.FastMath = False,
+    compiler: bench_options.Compiler = None,
+    input_shapes: model_options.InputShapes = None,
+    custom: model_options.CustomFiles = None,
+) -> None:
+    """Search the steps of a kernel or of a model's layers, for `emit` and `compile` to use."""
+    from ..bench.kernels import kernels_of_call, kernels_of_model
+
+    session = _session(output, target, cpu, compiler)
+    if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
+        kernels = kernels_of_model(model_options.load(Path(subject), input_shapes, custom, fast_math).program)
+    else:
+        kernels = kernels_of_call(bench_options.invocation(subject, inputs, dtype, settings, fast_math))
+    print(f"Tuning {len(kernels)} kernel(s) for {session.machine}, for up to {budget} s", flush=True)
+    try:
+        with bench_options.failing_on_wrong_results():
+            _run(session, kernels, budget)
+    except KeyboardInterrupt:
+        print(f"interrupted; {output} holds what was found so far", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None
+
+
+def _session(output: Path, target: str, cpu: str | None, compiler: str | None) -> Session:
+    from ..bench.measuring import require_tools
+    from ..bench.neon_tunable import NeonTunable
+    from ..bench.tuning import Session
+    from ..neon.cpus import find_cpu
+    from ..project.manifest import as_target
+
+    as_target(target)
+    core = find_cpu(cpu)
+    require_tools()
+    return Session(output, "neon", core.name, partial(NeonTunable, cpu=core, compiler=compiler))
+
+
+def _run(session: Session, kernels: list[Kernel], budget: int) -> None:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    reached = improved = rejected = 0
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("measuring the default", total=None)
+
+        def tried(kernel: Kernel, choices: Choices) -> None:
+            progress.update(task, description=f"{reached + 1}/{len(kernels)} {kernel.about}: {choices}")
+
+        for kernel, outcome, unit in session.tune(kernels, budget, tried):
+            gain = outcome.default_cost / outcome.cost if outcome.cost else 1
+            reached, improved, rejected = reached + 1, improved + (gain > 1), rejected + len(outcome.rejected)
+            found = f"{outcome.choices} is {gain:.2f}x as fast" if gain > 1 else "the default stays"
+            searched = f"{outcome.measured} measured{', then time ran out' * (not outcome.is_complete)}"
+            print(f"{kernel.about}: {found}, at {outcome.cost:,.0f} {unit} ({searched})", flush=True)
+            for reason in outcome.rejected:
+                print(f"  rejected {reason}", file=sys.stderr)
+    left = f"; {len(kernels) - reached} were not reached, so raise --budget" * (reached < len(kernels))
+    print(f"{session.path}: {improved} of {len(kernels)} kernel(s) improved{left}")
+    if rejected:
+        print(f"{rejected} candidate(s) failed, which is a fault in acl-gen; none was saved", file=sys.stderr)
+        raise typer.Exit(Status.MISMATCH)

@@ -1,0 +1,177 @@
+"""The tuning file: steps and leftover policies that `tune` measured, for `emit` and `compile` to use."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from acl_gen.dsl import Error
+from acl_gen.dsl.declared import explain
+from acl_gen.dsl.graph import Function, Node, walk
+from acl_gen.dsl.kernels import MAX_STEP_POINTS
+from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.variant import Variant
+
+from ..neon.cpus import Cpu
+from .folder import write_file
+
+VERSION = 1
+
+Target = Literal["neon", "opencl"]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+
+class Choices(_Strict):
+    """They replace the kernel's own for one target. "padded" is absent, since it changes the contract."""
+
+    steps: dict[str, Annotated[int, Field(ge=1)]] = {}
+    leftover: Literal["scalar", "partial", "overlap"] | None = None
+
+    @field_validator("steps")
+    @classmethod
+    def _not_too_many(cls, steps: dict[str, int]) -> dict[str, int]:
+        if math.prod(steps.values()) > MAX_STEP_POINTS:
+            raise ValueError(f"one step may compute at most {MAX_STEP_POINTS} elements")
+        return steps
+
+    def __str__(self) -> str:
+        words = [f"{axis}={step}" for axis, step in self.steps.items()]
+        return " ".join([*words, *filter(None, [self.leftover])]) or "the default"
+
+    def applied(self, trace: Trace, target: str) -> Trace:
+        steps = {**trace.steps, target: self.steps} if self.steps else trace.steps
+        leftover = {**trace.leftover, target: self.leftover} if self.leftover else trace.leftover
+        return replace(trace, steps=steps, leftover=leftover)
+
+
+class Entry(_Strict):
+    """`kernel`, `target` and `machine` are the key. `about` and `evidence` are for people."""
+
+    kernel: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    target: Target
+    machine: str  # the CPU, or the device and its driver
+    choices: Choices
+    about: str = ""
+    evidence: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.kernel, self.target, self.machine
+
+
+class Tuning(_Strict):
+    version: Literal[1]
+    entries: list[Entry] = []
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_bytes())
+        except OSError as error:
+            raise Error(f"cannot read {path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise Error(f"{path} is no tuning file: {error}; `acl-gen tune` writes them") from None
+        version = content.get("version") if isinstance(content, dict) else None
+        if version != VERSION:
+            found = "no version" if version is None else f"version {version!r:.20}"
+            raise Error(f"{path} has {found}; this acl-gen reads tuning files of version {VERSION}")
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            raise Error(f"{path} is no valid tuning file: {explain(error)}") from None
+
+    def write(self, path: Path) -> None:
+        write_file(path, self.model_dump_json(indent=2) + "\n")
+
+    def updated(self, key: tuple[str, str, str], entry: Entry | None) -> Tuning:
+        kept = [each for each in self.entries if each.key != key] + ([entry] if entry else [])
+        return Tuning(version=self.version, entries=sorted(kept, key=lambda each: each.key))
+
+    def machines(self, target: str) -> list[str]:
+        return sorted({entry.machine for entry in self.entries if entry.target == target})
+
+    def find(self, trace: Trace, target: str, machine: str) -> Choices | None:
+        own = {e.kernel: e.choices for e in self.entries if (e.target, e.machine) == (target, machine)}
+        return own.get(kernel_digest(trace)) if own else None
+
+
+@dataclass
+class Tuner:
+    """Applies a file's entries for one machine of each target, and counts those that it found."""
+
+    tuning: Tuning
+    machines: Mapping[str, str]  # by target
+    found: int = 0
+    asked: int = 0
+
+    @classmethod
+    def of(cls, path: Path | None, targets: Sequence[str], cpu: Cpu) -> Self:
+        tuning = Tuning.read(path) if path else Tuning(version=1)
+        machines = {"neon": cpu.name} if "neon" in targets else {}
+        if "opencl" in targets and (devices := tuning.machines("opencl")):
+            machines["opencl"] = devices[0]
+        return cls(tuning, machines)
+
+    def _choices(self, trace: Trace) -> dict[str, Choices]:
+        entries = {target: self.tuning.find(trace, target, name) for target, name in self.machines.items()}
+        known = {target: choices for target, choices in entries.items() if choices}
+        self.found, self.asked = self.found + bool(known), self.asked + 1
+        return known
+
+    def trace(self, trace: Trace) -> Trace:
+        return _applied(trace, self._choices(trace))
+
+    def variant(self, variant: Variant) -> Variant:
+        return with_choices(variant, self._choices(variant.trace()))
+
+
+def _applied(trace: Trace, choices: Mapping[str, Choices]) -> Trace:
+    for target, own in choices.items():
+        trace = own.applied(trace, target)
+    return trace
+
+
+@dataclass(frozen=True)
+class _TunedVariant(Variant):
+    plain: Variant
+    choices: Mapping[str, Choices] = field(hash=False)
+
+    def trace(self, batch_rank: int | None = None) -> Trace:
+        return _applied(self.plain.trace(batch_rank), self.choices)
+
+
+def with_choices(variant: Variant, choices: Mapping[str, Choices]) -> Variant:
+    """`choices` are by target."""
+    own = {each.name: getattr(variant, each.name) for each in fields(Variant)}
+    return _TunedVariant(**own, plain=variant, choices=choices) if choices else variant
+
+
+def kernel_digest(trace: Trace) -> str:
+    """Of all that a trace computes, and over which shapes; not of its schedule or its variable names."""
+    parts = (
+        [(b.name, b.dtype, b.role, b.shape, b.strides, b.constant) for b in trace.buffers.values()],
+        trace.axes,
+        [(store.buffer, store.position) for store in trace.stores],
+        _spelled([*trace.roots, *(requirement.condition for requirement in trace.requirements)]),
+    )
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _spelled(roots: list[Node]) -> list[object]:
+    numbers: dict[Node, int] = {}
+    spelled: list[object] = []
+    for node in walk(roots):
+        numbers[node], attr = len(numbers), node.attr
+        attr = _spelled([*attr.parameters, attr.body]) if isinstance(attr, Function) else attr
+        spelled.append((node.op, node.dtype, attr, [numbers[arg] for arg in node.args]))
+    return [*spelled, [numbers[root] for root in roots]]
