@@ -35,7 +35,7 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
         return min(max(low, bottom), top), max(min(high, top), bottom)
 
     match node.op, spans:
-        case "cast", [only]:
+        case "cast" | "splat", [only]:
             return only
         case "cast_sat", [only]:
             return clamped(*only)

@@ -11,7 +11,6 @@ from functools import partial, reduce
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import s32, s64
-from acl_gen.dsl.facts import Facts
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Trace

@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from acl_gen.dsl.dtypes import DType
+from acl_gen.dsl.dtypes import DType, u32
 from acl_gen.dsl.graph import Access, Node
 from acl_gen.dsl.poly import ZERO, Poly, poly
 
 from ..c.code import call, number, pointer
-from ..lower.lanes import lane_of, vector
+from ..lower.lanes import lane_of, splat, vector
 from ..lower.loops import Line, Write
 
 if TYPE_CHECKING:
@@ -60,6 +60,23 @@ def load(opencl: OpenCL, node: Node) -> Node:
     return opencl.guarded(node, read, opencl.scalar, ctype)
 
 
+def as_words(opencl: OpenCL, node: Node) -> Node | None:
+    """An aligned load of narrow integers as one of whole words, which a GPU need not take apart."""
+    count = node.lanes * node.dtype.size // 4
+    if node.op != "load" or not node.dtype.is_integer or node.dtype.size > 2 or not count:
+        return None
+    buffer, (address, *partial), _ = node.attr
+    fill = node.args[0].args[0] if node.args and node.args[0].op == "splat" else None
+    if partial or _way(opencl, buffer, address, node.dtype, node.lanes) != "aligned":
+        return None
+    if not node.args:
+        return Node("load", u32, (), node.attr, count)
+    if fill is None or fill.op != "const":
+        return None
+    word = Node("const", u32, attr=fill.attr * (4 // node.dtype.size))
+    return Node("load", u32, (splat(word, count), *node.args[1:]), node.attr, count)
+
+
 def field(node: Node) -> Node:
     """Every so manyth element, picked from whole vectors that the other fields share."""
     (stride, place), (group,), lanes = node.attr, node.args, node.lanes
@@ -87,9 +104,8 @@ def store(opencl: OpenCL, write: Write) -> list[Line]:
             name = opencl.inline_function("store_partial", dtype, lanes)
             lines.append(Line(f"{name}({{0}}, {{1}}, {{2}}, {{3}});", (*operands, *map(number, span))))
         elif way := _way(opencl, write.buffer, address, dtype, lanes):
-            lines.append(
-                Line(f"{opencl.inline_function(f'store_{way}', dtype, lanes)}({{0}}, {{1}});", operands)
-            )
+            name = opencl.inline_function(f"store_{way}", dtype, lanes)
+            lines.append(Line(f"{name}({{0}}, {{1}});", operands))
         else:
             lines.append(Line(f"vstore{lanes}({{0}}, 0, {{1}});", operands))
     return lines

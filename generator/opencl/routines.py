@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from acl_gen.dsl.dtypes import Array, s64
+from acl_gen.dsl.dtypes import Array, s32, s64
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import ZERO, Poly, poly
 from acl_gen.dsl.trace import Trace
@@ -26,6 +26,7 @@ from .device import PORTABLE, Device
 from .grid import Grid
 from .host_values import on_host
 from .index_types import index_type
+from .promotion import promoted
 from .schedule import TARGET, VECTOR_BYTES, GridSchedule, default_schedule
 from .selection import OpenCL
 
@@ -114,6 +115,11 @@ def routine(
         packed, VECTOR_BYTES
     )
     dialect = OpenCL(lowered.buffers, builder.names, index, known, schedule.group_size)
+    dialect.above_lowest = {
+        a.name
+        for a in work.packed
+        if a.data is not None and a.dtype == s32 and a.data.min(initial=0) > s32.min
+    }
     namer = Namer([name])
     for symbol in [*lowered.buffers, *lowered.sources]:
         namer[symbol]  # operands and parameters choose their names first
@@ -189,14 +195,15 @@ def _scheduled(
             schedule, lanes=schedule.lanes * (schedule.unroll if schedule.leftover == "padded" else 1)
         )
 
-    dots = not (trace.sources or device.is_cpu)
-    machine = Machine(TARGET, dot_bytes=4 * dots, dot_across_rows=False, packs_rows=True)
+    is_tuned = not (trace.sources or device.is_cpu)  # for a GPU, and for these very shapes and scales
+    machine = Machine(TARGET, dot_bytes=4 * is_tuned, packs_rows=True)
     work = prepare(trace, machine, constants, scheduler)
     (schedule,), flat = chosen, work.trace
     step = schedule.lanes * schedule.unroll
     while schedule.flat and len(flat.axes) > 1 and flat.axes[-1].extent % step != 0 and _continues(flat):
         flat = addresses.merge(flat, len(flat.axes) - 2)
     schedule = replace(schedule, flat=flat is not work.trace)
+    flat = promoted(flat) if is_tuned else flat
     return replace(work, trace=flat, schedule=schedule, blocked=frozenset()), schedule
 
 

@@ -20,6 +20,7 @@ VECTOR_BYTES = 16
 MAX_LANES = 16
 _WARP = 32
 _MAX_TAPS = 49
+_MAX_UNROLLED = 32  # terms of a matrix product
 
 
 @dataclass(frozen=True)
@@ -114,13 +115,15 @@ def _matrix_schedule(schedule: GridSchedule, trace: Trace, term: Node, device: D
         return _waste(height, rows) * idle * (1 + 4 / rows + 4 / step)
 
     choices = [
-        replace(schedule, unroll=unroll, tile={axes[-1]: rows} if rows > 1 else {}, columns=8)
+        replace(schedule, unroll=unroll, tile={axes[-1]: rows} if rows > 1 else {}, columns=16)
         for unroll in (1, 2)
         for rows in range(1, min(height, 8) + 1)
         if rows * unroll * schedule.lanes <= device.accumulators
         and (unroll == 1 or width % (unroll * schedule.lanes) == 0)
     ]
-    return replace(min(choices, key=cost), unroll_budget=64, group_size=min(device.max_group_size, 128))
+    best = min(choices, key=cost)
+    vectors = math.prod(best.tile.values()) * best.unroll
+    return replace(best, unroll_budget=_MAX_UNROLLED * vectors, group_size=min(device.max_group_size, 128))
 
 
 def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
@@ -140,7 +143,7 @@ def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> G
         schedule, unroll_budget=1000, skips_border=False, group_size=min(device.max_group_size, 128)
     )
     best = schedule
-    for steps in ((2,), (2, 2), (4, 2)):
+    for steps in ((2,), (2, 2), (2, 4), (4, 4)):
         tile = {name: min(n, int(extent)) for (name, extent), n in zip(sliding[::-1], steps, strict=False)}
         choice = replace(schedule, tile=tile)
         fits = math.prod(steps) * schedule.lanes <= device.accumulators

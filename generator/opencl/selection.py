@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32, s64
+from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32, s64, u8, u32
 from acl_gen.dsl.graph import Names, Node, walk
 from acl_gen.dsl.spans import span, wraps
 from acl_gen.dsl.trace import Buffer
@@ -51,6 +51,7 @@ class OpenCL(ScalarC):
     ) -> None:
         super().__init__(buffers, names)
         self.index_type, self.alignment, self._group_size = index_type, alignment, group_size
+        self.above_lowest: set[str] = set()  # packed arrays that do not hold their type's lowest value
         self.scratch: dict[str, str] = {}  # by name, the declarations of arrays in local memory
 
     def ctype(self, dtype: DType) -> str:
@@ -97,6 +98,7 @@ class OpenCL(ScalarC):
                 element=self.ctype(dtype),
                 type=self.vector_type(dtype, lanes),
                 lanes=lanes,
+                bits=dtype.bits,
                 n=str(lanes) * (lanes > 1),
                 **values,
             ).strip()
@@ -193,6 +195,17 @@ class OpenCL(ScalarC):
             return call(f"convert_{ctype}_sat", ctype, self._typed(value), hint="narrowed")
         if lanes == 1:
             return None
+        if source == s32 and target.is_integer and target.size < 4 <= target.size * lanes:
+            return call(
+                self.inline_function("pack", target, lanes), ctype, self.scalar(value), hint="narrowed"
+            )
+        if target == s32 and (words := memory.as_words(self, value)):
+            return call(
+                self.inline_function("unpack", source, lanes),
+                ctype,
+                self.scalar(words),
+                hint=value.attr.buffer,
+            )
         if source.is_integer and target.is_integer and source.bits == target.bits:
             return call(f"as_{ctype}", ctype, self.scalar(value), hint="bits")
         return call(f"convert_{ctype}", ctype, self.scalar(value), hint="converted")
@@ -217,13 +230,53 @@ class OpenCL(ScalarC):
             one = self.inline_function("dot", s32, 1, dot.op, signed=dot.op == "sdot")
             name = self.inline_function("dots", s32, lanes, dot.op, one=one)
             return call(name, ctype, *map(self.scalar, (*dot.args, start)), hint="sum")
+        if node.op == "join" and lanes == 4:
+            rows = [memory.as_words(self, arg) or Node("bitcast", u32, (arg,)) for arg in node.args]
+            return call(
+                self.inline_function("transpose", u8, 4), ctype, *map(self.scalar, rows), hint="joined"
+            )
+        if node.op == "shr_round":
+            return self._rounding_shift(node)
         if node.op == "doubling_high" and node.dtype == s32:
-            saturates = all(span(arg)[0] == s32.min for arg in node.args)
-            kind = "doubling_high_sat" if saturates else "doubling_high"
+            kind = "doubling_high_sat" if self._saturates(node) else "doubling_high"
             return call(
                 self.inline_function(kind, s32, lanes), ctype, *map(self.scalar, node.args), hint="scaled"
             )
         return None
+
+    def _saturates(self, product: Node) -> bool:
+        """Whether both factors of a doubling multiply may be the lowest value."""
+        factors = [arg.args[0] if arg.op == "splat" else arg for arg in product.args]
+        return all(
+            span(factor)[0] == s32.min
+            and not (factor.op == "load" and factor.attr.buffer in self.above_lowest)
+            for factor in factors
+        )
+
+    def _rounding_shift(self, node: Node) -> Node | None:
+        (value, count), ctype = node.args, self.part_type(node)
+        if value.op == "doubling_high" and value.dtype == s32 and not self._saturates(value):
+            name = self.inline_function("scaled", s32, node.lanes)
+            return call(name, ctype, *map(self.scalar, (*value.args, count)), hint="scaled")
+        places = (count.args[0] if count.op == "splat" else count).value
+        if places is None:
+            return call(
+                self.inline_function("shift_round", node.dtype, node.lanes),
+                ctype,
+                *map(self._typed, node.args),
+            )
+        given = Node("scalar", node.dtype, attr="value")
+        half = 1 << places - 1
+        if span(value)[1] + half <= node.dtype.max:
+            rounded = build.make(
+                "shr",
+                build.make("add", given, build.const(half, node.dtype)),
+                build.const(places, node.dtype),
+            )
+        else:
+            twice = build.make("shr", given, build.const(places - 1, node.dtype))
+            rounded = build.make("sub", twice, build.make("shr", twice, build.const(1, node.dtype)))
+        return self.scalar(_with_lanes(rounded, {given: value}))
 
     def _builtin(self, node: Node) -> Node | None:
         ctype, hint = self.part_type(node), HINTS.get(node.op, "value")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from acl_gen.dsl import build
 from acl_gen.dsl.graph import Node
-from acl_gen.dsl.poly import ZERO, Poly
+from acl_gen.dsl.poly import ZERO, Poly, poly
 from acl_gen.dsl.trace import Store
 
 from ..lower.lanes import Point, splat, vector
@@ -22,6 +24,17 @@ class _ItemReducer(Reducer):
         if isinstance(self._schedule, GridSchedule) and not self._schedule.skips_border:
             return reduction.args[0], ZERO, reduction.attr.axis.extent
         return super()._clamped(reduction, points)
+
+    def _steps(self, name: str, start: Poly, end: Poly, group: int) -> Iterator[tuple[Poly, int]]:
+        """Counting whole groups shows which addresses are aligned."""
+        if group == 1 or (count := (end - start).value) is None:
+            yield from super()._steps(name, start, end, group)
+            return
+        variable = self.builder.fresh(f"{name}_block")
+        with self.builder.loop(variable, ZERO, count // group - 1 - poly(variable)):
+            yield start + poly(variable) * group, group
+        if rest := count % group:
+            yield end - rest, rest
 
 
 class ItemTile(Tile):
