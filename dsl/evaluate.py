@@ -78,6 +78,8 @@ class _Scope:
                 return compute("cast", node.dtype, np.asarray(self.number(node.attr), np.int64))
             case "test":
                 return np.asarray(self.number(node.attr) >= 0)
+            case "known":
+                return np.asarray(False)
             case "load":
                 return self._load(node)
             case "reduce":

@@ -6,6 +6,8 @@ Beside the primitives there are these operations, with their `attr`:
     index   a Poly, as `dtype`         test    a Poly; true where it is >= 0
     load    an Access                  reduce  a Reduction of args[0]
     call    a Function of args         table   an Axis; args[1] at that axis = args[0]
+    known   nothing; true only if the generator finds that args[0] holds everywhere, so that it can choose
+            the cheaper of two equal expressions
 """
 
 from __future__ import annotations

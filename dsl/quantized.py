@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from .dtypes import DType, f32, f64, s16, s32, s64, u32
+from . import reductions
+from .dtypes import DType, boolean, f32, f64, s16, s32, s64, u32
 from .functions import (
     clip,
     doubling_high_multiply,
@@ -17,7 +18,9 @@ from .functions import (
     saturating_add,
     where,
 )
+from .graph import Node
 from .recorder import recorder
+from .reductions import axis
 from .tensor import Tensor
 from .value import Operand, Value
 
@@ -111,6 +114,26 @@ def _round_once(x: Value, factor: Value) -> Value:
     return where(beyond + binade * (2.0**-53 + 2.0**-76) > 0, below + 1, below).astype(s32)
 
 
+def _round_short(x: Value, factor: Value) -> Value:
+    """x times the first 31 bits of a factor below 1/2, rounded once with ties up."""
+    multiplier, shift = fixed_point(factor)
+    right = maximum(-shift, 0)
+    recorder().name(multiplier=multiplier.node, right=right.node)
+    return rounding_shift((x.astype(s64) * multiplier.astype(s64) >> 31).astype(s32), right)
+
+
+def _short_form_agrees(factor: Value, lowest: Value) -> Value:
+    """Whether the generator can show that `_round_short` gives the single rounding, for 256 results from
+    `lowest`. Both rise with x, so it is enough that they agree on either side of each step."""
+    factor, step, side = factor.astype(f64), axis(256, "step"), axis(3, "side")
+    x = (rint(((lowest + step).astype(f64) + 0.5) / factor) + side.astype(f64) - 1).astype(s32)
+    agrees = _round_short(x, factor) == round_away(x.astype(f64) * factor).astype(s32)
+    everywhere = (
+        (reductions.min(agrees.astype(s32), (step, side)) == 1) & (factor < 0.25) & (factor > 2.0**-22)
+    )
+    return Value(Node("known", boolean, (everywhere.node,)))
+
+
 def requantize(
     total: Value,
     factor: Value,
@@ -124,4 +147,6 @@ def requantize(
     low = clip(zero_point * 0 + (dtype.min if low is None else low), dtype.min, dtype.max)
     high = clip(zero_point * 0 + (dtype.max if high is None else high), dtype.min, dtype.max)
     steps = rescale(total, factor, rounding, signed=low < zero_point)
+    if rounding == "single" and dtype.bits == 8:
+        steps = where(_short_form_agrees(factor, low - zero_point), _round_short(total, factor), steps)
     return clip(offset(steps, zero_point, dtype), low.astype(dtype), high.astype(dtype))

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import Array, boolean
+from acl_gen.dsl.dtypes import Array, boolean, u8
+from acl_gen.dsl.evaluate import evaluate
 from acl_gen.dsl.graph import Access, Axis, Node
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
@@ -17,6 +18,31 @@ from acl_gen.dsl.trace import Buffer, Store, Trace
 from .addresses import loads, recombine
 from .machine import Machine
 from .packed import Packed
+
+
+def constant_arrays(trace: Trace, constants: Mapping[str, Array] | None) -> dict[str, Array] | None:
+    """The given constants at their buffers' shapes. None where they or the shapes are unknown."""
+    if constants is None or trace.sources:
+        return None
+    given = ((name, buffer.shape) for name, buffer in trace.buffers.items() if name in constants)
+    return {name: np.broadcast_to(constants[name], [*map(int, shape)]) for name, shape in given}
+
+
+def settle(trace: Trace, arrays: Mapping[str, Array] | None) -> Trace:
+    """Decide each "known" node from the constants."""
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        if node.op != "known":
+            return build.rebuild(node, args)
+        axes = [axis for axis in trace.axes if axis.name in node.free]
+        if arrays is None or not node.free <= {*arrays, *dict(axes)}:
+            return build.FALSE
+        everywhere = build.make("select", args[0], build.const(1, u8), build.const(0, u8))
+        for axis in axes:
+            everywhere = build.reduce("min", axis, everywhere)
+        return build.const(evaluate(everywhere, arrays), boolean)
+
+    return trace.rewritten(rule)
 
 
 class Packer:
@@ -31,7 +57,7 @@ class Packer:
         constants: Mapping[str, Array] | None,
     ) -> None:
         self._source, self._vector, self._lanes, self._machine = trace, vector, lanes, machine
-        self._arrays = None if constants is None or trace.sources else self._broadcast(constants)
+        self._arrays = constant_arrays(trace, constants)
         self._constant = frozenset(name for name, buffer in trace.buffers.items() if buffer.constant)
         self._varying = trace.buffers.keys() - self._constant
         self._window = {axis.name for axis in trace.axes}
@@ -39,14 +65,6 @@ class Packer:
         self._done: dict[tuple[Node, bool], Node] = {}
         self._packed: dict[object, Packed] = {}
         self._blocked: set[str] = set()
-
-    def _broadcast(self, constants: Mapping[str, Array]) -> dict[str, Array]:
-        buffers = self._source.buffers
-        return {
-            name: np.broadcast_to(array, [int(extent) for extent in buffers[name].shape])
-            for name, array in constants.items()
-            if name in buffers
-        }
 
     def run(self) -> tuple[Trace, tuple[Packed, ...], frozenset[str]]:
         """The kernel that is left, the arrays that it reads, and the names of those that are in blocks."""

@@ -18,7 +18,7 @@ from acl_gen.dsl.value import MAX_DEPTH
 from . import addresses
 from .machine import Machine
 from .packed import Packed
-from .packing import Packer
+from .packing import Packer, constant_arrays, settle
 from .products import dot_products, join_loads, narrow_products, product_terms, whole_words
 from .schedule import Schedule, choose_vector_axis, default_schedule, natural_lanes
 
@@ -58,7 +58,7 @@ def prepare(
         for source, target in trace.in_place_pairs()
     )
     dense = _dense_strides(trace)
-    trace = addresses.flatten(_resolved(trace, trace.facts()))
+    trace = addresses.flatten(_resolved(settle(trace, constant_arrays(trace, constants)), trace.facts()))
     if not trace.sources:
         trace = addresses.collapse(trace, machine.target)
     vector = choose_vector_axis(addresses.specialize(trace, dense))
