@@ -38,9 +38,11 @@ def compile_model(
     if device:
         from ..runtime.opencl_device import find_device
 
-        settings = replace(settings, device=find_device(device).properties)
+        connection = find_device(device)
+        settings, device = replace(settings, device=connection.properties), connection.identity
     model = model_options.load(path, input_shapes, custom, fast_math)
-    with options.tuner(tuning, [settings.target], settings.cpu) as tuner:
+    with options.tuner(tuning, [settings.target], settings.cpu, device) as tuner:
+        settings = replace(settings, device=tuner.device or settings.device)
         library = library_of(model.program.with_traces(tuner.trace), settings)
     read = [*model.files, *(custom or ()), *filter(None, [tuning])]
     deliver(library, output, f"compile {settings.name}", check, depfile, read)

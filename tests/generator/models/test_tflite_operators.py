@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
+from circle_schema import circle
 
 from acl_gen import generator
 from acl_gen.generator.models.arrays import random_inputs
@@ -148,7 +149,12 @@ def test_operator(kind, operands, options, out, fields, tmp_path):
 
 
 def test_every_operator_has_a_case():
-    assert CONVERTERS.keys() - {each.id for each in CASES} == {"QUANTIZE", "INSTANCE_NORM", "RMS_NORM"}
+    assert CONVERTERS.keys() - {each.id for each in CASES} == {
+        "DENSIFY",
+        "QUANTIZE",
+        "INSTANCE_NORM",
+        "RMS_NORM",
+    }
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
@@ -192,3 +198,21 @@ def test_circles_own_normalizations(tmp_path):
     found = generator.backend("numpy").run(generator.load_model(file.save(tmp_path / "norms.circle")), x)
     standard = (x - x.mean((1, 2), keepdims=True)) / np.sqrt(x.var((1, 2), keepdims=True) + 0.1)
     assert_agree(found, [standard * gain + shift, x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.2) * gain])
+
+
+def test_weights_that_are_sparse_in_blocks(tmp_path):
+    levels = [circle.DimensionMetadata.DimensionMetadataT() for _ in range(3)]
+    levels[0].denseSize, levels[1].format, levels[2].denseSize = 3, 1, 2
+    for field, values in (("arraySegments", [0, 2, 2, 3]), ("arrayIndices", [0, 2, 1])):
+        vector = circle.Uint8Vector.Uint8VectorT()
+        vector.values = values
+        vars(levels[1]).update(
+            {field: vector, f"{field}Type": circle.SparseIndexVector.SparseIndexVector.Uint8Vector}
+        )
+    file, sparsity = Tflite(), circle.SparsityParameters.SparsityParametersT()
+    sparsity.traversalOrder, sparsity.blockMap, sparsity.dimMetadata = [0, 1, 2], [1], levels
+    weights = file.constant(np.float32([1, 2, 3, 4, 5, 6]))
+    vars(file.graph.tensors[weights]).update(shape=[3, 6], sparsity=sparsity)
+    file.add("DENSIFY", [weights])
+    (dense,) = generator.backend("numpy").run(generator.load_model(file.save(tmp_path / "m.tflite")))
+    assert dense.tolist() == [[1, 2, 0, 0, 3, 4], [0] * 6, [0, 0, 5, 6, 0, 0]]

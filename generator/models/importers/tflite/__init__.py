@@ -16,6 +16,7 @@ from ...graph import Origin, Tensor, constant
 from ..importer import CONTROL_FLOW, MALFORMED, Importer
 from . import arithmetic, layers, rearranging
 from .operation import Converter, Operation, circle, custom, names_of
+from .sparse import densified
 
 CONVERTERS: dict[str, Converter] = arithmetic.CONVERTERS | layers.CONVERTERS | rearranging.CONVERTERS
 
@@ -102,9 +103,11 @@ class _Reader:
                 data = memoryview(self.content)[buffer.offset : buffer.offset + buffer.size]
             need(not tensor.isVariable, "tensors that keep state between runs are not supported")
             need(
-                not (tensor.sparsity or tensor.compressionType),
-                "sparse or compressed weights are not supported",
+                not tensor.compressionType,
+                "compressed weights, or weights in another file, are not supported",
             )
+            if tensor.sparsity:
+                data = densified(np.frombuffer(data, info.dtype.numpy), info.shape, tensor.sparsity).tobytes()
             need(
                 len(data) == info.nbytes, f"{printable(name)} needs {info.nbytes} bytes, but has {len(data)}"
             )

@@ -138,6 +138,7 @@ CONVERTERS: dict[str, Converter] = {
     ),
     "BROADCAST_TO": lambda op: movement.broadcast(op.graph, op[0], op.integers(1, "shape")),
     "CONCATENATION": lambda op: op.activated(ops.concatenate, *op.inputs, axis=op.option("axis")),
+    "DENSIFY": lambda op: op[0],  # it was made dense as it was read
     "DEPTH_TO_SPACE": lambda op: movement.depth_to_space(op.graph, op[0], op.option("blockSize")),
     "EMBEDDING_LOOKUP": lambda op: movement.gather(op.graph, op[1], op[0], 0),
     "EXPAND_DIMS": lambda op: movement.unsqueeze(op.graph, op[0], op.integers(1, "axis")),
