@@ -143,6 +143,10 @@ def _simpler_integer(op: str, args: tuple[Node, ...], dtype: DType) -> Node | No
         return last
     if op == first.op and op in ("not", "neg"):
         return first.args[0]
+    if first is last and op in ("and", "or", "min", "max"):
+        return first
+    if first is last and op in ("xor", "sub", *_COMPARISONS):
+        return const(op in ("le", "eq"), dtype)
     if op not in ("min", "max", "lt", "le", "and", "add_sat", "sub_sat"):
         return None
     (low, high), (other_low, other_high) = span(first), span(last)

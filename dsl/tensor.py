@@ -180,10 +180,11 @@ class Tensor:
     def _brought_inside(self, index: Poly, label: str, extent: Poly) -> Poly:
         scope = recorder()
         idle = build.FALSE
-        for axis in sorted(scope.window_axes | index.symbols & scope.extents.keys()):
-            idle = build.make("or", idle, build.test(-scope.extents[axis]))
+        walked = [scope.extents[a] for a in sorted(scope.window_axes | index.symbols & scope.extents.keys())]
+        for length in dict.fromkeys(walked):
+            idle = build.make("or", idle, build.test(-length))
         if self._border not in (None, "checked"):
-            condition = build.make("or", build.test(extent - 1), idle)
+            condition = build.TRUE if extent in walked else build.make("or", build.test(extent - 1), idle)
             scope.require(condition, f"axis {label} of {self.name} is empty, so it has no border values")
             return apply(str(self._border), index, extent)
         is_computed = any(name.startswith("@") for name in index.symbols)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Store, Trace
 
 from .lanes import Lanes, Point, combine, lane_of, splat
-from .loops import Builder, Evaluate, If, Write
+from .loops import Builder, Evaluate, If, Statement, Write
 from .products import product_terms
 from .reduction import Reducer
 
@@ -55,19 +55,25 @@ class Tile:
                     }
                     for point in row
                 ]
-                results = tuple(value for each in pending for pair in each.values() for value in pair)
+                statements = self.builder.open[-1].statements
+                first = len(statements)
+                self._write_row(pending, row, mostly_whole)
                 if len(row) * len(stores) * row[0].lanes > 1:
-                    self.builder.add(Evaluate(results))
-                count = row[0].count
-                if count is None or not mostly_whole:
-                    self._write_all(pending, row)
-                    continue
-                whole, partial = self.builder.block(), self.builder.block()
-                with self.builder.inside(whole):
-                    self._write_all(pending, [replace(point, count=None) for point in row])
-                with self.builder.inside(partial):
-                    self._write_all(pending, row)
-                self.builder.add(If(((build.test(count - row[0].lanes), whole), (None, partial))))
+                    statements.insert(first, Evaluate(tuple(dict.fromkeys(_needed(statements[first:])))))
+
+    def _write_row(
+        self, pending: list[dict[Store, tuple[Node, Node]]], row: list[Point], mostly_whole: bool
+    ) -> None:
+        count = row[0].count
+        if count is None or not mostly_whole:
+            self._write_all(pending, row)
+            return
+        whole, partial = self.builder.block(), self.builder.block()
+        with self.builder.inside(whole):
+            self._write_all(pending, [replace(point, count=None) for point in row])
+        with self.builder.inside(partial):
+            self._write_all(pending, row)
+        self.builder.add(If(((build.test(count - row[0].lanes), whole), (None, partial))))
 
     def _write_all(self, pending: list[dict[Store, tuple[Node, Node]]], points: list[Point]) -> None:
         for point, writes in zip(points, map(dict, pending), strict=True):
@@ -76,7 +82,7 @@ class Tile:
 
     def values(self, node: Node, points: Sequence[Point]) -> list[Node]:
         """The lowered value of `node` at each point: a scalar, where it is the same in all lanes."""
-        if not node.free and node.op != "reduce":
+        if node.op == "const":
             return [node] * len(points)
         keys = [point.key(node) for point in points]
         found = {key: self._recall(key) for key in keys}
@@ -163,3 +169,13 @@ class Tile:
         siblings.sort(key=lambda other: other.position[0].offset)
         steps = [(other.position[0] - siblings[0].position[0]).value for other in siblings]
         return siblings if steps == list(range(slope.offset)) else []
+
+
+def _needed(writes: list[Statement]) -> Iterator[Node]:
+    """The values that writes take, and their conditions, in the very form in which they take them."""
+    for statement in writes:
+        if isinstance(statement, Write):
+            yield from (value.args[0] if value.op == "lane" else value for value in statement.values)
+        for condition, block in statement.branches if isinstance(statement, If) else ():
+            yield from [condition] if condition and condition.op != "test" else []
+            yield from _needed(block.statements)

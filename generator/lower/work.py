@@ -12,6 +12,7 @@ from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.facts import Facts
 from acl_gen.dsl.graph import Axis
+from acl_gen.dsl.poly import poly
 from acl_gen.dsl.trace import Trace
 from acl_gen.dsl.value import MAX_DEPTH
 
@@ -58,6 +59,8 @@ def prepare(
         for source, target in trace.in_place_pairs()
     )
     dense = _dense_strides(trace)
+    if trace.leftover.get(machine.target) == "padded" and not _padding_suffices(trace):
+        trace = replace(trace, leftover={**trace.leftover, machine.target: "partial"})
     trace = addresses.flatten(_resolved(settle(trace, constant_arrays(trace, constants)), trace.facts()))
     if not trace.sources:
         trace = addresses.collapse(trace, machine.target)
@@ -81,6 +84,31 @@ def prepare(
 def _resolved(trace: Trace, facts: Facts) -> Trace:
     names = dict(trace.names)
     return replace(trace.with_roots([build.resolve(root, facts, names) for root in trace.roots]), names=names)
+
+
+def _padding_suffices(trace: Trace) -> bool:
+    """Whether steps past the end of a row reach only the padding after each tensor's last axis.
+
+    Bound code has its own lanes and merged rows, for which no caller was asked for padding.
+    """
+    if not trace.sources or not trace.axes:
+        return False
+    last, nodes = trace.axes[-1].name, list(trace.nodes())
+    reads = [node for node in nodes if node.op == "load" and last in node.free]
+    moving = [store.position for store in trace.stores] + [read.attr.position for read in reads]
+    # A constant that is read with anything else may be copied as it is, with no padding.
+    plain = (
+        not read.args
+        and (
+            not addresses.is_constant(trace, read) or all(str(at) in at.symbols for at in read.attr.position)
+        )
+        for read in reads
+    )
+    return (
+        all(at[-1:] == (poly(last),) and not any(last in p.symbols for p in at[:-1]) for at in moving)
+        and all(plain)
+        and not any(node.op == "test" and last in node.free for node in nodes)
+    )
 
 
 def _dense_strides(trace: Trace) -> dict[str, int]:
