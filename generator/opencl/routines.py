@@ -27,7 +27,7 @@ from .grid import Grid
 from .host_values import on_host
 from .index_types import index_type
 from .promotion import promoted
-from .schedule import TARGET, VECTOR_BYTES, GridSchedule, default_schedule
+from .schedule import TARGET, VECTOR_BYTES, GridSchedule, default_schedule, tuned
 from .selection import OpenCL
 
 Adjust = Callable[[GridSchedule], GridSchedule]
@@ -93,7 +93,7 @@ def routine(
     `alignment` promises, by buffer, how many bytes its offset is a multiple of; up to 16 count. Packed arrays
     are always aligned to 16. `adjust` may change the default schedule.
     """
-    work, schedule = _scheduled(trace, device or PORTABLE, constants, adjust)
+    work, schedule = scheduled(trace, device or PORTABLE, constants, adjust)
     lowered, derived = on_host(work.trace)
     work = replace(work, trace=lowered)
     packed, index = {array.name for array in work.packed}, index_type(lowered)
@@ -181,14 +181,14 @@ def _moving(trace: Trace, axis: str) -> set[str]:
     return read | {store.buffer for store in trace.stores}
 
 
-def _scheduled(
-    trace: Trace, device: Device, constants: Mapping[str, Array] | None, adjust: Adjust | None
+def scheduled(
+    trace: Trace, device: Device, constants: Mapping[str, Array] | None, adjust: Adjust | None = None
 ) -> tuple[Work, GridSchedule]:
     chosen: list[GridSchedule] = []
 
     def scheduler(flat: Trace, vector: str | None, _: Machine) -> GridSchedule:
         empty = any(extent == 0 for _, extent in flat.axes)
-        schedule = GridSchedule() if empty else default_schedule(flat, vector, device)
+        schedule = GridSchedule() if empty else tuned(default_schedule(flat, vector, device), flat)
         chosen.append(schedule := adjust(schedule) if adjust else schedule)
         # Packed rows are padded to whole steps, which the `padded` policy reads.
         return replace(

@@ -18,6 +18,8 @@ from .teams import dense_axes, reductions, served_axes
 TARGET = "opencl"
 VECTOR_BYTES = 16
 MAX_LANES = 16
+# A tuning file's steps stand under this key of Trace.steps, with the size of a work group beside the axes.
+TUNED, GROUP_SIZE = "tuned opencl", "group size"
 _WARP = 32
 _MAX_TAPS = 49
 _MAX_UNROLLED = 32  # terms of a matrix product
@@ -42,8 +44,7 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
     summed, served = summed_axes(trace), served_axes(trace)
     leftover = trace.leftover.get(TARGET, "scalar" if trace.sources else "partial")
     schedule = GridSchedule(
-        # A bound trace may have lost the padded axis, and needs no padding to be fast.
-        leftover="partial" if leftover == "padded" and not trace.sources else leftover,
+        leftover=leftover,
         unroll_budget=0 if trace.sources else 16,
         vectorizes_reductions=False,
         group_size=min(device.max_group_size, 64 if device.is_cpu or summed else 256),
@@ -65,6 +66,17 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
     if shared := next((term for term in terms if any(vector not in arg.free for arg in term.args)), None):
         return _matrix_schedule(schedule, trace, shared, device)
     return schedule if trace.sources else _stencil_schedule(schedule, trace, device)
+
+
+def tuned(schedule: GridSchedule, trace: Trace) -> GridSchedule:
+    """Unlike an author's steps, these leave the rest of the default schedule as it is."""
+    given, axes = trace.steps.get(TUNED, {}), dict(trace.axes).keys() - served_axes(trace)
+    schedule = replace(schedule, group_size=given.get(GROUP_SIZE, schedule.group_size))
+    steps = {name: n for name, n in given.items() if name in axes}
+    if not (steps and schedule.vector):
+        return schedule
+    schedule = _with_steps(schedule, steps, bound=not trace.sources)
+    return replace(schedule, flat=schedule.flat and not schedule.tile)
 
 
 def _with_steps(schedule: GridSchedule, steps: Mapping[str, int], bound: bool) -> GridSchedule:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..c.contract_support import support_files
 from ..c.render import render
 
 
@@ -29,7 +30,7 @@ class Library:
             "project/library.cmake.j2",
             name=self.name,
             neon=[name for name in sources if name not in self.opencl],
-            opencl=[name for name in sources if name in self.opencl],
+            opencl=[name for name in sources if self.opencl and name in (*self.opencl, *support_files())],
             assembly=any(name.endswith(".S") for name in sources),
             march=self.march,
         )
