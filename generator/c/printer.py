@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -142,11 +142,19 @@ class Printer:
             case Write():
                 for written in dialect.write(statement):
                     scope.items.append((written.text, [self._need(part) for part in written.values]))
-            case Evaluate(values):
-                for part in (part for node in values if node.op != "const" for part in dialect.parts(node)):
+            case Evaluate(writes):
+                for part in (part for part in self._taken_by(writes) if part.op == "code"):
                     self._keep(self._need(part))
             case Line(text, values):
                 scope.items.append((text, [self._need(dialect.parts(node)[0]) for node in values]))
+
+    def _taken_by(self, writes: Iterable[Statement]) -> Iterator[Node]:
+        for statement in writes:
+            if isinstance(statement, Write):
+                yield from (part for line in self._dialect.write(statement) for part in line.values)
+            for condition, block in statement.branches if isinstance(statement, If) else ():
+                yield from [self._dialect.scalar(condition)] if condition else []
+                yield from self._taken_by(block.statements)
 
     def _keep(self, value: _Value) -> None:
         value.kept = True

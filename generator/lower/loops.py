@@ -95,9 +95,9 @@ class Write:
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Computes values now, before a write can change what they read."""
+    """Computes now all that some writes take, before one of them can change what another reads."""
 
-    values: tuple[Node, ...]
+    writes: tuple[Statement, ...]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Store, Trace
 
 from .lanes import Lanes, Point, combine, lane_of, splat
-from .loops import Builder, Evaluate, If, Statement, Write
+from .loops import Builder, Evaluate, If, Write
 from .products import product_terms
 from .reduction import Reducer
 
@@ -59,7 +59,7 @@ class Tile:
                 first = len(statements)
                 self._write_row(pending, row, mostly_whole)
                 if len(row) * len(stores) * row[0].lanes > 1:
-                    statements.insert(first, Evaluate(tuple(dict.fromkeys(_needed(statements[first:])))))
+                    statements.insert(first, Evaluate(tuple(statements[first:])))
 
     def _write_row(
         self, pending: list[dict[Store, tuple[Node, Node]]], row: list[Point], mostly_whole: bool
@@ -169,13 +169,3 @@ class Tile:
         siblings.sort(key=lambda other: other.position[0].offset)
         steps = [(other.position[0] - siblings[0].position[0]).value for other in siblings]
         return siblings if steps == list(range(slope.offset)) else []
-
-
-def _needed(writes: list[Statement]) -> Iterator[Node]:
-    """The values that writes take, and their conditions, in the very form in which they take them."""
-    for statement in writes:
-        if isinstance(statement, Write):
-            yield from (value.args[0] if value.op == "lane" else value for value in statement.values)
-        for condition, block in statement.branches if isinstance(statement, If) else ():
-            yield from [condition] if condition and condition.op != "test" else []
-            yield from _needed(block.statements)
