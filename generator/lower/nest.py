@@ -201,7 +201,7 @@ class Nest:
             cuts.setdefault(threshold.position, []).append(threshold)
         start = span.start
         for position, found in cuts.items():
-            end = self._builder.define(f"{name}_cut", least(greatest(position, start), span.end))
+            end = self._builder.hoist(f"{name}_cut", least(greatest(position, start), span.end))
             yield Range(start, end), facts.assuming(*(threshold.outcome(False) for threshold in found))
             start, facts = end, facts.assuming(*(threshold.outcome(True) for threshold in found))
         yield Range(start, span.end), facts

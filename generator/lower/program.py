@@ -77,6 +77,11 @@ def _paths(work: Work) -> list[tuple[dict[str, int], list[Poly], Work]]:
     used = {name for root in trace.roots for name in root.free} | {
         n for s in trace.stores for n in s.position[0].symbols
     }
+    if vector is None:
+        # Only the reduced axes count, or the order of a sum would change with the window's layout.
+        summed = [node.attr.axis.name for node in trace.nodes() if node.op == "reduce"]
+        addresses = [load.attr.position[0] for load in loads(trace.roots)]
+        used = {name for address in addresses for axis in summed for name in address.split(axis)[0].symbols}
     dense = {name: value for name, value in dense.items() if name in used}
     if not dense or not (vector or work.schedule.vectorizes_reductions):
         return [({}, [], work)]

@@ -165,7 +165,7 @@ class Reducer:
         name = reduction.attr.axis.name
         body, start, end = self._clamped(reduction, points)
         inner = [n for n in walk([body], lambda n: name in n.free) if n.op == "reduce"]
-        if not inner and not into.paired and all(p.vector is None for p in points):
+        if not inner and not into.paired and self._schedule.vector not in body.free:
             start = self.along_own_axis(into, name, body, start, end, points)
         factor = None if inner else self._shared_factor(body, name, points)
         group = self._machine.vector_bytes // factor.dtype.size if factor else 1
@@ -257,7 +257,7 @@ class Reducer:
         if not (self._schedule.vectorizes_reductions and sizes and self.is_contiguous(body, name)):
             return start
         lanes = self._machine.vector_bytes // min(sizes)
-        wide = lanes * max(1, 4 * min(sizes) // (body.dtype.size * len(points)))
+        wide = lanes * max(1, 4 * min(sizes) // body.dtype.size)
         count = (end - start).value
         for step in dict.fromkeys((wide, lanes)):
             if count is not None and count < step * (2 if step > lanes else 1):

@@ -50,7 +50,9 @@ def natural_lanes(trace: Trace, vector: str, machine: Machine) -> int:
 
 
 def default_schedule(trace: Trace, vector: str | None, machine: Machine) -> Schedule:
-    leftover = trace.leftover.get(machine.target, "partial" if trace.sources else "overlap")
+    # For any shape, "overlap" is one more copy of the body. It pays where rows are cut into short pieces.
+    pieces = any(node.op == "test" and vector in node.free for node in trace.nodes())
+    leftover = trace.leftover.get(machine.target, "partial" if trace.sources and not pieces else "overlap")
     if vector is None:
         return Schedule(leftover=leftover)
     lanes = natural_lanes(trace, vector, machine)
