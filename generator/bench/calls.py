@@ -90,11 +90,11 @@ class Invocation:
             for at, variant in enumerate(variants)
         }
         arrays, constants, calls = array_names(self.job), dict[Block, str](), []
-        for (call, views), layer in zip(self.launches, self.job.program.layers, strict=True):
+        for launch, layer in zip(self.launches, self.job.program.layers, strict=True):
+            call, views = launch
             function, tensors = functions[call.variant], list[dict[str, Any]]()
             for name, view in views.items():
-                buffer, (block, offset) = call.trace.buffers[name], layer.places[name]
-                offset -= view.info.with_padding()[1] * view.dtype.size * buffer.with_padding
+                buffer, (block, offset) = call.trace.buffers[name], first_element(launch, layer, name)
                 array = arrays.get(block) or constants.setdefault(block, f"constant_{len(constants)}")
                 tensors.append({"buffer": buffer, "info": view.info, "array": array, "offset": offset})
             calls.append(
@@ -134,11 +134,21 @@ def _constant(data: Array) -> Place:
     return Place(Block("constant", "constant", data.nbytes, data))
 
 
+def _padding_bytes(launch: Launch, name: str) -> int:
+    """How far before an operand's first element its buffer starts."""
+    info = launch.views[name].info
+    return -info.with_padding()[1] * info.dtype.size * launch.call.trace.buffers[name].with_padding
+
+
+def first_element(launch: Launch, layer: Layer, name: str) -> Place:
+    block, offset = layer.places[name]
+    return Place(block, offset + _padding_bytes(launch, name))
+
+
 def _layer(launch: Launch, storage: Mapping[Storage, Place]) -> Layer:
     call, views = launch
     places = {name: _constant(data) for name, data in call.scales().items()}
     for name, view in views.items():
         block, start = storage[view.storage]
-        before = view.info.with_padding()[1] * call.trace.buffers[name].with_padding
-        places[name] = Place(block, start + (view.offset + before) * view.dtype.size)
+        places[name] = Place(block, start + view.offset * view.dtype.size - _padding_bytes(launch, name))
     return Layer(call.bound(), places, (), call.variant.name)

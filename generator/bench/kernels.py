@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.trace import Trace
 from acl_gen.dsl.variant import Variant
 
@@ -28,6 +29,10 @@ class Kernel:
     @property
     def trace(self) -> Trace:
         return self.variant.trace() if self.variant else self.layers[0].trace
+
+    @property
+    def constants(self) -> dict[str, Array] | None:
+        return None if self.variant else self.layers[0].constants()
 
     @cached_property
     def job(self) -> Job:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from ..lower.work import prepare
 from ..neon.cpus import Cpu
@@ -11,7 +12,7 @@ from ..project.tuning import Choices, with_choices
 from ..runtime.cache import digest
 from . import measuring
 from .kernels import Kernel
-from .search import Knob, Tunable, schedule_knobs
+from .search import Knob, Meter, Tunable, schedule_knobs
 from .workload import Workload, specialized
 
 _SAMPLE = 30_000
@@ -27,30 +28,31 @@ class NeonTunable(Tunable):
         self._kernel, self._cpu, self._compiler = kernel, cpu, compiler
         self.unit = "modelled cycles" if measuring.is_modelled() else "ns"
         self._measured: set[str] = set()
-        self._default_hot_bytes = 0
+        self._most_hot_bytes = 0.0
 
     def knobs(self) -> list[Knob]:
         kernel = self._kernel
-        constants = None if kernel.variant else kernel.job.program.layers[0].constants()
-        work = prepare(kernel.trace, machine_for(self._cpu), constants)
+        work = prepare(kernel.trace, machine_for(self._cpu), kernel.constants)
         unit = min(work.schedule.lanes, 16 // kernel.trace.stores[0].value.dtype.size)
         widths = [unit * count for count in (1, 2, 3, 4, 5, 6, 8, 12, 16)] + [unit // 2] * (unit >= 8)
         return schedule_knobs(work.schedule, {name: extent.value for name, extent in work.trace.axes}, widths)
 
-    def cost(self, choices: Choices) -> float | None:
+    def built(self, choices: Choices) -> Meter | None:
         workload = self._workload(choices)
         if (code := digest(workload.sources)) in self._measured:
             return None
         self._measured.add(code)
         if not measuring.is_modelled():
-            layers = measuring.timed(workload, self._compiler, _SECONDS)["layers"]
-            return float(sum(layers[at]["nanoseconds"] for at in self._kernel.positions))
-        layers = measuring.modelled(workload, self._compiler, _SAMPLE)["layers"]
-        hot_bytes = max(layers[at]["hot_bytes"] for at in self._kernel.positions)
-        self._default_hot_bytes = self._default_hot_bytes or hot_bytes
-        if hot_bytes > max(self._default_hot_bytes, _HOT_BYTES):
-            return None
-        return float(sum(layers[at]["modelled_cycles"] for at in self._kernel.positions))
+            return lambda: sum(self._own(measuring.timed(workload, self._compiler, _SECONDS), "nanoseconds"))
+        report = measuring.modelled(workload, self._compiler, _SAMPLE)
+        hot_bytes = max(self._own(report, "hot_bytes"))
+        self._most_hot_bytes = self._most_hot_bytes or max(hot_bytes, _HOT_BYTES)
+        return (
+            partial(sum, self._own(report, "modelled_cycles")) if hot_bytes <= self._most_hot_bytes else None
+        )
+
+    def _own(self, report: measuring.Report, figure: str) -> list[float]:
+        return [report["layers"][at][figure] for at in self._kernel.positions]
 
     def _workload(self, choices: Choices) -> Workload:
         kernel = self._kernel

@@ -23,6 +23,9 @@ _TILED_AXES = 2
 _POLICIES = ("partial", "overlap", "scalar")
 
 
+Meter = Callable[[], float]  # each call measures again
+
+
 class Knob(NamedTuple):
     """`name` is an axis, or a field of Choices. Neighbouring values give similar code."""
 
@@ -42,8 +45,8 @@ class Tunable(ABC):
     def knobs(self) -> list[Knob]: ...
 
     @abstractmethod
-    def cost(self, choices: Choices) -> float | None:
-        """None for code that was measured already, or is not wanted. A wrong result is an error."""
+    def built(self, choices: Choices) -> Meter | None:
+        """Checked against numpy. None for code that was built already, or is not wanted."""
 
 
 @dataclass
@@ -81,23 +84,37 @@ def search(
     tunable: Tunable, deadline: float, first: Choices | None, tried: Callable[[Outcome, Choices], None]
 ) -> Outcome:
     """Walks from the default to the nearest better candidate, until none is near or time is up."""
-    baseline = tunable.cost(Choices())
-    assert baseline is not None
-    outcome, knobs = Outcome(baseline, baseline), tunable.knobs()
+    default = tunable.built(Choices())
+    assert default
+    best, baseline, knobs = default, default(), tunable.knobs()
+    outcome = Outcome(baseline, baseline)
     centre = tuple(knob.values.index(knob.default) for knob in knobs)
     seen = {centre}
 
+    def wins(meter: Meter) -> bool:
+        """Twice, with the best so far measured again in between, since a busy machine slows both."""
+        if (cost := meter()) >= outcome.cost * (1 - tunable.margin):
+            return False
+        outcome.cost = min(outcome.cost, best())
+        if best is default:
+            outcome.default_cost = outcome.cost
+        if (cost := max(cost, meter())) >= outcome.cost * (1 - tunable.margin):
+            return False
+        outcome.cost = cost
+        return True
+
     def improves(choices: Choices) -> bool:
+        nonlocal best
         try:
-            cost = tunable.cost(choices)
+            meter = tunable.built(choices)
+            if meter and wins(meter):
+                best, outcome.choices = meter, choices
         except (WrongResultError, BuildError, CrashError) as error:
             outcome.rejected.append(f"{choices}: {str(error).splitlines()[0]}")
             return False
-        if better := cost is not None and cost < outcome.cost * (1 - tunable.margin):
-            outcome.cost, outcome.choices = cost or 0, choices
-        outcome.measured += cost is not None
+        outcome.measured += bool(meter)
         tried(outcome, choices)
-        return better
+        return best is meter
 
     if first and improves(first):
         given = [first.steps.get(k.name) if k.is_axis else getattr(first, k.name) for k in knobs]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..project.tuning import Choices, Entry, Target, Tuning, kernel_digest
+from ..project.tuning import Choices, DeviceTraits, Entry, Target, Tuning, kernel_digest
 from .kernels import Kernel
 from .search import Outcome, Tunable, search
 
@@ -19,6 +19,7 @@ class Session:
     target: Target
     machine: str
     tunable: Callable[[Kernel], Tunable]
+    device: DeviceTraits | None = None
 
     def saved(self) -> Tuning:
         return Tuning.read(self.path) if self.path.exists() else Tuning(version=1)
@@ -61,6 +62,7 @@ class Session:
             target=self.target,
             machine=self.machine,
             choices=outcome.choices,
+            device=self.device,
             about=kernel.about,
             evidence=f"{outcome.cost:,.0f} {unit}; the default took {outcome.default_cost:,.0f}",
         )

@@ -22,6 +22,10 @@ def emit(
         typer.Option("--name", metavar="NAME", help="The library's CMake target.  [default: kernels]"),
     ] = None,
     tuning: options.TuningFile = None,
+    device: Annotated[
+        str | None,
+        typer.Option("--device", metavar="NAME", help="Which of the tuning file's OpenCL devices."),
+    ] = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
 ) -> None:
@@ -35,7 +39,7 @@ def emit(
 
     selection = options.selection(specs, types, settings)
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
-    with options.tuner(tuning, wanted, find_cpu(cpu or selection.cpu)) as tuner:
+    with options.tuner(tuning, wanted, find_cpu(cpu or selection.cpu), device) as tuner:
         library = library_of(selection, targets, cpu, name, tuner.variant)
     files = [choice.file for choice in selection.choices if choice.file]
     deliver(library, output, "emit", check, depfile, [*selection.manifests, *files, *filter(None, [tuning])])

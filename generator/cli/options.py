@@ -45,11 +45,11 @@ TuningFile = Annotated[
 
 
 @contextlib.contextmanager
-def tuner(path: Path | None, targets: Sequence[str], cpu: Cpu) -> Iterator[Tuner]:
+def tuner(path: Path | None, targets: Sequence[str], cpu: Cpu, device: str | None = None) -> Iterator[Tuner]:
     """Says afterwards how much of the file was of use, since entries for other kernels are passed over."""
     from ..project.tuning import Tuner
 
-    yield (made := Tuner.of(path, targets, cpu))
+    yield (made := Tuner.of(path, targets, cpu, device))
     if path:
         machines = " and ".join(made.machines.values()) or "OpenCL"
         said = f"{path} tunes {made.found} of {made.asked} kernels for {machines}"

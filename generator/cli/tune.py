@@ -33,6 +33,10 @@ def tune(
         int, typer.Option("--budget", metavar="SECONDS", min=1, help="Start no candidate after this long.")
     ] = 300,
     cpu: options.CpuName = None,
+    device: Annotated[
+        str | None,
+        typer.Option("--device", metavar="NAME", help="gpu, cpu or a part of an OpenCL device's name."),
+    ] = None,
     fast_math: model_options.FastMath = False,
     compiler: bench_options.Compiler = None,
     input_shapes: model_options.InputShapes = None,
@@ -40,8 +44,14 @@ def tune(
 ) -> None:
     """Search the steps of a kernel or of a model's layers, for `emit` and `compile` to use."""
     from ..bench.kernels import kernels_of_call, kernels_of_model
+    from ..project.manifest import as_target
 
-    session = _session(output, target, cpu, compiler)
+    if as_target(target) == "opencl":
+        bench_options.refuse({"--cpu": cpu, "--cc": compiler}, "it is for --target neon")
+        session = _opencl_session(output, device)
+    else:
+        bench_options.refuse({"--device": device}, "it is for --target opencl")
+        session = _neon_session(output, cpu, compiler)
     if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
         kernels = kernels_of_model(model_options.load(Path(subject), input_shapes, custom, fast_math).program)
     else:
@@ -55,14 +65,23 @@ def tune(
         raise typer.Exit(_INTERRUPTED) from None
 
 
-def _session(output: Path, target: str, cpu: str | None, compiler: str | None) -> Session:
+def _opencl_session(output: Path, device: str | None) -> Session:
+    from ..bench.opencl_tunable import OpenclTunable
+    from ..bench.tuning import Session
+    from ..project.tuning import DeviceTraits
+    from ..runtime.opencl_device import find_device
+
+    found = find_device(device)
+    traits = DeviceTraits(**vars(found.properties))
+    return Session(output, "opencl", found.identity, partial(OpenclTunable, device=device), traits)
+
+
+def _neon_session(output: Path, cpu: str | None, compiler: str | None) -> Session:
     from ..bench.measuring import require_tools
     from ..bench.neon_tunable import NeonTunable
     from ..bench.tuning import Session
     from ..neon.cpus import find_cpu
-    from ..project.manifest import as_target
 
-    as_target(target)
     core = find_cpu(cpu)
     require_tools()
     return Session(output, "neon", core.name, partial(NeonTunable, cpu=core, compiler=compiler))

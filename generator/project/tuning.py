@@ -7,10 +7,11 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
 
 from acl_gen.dsl import Error
 from acl_gen.dsl.declared import explain
@@ -20,6 +21,8 @@ from acl_gen.dsl.trace import Trace
 from acl_gen.dsl.variant import Variant
 
 from ..neon.cpus import Cpu
+from ..opencl import Device
+from ..opencl.schedule import GROUP_SIZE, TUNED
 from .folder import write_file
 
 VERSION = 1
@@ -36,6 +39,7 @@ class Choices(_Strict):
 
     steps: dict[str, Annotated[int, Field(ge=1)]] = {}
     leftover: Literal["scalar", "partial", "overlap"] | None = None
+    group_size: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024] | None = None  # for OpenCL
 
     @field_validator("steps")
     @classmethod
@@ -46,12 +50,23 @@ class Choices(_Strict):
 
     def __str__(self) -> str:
         words = [f"{axis}={step}" for axis, step in self.steps.items()]
+        words += [f"groups of {self.group_size}"] * bool(self.group_size)
         return " ".join([*words, *filter(None, [self.leftover])]) or "the default"
 
     def applied(self, trace: Trace, target: str) -> Trace:
-        steps = {**trace.steps, target: self.steps} if self.steps else trace.steps
+        own = self.steps | ({GROUP_SIZE: self.group_size} if self.group_size else {})
+        steps = {**trace.steps, TUNED if target == "opencl" else target: own} if own else trace.steps
         leftover = {**trace.leftover, target: self.leftover} if self.leftover else trace.leftover
         return replace(trace, steps=steps, leftover=leftover)
+
+
+class DeviceTraits(_Strict):
+    """What shaped the rest of the code that was measured, so that `compile` needs no driver to repeat it."""
+
+    is_cpu: bool
+    compute_units: PositiveInt
+    max_group_size: PositiveInt
+    accumulators: Annotated[int, Field(ge=16)]
 
 
 class Entry(_Strict):
@@ -61,6 +76,7 @@ class Entry(_Strict):
     target: Target
     machine: str  # the CPU, or the device and its driver
     choices: Choices
+    device: DeviceTraits | None = None
     about: str = ""
     evidence: str = ""
 
@@ -91,7 +107,7 @@ class Tuning(_Strict):
             raise Error(f"{path} is no valid tuning file: {explain(error)}") from None
 
     def write(self, path: Path) -> None:
-        write_file(path, self.model_dump_json(indent=2) + "\n")
+        write_file(path, self.model_dump_json(indent=2, exclude_none=True) + "\n")
 
     def updated(self, key: tuple[str, str, str], entry: Entry | None) -> Tuning:
         kept = [each for each in self.entries if each.key != key] + ([entry] if entry else [])
@@ -115,12 +131,23 @@ class Tuner:
     asked: int = 0
 
     @classmethod
-    def of(cls, path: Path | None, targets: Sequence[str], cpu: Cpu) -> Self:
+    def of(cls, path: Path | None, targets: Sequence[str], cpu: Cpu, device: str | None = None) -> Self:
+        """`device` is a part of a name, which a file with entries for several devices needs."""
         tuning = Tuning.read(path) if path else Tuning(version=1)
         machines = {"neon": cpu.name} if "neon" in targets else {}
-        if "opencl" in targets and (devices := tuning.machines("opencl")):
+        devices = [name for name in tuning.machines("opencl") if (device or "").lower() in name.lower()]
+        if "opencl" in targets and devices:
+            if devices[1:]:
+                raise Error(
+                    f"{path} has entries for {' and for '.join(map(repr, devices))}; choose with --device"
+                )
             machines["opencl"] = devices[0]
         return cls(tuning, machines)
+
+    @property
+    def device(self) -> Device | None:
+        own = (entry.device for entry in self.tuning.entries if entry.machine == self.machines.get("opencl"))
+        return next((Device(**dict(traits)) for traits in own if traits), None)
 
     def _choices(self, trace: Trace) -> dict[str, Choices]:
         entries = {target: self.tuning.find(trace, target, name) for target, name in self.machines.items()}
@@ -146,8 +173,13 @@ class _TunedVariant(Variant):
     plain: Variant
     choices: Mapping[str, Choices] = field(hash=False)
 
+    @cached_property
+    def _for_any_rank(self) -> Trace:
+        """Back ends keep what they made of a trace by its identity."""
+        return _applied(self.plain.trace(), self.choices)
+
     def trace(self, batch_rank: int | None = None) -> Trace:
-        return _applied(self.plain.trace(batch_rank), self.choices)
+        return self._for_any_rank if batch_rank is None else self.plain.trace(batch_rank)
 
 
 def with_choices(variant: Variant, choices: Mapping[str, Choices]) -> Variant:
