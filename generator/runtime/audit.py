@@ -68,6 +68,7 @@ def _parsable(name: str, texts: Mapping[str, str], macros: set[str]) -> str:
     def expanded(name: str) -> str:
         text = re.sub(r'"(?:\\.|[^"\\\n])*"|/\*.*?\*/|//[^\n]*', blank, texts[name], flags=re.DOTALL)
         text = re.sub(r"#ifdef __cplusplus.*?#endif|__asm__\([^;]*\)", blank, text, flags=re.DOTALL)
+        text = re.sub(r"__attribute__\(\(aligned\(\d+\)\)\)", "", text)
         macros.update(re.findall(r"#define (\w+)\(", text))
 
         def directive(match: re.Match[str]) -> str:
