@@ -25,7 +25,7 @@ class Compiled:
         program = self._program
         outputs, arena = program.empty_outputs(), aligned_bytes(program.arena_bytes)
         spans = [
-            Span(port.name, array.ctypes.data, array.nbytes, port.block.kind == "output", array.itemsize)
+            Span(port.name, array.ctypes.data, array.nbytes, port.block.kind != "input", array.itemsize)
             for port, array in zip(program.inputs + program.outputs, [*inputs, *outputs], strict=True)
         ]
         pointers = np.array([span.address for span in spans], np.uint64)

@@ -80,9 +80,9 @@ def test_a_custom_operator_is_listed_until_it_is_supplied(acl_gen, tmp_path):
     assert np.load("y.npy").tolist() == [0, 4, 6]
 
 
-def test_run_reads_and_writes_archives(acl_gen, net):
+def test_run_reads_and_writes_archives(acl_gen, net, backend):
     np.savez("in.npz", offset=floats(3), rows=floats(2, 4))
-    outcome = acl_gen("run", *net, "in.npz", "-o", "out.npz", "--compare")
+    outcome = acl_gen("run", *net, "in.npz", "-o", "out.npz", "--compare", "--backend", backend.name)
     assert outcome.status == 0 and "all 3 layers agree" in outcome.out
     with np.load("out.npz") as results:
         assert list(results) == ["hidden", "out/scores"]

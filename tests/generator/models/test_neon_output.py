@@ -10,6 +10,7 @@ import pytest
 from acl_gen import generator
 from acl_gen.generator.models.output import Settings, library_of
 from acl_gen.generator.project.folder import write_folder
+from acl_gen.generator.runtime.audit import audit
 
 from .files import EXAMPLES, Onnx, Tflite, floats, reference
 
@@ -95,5 +96,6 @@ def test_equal_layers_share_a_kernel_and_the_text_repeats(tmp_path):
     path = file.save(tmp_path / "m.onnx")
     files, again = (library_of(generator.load_model(path).program, Settings()).files for _ in range(2))
     assert files == again
+    assert audit(files) == []
     assert len(set(re.findall(r"model_fully_connected_\d+", files["model.c"]))) == 1
     assert files["model_weights.c"].count("/* layer") == 3
