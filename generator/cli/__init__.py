@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import bench, check, compiling, doctor, emit, inspecting, listing, running, tune
+from . import bench, check, compiling, doctor, emit, inspecting, listing, report, running, tune
 from .status import Status
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command("inspect")(inspecting.inspect_model)
 app.command("run")(running.run_model)
 app.command("bench")(bench.bench)
 app.command("tune")(tune.tune)
+app.command("report")(report.report)
 app.command("list")(listing.listing)
 app.command("doctor")(doctor.doctor)
 

@@ -1,0 +1,98 @@
+"""The two pages. Every value that reaches one is escaped."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pygments
+from markupsafe import Markup
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+from acl_gen import templates
+
+from .. import neon, opencl
+from ..bench.calls import Invocation
+from ..bench.jobs import work_of
+from ..c.names import sanitize
+from ..models import output
+from ..models.errors import printable
+from ..models.program.layers import Program
+from ..neon.cpus import Cpu
+from ..project.forms import variants_of
+from ..project.specs import Choice
+from .code import Code, code_of
+from .findings import Findings
+
+# Names, operators, punctuation and blanks would be most of a page's bytes.
+_UNCOLOURED = re.compile(r'<span class="[nopw]">([^<]*)</span>')
+
+
+def kernel_page(choices: Sequence[Choice], call: Invocation, cpu: Cpu, findings: Findings) -> str:
+    """`choices` are forms of one kernel or operator, and `call` is the one whose cost is shown."""
+    codes = {}
+    for variant in dict.fromkeys(each for c in choices for each in variants_of(c.subject, c.form)):
+        trace, name = variant.trace(), sanitize(variant.name)
+        routines = neon.routine(trace, f"{name}_loops", cpu), opencl.routine(trace, f"{name}_kernel")
+        codes[variant] = code_of(trace, *routines, cpu)
+    return _render(
+        "kernel",
+        title=call.subject.name,
+        about=(call.subject.body.__doc__ or "").strip().split("\n\n")[0],
+        cpu=cpu,
+        findings=findings,
+        choices=choices,
+        has_reference=call.subject.reference_function is not None,
+        codes=codes,
+        call=call,
+        works=[*map(work_of, call.job.program.layers)],
+    )
+
+
+def model_page(program: Program, settings: output.Settings, findings: Findings) -> str:
+    on_cpu, on_gpu = output.neon.lowered(program, settings), output.opencl.lowered(program, settings)
+    codes: dict[int, Code] = {}
+    firsts: dict[tuple[str, str], int] = {}
+    homes = []  # by layer, the first one with the same code
+    for at, (step, launch) in enumerate(zip(on_cpu.steps, on_gpu.steps, strict=True)):
+        homes.append(firsts.setdefault((step.function, launch.function), at))
+        if homes[at] == at:
+            layer = step.layer
+            codes[at] = code_of(layer.trace, step.routine, launch.routine, settings.cpu, layer.constants())
+    lifetimes = program.lifetimes()
+    constants = {block for layer in program.layers for block in layer.reads if block.data is not None}
+    return _render(
+        "model",
+        title=settings.source,
+        about="Compiled with fast math." * settings.fast_math,
+        cpu=settings.cpu,
+        findings=findings,
+        program=program,
+        works=[*map(work_of, program.layers)],
+        weight_bytes=sum(block.nbytes for block in constants),
+        lifetimes=lifetimes,
+        codes=codes,
+        homes=homes,
+    )
+
+
+def _highlighted(text: str, language: str) -> Markup:
+    marked = pygments.highlight(text, get_lexer_by_name(language), HtmlFormatter(nowrap=True))
+    return Markup(_UNCOLOURED.sub(r"\1", marked))
+
+
+def _render(page: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(templates.__file__).with_name("report")),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"highlighted": _highlighted, "printable": printable, "grouped": "{:,}".format}
+    return environment.get_template(f"{page}.html.j2").render(values, version=version("acl-gen"))
