@@ -54,7 +54,7 @@ class Poly:
         return self.format(str)
 
     def format(self, spell: Callable[[str], str], rank: Callable[[str], int] = lambda atom: 0) -> str:
-        """Infix text. Added terms come first and constants last; within that, terms go by their atoms' rank."""
+        """Infix text. Added terms come first and constants last; otherwise they go by rank."""
 
         def place(term: tuple[Monomial, int]) -> tuple[bool, bool, int]:
             return term[1] < 0, not term[0], max(map(rank, term[0]), default=0)

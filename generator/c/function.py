@@ -8,7 +8,7 @@ from acl_gen.dsl.trace import Trace
 
 from ..lower.machine import Machine
 from ..lower.program import Program, loop_program
-from ..lower.schedule import Schedule
+from ..lower.schedule import SCALAR
 from ..lower.work import prepare
 from .names import Namer
 from .printer import Printer, signature
@@ -75,6 +75,5 @@ def _moving(trace: Trace, axis: str) -> set[str]:
 
 def plain_function(trace: Trace, dialect: type[ScalarC], name: str) -> Routine:
     """Scalar loops over a whole trace, for work that is done once."""
-    schedule = Schedule(unroll_budget=0, vectorizes_reductions=False)
-    program = loop_program(prepare(trace, Machine("host"), scheduler=lambda *_: schedule), windowed=False)
+    program = loop_program(prepare(trace, Machine("host"), scheduler=lambda *_: SCALAR), windowed=False)
     return function(program, dialect(program.work.trace.buffers, program.names), name)

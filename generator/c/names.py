@@ -5,16 +5,16 @@ import unicodedata
 from collections.abc import Iterable
 
 _WORDS = """
-alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const consteval
-constexpr constinit continue decltype default delete do double else enum explicit export extern false float for
-friend goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private
-protected public register requires restrict return short signed sizeof static struct switch template this throw
-true try typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
-assert complex errno imaginary linux main memcpy memset offsetof stderr stdin stdout unix i386 I
-constant generic global half kernel local pipe quad read_only read_write uchar uint ulong uniform ushort write_only
-abs add_sat all any barrier ceil clamp clz copysign dot fabs floor fma fmax fmin isinf isnan mad max min mul_hi rint
-rotate round select shuffle shuffle2 signbit sqrt sub_sat trunc upsample ceilf fabsf floorf fmaf rintf roundf sqrtf
-truncf floor_div floor_mod index_min index_max
+alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
+consteval constexpr constinit continue decltype default delete do double else enum explicit export extern
+false float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or
+or_eq private protected public register requires restrict return short signed sizeof static struct switch
+template this throw true try typedef typeid typename typeof union unsigned using virtual void volatile while
+xor xor_eq assert complex errno imaginary linux main memcpy memset offsetof stderr stdin stdout unix i386 I
+constant generic global half kernel local pipe quad read_only read_write uchar uint ulong uniform ushort
+write_only abs add_sat all any barrier ceil clamp clz copysign dot fabs floor fma fmax fmin isinf isnan mad
+max min mul_hi rint rotate round select shuffle shuffle2 signbit sqrt sub_sat trunc upsample ceilf fabsf
+floorf fmaf rintf roundf sqrtf truncf floor_div floor_mod index_min index_max
 """
 _RESERVED = frozenset(_WORDS.split())
 _RESERVED_FORMS = re.compile(

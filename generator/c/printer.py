@@ -165,9 +165,8 @@ class Printer:
         now, self._open = self._open, scopes
         value = self._dialect.index_text(self._spell).value(define.value, facts)
         self._open = now
-        line.append(
-            f"{'const ' * (not define.mutable)}{self._dialect.index_type} {self._namer[define.name]} = {value};"
-        )
+        ctype = "const " * (not define.mutable) + self._dialect.index_type
+        line.append(f"{ctype} {self._namer[define.name]} = {value};")
 
     def _spell(self, symbol: str) -> str:
         if symbol.startswith("@"):

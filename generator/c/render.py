@@ -11,7 +11,6 @@ from acl_gen import templates
 
 from .names import comment, identifier
 
-
 _WIDTH = 120
 _BREAK = re.compile(r", | [-+?:=] | && | \|\| ")
 

@@ -57,7 +57,8 @@ class ScalarC:
 
     def pointer_type(self, buffer: str) -> str:
         declared = self.buffers[buffer]
-        return f"{self.address_space}{'const ' * (declared.role == 'input')}{self.ctype(declared.dtype.storage)} *"
+        qualifiers = self.address_space + "const " * (declared.role == "input")
+        return f"{qualifiers}{self.ctype(declared.dtype.storage)} *"
 
     def parts(self, node: Node) -> list[Node]:
         """The C values that hold a node."""

@@ -148,7 +148,7 @@ class Lanes:
             self._machine.target == "neon"
             and node.attr[1:] == ((poly("@1"),), ())
             and node.dtype.bits == node.args[1].dtype.bits == 8
-            and buffer.shape == (256,)
+            and buffer.shape == (poly(256),)
         )
 
     def _whole_load(self, node: Node, args: tuple[Node, ...], point: Point) -> Node | None:
@@ -202,3 +202,12 @@ def _wide(load: Node, args: tuple[Node, ...], lanes: int) -> Node:
 def _ramp(first: Node, step: int, lanes: int) -> Node:
     offsets = vector([build.index(poly(step * lane), first.dtype) for lane in range(lanes)])
     return offsets if first.value == 0 else build.make("add", splat(first, lanes), offsets)
+
+
+def inlined(call: Node) -> Node:
+    """The body of a called function, with the call's arguments."""
+    given = dict(zip(call.attr.parameters, call.args, strict=True))
+    (body,) = build.rewrite(
+        [call.attr.body], lambda n, args: given.get(n) or (combine(n, args) if args else n)
+    )
+    return splat(body, call.lanes)

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
 from acl_gen.dsl import build
 from acl_gen.dsl.facts import Facts
-from acl_gen.dsl.poly import Poly, ceil_div, greatest, least, poly
+from acl_gen.dsl.poly import Poly, greatest, least, poly
 from acl_gen.dsl.trace import Trace
 
 from .addresses import loads
+from .blocking import chunks
 from .lanes import Point
 from .loops import Builder, Jump
-from .products import product_terms
 from .regions import Threshold, reduction_facts, thresholds, vanishes
 from .rows import Range, Rows, Share
 from .tile import Tile
@@ -56,7 +55,7 @@ class Nest:
         box, known = self._interior(window)
         empty = any((end - start).value is not None and int(end - start) <= 0 for start, end in box.values())
         covered = all(box[name] == window[name] for name in box)
-        for ranges in self._chunks(window):
+        for ranges in chunks(self._work, self._trace, window, builder):
             if not empty:
                 if not covered:
                     builder.note("The interior: no index leaves its tensor." if known else "Whole tiles.")
@@ -69,7 +68,7 @@ class Nest:
                 self._sweep(sweep, self._outer, [Point()], self._facts)
 
     def _interior(self, window: Mapping[str, Range]) -> tuple[dict[str, Range], list[Poly]]:
-        """The box that whole tiles cover, on the axes where it may be less than the window, and what holds in it."""
+        """The box that whole tiles cover, on the axes where it may not be all, and what holds in it."""
         box, known, tile = {}, [], self._work.schedule.tile
         for name in self._outer:
             found = (
@@ -81,12 +80,8 @@ class Nest:
             start = reduce(greatest, (t.position for t in found if t.rising), window[name].start)
             end = reduce(least, (t.position for t in found if not t.rising), window[name].end)
             start = self._builder.define(f"{name}_inner", start)
-            if not self._may_overlap(name, Range(start, end)):
-                end = (
-                    start + greatest(end - start, 0) // tile.get(name, 1) * tile.get(name, 1)
-                    if name in tile
-                    else end
-                )
+            if name in tile and not self._may_overlap(name, Range(start, end)):
+                end = start + greatest(end - start, 0) // tile[name] * tile[name]
             box[name] = Range(start, self._builder.define(f"{name}_inner_end", end))
         return box, known
 
@@ -97,7 +92,7 @@ class Nest:
         return length is not None and length >= step and not shared and not self._work.in_place
 
     def _is_skipped(self, name: str) -> bool:
-        """Whether the loops of a long reduction skip this axis's border by themselves, so that tiles can cover it."""
+        """Whether the reductions' loops skip this axis's border by themselves, so that tiles cover it."""
         if name in self._work.schedule.tile or self._work.schedule.one_by_one:
             return False
         guards = [
@@ -105,50 +100,6 @@ class Nest:
         ]
         reductions = [node for node in self._trace.nodes() if node.op == "reduce"]
         return all(any(r.attr.axis.name in g.symbols and vanishes(r, g) for r in reductions) for g in guards)
-
-    def _chunks(self, window: Mapping[str, Range]) -> Iterator[Mapping[str, Range]]:
-        """Cut the vector axis so that the packed constants of one chunk stay in the cache for all rows."""
-        work, vector = self._work, self._vector
-        arrays = [array for array in work.packed if array.name in work.blocked]
-        extent = dict(self._trace.axes)[vector] if vector else poly(0)
-        rows = math.prod((window[name].end - window[name].start for name in self._outer), start=poly(1))
-        if (
-            not vector
-            or not arrays
-            or not self._outer
-            or (rows.value or 1000) <= math.prod(work.schedule.tile.values())
-        ):
-            yield window
-            return
-        step = work.schedule.lanes * math.lcm(work.schedule.unroll, work.schedule.edge_unroll)
-        blocks = ceil_div(extent, work.schedule.lanes)
-        total = sum((array.size * array.dtype.size for array in arrays), poly(0))
-        if extent.symbols or total.symbols:
-            if all(vector in arg.free for term in product_terms(self._trace) for arg in term.args):
-                yield window
-                return
-            per_step = greatest(total // blocks * (step // work.schedule.lanes), 1)
-            size = self._builder.define(
-                f"{vector}_chunk_size", greatest(poly(work.machine.cache_bytes) // per_step, 1) * step
-            )
-            chunk, (start, end) = self._builder.fresh(f"{vector}_chunk"), window[vector]
-            with self._builder.loop(chunk, poly(0), end - 1 - start - poly(chunk) * size):
-                first = self._builder.define(f"{vector}_first", start + poly(chunk) * size)
-                yield {
-                    **window,
-                    vector: Range(first, self._builder.define(f"{vector}_stop", least(first + size, end))),
-                }
-            return
-        fewest = math.ceil(int(total) / work.machine.cache_bytes)
-        count = next(
-            (n for n in range(fewest, 4 * fewest) if int(extent) % (n * work.schedule.lanes) == 0), 1
-        )
-        if count == 1:
-            yield window
-            return
-        chunk, size = self._builder.fresh(f"{vector}_chunk"), int(extent) // count
-        with self._builder.loop(chunk, poly(0), count - 1 - poly(chunk)):
-            yield {**window, vector: Range(poly(chunk) * size, poly(chunk) * size + size)}
 
     def _sweep(self, sweep: _Sweep, axes: list[str], points: list[Point], facts: Facts) -> None:
         if not axes:
@@ -159,7 +110,6 @@ class Nest:
         span = sweep.ranges[name]
         if last_in_hole and len(sweep.hole) == 1 and sweep.hole[name].start == span.start:
             span, last_in_hole = Range(greatest(sweep.hole[name].end, span.start), span.end), False
-            span = Range(sweep.hole[name].end, span.end) if name not in self._thresholds else span
         for segment, known in self._segments(name, span, facts):
             for position in self._positions(name, segment, step, single=not sweep.hole):
                 if last_in_hole:

@@ -26,7 +26,7 @@ _NAMES = {"add": "sum", "mul": "product", "min": "lowest", "max": "highest"}
 
 @dataclass
 class Accumulators:
-    """One variable for each point, or with `paired` for each two, which a matrix instruction serves at once."""
+    """One variable for each point, or with `paired` for each two that a matrix instruction serves."""
 
     kind: str
     names: list[str]
@@ -47,7 +47,8 @@ class Reducer:
         if node.op != "add":
             return [], []
         axes = {axis.name for axis in self.tile.trace.axes}
-        summed, others = [], []
+        summed: list[Node] = []
+        others: list[Node] = []
         for arg in node.args:
             alone = self.tile.uses[arg] <= 1 and arg.free & axes == node.free & axes
             if alone and (arg.op in _DOTS or (arg.op == "reduce" and arg.attr.kind == "add")):
@@ -165,7 +166,8 @@ class Reducer:
         name = reduction.attr.axis.name
         body, start, end = self._clamped(reduction, points)
         inner = [n for n in walk([body], lambda n: name in n.free) if n.op == "reduce"]
-        if not inner and not into.paired and self._schedule.vector not in body.free:
+        uniform = self._schedule.vector not in body.free and all(p.vector is None for p in points)
+        if uniform and not inner:
             start = self.along_own_axis(into, name, body, start, end, points)
         factor = None if inner else self._shared_factor(body, name, points)
         group = self._machine.vector_bytes // factor.dtype.size if factor else 1

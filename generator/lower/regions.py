@@ -61,10 +61,11 @@ def thresholds(trace: Trace, facts: Facts) -> dict[str, list[Threshold]]:
             worst = slope and facts.simplify(least(slope * (summed[name] - 1), 0))
             condition = condition.split(name)[1] + worst if condition and worst else None
         axes = condition.symbols - trace.sources.keys() if condition else frozenset()
-        if condition and len(axes) == 1 and (name := min(axes)) in dict(trace.axes):
-            if (change := crossing(condition, name, facts)) and not facts.holds(condition):
-                chooses = original in tests and original == condition
-                found[name].setdefault(change, Threshold(*change, condition, chooses))
+        if not condition or len(axes) != 1 or (name := min(axes)) not in dict(trace.axes):
+            continue
+        if (change := crossing(condition, name, facts)) and not facts.holds(condition):
+            chooses = original in tests and original == condition
+            found[name].setdefault(change, Threshold(*change, condition, chooses))
     # Any order gives right code. This one is the true order for the usual sizes.
     typical = {
         name: 1000 if source.kind in ("extent", "valid_end") else 1 for name, source in trace.sources.items()

@@ -28,6 +28,9 @@ class Schedule:
     vectorizes_reductions: bool = True
 
 
+SCALAR = Schedule(unroll_budget=0, vectorizes_reductions=False)
+
+
 def choose_vector_axis(trace: Trace) -> str | None:
     """The axis along which the output is densest, unless the data is denser along a reduction."""
     address = trace.stores[0].position[0]
@@ -38,7 +41,8 @@ def choose_vector_axis(trace: Trace) -> str | None:
         name, extent = reduction.attr.axis
         for load in loads(reduction.args):
             if vector in load.free and not is_constant(trace, load) and (extent.value or 5) > 4:
-                if load.attr.position[0].slope(name) == 1 and load.attr.position[0].slope(str(vector)) != 1:
+                (address,) = load.attr.position
+                if address.slope(name) == 1 and address.slope(str(vector)) != 1:
                     return None
     return vector
 
@@ -50,9 +54,8 @@ def natural_lanes(trace: Trace, vector: str, machine: Machine) -> int:
 
 
 def default_schedule(trace: Trace, vector: str | None, machine: Machine) -> Schedule:
-    # For any shape, "overlap" is one more copy of the body. It pays where rows are cut into short pieces.
-    pieces = any(node.op == "test" and vector in node.free for node in trace.nodes())
-    leftover = trace.leftover.get(machine.target, "partial" if trace.sources and not pieces else "overlap")
+    # For any shape, "overlap" would be one more copy of the body.
+    leftover = trace.leftover.get(machine.target, "partial" if trace.sources else "overlap")
     if vector is None:
         return Schedule(leftover=leftover)
     lanes = natural_lanes(trace, vector, machine)

@@ -47,19 +47,16 @@ class Tile:
         for group in rows if self.work.schedule.one_by_one else [points]:
             for store in stores:
                 self.values(store.value, group)  # so that the whole group shares the loops of reductions
-            for row in [group] if self.work.schedule.one_by_one else rows:
-                pending = [
-                    {
-                        store: (*self.values(store.value, [point]), *self.values(store.condition, [point]))
-                        for store in stores
-                    }
-                    for point in row
-                ]
+            for row in [list(group)] if self.work.schedule.one_by_one else rows:
+                pending = [{store: self._result(store, point) for store in stores} for point in row]
                 statements = self.builder.open[-1].statements
                 first = len(statements)
                 self._write_row(pending, row, mostly_whole)
                 if len(row) * len(stores) * row[0].lanes > 1:
                     statements.insert(first, Evaluate(tuple(statements[first:])))
+
+    def _result(self, store: Store, point: Point) -> tuple[Node, Node]:
+        return self.values(store.value, [point])[0], self.values(store.condition, [point])[0]
 
     def _write_row(
         self, pending: list[dict[Store, tuple[Node, Node]]], row: list[Point], mostly_whole: bool
@@ -88,11 +85,10 @@ class Tile:
         found = {key: self._recall(key) for key in keys}
         missing = {key: point for key, point in zip(keys, points, strict=True) if found[key] is None}
         if missing:
-            for (key, point), value in zip(
-                missing.items(), self._lower(node, [*missing.values()]), strict=True
-            ):
+            lowered = self._lower(node, [*missing.values()])
+            for (key, point), value in zip(missing.items(), lowered, strict=True):
                 found[key] = self.remember(node, point, value)
-        return [value for key in keys if (value := found[key])]
+        return [*filter(None, map(found.__getitem__, keys))]
 
     def _recall(self, key: object) -> Node | None:
         for block in reversed(self.builder.open):

@@ -113,7 +113,7 @@ def _padding_suffices(trace: Trace) -> bool:
 
 def _dense_strides(trace: Trace) -> dict[str, int]:
     """The last stride is 1, and where the last axis is a few fields, the one before it is their count."""
-    dense = {}
+    dense: dict[str, int] = {}
     for buffer in trace.buffers.values():
         if buffer.constant or not buffer.strides:
             continue

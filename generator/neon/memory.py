@@ -66,11 +66,10 @@ def reload(neon: Neon, node: Node) -> list[Node]:
 def _look_up(neon: Neon, node: Node) -> list[Node]:
     """A table of 256 bytes as four lookups, each in a quarter that four registers hold."""
     buffer, dtype = node.attr.buffer, held(node.dtype)
-    quarters = [
-        call("vld1q_u8_x4", "uint8x16x4_t", code("(const uint8_t *){0}", "", pointer(buffer, poly(first)), form="prefix")
-             if dtype != u8 else pointer(buffer, poly(first)), hint="table")
-        for first in range(0, 256, 64)
-    ]  # fmt: skip
+    sources = [pointer(buffer, poly(first)) for first in range(0, 256, 64)]
+    if dtype != u8:
+        sources = [code("(const uint8_t *){0}", "", source, form="prefix") for source in sources]
+    quarters = [call("vld1q_u8_x4", "uint8x16x4_t", source, hint="table") for source in sources]
     found = []
     for keys in neon.parts(node.args[1]):
         keys = reinterpret(keys, node.args[1].dtype, u8)

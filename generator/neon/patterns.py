@@ -1,4 +1,4 @@
-"""Instructions that do the work of several nodes. Each pattern gives registers, or None if it does not match."""
+"""Instructions that do the work of several nodes. A pattern gives registers, or None where it fails."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ import numpy as np
 
 from acl_gen.dsl.build import const
 from acl_gen.dsl.dtypes import DType, f16, f32, plain, s8, s32, u8, u16, u32, u64
-from acl_gen.dsl.graph import Node, walk
+from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import fits
 
 from ..c.code import code
 from ..c.scalar import HINTS
 from ..lower.lanes import splat
 from .conversions import Registers, narrowing, widening
-from .registers import count_for, from_half, half_intrinsic, intrinsic, lanes_in, low, reinterpret, resized
+from .registers import count_for, half_intrinsic, intrinsic, low, reinterpret, resized
 
 if TYPE_CHECKING:
     from .selection import Neon
@@ -133,7 +133,7 @@ def accumulation(neon: Neon, node: Node) -> Registers | None:
 
 
 def constant_of(node: Node) -> int | None:
-    return node.args[0].value if node.op == "splat" else None  # type: ignore[no-any-return]
+    return node.args[0].value if node.op == "splat" else None
 
 
 def dot_product(neon: Neon, node: Node, onto: Node | None = None) -> Registers | None:

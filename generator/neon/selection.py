@@ -6,21 +6,22 @@ from collections.abc import Mapping
 from functools import reduce
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, boolean, f16, plain, s32, u8, u64
+from acl_gen.dsl.dtypes import DType, boolean, f16, plain
 from acl_gen.dsl.graph import Names, Node
 from acl_gen.dsl.spans import wraps
 from acl_gen.dsl.trace import Buffer
 
-from ..c.code import call, code, pointer
+from ..c.code import call
 from ..c.scalar import HINTS, ScalarC
 from ..lower.expansions import expand
-from ..lower.lanes import combine, lane_of, splat
+from ..lower.lanes import combine, inlined, lane_of, splat
 from ..lower.loops import Line, Write
-from . import conversions, memory
+from . import conversions, masks, memory
 from .conversions import Registers
 from .cpus import DEFAULT_CPU, Cpu
+from .movement import move
 from .patterns import PATTERNS, constant_of
-from .registers import count_for, held, intrinsic, lanes_in, register_type, reinterpret, unsigned
+from .registers import held, intrinsic, lanes_in, register_type, reinterpret, unsigned
 
 _FLOATS = "f32 f64"
 _UP_TO_32 = "u8 s8 u16 s16 u32 s32"
@@ -52,7 +53,6 @@ INSTRUCTIONS = {
     "doubling_high": ("vqrdmulhq", "s16 s32"),
     "clz": ("vclzq", _UP_TO_32),
 }
-_COMPARISONS = {"lt": "vcltq", "le": "vcleq", "eq": "vceqq"}
 _SHIFTS = {"shl": ("vshlq_n", "vshlq"), "shr": ("vshrq_n", "vshlq"), "shr_round": ("vrshrq_n", "vrshlq")}
 
 
@@ -74,7 +74,7 @@ class Neon(ScalarC):
         if node.lanes == 1:
             return [self.scalar(node)]
         if node.dtype == boolean:
-            return self._mask(node, _mask_bits(node))
+            return masks.mask(self, node, masks.natural_bits(node))
         if node not in self._registers:
             registers = self._registers[node] = self._select_vector(node)
             for register in registers if node in self.names else ():
@@ -100,20 +100,13 @@ class Neon(ScalarC):
 
     def select(self, node: Node) -> Node:
         if node.op == "lane" and node.dtype == boolean:
-            bits = _mask_bits(node.args[0])
-            register, lane = divmod(node.attr, 128 // bits)
-            return code(
-                f"vgetq_lane_u{bits}({{0}}, {lane}) != 0",
-                "int",
-                self.parts(node.args[0])[register],
-                form="infix",
-            )
+            return masks.lane(self, node)
         if node.op == "lane":
             return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), *self.lane(node))
         if node.op == "across":
             return self._across(node)
         if self._needs_register(node):
-            return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), self._repeated(node), 0)
+            return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), self.repeated(node), 0)
         return super().select(node)
 
     def _needs_register(self, node: Node) -> bool:
@@ -126,7 +119,7 @@ class Neon(ScalarC):
         operator = node.op in ("add", "sub", "mul", "div", "neg")
         return node.dtype.is_float and not operator and (node.op == "fma" or node.op in INSTRUCTIONS)
 
-    def _repeated(self, scalar: Node) -> Node:
+    def repeated(self, scalar: Node) -> Node:
         """A register with a scalar in all its lanes."""
         dtype = held(scalar.dtype)
         if scalar.op == "lane":
@@ -159,90 +152,7 @@ class Neon(ScalarC):
         for pattern in PATTERNS.get(node.op, ()):
             if registers := pattern(self, node):
                 return registers
-        return (
-            self._movement(node) or self._arithmetic(node) or self._conversion(node) or self._by_parts(node)
-        )
-
-    def _movement(self, node: Node) -> Registers | None:
-        dtype = held(node.dtype)
-        count = count_for(dtype, node.lanes)
-        match node.op:
-            case "scalar":  # a parameter of a helper
-                return [node]
-            case "variable":
-                return [
-                    Node("variable", dtype, (), node.attr._replace(name=f"{node.attr.name}.{at}"))
-                    for at in range(count)
-                ]
-            case "splat":
-                return [self._repeated(node.args[0])] * count
-            case "vector":
-                step = lanes_in(dtype)
-                return [
-                    self._assembled(node.args[at : at + step], dtype) for at in range(0, node.lanes, step)
-                ]
-            case "load":
-                return memory.load(self, node)
-            case "reload":
-                return memory.reload(self, node)
-            case "field":
-                return memory.field(node)
-            case "reverse":
-                halves = self.parts(node.args[0])[::-1]
-                halves = [intrinsic("vrev64q", dtype, r) for r in halves] if dtype.bits < 64 else halves
-                return [
-                    intrinsic("vextq", dtype, r, r, lanes_in(dtype) // 2, hint="reversed") for r in halves
-                ]
-            case "join":
-                return self._joined(node)
-            case "row":
-                sums = [reinterpret(register, s32, u64) for register in self.parts(node.args[0])]
-                pairs = [(sums[at : at + 2] * 2)[:2] for at in range(0, len(sums), 2)]
-                return [
-                    reinterpret(intrinsic(f"vzip{node.attr + 1}q", u64, *pair), u64, s32) for pair in pairs
-                ]
-            case "bitcast":
-                return [reinterpret(r, held(node.args[0].dtype), dtype) for r in self.parts(node.args[0])]
-        return None
-
-    def _assembled(self, lanes: tuple[Node, ...], dtype: DType) -> Node:
-        if all(lane.op == "const" for lane in lanes):
-            listed = [self.scalar(lane) for lane in (lanes + lanes[-1:] * 16)[: lanes_in(dtype)]]
-            values = ", ".join(f"{{{at}}}" for at in range(len(listed)))
-            template = f"vld1q_{dtype}(((const {self.ctype(dtype)}[]){{{{{values}}}}}))"
-            return code(template, register_type(dtype), *listed, hint="lanes")
-        register = self._repeated(lanes[0])
-        for at, lane in enumerate(lanes[1:], 1):
-            if (
-                lane.op == "load"
-                and not lane.args
-                and lane.dtype.bits == self.buffers[lane.attr.buffer].dtype.bits
-            ):
-                source = pointer(lane.attr.buffer, lane.attr.position[0])
-                register = intrinsic("vld1q_lane", dtype, source, register, at, hint="gathered")
-            elif lane is not lanes[0]:
-                register = intrinsic("vsetq_lane", dtype, self.scalar(lane), register, at, hint="gathered")
-        return register
-
-    def _joined(self, node: Node) -> Registers:
-        """Interleave vectors of bytes, in rounds that each double the width."""
-        columns = [[reinterpret(r, arg.dtype, u8) for r in self.parts(arg)] for arg in node.args]
-        dtype = u8
-        while len(columns) > 1:
-            wide = unsigned(2 * dtype.bits)
-            columns = [
-                [
-                    reinterpret(
-                        intrinsic(f"vzip{at % 2 + 1}q", dtype, a[at // 2], b[at // 2], hint="joined"),
-                        dtype,
-                        wide,
-                    )
-                    for at in range(count_for(wide, node.lanes))
-                ]
-                for a, b in zip(columns[::2], columns[1::2], strict=True)
-            ]
-            dtype = wide
-        return columns[0]
+        return move(self, node) or self._arithmetic(node) or self._conversion(node) or self._by_parts(node)
 
     def _arithmetic(self, node: Node) -> Registers | None:
         op, dtype, hint = node.op, held(node.dtype), HINTS.get(node.op, "value")
@@ -272,7 +182,9 @@ class Neon(ScalarC):
             case "abs":
                 return self.lanewise("vabsq", dtype, *node.args, hint=hint)
             case "select":
-                rows = zip(self._mask(node.args[0], dtype.bits), *map(self.parts, node.args[1:]), strict=True)
+                rows = zip(
+                    masks.mask(self, node.args[0], dtype.bits), *map(self.parts, node.args[1:]), strict=True
+                )
                 return [intrinsic("vbslq", dtype, *row, hint=hint) for row in rows]
             case "keep":
                 name = self.helper("keep", f"rounded_{dtype}x{lanes_in(dtype)}", register_type(dtype))
@@ -281,7 +193,7 @@ class Neon(ScalarC):
                 rows = zip(*map(self.parts, self.arguments(node)), strict=True)
                 return [self.call(node, list(row), lanes_in(dtype)) for row in rows]
             case "call":
-                return self.parts(self._inlined(node))
+                return self.parts(inlined(node))
         return None
 
     def _wrapping(self, node: Node) -> Registers | None:
@@ -296,13 +208,6 @@ class Neon(ScalarC):
         ]
         return [reinterpret(result, bits, node.dtype) for result in results]
 
-    def _inlined(self, node: Node) -> Node:
-        given = dict(zip(node.attr.parameters, node.args, strict=True))
-        (body,) = build.rewrite(
-            [node.attr.body], lambda n, args: given.get(n) or (combine(n, args) if args else n)
-        )
-        return splat(body, node.lanes)
-
     def _conversion(self, node: Node) -> Registers | None:
         if node.op not in ("cast", "cast_sat"):
             return None
@@ -316,17 +221,13 @@ class Neon(ScalarC):
             return conversions.to_integers(self.parts(real), source, target, lanes, rounding)
         if source.is_float:
             return conversions.between_floats(self.parts(value), source, target, lanes)
-        convert = (
-            conversions.to_floats
-            if target.is_float
-            else conversions.wrap
-            if node.op == "cast"
-            else conversions.saturate
-        )
+        if target.is_float:
+            return conversions.to_floats(self.parts(value), source, target, lanes)
+        convert = conversions.wrap if node.op == "cast" else conversions.saturate
         return convert(self.parts(value), source, target, lanes)
 
     def _by_parts(self, node: Node) -> Registers:
-        """An operation that NEON lacks for this type: from simpler ones if they are cheap, else lane by lane."""
+        """What NEON lacks for this type: from simpler operations if they are cheap, else lane by lane."""
         if node.op in ("min", "max", "cast_sat", "sdot", "udot") and (expanded := expand(node)):
             (simpler,) = build.rewrite(
                 [expanded], lambda n, args: n if n in node.args or not args else combine(n, args)
@@ -337,50 +238,6 @@ class Neon(ScalarC):
             for at in range(node.lanes)
         ]
         return self.parts(Node("vector", node.dtype, tuple(lanes), None, node.lanes))
-
-    def _mask(self, node: Node, bits: int) -> Registers:
-        """A condition as lanes of so many bits, all ones where it holds."""
-        dtype = unsigned(bits)
-        if node.op in _COMPARISONS:
-            source = node.args[0].dtype
-            rows = zip(*map(self.parts, node.args), strict=True)
-            masks = [
-                intrinsic(_COMPARISONS[node.op], unsigned(source.bits), *r, of=source, hint=HINTS[node.op])
-                for r in rows
-            ]
-            for mask in masks if node in self.names else ():
-                self.names.setdefault(mask, self.names[node])
-            return conversions.resize_mask(masks, source.bits, bits, node.lanes)
-        if node.op in ("splat", "vector"):
-            ends = build.const(dtype.max, dtype), build.const(0, dtype)
-            lanes = tuple(build.make("select", arg, *ends) for arg in node.args)
-            return self.parts(Node(node.op, dtype, lanes, None, node.lanes))
-        if node.op == "call":
-            return self._mask(self._inlined(node), bits)
-        own = _mask_bits(node)
-        rows = zip(*(self._mask(arg, own) for arg in node.args), strict=True)
-        if node.op == "not":
-            masks = [
-                intrinsic("vmvnq", u8, reinterpret(mask, unsigned(own), u8), hint="unless")
-                for (mask,) in rows
-            ]
-            masks = [reinterpret(mask, u8, unsigned(own)) for mask in masks]
-        else:
-            name = "vbslq" if node.op == "select" else INSTRUCTIONS[node.op][0]
-            masks = [intrinsic(name, unsigned(own), *row, hint="mask") for row in rows]
-        return conversions.resize_mask(masks, own, bits, node.lanes)
-
-
-def _mask_bits(node: Node) -> int:
-    """The width in which a condition is cheapest."""
-    if node.op in _COMPARISONS:
-        return node.args[0].dtype.bits
-    compared = [
-        arg
-        for arg in node.args
-        if arg.dtype == boolean and arg.op not in ("splat", "vector") and arg.lanes > 1
-    ]
-    return _mask_bits(compared[0]) if compared else 32
 
 
 def _fits_one_register(node: Node) -> bool:

@@ -1,0 +1,99 @@
+"""Nodes that move lanes and compute nothing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from acl_gen.dsl.dtypes import DType, s32, u8, u64
+from acl_gen.dsl.graph import Node
+
+from ..c.code import code, pointer
+from . import memory
+from .conversions import Registers
+from .registers import count_for, held, intrinsic, lanes_in, register_type, reinterpret, unsigned
+
+if TYPE_CHECKING:
+    from .selection import Neon
+
+
+def move(neon: Neon, node: Node) -> Registers | None:
+    dtype = held(node.dtype)
+    count = count_for(dtype, node.lanes)
+    match node.op:
+        case "scalar":  # a parameter of a helper
+            return [node]
+        case "variable":
+            return [
+                Node("variable", dtype, (), node.attr._replace(name=f"{node.attr.name}.{at}"))
+                for at in range(count)
+            ]
+        case "splat":
+            return [neon.repeated(node.args[0])] * count
+        case "vector":
+            step = lanes_in(dtype)
+            return [
+                _assembled(neon, node.args[at : at + step], dtype) for at in range(0, node.lanes, step)
+            ]
+        case "load":
+            return memory.load(neon: Neon, node)
+        case "reload":
+            return memory.reload(neon: Neon, node)
+        case "field":
+            return memory.field(node)
+        case "reverse":
+            halves = neon.parts(node.args[0])[::-1]
+            halves = [intrinsic("vrev64q", dtype, r) for r in halves] if dtype.bits < 64 else halves
+            return [
+                intrinsic("vextq", dtype, r, r, lanes_in(dtype) // 2, hint="reversed") for r in halves
+            ]
+        case "join":
+            return _joined(neon, node)
+        case "row":
+            sums = [reinterpret(register, s32, u64) for register in neon.parts(node.args[0])]
+            pairs = [(sums[at : at + 2] * 2)[:2] for at in range(0, len(sums), 2)]
+            return [
+                reinterpret(intrinsic(f"vzip{node.attr + 1}q", u64, *pair), u64, s32) for pair in pairs
+            ]
+        case "bitcast":
+            return [reinterpret(r, held(node.args[0].dtype), dtype) for r in neon.parts(node.args[0])]
+    return None
+
+def _assembled(neon: Neon, lanes: tuple[Node, ...], dtype: DType) -> Node:
+    if all(lane.op == "const" for lane in lanes):
+        listed = [neon.scalar(lane) for lane in (lanes + lanes[-1:] * 16)[: lanes_in(dtype)]]
+        values = ", ".join(f"{{{at}}}" for at in range(len(listed)))
+        template = f"vld1q_{dtype}(((const {neon.ctype(dtype)}[]){{{{{values}}}}}))"
+        return code(template, register_type(dtype), *listed, hint="lanes")
+    register = neon.repeated(lanes[0])
+    for at, lane in enumerate(lanes[1:], 1):
+        if (
+            lane.op == "load"
+            and not lane.args
+            and lane.dtype.bits == neon.buffers[lane.attr.buffer].dtype.bits
+        ):
+            source = pointer(lane.attr.buffer, lane.attr.position[0])
+            register = intrinsic("vld1q_lane", dtype, source, register, at, hint="gathered")
+        elif lane is not lanes[0]:
+            register = intrinsic("vsetq_lane", dtype, neon.scalar(lane), register, at, hint="gathered")
+    return register
+
+def _joined(neon: Neon, node: Node) -> Registers:
+    """Interleave vectors of bytes, in rounds that each double the width."""
+    columns = [[reinterpret(r, arg.dtype, u8) for r in neon.parts(arg)] for arg in node.args]
+    dtype = u8
+    while len(columns) > 1:
+        wide = unsigned(2 * dtype.bits)
+        columns = [
+            [
+                reinterpret(
+                    intrinsic(f"vzip{at % 2 + 1}q", dtype, a[at // 2], b[at // 2], hint="joined"),
+                    dtype,
+                    wide,
+                )
+                for at in range(count_for(wide, node.lanes))
+            ]
+            for a, b in zip(columns[::2], columns[1::2], strict=True)
+        ]
+        dtype = wide
+    return columns[0]
+
