@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from acl_gen.dsl import build
-from acl_gen.dsl.graph import Axis, Names, Node, walk
+from acl_gen.dsl.graph import Access, Axis, Names, Node, walk
 from acl_gen.dsl.poly import ZERO, Apply, Poly, poly
 from acl_gen.dsl.trace import Trace
 
@@ -63,10 +63,17 @@ def moved(roots: Iterable[Node], values: dict[str, Poly], names: Names) -> list[
             access = node.attr._replace(
                 position=tuple(map(recombine, position)), guards=tuple(map(linearize, guards))
             )
-            return build.load(access, node.dtype, *args)
+            return build.load(access, node.dtype, *_without_idle_indices(access, args))
         return build.rebuild(node, args, recombine)
 
     return build.rewrite([build.substitute(root, values, names) for root in roots], tidy, names)
+
+
+def _without_idle_indices(access: Access, args: tuple[Node, ...]) -> tuple[Node, ...]:
+    """A load's arguments, less the computed indices that a stride of 0 or an extent of 1 has cancelled."""
+    used = {name for part in access.position + access.guards for name in part.symbols if name[0] == "@"}
+    computed = [arg if f"@{at}" in used else build.const(0, arg.dtype) for at, arg in enumerate(args) if at]
+    return (*args[:1], *computed) if used else args[:1]
 
 
 def substitute(trace: Trace, values: dict[str, Poly], axes: Iterable[Axis]) -> Trace:
