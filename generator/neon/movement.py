@@ -31,32 +31,27 @@ def move(neon: Neon, node: Node) -> Registers | None:
             return [neon.repeated(node.args[0])] * count
         case "vector":
             step = lanes_in(dtype)
-            return [
-                _assembled(neon, node.args[at : at + step], dtype) for at in range(0, node.lanes, step)
-            ]
+            return [_assembled(neon, node.args[at : at + step], dtype) for at in range(0, node.lanes, step)]
         case "load":
-            return memory.load(neon: Neon, node)
+            return memory.load(neon, node)
         case "reload":
-            return memory.reload(neon: Neon, node)
+            return memory.reload(neon, node)
         case "field":
             return memory.field(node)
         case "reverse":
             halves = neon.parts(node.args[0])[::-1]
             halves = [intrinsic("vrev64q", dtype, r) for r in halves] if dtype.bits < 64 else halves
-            return [
-                intrinsic("vextq", dtype, r, r, lanes_in(dtype) // 2, hint="reversed") for r in halves
-            ]
+            return [intrinsic("vextq", dtype, r, r, lanes_in(dtype) // 2, hint="reversed") for r in halves]
         case "join":
             return _joined(neon, node)
         case "row":
             sums = [reinterpret(register, s32, u64) for register in neon.parts(node.args[0])]
             pairs = [(sums[at : at + 2] * 2)[:2] for at in range(0, len(sums), 2)]
-            return [
-                reinterpret(intrinsic(f"vzip{node.attr + 1}q", u64, *pair), u64, s32) for pair in pairs
-            ]
+            return [reinterpret(intrinsic(f"vzip{node.attr + 1}q", u64, *pair), u64, s32) for pair in pairs]
         case "bitcast":
             return [reinterpret(r, held(node.args[0].dtype), dtype) for r in neon.parts(node.args[0])]
     return None
+
 
 def _assembled(neon: Neon, lanes: tuple[Node, ...], dtype: DType) -> Node:
     if all(lane.op == "const" for lane in lanes):
@@ -77,6 +72,7 @@ def _assembled(neon: Neon, lanes: tuple[Node, ...], dtype: DType) -> Node:
             register = intrinsic("vsetq_lane", dtype, neon.scalar(lane), register, at, hint="gathered")
     return register
 
+
 def _joined(neon: Neon, node: Node) -> Registers:
     """Interleave vectors of bytes, in rounds that each double the width."""
     columns = [[reinterpret(r, arg.dtype, u8) for r in neon.parts(arg)] for arg in node.args]
@@ -96,4 +92,3 @@ def _joined(neon: Neon, node: Node) -> Registers:
         ]
         dtype = wide
     return columns[0]
-
