@@ -1,0 +1,135 @@
+"""Measures acl-gen, Compute Library, XNNPACK and LiteRT on the same work, in modelled Neoverse N1 cycles.
+
+    python benchmarks/neon.py [CASE...] [--build NAME]... [--write]
+
+A CASE is a name or a pattern such as 'dw_*', or one of the groups: common, awkward, models. The first run
+fetches the peers' AArch64 packages with apt and pip; figures are kept in acl-gen's cache folder.
+The models are read from the folder that ACL_GEN_MODELS names.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import os
+import re
+import sys
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import neon_ours
+import neon_peers
+import neon_report
+from neon_layers import AWKWARD, COMMON, LAYERS, RANGE
+from neon_ours import BUILDS
+from neon_peers import PEERS, Figure
+from neon_report import Group, Row
+
+from acl_gen.dsl import Error
+from acl_gen.generator.bench import measuring, replay
+from acl_gen.generator.bench.workload import toolchain_for
+from acl_gen.generator.project.folder import write_file
+
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
+CHART = PAGE.with_name("neon.svg")
+MODELS = """
+kws_int8 ad01_int8 resnet8_int8 resnet8_f32 vww_int8 vww_f32 mobilenet_v1_025_uint8 mobilenet_v2_int8
+face_detection hand_recrop
+"""
+# The title, the cases, the peers to compare with, and our builds.
+GROUPS = {
+    "common": ("Common layers", [*COMMON], PEERS, [*BUILDS]),
+    "range": ("Range", [*RANGE], ["Compute Library"], [*BUILDS]),
+    "awkward": ("Awkward layers", [*AWKWARD], ["LiteRT"], ["fast", "exact"]),
+    "models": ("Models", MODELS.split(), ["LiteRT"], ["fast", "exact", "clang", "a53"]),
+}
+_TABLES = re.compile(r"(<!-- neon tables -->\n).*?(<!-- end of neon tables -->)", re.S)
+
+
+def chosen_cases(patterns: list[str]) -> list[str]:
+    cases = {name: group for group, (_, names, _, _) in GROUPS.items() for name in names}
+    matches = {
+        p: [n for n, group in cases.items() if p == group or fnmatch.fnmatch(n, p)] for p in patterns or "*"
+    }
+    for pattern in (pattern for pattern, names in matches.items() if not names):
+        raise Error(f"no case matches {pattern!r}; there are {', '.join(cases)}")
+    return [name for name in cases if any(name in names for names in matches.values())]
+
+
+def model_file(name: str) -> Path:
+    if name in LAYERS:
+        write_file(path := neon_peers.FOLDER / f"{name}.tflite", LAYERS[name].tflite())
+    elif not (path := Path(os.environ.get("ACL_GEN_MODELS", ""), f"{name}.tflite")).is_file():
+        raise Error(f"{path} is missing; set ACL_GEN_MODELS to the folder of the models, or name other cases")
+    return path
+
+
+def measure_case(name: str, model: Path | None, builds: list[str]) -> dict[str, Figure]:
+    libraries = {peer: neon_peers.of_library(peer, LAYERS[name]) for peer in PEERS[:2] if name in LAYERS}
+    return {peer: found for peer, found in libraries.items() if found} | neon_ours.measure(
+        name, model, builds
+    )
+
+
+def measure(files: dict[str, Path], cases: list[str], builds: list[str] | None) -> list[Group]:
+    figures: dict[str, dict[str, Figure]] = {name: {} for name in cases}
+    wanted = {name: builds or usual for _, names, _, usual in GROUPS.values() for name in names}
+    with ProcessPoolExecutor() as pool:
+        litert = pool.submit(neon_peers.of_litert, files)
+        running = {}
+        for name in reversed(cases):  # the longest first
+            own = [build for build in wanted[name] if name in LAYERS or not BUILDS[build].any_shape]
+            running[pool.submit(measure_case, name, files.get(name), own)] = name
+        try:
+            for count, done in enumerate(as_completed(running), 1):
+                print(f"{count}/{len(cases)} {running[done]}", file=sys.stderr)
+                figures[running[done]] |= done.result()
+        finally:
+            for waiting in running:
+                waiting.cancel()
+        for name, figure in litert.result().items():
+            figures[name]["LiteRT"] = figure
+    groups = [
+        Group(title, rivals, [Row(n, str(LAYERS.get(n, "")), figures[n]) for n in names if n in figures])
+        for title, names, rivals, _ in GROUPS.values()
+    ]
+    return [group for group in groups if group.rows]
+
+
+def caption(versions: dict[str, str], builds: list[str]) -> str:
+    compilers = dict.fromkeys(BUILDS[build].compiler for build in builds)
+    lines = {name: toolchain_for(neon_peers.CPU, name).version for name in compilers}
+    tools = {name: re.findall(r"\d+\.\d+\.\d+", line)[-1] for name, line in lines.items()}
+    named = versions | tools | {"llvm-mca": replay.llvm_mca()[1]}
+    return ", ".join(f"{name} {version}" for name, version in named.items())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE")
+    parser.add_argument(
+        "--build", action="append", choices=BUILDS, help="only this build of ours; repeatable"
+    )
+    parser.add_argument("--write", action="store_true", help=f"update {PAGE.name} and {CHART.name}")
+    options = parser.parse_args()
+    if options.write and (options.cases or options.build):
+        parser.error("--write needs every figure; leave out the cases and --build")
+    if options.write and not _TABLES.search(PAGE.read_text()):
+        raise Error(f"{PAGE} has lost the comments that mark the place of the tables")
+    cases = chosen_cases(options.cases)
+    files = {name: model_file(name) for name in cases if name not in RANGE}
+    measuring.require_tools()
+    versions = caption(neon_peers.prepare(), options.build or [*BUILDS])
+    groups = measure(files, cases, options.build)
+    parts = [f"Versions: {versions}.", neon_report.summary(groups), *map(neon_report.table, groups)]
+    print(text := "\n\n".join(filter(None, parts)))
+    if options.write:
+        write_file(CHART, neon_report.chart([group for group in groups if group.rows[1:]], versions))
+        write_file(PAGE, _TABLES.sub(lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text()))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Error as error:
+        sys.exit(f"error: {error}")

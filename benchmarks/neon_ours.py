@@ -1,0 +1,95 @@
+"""acl-gen's figures for one case, built in each of several ways."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from neon_layers import LAYERS, Layer, Operand
+from neon_peers import CPU, SAMPLE, Figure, remembered
+
+from acl_gen import dsl, generator
+from acl_gen.dsl import ops
+from acl_gen.generator.bench import measuring, recording
+from acl_gen.generator.bench.calls import Invocation
+from acl_gen.generator.bench.jobs import Job, model_job
+from acl_gen.generator.bench.workload import Workload, specialized, toolchain_for
+from acl_gen.generator.neon.cpus import find_cpu
+
+
+class Build(NamedTuple):
+    fast_math: bool = True
+    compiler: str = "gcc"
+    cpu: str = CPU.name
+    any_shape: bool = False
+
+
+BUILDS = {
+    "fast": Build(),
+    "exact": Build(fast_math=False),
+    "clang": Build(compiler="clang"),
+    "any-shape": Build(any_shape=True),
+    "a53": Build(cpu="cortex-a53"),
+}
+
+
+def measure(name: str, model: Path | None, builds: Sequence[str]) -> dict[str, Figure]:
+    @functools.cache
+    def job(fast_math: bool) -> Job:
+        if model is None:
+            return _invocation(LAYERS[name], fast_math).job
+        return model_job(generator.load_model(model, fast_math=fast_math).program)
+
+    def workload(build: Build) -> Workload:
+        if build.any_shape:
+            return _invocation(LAYERS[name], build.fast_math).any_shape(find_cpu(build.cpu))
+        return specialized(name, find_cpu(build.cpu), job(build.fast_math))
+
+    return {key: _figure(workload(BUILDS[key]), BUILDS[key].compiler) for key in builds}
+
+
+def _figure(workload: Workload, compiler: str) -> Figure:
+    """Code that has not changed is not measured again. Only the Neoverse N1's cycles are modelled."""
+    tools = toolchain_for(workload.cpu, compiler, workload.cpu.name)
+
+    def run() -> Figure:
+        if workload.cpu != CPU:
+            recorded = recording.record([workload.executable(tools), "--once"], workload.cpu)
+            return Figure(sum(recorded.instructions), 0)
+        sample = SAMPLE * min(len(workload.job.program.layers), 2)
+        report = measuring.modelled(workload, compiler, sample)
+        return Figure(report["instructions"], report["modelled_cycles"])
+
+    return remembered(run, tools.key(sorted(workload.sources.items())))
+
+
+def _invocation(layer: Layer, fast_math: bool) -> Invocation:
+    """The same work as a call of the catalogue, whose weights end in their output channels."""
+    *inputs, result = (_info(operand, operand.data.shape) for operand in layer.operands)
+    window = {"padding": "same", "stride": (layer.stride,) * (len(layer.shape) - 2)}
+    operator, arguments = {
+        "relu6": (ops.activation, {"function": "relu6"}),
+        "logistic": (ops.activation, {"function": "logistic"}),
+        "add": (ops.add, {}),
+        "mul": (ops.mul, {}),
+        "concatenate": (ops.concatenate, {"axis": -1}),
+        "range": (ops.range, {"end": float(layer.shape[0])}),
+        "depthwise": (ops.depthwise_conv2d, window),
+        "conv2d": (ops.conv2d, window),
+        "conv3d": (ops.conv3d, window),
+    }[layer.kind]
+    if layer.kind in ("depthwise", "conv2d"):
+        first, *rest = layer.operands[1].data.shape
+        inputs[1] = _info(layer.operands[1], (*rest, *[first] * (layer.kind == "conv2d")))
+    if "fast_math" in operator.parameters:
+        arguments = {**arguments, "fast_math": fast_math}
+    return Invocation(operator, dsl.Example(inputs, arguments), [result])
+
+
+def _info(operand: Operand, shape: tuple[int, ...]) -> dsl.TensorInfo:
+    if operand.data.dtype != "int8":
+        return dsl.TensorInfo(shape, operand.data.dtype)
+    dtype = dsl.qsymm8 if operand.constant else dsl.qasymm8_signed
+    return dsl.TensorInfo(shape, dtype, dsl.Quantization(operand.scales, operand.zero_point))

@@ -1,0 +1,149 @@
+"""Instructions and modelled cycles of Compute Library, XNNPACK and LiteRT. Each figure is measured once."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import neon_packages
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from neon_layers import Layer
+
+from acl_gen.dsl import Error
+from acl_gen.generator.bench import recording, replay
+from acl_gen.generator.bench.cores import core_for
+from acl_gen.generator.c.contract_support import template_text
+from acl_gen.generator.neon.cpus import find_cpu
+from acl_gen.generator.project.folder import write_file
+from acl_gen.generator.runtime.cache import cache_folder, digest
+
+CPU = find_cpu("neoverse-n1")
+SAMPLE = 60_000
+FOLDER = cache_folder() / "benchmarks"
+ROOT = FOLDER / f"root-{digest(Path(neon_packages.__file__).read_text())[:8]}"
+
+_DRIVERS = Path(__file__).with_name("neon_drivers")
+_LIBRARIES = "usr/lib/aarch64-linux-gnu"
+_COMPILED = {
+    "Compute Library": ("compute_library.cpp", "libarm_compute.so", "libarm-compute-dev"),
+    "XNNPACK": ("xnnpack.cpp", "libXNNPACK.so", "libxnnpack-dev"),
+}
+PEERS = (*_COMPILED, "LiteRT")
+
+
+class Figure(NamedTuple):
+    instructions: int
+    cycles: int
+
+
+def _path(*key: object) -> Path:
+    return FOLDER / f"{digest(SAMPLE, replay.llvm_mca()[1], *key)}.json"
+
+
+def remembered(measure: Callable[[], Figure], *key: object) -> Figure:
+    if not (path := _path(*key)).exists():
+        write_file(path, json.dumps(measure()))
+    return Figure(*json.loads(path.read_text()))
+
+
+def prepare() -> dict[str, str]:
+    """Fetch and build what is missing. Gives each peer's version."""
+    if not ROOT.exists():
+        neon_packages.unpack(ROOT)
+    for peer in PEERS:
+        if not _driver(peer).exists():
+            _build(peer)
+    lines = (line.split() for line in (ROOT / "VERSIONS").read_text().splitlines())
+    debian = {name.partition(":")[0]: version for name, version in lines}
+    return {peer: debian[package] for peer, (*_, package) in _COMPILED.items()} | {
+        "LiteRT": neon_packages.LITERT
+    }
+
+
+def _driver(peer: str) -> Path:
+    """LiteRT's is a library with just the marks."""
+    sources = [_COMPILED[peer][0], "layer.h"] if peer in _COMPILED else ["litert.py"]
+    return ROOT / digest(template_text("bench/marks.h"), *((_DRIVERS / name).read_text() for name in sources))
+
+
+def _build(peer: str) -> None:
+    marks, built = ROOT / "marks.h", ROOT / "built"
+    marks.write_text(template_text("bench/marks.h"))
+    arguments: list[object] = ["-shared", "-x", "c", marks]
+    if peer in _COMPILED:
+        source, library, _ = _COMPILED[peer]
+        folders = [ROOT, ROOT / "usr/include", ROOT / "usr/include/aarch64-linux-gnu"]
+        arguments = ["-O2", "-std=c++17", *(f"-I{folder}" for folder in folders), _DRIVERS / source]
+        arguments += [ROOT / _LIBRARIES / library, "-Wl,--allow-shlib-undefined"]
+    neon_packages.output("aarch64-linux-gnu-g++", *arguments, "-o", built)
+    built.rename(_driver(peer))
+
+
+def _figure(recorded: recording.Recording, section: int) -> Figure:
+    alone = replace(recorded, sections=[recorded.sections[section]])
+    return Figure(
+        *alone.instructions, *replay.cycles(alone, replay.disassemble(alone), core_for(CPU), SAMPLE)
+    )
+
+
+def of_library(peer: str, layer: Layer) -> Figure | None:
+    """None where the library has no such operator."""
+    if peer == "XNNPACK" and layer.kind in ("range", "conv3d"):
+        return None
+    return remembered(lambda: _run_driver(peer, layer), _driver(peer), repr(layer))
+
+
+def _run_driver(peer: str, layer: Layer) -> Figure:
+    words: list[object] = [layer.kind, layer.size, layer.stride, len(layer.operands)]
+    for data, scales, zero_point, _ in layer.operands:
+        words += [data.dtype, data.ndim, *data.shape, len(scales), *scales, zero_point, data.nbytes]
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "layer.txt").write_text(" ".join(map(str, words)))
+        Path(name, "operands.bin").write_bytes(b"".join(operand.data.tobytes() for operand in layer.operands))
+        recorded = recording.record(["-L", ROOT, _driver(peer), name], CPU)
+        found = np.fromfile(Path(name, "result.bin"), layer.dtype).astype(float)
+    expected = _reference(layer).ravel().astype(float)
+    error, allowed = (
+        np.abs(found - expected).max(),
+        1 if layer.dtype == "int8" else 1e-4 * np.abs(expected).max(),
+    )
+    if not error <= allowed:
+        raise Error(f"{peer} is off by {error:g} on {layer}, so its driver does not do the same work")
+    return _figure(recorded, 0)
+
+
+def _reference(layer: Layer) -> np.ndarray:
+    if layer.kind == "range":
+        return np.arange(layer.shape[0])
+    kernels = OpResolverType.BUILTIN_REF
+    interpreter = Interpreter(model_content=layer.tflite(), experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    for port in interpreter.get_input_details():
+        interpreter.set_tensor(port["index"], layer.operands[port["index"]].data)
+    interpreter.invoke()
+    return interpreter.get_tensor(len(layer.operands) - 1)
+
+
+def of_litert(models: Mapping[str, Path]) -> dict[str, Figure]:
+    """All in one process, since Python takes long to start under qemu."""
+    keys = {name: (_driver("LiteRT"), path.read_bytes()) for name, path in models.items()}
+    missing = [name for name in models if not _path(*keys[name]).exists()]
+    if missing:
+        python = [ROOT / "usr/bin" / neon_packages.PYTHON, "-P", _DRIVERS / "litert.py", _driver("LiteRT")]
+        settings = {"PYTHONHOME": f"{ROOT}/usr", "PYTHONPATH": f"{ROOT}/site", "OPENBLAS_NUM_THREADS": "1"}
+        recorded = recording.record(
+            ["-L", ROOT, *python, *map(models.get, missing)], CPU, os.environ | settings
+        )
+        marks = _figure(recorded, 0)
+
+    def measure(name: str) -> Figure:
+        whole = _figure(recorded, 1 + missing.index(name))
+        return Figure(whole.instructions - marks.instructions, whole.cycles - marks.cycles)
+
+    return {name: remembered(lambda name=name: measure(name), *keys[name]) for name in models}

@@ -1,0 +1,129 @@
+"""The figures as Markdown tables and as a chart."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Sequence
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from neon_peers import PEERS, Figure
+
+
+class Row(NamedTuple):
+    name: str
+    work: str
+    figures: dict[str, Figure]  # by peer, and by our build
+
+
+class Group(NamedTuple):
+    """`rivals` are the peers that the speed-up is taken against."""
+
+    title: str
+    rivals: Sequence[str]
+    rows: list[Row]
+
+    def speed_up(self, row: Row, build: str = "fast", rivals: Sequence[str] = ()) -> float | None:
+        theirs = [row.figures[peer].cycles for peer in rivals or self.rivals if peer in row.figures]
+        return min(theirs) / row.figures[build].cycles if theirs and build in row.figures else None
+
+    @property
+    def against(self) -> str:
+        return self.rivals[0] if len(self.rivals) == 1 else "the best peer"
+
+
+def _markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
+    """Empty columns are left out."""
+    kept = [at for at in range(len(headings)) if any(row[at] for row in rows)]
+    rule = ["---" if at < labels else "--:" for at in range(len(headings))]
+    return "\n".join(f"| {' | '.join(row[at] for at in kept)} |" for row in (headings, rule, *rows))
+
+
+def _times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}x"
+
+
+def _over_fast(row: Row, build: str) -> float | None:
+    return (
+        row.figures[build].cycles / row.figures["fast"].cycles if {build, "fast"} <= {*row.figures} else None
+    )
+
+
+def table(group: Group) -> str:
+    def cells(row: Row) -> list[str]:
+        cycles = {key: f"{figure.cycles:,}" for key, figure in row.figures.items()}
+        counts = {key: f"{figure.instructions:,}" for key, figure in row.figures.items()}
+        return [
+            f"`{row.name}`",
+            row.work,
+            *(cycles.get(key, "") for key in (*PEERS, "fast")),
+            _times(group.speed_up(row)),
+            *(cycles.get(key, "") for key in ("exact", "clang", "any-shape")),
+            *(counts.get(key, "") for key in ("fast", "a53")),
+        ]
+
+    headings = ["Case", "Work", *PEERS, "acl-gen", f"Against {group.against}", "Exact", "Clang", "Any shape"]
+    headings += ["N1 instructions", "A53 instructions"]
+    return f"### {group.title}: modelled cycles\n\n{_markdown(headings, [*map(cells, group.rows)], 2)}"
+
+
+def summary(groups: Sequence[Group]) -> str:
+    def line(
+        group: Group, what: str, ratio: Callable[[Row], float | None], worst: Callable = min
+    ) -> list[str]:
+        ratios = [(found, row.name) for row in group.rows if (found := ratio(row))]
+        if not ratios:
+            return []
+        extreme, name = worst(ratios)
+        return [
+            group.title,
+            what,
+            _times(geometric_mean(r for r, _ in ratios)),
+            f"{_times(extreme)} `{name}`",
+        ]
+
+    def lines(group: Group) -> list[list[str]]:
+        others = any(peer in row.figures for row in group.rows for peer in {*PEERS} - {*group.rivals})
+        return [
+            line(group, f"speed against {group.against}", group.speed_up),
+            line(
+                group, "speed against the best peer", lambda row: others and group.speed_up(row, rivals=PEERS)
+            ),
+            line(
+                group,
+                f"any shape: speed against {group.against}",
+                lambda row: group.speed_up(row, "any-shape"),
+            ),
+            line(group, "cycles of exact rounding over fast math", lambda row: _over_fast(row, "exact"), max),
+            line(group, "cycles of Clang over GCC", lambda row: _over_fast(row, "clang"), max),
+        ]
+
+    rows = [cells for group in groups for cells in lines(group) if cells]
+    return _markdown(["Cases", "Modelled", "Geometric mean", "Worst"], rows, 2) if rows else ""
+
+
+def chart(groups: Sequence[Group], caption: str) -> bytes:
+    """An SVG with one panel for each group."""
+    from matplotlib import pyplot
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "acl-gen", "font.size": 9})
+    figure, panels = pyplot.subplots(1, len(groups), figsize=(11, 5.4), layout="constrained", squeeze=False)
+    tallest = max(len(group.rows) for group in groups)
+    for axes, group in zip(panels[0], groups, strict=True):
+        ratios = {row.name: ratio for row in group.rows if (ratio := group.speed_up(row))}
+        colours = ["#1f6fb2" if ratio >= 1 else "#c8553d" for ratio in ratios.values()]
+        axes.barh([*ratios], [ratio - 1 for ratio in ratios.values()], 0.7, left=1, color=colours)
+        for place, ratio in enumerate(ratios.values()):
+            axes.annotate(
+                _times(ratio), (max(ratio, 1), place), (3, 0), textcoords="offset points", va="center"
+            )
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}x")
+        axes.set_xlim(min(0.9, 0.9 * min(ratios.values())), 1.5 * max(1.4, *ratios.values()))
+        axes.set(ylim=(tallest - 0.4, -0.6), title=f"{group.title}, against {group.against}")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle("acl-gen's speed in modelled Neoverse N1 cycles; above 1x is faster")
+    figure.supxlabel(caption, fontsize=8)
+    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return content.getvalue()
