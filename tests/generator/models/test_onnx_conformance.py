@@ -26,7 +26,7 @@ def is_setting(kind, position, value):
     )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def cases():
     """Those of one supported node, whose data is float32."""
     with warnings.catch_warnings():
@@ -59,7 +59,7 @@ def prepared(case, inputs, folder):
     return folder / f"{case.name}.onnx", given
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def loaded(cases, tmp_path_factory):
     """By name, the model of each case with its inputs, or else the reason for refusing it."""
     found, folder = {}, tmp_path_factory.mktemp("cases")
