@@ -32,10 +32,11 @@ def compile_model(
 ) -> None:
     """Write a whole model as C that needs no runtime."""
     from ..models.output import Settings, library_of
+    from ..project.tuning import Tuning
     from .output import deliver
 
     settings = Settings.checked(path, name, target, cpu, fast_math)
-    if device:
+    if device and not (tuning and Tuning.read(tuning).devices(device)):
         from ..runtime.opencl_device import find_device
 
         connection = find_device(device)

@@ -40,8 +40,20 @@ def doctor(
     absent = [name for name in _MODEL_SCHEMAS if find_spec(name) is None]
     detail = "install acl-gen with its [models] extra" if absent else "reads .tflite, .circle and .onnx"
     print(f"{'models':10}{'missing' if absent else 'ok':9}{detail}")
+    print(f"{'bench':10}{_bench()}")
     if Status.MISMATCH in statuses or required:
         raise typer.Exit(min(statuses - {Status.FINE}, default=Status.FINE))
+
+
+def _bench() -> str:
+    from ..bench.measuring import is_modelled, require_tools
+    from ..runtime.errors import MissingToolError
+
+    try:
+        require_tools()
+    except MissingToolError as error:
+        return f"{'missing':9}{error}"
+    return f"{'ok':9}{'models cycles with qemu and llvm-mca' if is_modelled() else 'times natively'}"
 
 
 def _try(backend: str, cpu: str) -> tuple[Status, str]:

@@ -37,6 +37,8 @@ def emit(
     from ..project.sources import library_of
     from .output import deliver
 
+    if device and not tuning:
+        raise typer.BadParameter("it chooses among the entries of --tuning", param_hint="--device")
     selection = options.selection(specs, types, settings)
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
     with options.tuner(tuning, wanted, find_cpu(cpu or selection.cpu), device) as tuner:

@@ -113,8 +113,9 @@ class Tuning(_Strict):
         kept = [each for each in self.entries if each.key != key] + ([entry] if entry else [])
         return Tuning(version=self.version, entries=sorted(kept, key=lambda each: each.key))
 
-    def machines(self, target: str) -> list[str]:
-        return sorted({entry.machine for entry in self.entries if entry.target == target})
+    def devices(self, part_of_name: str) -> list[str]:
+        names = {entry.machine for entry in self.entries if entry.target == "opencl"}
+        return sorted(name for name in names if part_of_name.lower() in name.lower())
 
     def find(self, trace: Trace, target: str, machine: str) -> Choices | None:
         own = {e.kernel: e.choices for e in self.entries if (e.target, e.machine) == (target, machine)}
@@ -135,7 +136,7 @@ class Tuner:
         """`device` is a part of a name, which a file with entries for several devices needs."""
         tuning = Tuning.read(path) if path else Tuning(version=1)
         machines = {"neon": cpu.name} if "neon" in targets else {}
-        devices = [name for name in tuning.machines("opencl") if (device or "").lower() in name.lower()]
+        devices = tuning.devices(device or "")
         if "opencl" in targets and devices:
             if devices[1:]:
                 raise Error(

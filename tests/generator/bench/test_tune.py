@@ -128,9 +128,8 @@ def test_the_size_of_a_work_group_reaches_the_host_code_of_the_chosen_device(acl
     refused = acl_gen(*compiled)
     assert refused.status == 2 and "'GPU 16' and for 'GPU 32'; choose with --device" in refused.err
     texts = set()
-    for entry in entries:
-        tuning_file(tmp_path / "t.json", trace, entry)
-        assert acl_gen(*compiled).status == 0
+    for device in ("gpu 16", "gpu 32"):
+        assert acl_gen(*compiled, "--device", device).status == 0
         texts.add((tmp_path / "out/net.c").read_text())
     assert len(texts) == 2
 
