@@ -8,7 +8,7 @@ class Device:
     """These choose between correct programs. The defaults suit a mobile GPU, and run anywhere."""
 
     is_cpu: bool = False
-    compute_units: int = 8
+    compute_units: int = 32
     max_group_size: int = 64
     # How many sums of 32 bits a work item can keep in registers, beside the factors that feed them.
     accumulators: int = 16

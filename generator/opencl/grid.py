@@ -59,21 +59,18 @@ class Grid:
     @property
     def counts(self) -> tuple[Poly, ...]:
         """The factors of the number of work items."""
-        return *self._counts.values(), *[poly(self._schedule.group_size)] * self._team
+        return *self._counts.values(), *[poly(self._members)] * bool(self._schedule.teams)
 
     @property
-    def _team(self) -> bool:
-        return self._schedule.team
+    def _members(self) -> int:
+        return self._schedule.group_size // max(self._schedule.teams, 1)
 
     def _length(self, name: str) -> Poly:
         return self._window[name].end - self._window[name].start
 
     def emit(self) -> None:
         builder = self._builder
-        if self._team:
-            self._locate(
-                self._identity("group", "get_group_id(0)", math.prod(self._counts.values(), start=ONE))
-            )
+        if self._schedule.teams:
             self._as_member()
             return
         counts = {
@@ -106,7 +103,8 @@ class Grid:
         return poly(name)
 
     def _named(self, wanted: str, value: Poly, low: Poly | int, high: Poly | int) -> Poly:
-        named = self._builder.define(wanted, self.facts.simplify(value), always=bool(value.symbols))
+        value = self.facts.simplify(value)
+        named = self._builder.define(wanted, value, always=bool(value.symbols))
         self.facts = self.facts.bounding(str(named), low, high) if named.symbols else self.facts
         return named
 
@@ -165,10 +163,19 @@ class Grid:
             ItemTile(work, trace, reduction_facts(trace, self.facts), self._builder).compute([point])
 
     def _as_member(self) -> None:
-        size, builder = self._schedule.group_size, self._builder
+        size, count, builder = self._members, self._schedule.teams, self._builder
+        group = self._identity(
+            "group", "get_group_id(0)", math.prod(self._counts.values(), start=ONE) // count
+        )
+        member = self._identity("member" if count == 1 else "item", "get_local_id(0)", poly(size * count))
+        self._locate(group * count + member % count)
+        if self._vector and (axis := teams.split_axis(self._trace, self._vector)):
+            member = self._named("member", member // count, 0, size - 1) if count > 1 else member
+            self._trace = teams.Member(self._trace, member, size, in_runs=True).share({axis.name}, None)
+            self._vector_paths(self._vector)
+            return
         summed = {axis.name for axis in teams.dense_axes(specialize(self._trace, dict(self._work.dense)))}
         stored = next((axis for axis in reversed(self._trace.axes) if axis.name in self._whole), None)
-        member = self._identity("member", "get_local_id(0)", poly(size))
         trace = teams.Member(self._trace, member, size).share(summed, stored)
         work = replace(self._work, schedule=replace(self._schedule, unroll_budget=teams.MAX_HELD))
         tile = ItemTile(work, trace, self.facts, builder)

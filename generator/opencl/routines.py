@@ -62,7 +62,7 @@ class Routine:
     @property
     def team(self) -> bool:
         """Whether the items of a group work together."""
-        return self.schedule.team
+        return self.schedule.teams > 0
 
     def items(self, values: Mapping[str, Any] | None = None) -> int:
         return math.prod(int(count.evaluate(values or {})) for count in self.counts)
@@ -114,7 +114,7 @@ def routine(
     known = {key: min(n, VECTOR_BYTES) for key, n in (alignment or {}).items()} | dict.fromkeys(
         packed, VECTOR_BYTES
     )
-    dialect = OpenCL(lowered.buffers, builder.names, index, known, schedule.group_size)
+    dialect = OpenCL(lowered.buffers, builder.names, index, known, (schedule.group_size, schedule.teams))
     dialect.above_lowest = {
         a.name
         for a in work.packed
@@ -151,7 +151,7 @@ def routine(
         arguments.append(Argument("start", axis, namer[start], "long ", s64))
         arguments.append(Argument("end", axis, namer[end], "long ", s64))
 
-    sized = f"__attribute__((reqd_work_group_size({schedule.group_size}, 1, 1)))\n" * schedule.team
+    sized = f"__attribute__((reqd_work_group_size({schedule.group_size}, 1, 1)))\n" * bool(schedule.teams)
     head = sized + signature(
         f"__kernel void {name}", [argument.ctype + argument.name for argument in arguments]
     )

@@ -11,9 +11,10 @@ from acl_gen.dsl.trace import Trace
 
 from ..lower.addresses import is_constant, loads
 from ..lower.products import product_terms
+from ..lower.regions import reduction_facts, thresholds
 from ..lower.schedule import Schedule
 from .device import Device
-from .teams import dense_axes, reductions, served_axes
+from .teams import dense_axes, reductions, served_axes, split_axis
 
 TARGET = "opencl"
 VECTOR_BYTES = 16
@@ -22,6 +23,7 @@ MAX_LANES = 16
 TUNED, GROUP_SIZE = "tuned opencl", "group size"
 _WARP = 32
 _MAX_TAPS = 49
+_MIN_SHARE = 12  # the fewest terms worth a member of a team
 _MAX_UNROLLED = 32  # terms of a matrix product
 
 
@@ -30,7 +32,7 @@ class GridSchedule(Schedule):
     """One work item computes `unroll` vectors at each point of a tile."""
 
     group_size: int = 64
-    team: bool = False  # a whole work group shares each reduction
+    teams: int = 0  # if not 0, a group is so many teams of items, and each team shares its reductions
     columns: int = 0  # if not 0, a group's items cover so many steps of the vector axis, then further tiles
     skips_border: bool = True  # the loops of reductions leave the border out, and so cannot be unrolled
     flat: bool = False  # rows are joined until they are whole vectors
@@ -47,7 +49,7 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
         leftover=leftover,
         unroll_budget=0 if trace.sources else 16,
         vectorizes_reductions=False,
-        group_size=min(device.max_group_size, 64 if device.is_cpu or summed else 256),
+        group_size=min(device.max_group_size, 64 if device.is_cpu or summed else 128),
     )
     if vector is None or vector in served:
         return _row_schedule(schedule, trace, device)
@@ -58,14 +60,40 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
         name: n for name, n in trace.steps.get(TARGET, {}).items() if name in dict(trace.axes).keys() - served
     }
     if steps:
-        return _with_steps(schedule, steps, bound=not trace.sources)
+        return replace(
+            _with_steps(schedule, steps, not trace.sources), group_size=min(schedule.group_size, 64)
+        )
     if not summed:
         return replace(schedule, flat=not (trace.sources or device.is_cpu or TARGET in trace.leftover))
     schedule = replace(schedule, lanes=min(lanes, 4))
     terms = [term for term in product_terms(trace) if vector in term.free]
     if shared := next((term for term in terms if any(vector not in arg.free for arg in term.args)), None):
-        return _matrix_schedule(schedule, trace, shared, device)
-    return schedule if trace.sources else _stencil_schedule(schedule, trace, device)
+        schedule = _matrix_schedule(schedule, trace, shared, device)
+    elif not trace.sources:
+        schedule = _stencil_schedule(schedule, trace, device)
+    return schedule if trace.sources or device.is_cpu else _split(schedule, trace, device)
+
+
+def _split(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
+    """Where few outputs have long reductions, several work items share each."""
+    width = int(dict(trace.axes)[str(schedule.vector)])
+    # All items must take one path, as they meet at barriers, so the lanes have to divide the row.
+    even = replace(schedule, lanes=math.gcd(schedule.lanes, width))
+    items, axis = _items(even, trace), split_axis(trace, str(schedule.vector))
+    members = 1
+    while (
+        axis
+        and int(axis.extent) % (2 * members) == 0
+        and math.prod(n or 1 for n in summed_axes(trace).values()) >= 2 * members * _MIN_SHARE
+        and members * items < 2 * device.busy_items
+        and members < min(_WARP, device.max_group_size)
+    ):
+        members *= 2
+    has_borders = schedule.vector in thresholds(trace, reduction_facts(trace, trace.facts()))
+    if members == 1 or has_borders or served_axes(trace):
+        return schedule
+    teams = math.gcd(items, _WARP, device.max_group_size // members)
+    return replace(even, group_size=members * teams, teams=teams, columns=0)
 
 
 def tuned(schedule: GridSchedule, trace: Trace) -> GridSchedule:
@@ -73,6 +101,8 @@ def tuned(schedule: GridSchedule, trace: Trace) -> GridSchedule:
     given, axes = trace.steps.get(TUNED, {}), dict(trace.axes).keys() - served_axes(trace)
     schedule = replace(schedule, group_size=given.get(GROUP_SIZE, schedule.group_size))
     steps = {name: n for name, n in given.items() if name in axes}
+    if schedule.vector and given:
+        schedule = replace(schedule, teams=0)
     if not (steps and schedule.vector):
         return schedule
     schedule = _with_steps(schedule, steps, bound=not trace.sources)
@@ -98,7 +128,7 @@ def _row_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridS
         length > 16 * size or rows * size < device.busy_items
     ):
         size *= 2
-    return replace(schedule, group_size=size, team=True)
+    return replace(schedule, group_size=size, teams=1)
 
 
 def _items(schedule: GridSchedule, trace: Trace) -> int:

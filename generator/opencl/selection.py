@@ -9,9 +9,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32, s64, u8, u32
-from acl_gen.dsl.graph import Names, Node, walk
-from acl_gen.dsl.spans import span, wraps
+from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32
+from acl_gen.dsl.graph import Names, Node
+from acl_gen.dsl.spans import wraps
 from acl_gen.dsl.trace import Buffer
 
 from ..c.code import call, code, number
@@ -19,9 +19,10 @@ from ..c.indices import IndexText
 from ..c.render import render
 from ..c.scalar import HINTS, ScalarC
 from ..lower.expansions import expand
-from ..lower.lanes import combine, splat
+from ..lower.lanes import splat
 from ..lower.loops import Line, Write
-from . import memory
+from . import memory, patterns
+from .patterns import with_lanes
 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _OPERATORS = {
@@ -37,7 +38,10 @@ _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 
 
 class OpenCL(ScalarC):
-    """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple."""
+    """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple.
+
+    `group` is the size of a work group, and the number of teams in it.
+    """
 
     address_space = "__global "
 
@@ -47,10 +51,10 @@ class OpenCL(ScalarC):
         names: Names,
         index_type: str,
         alignment: Mapping[str, int],
-        group_size: int,
+        group: tuple[int, int],
     ) -> None:
         super().__init__(buffers, names)
-        self.index_type, self.alignment, self._group_size = index_type, alignment, group_size
+        self.index_type, self.alignment, self._group = index_type, alignment, group
         self.above_lowest: set[str] = set()  # packed arrays that do not hold their type's lowest value
         self.scratch: dict[str, str] = {}  # by name, the declarations of arrays in local memory
 
@@ -109,8 +113,8 @@ class OpenCL(ScalarC):
             return super().select(node)
         return (
             self._movement(node)
+            or patterns.select(self, node)
             or self._conversion(node)
-            or self._pattern(node)
             or self._builtin(node)
             or (super().select(node) if node.lanes == 1 else self._vector_operation(node))
         )
@@ -119,7 +123,7 @@ class OpenCL(ScalarC):
         """From simpler operations, on as many lanes."""
         expanded = expand(node)
         assert expanded, f"no OpenCL C for {node.op} on {node.dtype}"
-        return self.scalar(splat(_with_lanes(expanded, {arg: arg for arg in node.args}), node.lanes))
+        return self.scalar(splat(with_lanes(expanded, {arg: arg for arg in node.args}), node.lanes))
 
     def _movement(self, node: Node) -> Node | None:
         ctype = self.part_type(node)
@@ -150,20 +154,25 @@ class OpenCL(ScalarC):
                     f"({ctype})({listed})", ctype, *map(self.scalar, node.args), form=form, hint="lanes"
                 )
             case "team":
-                scratch = f"shares_{node.dtype}"
-                self.scratch[scratch] = f"__local {ctype} {scratch}[{self._group_size}];"
-                pair = [Node("scalar", node.dtype, (), name) for name in ("own", "other")]
-                combined = self.expression(build.make(node.attr, *pair), str)
-                name = self.inline_function("team", node.dtype, 1, f"group_{node.attr}", combined=combined)
-                return call(name, ctype, self.scalar(node.args[0]), scratch, self._group_size)
+                scratch, (size, teams) = (
+                    f"shares_{node.dtype}" + f"x{node.lanes}" * (node.lanes > 1),
+                    self._group,
+                )
+                self.scratch[scratch] = f"__local {ctype} {scratch}[{size}];"
+                pair = tuple(Node("scalar", node.dtype, (), name, node.lanes) for name in ("own", "other"))
+                combined = self.expression(Node(node.attr, node.dtype, pair, None, node.lanes), str)
+                name = self.inline_function(
+                    "team", node.dtype, node.lanes, f"group_{node.attr}", combined=combined
+                )
+                return call(name, ctype, self.scalar(node.args[0]), scratch, size, teams)
             case "call" if node.lanes > 1 and any(each.dtype == boolean for each in (node, *node.args)):
                 given = dict(zip(node.attr.parameters, node.args, strict=True))
-                return self.scalar(splat(_with_lanes(node.attr.body, given), node.lanes))
+                return self.scalar(splat(with_lanes(node.attr.body, given), node.lanes))
             case "call":
                 return self.call(node, [self.scalar(splat(a, node.lanes)) for a in node.args], node.lanes)
         return None
 
-    def _typed(self, node: Node) -> Node:
+    def typed(self, node: Node) -> Node:
         """As the argument of an overloaded function, where C's promotion to int would pick another."""
         value = self.scalar(node)
         return self.converted(value, node.dtype) if node.lanes == 1 and node.dtype.bits < 32 else value
@@ -175,7 +184,7 @@ class OpenCL(ScalarC):
         source = value.dtype
         if node.op == "bitcast":
             same = self.part_type(value) == ctype
-            return self.scalar(value) if same else call(f"as_{ctype}", ctype, self._typed(value), hint="bits")
+            return self.scalar(value) if same else call(f"as_{ctype}", ctype, self.typed(value), hint="bits")
         if source == f16 and target != f32:
             return self.scalar(Node("cast", target, (Node("cast", f32, (value,), None, lanes),), None, lanes))
         if source == f16:
@@ -192,98 +201,19 @@ class OpenCL(ScalarC):
             )
             return call(name, ctype, self.scalar(value), hint="converted")
         if node.op == "cast_sat":
-            return call(f"convert_{ctype}_sat", ctype, self._typed(value), hint="narrowed")
+            return call(f"convert_{ctype}_sat", ctype, self.typed(value), hint="narrowed")
         if lanes == 1:
             return None
-        if source == s32 and target.is_integer and target.size < 4 <= target.size * lanes:
-            return call(
-                self.inline_function("pack", target, lanes), ctype, self.scalar(value), hint="narrowed"
-            )
-        if target == s32 and (words := memory.as_words(self, value)):
-            return call(
-                self.inline_function("unpack", source, lanes),
-                ctype,
-                self.scalar(words),
-                hint=value.attr.buffer,
-            )
         if source.is_integer and target.is_integer and source.bits == target.bits:
             return call(f"as_{ctype}", ctype, self.scalar(value), hint="bits")
         return call(f"convert_{ctype}", ctype, self.scalar(value), hint="converted")
-
-    def _pattern(self, node: Node) -> Node | None:
-        ctype, lanes = self.part_type(node), node.lanes
-        if node.op in ("min", "max") and node.dtype.is_float:
-            value, bound = node.args
-            limit = (bound.args[0] if bound.op == "splat" else bound).value
-            if limit is None or math.isnan(limit):
-                return None
-            # NaN fails the comparison, and so stays. Of two zeros, the one with the wanted sign is taken.
-            ties = limit == 0 and (math.copysign(1, limit) < 0) == (node.op == "min")
-            pair = (bound, value) if node.op == "min" else (value, bound)
-            beyond = Node("le" if ties else "lt", boolean, pair, None, lanes)
-            chosen = self.select(Node("select", node.dtype, (beyond, bound, value), None, lanes))
-            return Node("code", s64, chosen.args, chosen.attr._replace(hint=HINTS[node.op]))
-        dots = [arg for arg in node.args if arg.op in ("sdot", "udot")] if node.op == "add" else []
-        if dots or node.op in ("sdot", "udot"):
-            dot = dots[0] if dots else node
-            start = node.args[node.args[0] is dot] if dots else splat(build.const(0, s32), lanes)
-            one = self.inline_function("dot", s32, 1, dot.op, signed=dot.op == "sdot")
-            name = self.inline_function("dots", s32, lanes, dot.op, one=one)
-            return call(name, ctype, *map(self.scalar, (*dot.args, start)), hint="sum")
-        if node.op == "join" and lanes == 4:
-            rows = [memory.as_words(self, arg) or Node("bitcast", u32, (arg,)) for arg in node.args]
-            return call(
-                self.inline_function("transpose", u8, 4), ctype, *map(self.scalar, rows), hint="joined"
-            )
-        if node.op == "shr_round":
-            return self._rounding_shift(node)
-        if node.op == "doubling_high" and node.dtype == s32:
-            kind = "doubling_high_sat" if self._saturates(node) else "doubling_high"
-            return call(
-                self.inline_function(kind, s32, lanes), ctype, *map(self.scalar, node.args), hint="scaled"
-            )
-        return None
-
-    def _saturates(self, product: Node) -> bool:
-        """Whether both factors of a doubling multiply may be the lowest value."""
-        factors = [arg.args[0] if arg.op == "splat" else arg for arg in product.args]
-        return all(
-            span(factor)[0] == s32.min
-            and not (factor.op == "load" and factor.attr.buffer in self.above_lowest)
-            for factor in factors
-        )
-
-    def _rounding_shift(self, node: Node) -> Node | None:
-        (value, count), ctype = node.args, self.part_type(node)
-        if value.op == "doubling_high" and value.dtype == s32 and not self._saturates(value):
-            name = self.inline_function("scaled", s32, node.lanes)
-            return call(name, ctype, *map(self.scalar, (*value.args, count)), hint="scaled")
-        places = (count.args[0] if count.op == "splat" else count).value
-        if places is None:
-            return call(
-                self.inline_function("shift_round", node.dtype, node.lanes),
-                ctype,
-                *map(self._typed, node.args),
-            )
-        given = Node("scalar", node.dtype, attr="value")
-        half = 1 << places - 1
-        if span(value)[1] + half <= node.dtype.max:
-            rounded = build.make(
-                "shr",
-                build.make("add", given, build.const(half, node.dtype)),
-                build.const(places, node.dtype),
-            )
-        else:
-            twice = build.make("shr", given, build.const(places - 1, node.dtype))
-            rounded = build.make("sub", twice, build.make("shr", twice, build.const(1, node.dtype)))
-        return self.scalar(_with_lanes(rounded, {given: value}))
 
     def _builtin(self, node: Node) -> Node | None:
         ctype, hint = self.part_type(node), HINTS.get(node.op, "value")
         if node.op in _FLOAT_FUNCTIONS and node.dtype.is_float:
             return call(_FLOAT_FUNCTIONS[node.op], ctype, *map(self.scalar, node.args), hint=hint)
         if node.op in _INTEGER_FUNCTIONS and node.dtype.is_integer:
-            return call(node.op, ctype, *map(self._typed, node.args), hint=hint)
+            return call(node.op, ctype, *map(self.typed, node.args), hint=hint)
         return None
 
     def _vector_operation(self, node: Node) -> Node:
@@ -345,11 +275,3 @@ def _mask_type(condition: Node) -> DType:
         return plain("int", condition.args[0].dtype.bits)
     parts = [arg for arg in condition.args if arg.dtype == boolean and arg.op not in ("splat", "vector")]
     return _mask_type(parts[0]) if parts and condition.op not in ("splat", "vector") else s32
-
-
-def _with_lanes(root: Node, given: Mapping[Node, Node]) -> Node:
-    """An expression of scalars, with the given nodes, which may be vectors, in the place of some."""
-    done = dict(given)
-    for node in walk([root], lambda node: node not in given):
-        done[node] = combine(node, tuple(done[arg] for arg in node.args)) if node.args else node
-    return done[root]

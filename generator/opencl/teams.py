@@ -22,7 +22,11 @@ MAX_HELD = 32
 
 
 def reductions(trace: Trace) -> list[Node]:
-    return [node for node in trace.nodes() if node.op == "reduce"]
+    """But for those of constants alone, which packing takes away."""
+    constants = {name for name, buffer in trace.buffers.items() if buffer.constant}
+    varying = trace.buffers.keys() - constants
+    found = (node for node in trace.nodes() if node.op == "reduce")
+    return [node for node in found if node.free & varying or not node.free & constants]
 
 
 def served_axes(trace: Trace) -> list[str]:
@@ -50,17 +54,26 @@ def dense_axes(trace: Trace) -> list[Axis]:
     ]
 
 
+def split_axis(trace: Trace, vector: str) -> Axis | None:
+    """The axis of a reduction over vectors that can be cut into the most equal parts; of equals the outermost."""
+    axes: list[Axis] = [node.attr.axis for node in reductions(trace) if vector in node.free]
+    return max(reversed(axes), key=lambda axis: math.gcd(axis.extent.value or 1, 32), default=None)
+
+
 def is_held(extent: Poly, size: int) -> bool:
     return extent.value is not None and extent.value <= MAX_HELD * size
 
 
 class Member:
-    """Rewrites a trace as one member computes it. The name of a shared axis then counts its own steps."""
+    """Rewrites a trace as one member computes it. The name of a shared axis then counts its own steps.
 
-    def __init__(self, trace: Trace, number: Poly, size: int) -> None:
-        self._trace, self._number, self._size = trace, number, size
+    With `in_runs`, a member takes neighbouring terms, which it can load as vectors, and `size` divides them.
+    """
+
+    def __init__(self, trace: Trace, number: Poly, size: int, in_runs: bool = False) -> None:
+        self._trace, self._number, self._size, self._in_runs = trace, number, size, in_runs
         self._names = dict(trace.names)
-        self._looped = {node.attr.axis.name for node in reductions(trace)}
+        self._looped = {node.attr.axis.name for node in trace.nodes() if node.op == "reduce"}
 
     def share(self, summed: Set[str], stored: Axis | None) -> Trace:
         """Without a `stored` axis to share out, the first member stores."""
@@ -82,6 +95,8 @@ class Member:
         return replace(trace, stores=tuple(stores), names=self._names)
 
     def _position(self, axis: Axis) -> Poly:
+        if self._in_runs:
+            return self._number * (axis.extent // self._size) + poly(axis.name)
         return poly(axis.name) * self._size + self._number
 
     def _inside(self, axis: Axis) -> Poly:
@@ -114,12 +129,14 @@ class Member:
         while term.op == "reduce" and term.attr.kind == kind:
             axes.append(term.attr.axis)
             term = term.args[0]
-        axis = next((axis for axis in reversed(axes) if axis.name in summed), None)
+        fitting = [axis for axis in axes if not self._in_runs or axis.extent % self._size == 0]
+        axis = next((axis for axis in reversed(fitting) if axis.name in summed), None)
         if axis is None:
             return node
         inside = build.test(self._inside(axis))
         term = build.make("select", inside, self._own(term, axis), build.identity(kind, node.dtype))
-        length = axis.extent if is_held(axis.extent, self._size) else axis.extent - self._number
+        is_even = self._in_runs or is_held(axis.extent, self._size)
+        length = axis.extent if is_even else axis.extent - self._number
         axes[axes.index(axis)] = Axis(axis.name, ceil_div(length, self._size))
         total = reduce(lambda body, each: build.reduce(kind, each, body), reversed(axes), term)
         return Node("team", node.dtype, (total,), kind)

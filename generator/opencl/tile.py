@@ -42,12 +42,18 @@ class ItemTile(Tile):
 
     def _lower(self, node: Node, points: list[Point]) -> list[Node]:
         if node.op == "team":
-            shares = self.values(node.args[0], points)
-            totals = [Node("team", node.dtype, (share,), node.attr) for share in shares]
-            name = self.trace.names.get(node, "total")
-            return self._reducer.read(self._reducer.declare(node.attr, totals, name))
+            with self.builder.at(self.depth_of(node, points)):
+                return self._combined(node, points)
         lowered = super()._lower(node, points)
         return [*map(self._decided, lowered)] if node.op in ("load", "test") else lowered
+
+    def _combined(self, team: Node, points: list[Point]) -> list[Node]:
+        lanes = [point.lanes if point.vector in team.free else 1 for point in points]
+        shares = map(splat, self.values(team.args[0], points), lanes)
+        totals = [Node("team", team.dtype, (share,), team.attr, share.lanes) for share in shares]
+        return self._reducer.read(
+            self._reducer.declare(team.attr, totals, self.trace.names.get(team, "total"))
+        )
 
     def _write(self, pending: dict[Store, tuple[Node, Node]], point: Point) -> None:
         skipped = (

@@ -1,0 +1,159 @@
+"""Nodes, and small trees of them, that have a cheaper form in OpenCL C than their parts have."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import boolean, s8, s32, s64, u8, u32
+from acl_gen.dsl.graph import Node, walk
+from acl_gen.dsl.spans import span
+
+from ..c.code import call
+from ..c.scalar import HINTS
+from ..lower.lanes import combine, splat
+from . import memory
+
+if TYPE_CHECKING:
+    from .selection import OpenCL
+
+_DOTS = ("sdot", "udot")
+
+
+def select(opencl: OpenCL, node: Node) -> Node | None:
+    return next(filter(None, (pattern(opencl, node) for pattern in _PATTERNS.get(node.op, ()))), None)
+
+
+def with_lanes(root: Node, given: Mapping[Node, Node]) -> Node:
+    """An expression of scalars, with the given nodes, which may be vectors, in the place of some."""
+    done = dict(given)
+    for node in walk([root], lambda node: node not in given):
+        done[node] = combine(node, tuple(done[arg] for arg in node.args)) if node.args else node
+    return done[root]
+
+
+def _uniform(node: Node) -> Node:
+    return node.args[0] if node.op == "splat" else node
+
+
+def _by_lanes(opencl: OpenCL, kind: str, hint: str, **args: Node) -> Node:
+    """A function that gives s32, on each lane."""
+    name, first = opencl.inline_function(kind, s32, 1), next(iter(args.values()))
+    if first.lanes > 1:
+        typed = [(opencl.ctype(arg.dtype), word) for word, arg in args.items()]
+        name = opencl.inline_function("by_lanes", s32, first.lanes, kind, one=name, arguments=typed)
+    return call(name, opencl.vector_type(s32, first.lanes), *map(opencl.scalar, args.values()), hint=hint)
+
+
+def _constant_bound(opencl: OpenCL, node: Node) -> Node | None:
+    """NaN fails the comparison, and so stays. Of two zeros, the one with the wanted sign is taken."""
+    value, bound = node.args
+    limit = _uniform(bound).value
+    if not node.dtype.is_float or limit is None or math.isnan(limit):
+        return None
+    ties = limit == 0 and (math.copysign(1, limit) < 0) == (node.op == "min")
+    pair = (bound, value) if node.op == "min" else (value, bound)
+    beyond = Node("le" if ties else "lt", boolean, pair, None, node.lanes)
+    chosen = opencl.select(Node("select", node.dtype, (beyond, bound, value), None, node.lanes))
+    return Node("code", s64, chosen.args, chosen.attr._replace(hint=HINTS[node.op]))
+
+
+def _dot(opencl: OpenCL, node: Node) -> Node | None:
+    dot = next((each for each in (node, *node.args) if each.op in _DOTS), None)
+    if dot is None:
+        return None
+    start = splat(build.const(0, s32), node.lanes) if dot is node else node.args[node.args[0] is dot]
+    return _by_lanes(opencl, dot.op, "sum", a=dot.args[0], b=dot.args[1], sum=start)
+
+
+def _transposed(opencl: OpenCL, node: Node) -> Node | None:
+    if node.lanes != 4:
+        return None
+    rows = [memory.as_words(opencl, arg) or Node("bitcast", u32, (arg,)) for arg in node.args]
+    return call(opencl.inline_function("transpose", u8, 4), "uint4", *map(opencl.scalar, rows), hint="joined")
+
+
+def _saturates(opencl: OpenCL, product: Node) -> bool:
+    """Whether both factors of a doubling multiply may be the lowest value."""
+    return all(
+        span(factor)[0] == s32.min and not (factor.op == "load" and factor.attr.buffer in opencl.above_lowest)
+        for factor in map(_uniform, product.args)
+    )
+
+
+def _doubling_high(opencl: OpenCL, node: Node) -> Node | None:
+    if node.dtype != s32:
+        return None
+    kind = "doubling_high_sat" if _saturates(opencl, node) else "doubling_high"
+    return _by_lanes(opencl, kind, "scaled", a=node.args[0], b=node.args[1])
+
+
+def _rounding_shift(opencl: OpenCL, node: Node) -> Node:
+    (value, count), dtype = node.args, node.dtype
+    if value.op == "doubling_high" and dtype == s32 and not _saturates(opencl, value):
+        return _by_lanes(opencl, "scaled", "scaled", a=value.args[0], b=value.args[1], count=count)
+    if not (places := _uniform(count).value):
+        name = opencl.inline_function("shift_round", dtype, node.lanes)
+        return call(name, opencl.part_type(node), *map(opencl.typed, node.args), hint="shifted")
+    given, half = Node("scalar", dtype, attr="value"), 1 << places - 1
+    if span(value)[1] + half <= dtype.max:
+        rounded = build.make(
+            "shr", build.make("add", given, build.const(half, dtype)), build.const(places, dtype)
+        )
+    else:
+        twice = build.make("shr", given, build.const(places - 1, dtype))
+        rounded = build.make("sub", twice, build.make("shr", twice, build.const(1, dtype)))
+    return opencl.scalar(with_lanes(rounded, {given: value}))
+
+
+def _unpacked(opencl: OpenCL, node: Node) -> Node | None:
+    (value,) = node.args
+    if node.dtype != s32 or not (words := memory.as_words(opencl, value)):
+        return None
+    name = opencl.inline_function("unpack", value.dtype, node.lanes)
+    return call(name, opencl.part_type(node), opencl.scalar(words), hint=value.attr.buffer)
+
+
+def _packed(opencl: OpenCL, node: Node) -> Node | None:
+    """s32 cut down to whole words of narrow integers. A clamp to 256 values before it is a saturation."""
+    (value,), dtype, lanes, ctype = node.args, node.dtype, node.lanes, opencl.part_type(node)
+    if value.dtype != s32 or not dtype.is_integer or not dtype.size < 4 <= dtype.size * lanes:
+        return None
+    inner, numbers = value, {}
+    for op in ("add", "min", "max"):
+        if inner.op == op and (number := _uniform(inner.args[1]).value) is not None:
+            inner, numbers[op] = inner.args[0], number
+    added, low = numbers.get("add", 0), numbers.get("max")
+    if dtype.bits != 8 or (low, numbers.get("min")) != (dtype.min - added, dtype.max - added):
+        return call(
+            opencl.inline_function("pack", dtype, lanes), ctype, opencl.scalar(value), hint="narrowed"
+        )
+    flips = abs(added) == 128 and low in (0, -128)
+    if added and not flips:  # one side of the clamp keeps the sum from wrapping
+        limit = Node(
+            "min" if added > 0 else "max",
+            s32,
+            (inner, splat(build.const(numbers["min" if added > 0 else "max"], s32), lanes)),
+            None,
+            lanes,
+        )
+        inner = Node("add", s32, (limit, value.args[1]), None, lanes)
+    saturated = (u8 if low == 0 else s8) if flips else dtype
+    name = opencl.inline_function("pack_sat", saturated, lanes, "pack_sat" + "_flipped" * flips, flips=flips)
+    words = call(name, opencl.vector_type(u32, lanes // 4), opencl.scalar(inner), hint="narrowed")
+    return call(f"as_{ctype}", ctype, words, hint="narrowed")
+
+
+_PATTERNS: dict[str, tuple[Callable[[OpenCL, Node], Node | None], ...]] = {
+    "min": (_constant_bound,),
+    "max": (_constant_bound,),
+    "add": (_dot,),
+    "sdot": (_dot,),
+    "udot": (_dot,),
+    "join": (_transposed,),
+    "doubling_high": (_doubling_high,),
+    "shr_round": (_rounding_shift,),
+    "cast": (_unpacked, _packed),
+}
