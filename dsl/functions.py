@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-import sys
 from collections.abc import Callable
-from types import FrameType
 from typing import Any, ParamSpec
 
 from . import build
@@ -153,7 +151,10 @@ def function(body: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]
         names = body.__code__.co_varnames
         parameters = [Node("scalar", dtype, attr=name) for name, dtype in zip(names, dtypes, strict=False)]
         with Recorder(set()) as scope:
-            result = _noting_names(scope, body, [Value(parameter) for parameter in parameters])
+            scope.frames = []
+            result = body(*map(Value, parameters))  # type: ignore[call-arg,arg-type]
+            for frame in scope.frames:
+                scope.note_names(frame)
         if not isinstance(result, Value) or any(
             node.op in ("load", "index", "test", "reduce", "table")
             or (node.op == "scalar" and node not in parameters)
@@ -178,18 +179,3 @@ def function(body: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]
         )
 
     return calling  # type: ignore[return-value]
-
-
-def _noting_names(scope: Recorder, body: Callable[..., Value], args: list[Value]) -> Value:
-    def on_event(frame: FrameType, event: str, _: object) -> None:
-        if event == "return" and frame.f_code is body.__code__:
-            scope.note_names(frame)
-
-    previous = sys.getprofile()
-    if previous is not None:  # a profiler is running, and names are only cosmetic
-        return body(*args)
-    sys.setprofile(on_event)
-    try:
-        return body(*args)
-    finally:
-        sys.setprofile(None)

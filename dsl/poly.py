@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,17 +33,25 @@ class Apply(str):
 class Poly:
     """An immutable sum of terms in canonical form, so that equal polynomials compare equal."""
 
-    __slots__ = ("_hash", "symbols", "terms")
+    __slots__ = ("_hash", "_symbols", "terms")
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         self.terms = {monomial: terms[monomial] for monomial in sorted(terms) if terms[monomial]}
-        self._hash = hash(tuple(self.terms.items()))
-        self.symbols: frozenset[str] = frozenset().union(*map(atom_symbols, self.atoms()))
+        self._hash: int | None = None
+        self._symbols: frozenset[str] | None = None
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        if self._symbols is None:
+            self._symbols = frozenset().union(*[atom_symbols(a) for atoms in self.terms for a in atoms])
+        return self._symbols
 
     def __reduce__(self) -> tuple[type, tuple[dict[Monomial, int]]]:
         return Poly, (self.terms,)
 
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(tuple(self.terms.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
@@ -111,7 +120,10 @@ class Poly:
         return self * -1
 
     def __sub__(self, other: Poly | int) -> Poly:
-        return self + -other
+        terms = dict(self.terms)
+        for monomial, factor in poly(other).terms.items():
+            terms[monomial] = terms.get(monomial, 0) - factor
+        return Poly(terms)
 
     def __rsub__(self, other: int) -> Poly:
         return -self + other
@@ -171,6 +183,7 @@ class Poly:
         return sum(math.prod(map(atom_value, monomial), start=n) for monomial, n in self.terms.items())
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
 def atom_symbols(atom: str) -> frozenset[str]:
     return atom.args[0].symbols | atom.args[1].symbols if isinstance(atom, Apply) else frozenset((atom,))
 

@@ -13,6 +13,8 @@ from .graph import Names, Node
 from .poly import Poly, greatest, least
 from .trace import Buffer, Requirement, Source, Store, conjuncts
 
+MAX_VALUES = 100_000  # so that a runaway Python loop is stopped as it runs
+
 _active: ContextVar[Recorder] = ContextVar("recorder")
 
 
@@ -25,6 +27,22 @@ def recorder() -> Recorder:
     return active
 
 
+def count_value() -> None:
+    if active := _active.get(None):
+        active.values_made += 1
+        if active.values_made > MAX_VALUES:
+            raise KernelError(
+                f"the body computes over {MAX_VALUES} values", "use reductions, not Python loops"
+            )
+
+
+def note_frame() -> None:
+    """Hold on to the author's frame, so that its variables' names can be read after it has returned."""
+    active = _active.get(None)
+    if active and active.frames is not None and (frame := author_frame()) not in active.frames:
+        active.frames.append(frame)
+
+
 class Recorder:
     def __init__(self, taken: set[str]) -> None:
         self.extents: dict[str, Poly] = {}  # of every axis
@@ -34,6 +52,8 @@ class Recorder:
         self.requirements: list[Requirement] = []
         self.stores: list[Store] = []
         self.names: Names = {}
+        self.values_made = 0
+        self.frames: list[FrameType] | None = None  # where it is a list: those that have computed values
         self._taken = taken
         self._facts: tuple[object, Facts] = None, Facts()
 

@@ -13,9 +13,10 @@ from .dtypes import DType, as_dtype, boolean, f16, f32, s64
 from .errors import KernelError
 from .graph import Node
 from .poly import Poly, poly
-from .recorder import recorder
+from .recorder import count_value, recorder
 
 MAX_DEPTH = 1500
+MAX_INDEX_LENGTH = 2000  # in characters, multiplied out
 
 Operand: TypeAlias = Union["Value", int, float]
 
@@ -36,6 +37,7 @@ class Value:
                 f"this expression is more than {MAX_DEPTH} operations deep",
                 "write long sums with dsl.sum over an axis, not with a Python loop",
             )
+        count_value()
         self.node = build.cast(node, f32) if node.dtype == f16 else node
         self.dtype = dtype or node.dtype
         self.weak = weak
@@ -201,6 +203,11 @@ def held_as(dtype: DType) -> DType:
 
 
 def from_index(index: Poly) -> Value:
+    if len(str(index)) > MAX_INDEX_LENGTH:
+        raise KernelError(
+            f"multiplied out, this index is over {MAX_INDEX_LENGTH} characters long",
+            "compute it as a value: convert its parts with .astype(dsl.s32)",
+        )
     return Value(build.index(index, s64), weak=True)
 
 
@@ -217,6 +224,7 @@ def on_indices(combine: Callable[..., Poly], *operands: Operand, otherwise: Call
 
 def unify(*operands: Operand) -> tuple[list[Node], DType, bool]:
     """The operands as nodes of their common type, that type, and whether it is still weak."""
+    note_frame()
     strong = list(dict.fromkeys(x.dtype for x in operands if isinstance(x, Value) and not x.weak))
     if len(strong) > 1:
         fix = "use dsl.where(condition, a, b)" if boolean in strong else "convert one with .astype(dsl.{})"

@@ -119,11 +119,12 @@ class Printer:
                 tests = [self._need(dialect.scalar(test)) if test else None for test, _ in branches]
                 placed = [self._place(body, scope.facts) for _, body in branches]
                 scope.items.append(_Branches(list(zip(tests, placed, strict=True))))
-            case Define(name, value, mutable):
+            case Define(name, value):
                 line: list[str] = []
                 scope.items.append(line)
                 scope.unused[name] = partial(self._define, statement, line, scope.facts, list(self._open))
-                scope.facts = scope.facts.bounding(name, value, None if mutable else value)
+                # The sign is what spares a floored division. To know more would make every proof slow.
+                scope.facts = scope.facts.bounding(name, 0 if scope.facts.holds(value) else value)
             case Jump(condition, name, value):
                 jump = f"{self._namer[name]} = {self._index(value)};"
                 test_value = self._need(dialect.scalar(condition))
