@@ -13,7 +13,7 @@ from .dtypes import DType, as_dtype, boolean, f16, f32, s64
 from .errors import KernelError
 from .graph import Node
 from .poly import Poly, poly
-from .recorder import count_value, recorder
+from .recorder import count_value, note_frame, recorder
 
 MAX_DEPTH = 1500
 MAX_INDEX_LENGTH = 2000  # in characters, multiplied out
