@@ -1,0 +1,8 @@
+#!/bin/sh
+# Builds the application for AArch64 and runs it under qemu. Run it from the folder that holds examples/.
+set -e
+mkdir -p build
+python examples/model/make_model.py build/net.onnx
+cmake -S examples/app -B build/app -DMODEL=build/net.onnx -DCMAKE_TOOLCHAIN_FILE=aarch64.cmake
+cmake --build build/app
+qemu-aarch64 build/app/classify
