@@ -38,7 +38,7 @@ def kernel_page(choices: Sequence[Choice], call: Invocation, cpu: Cpu, findings:
     codes = {}
     for variant in dict.fromkeys(each for c in choices for each in variants_of(c.subject, c.form)):
         trace, name = variant.trace(), sanitize(variant.name)
-        routines = neon.routine(trace, f"{name}_loops", cpu), opencl.routine(trace, f"{name}_kernel")
+        routines = neon.routine(trace, f"{name}_loops", cpu), opencl.routine(trace, f"{name}_opencl")
         codes[variant] = code_of(trace, *routines, cpu)
     return _render(
         "kernel",

@@ -1,0 +1,152 @@
+"""Every snippet of the manual runs. A page's snippets run in order, in one folder and one Python namespace.
+
+One that quotes a file of the repository must match it instead. One marked `text` is output, or needs more
+than CI has; its acl-gen commands must parse.
+"""
+
+import functools
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from acl_gen.generator.cli import app
+from acl_gen.generator.project.subjects import load_module
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+SNIPPET = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+MANIFEST = 'version = 1\n[[kernels]]\nfile = "examples/bias_swish.py"\ntypes = ["f32"]\n'
+PROJECT = """\
+cmake_minimum_required(VERSION 3.16)
+project(app C)
+file(WRITE main.c "int main(void) { return 0; }")
+add_executable(app main.c)
+"""
+
+
+def squeezed(text):
+    return " ".join(text.split())
+
+
+@functools.cache
+def quotable():
+    folders = ("dsl", "generator", "templates", "generated", "examples/app")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    return [squeezed(path.read_text()) for path in files if path.is_file() and path.suffix != ".pyc"]
+
+
+def shell(script, folder="."):
+    ran = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True)
+    assert ran.returncode == 0, f"{script}\n{ran.stdout}{ran.stderr}"
+
+
+def parse(command, *arguments):
+    typer.main.get_command(app).commands[command].make_context(command, [*arguments])
+
+
+class Reader:
+    """Has a method for each language."""
+
+    def __init__(self):
+        self.names, self.count = {}, 0
+
+    def saved(self, text, suffix):
+        self.count += 1
+        (path := Path(f"snippet_{self.count}{suffix}").resolve()).write_text(text)
+        return path
+
+    def python(self, text):
+        path = self.saved(text, ".py")
+        exec(compile(text, path, "exec"), self.names)
+        for name in re.findall(r"^def (test_\w+)", text, re.M):
+            getattr(load_module(path), name)()
+
+    def sh(self, text):
+        for line in text.replace("\\\n", " ").splitlines():
+            match shlex.split(line, comments=True):
+                case ["make", *targets]:  # CI itself runs them, and this test from one
+                    shell(f"make --dry-run {shlex.join(targets)}", ROOT)
+                case ["acl-gen", "tune", *arguments]:  # it takes minutes
+                    parse("tune", *arguments)
+                case _:
+                    shell(line)
+
+    def text(self, text):
+        for line in re.findall(r"^acl-gen (.*)", text, re.M):
+            parse(*shlex.split(line, comments=True))
+
+    def c(self, text):
+        folders = " ".join(f"-I{path.parent}" for path in Path().glob("*/CMakeLists.txt"))
+        build = f"aarch64-linux-gnu-gcc -std=c99 -Wall -Wextra -Werror {folders} {self.saved(text, '.c')}"
+        if "int main(" in text:
+            sources = " ".join(str(path) for path in Path().glob("*/*.c") if "_opencl" not in path.name)
+            shell(f"{build} {sources} -static -o program && qemu-aarch64 program")
+        else:
+            shell(f"{build} -fsyntax-only -idirafter /usr/include")
+
+    def toml(self, text):
+        shell(f"acl-gen emit {self.saved(text, '.toml')} -o from_manifest")
+
+    def cmake(self, text):
+        Path("CMakeLists.txt").write_text(PROJECT + text)
+        shell("cmake -S . -B configured")
+
+    def make(self, text):
+        shell(f"make --always-make -f {self.saved(text, '.mk')}")
+
+    def yaml(self, text):
+        """A use of the pre-commit hook."""
+        name, arguments = re.search(r"- id: (\S+)\s+args: \[(.*)\]", text).groups()
+        hooks = (ROOT / ".pre-commit-hooks.yaml").read_text()
+        entry = re.search(rf"- id: {name}\n(?:  .*\n)*?  entry: (.*)", hooks)[1]
+        shell(f"{entry} {arguments.replace(',', '')}")
+
+
+def snippets(page):
+    return SNIPPET.findall(page.read_text())
+
+
+@pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
+def test_the_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("acl-gen.toml").write_text(MANIFEST)
+    if "net.onnx" in page.read_text():
+        shell("python examples/model/make_model.py net.onnx")
+    reader = Reader()
+    for language, text in snippets(page):
+        if not any(squeezed(text) in source for source in quotable()):
+            assert hasattr(reader, language), f"mark this snippet with a language that runs, or text:\n{text}"
+            getattr(reader, language)(text)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", SNIPPET.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", SNIPPET.sub("", page.read_text()))
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"^\| \[.*?\]\((docs/.*?)\)", PAGES[0].read_text(), re.M))
+    assert listed == {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+
+
+def test_each_promise_names_tests_that_exist():
+    named = re.findall(r"`(tests/[\w/]+\.py)(?:::(\w+))?`", (ROOT / "docs/promises.md").read_text())
+    assert named
+    for file, name in named:
+        assert f"def {name or 'test_'}" in (ROOT / file).read_text(), f"{file}::{name}"
