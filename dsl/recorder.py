@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextvars import ContextVar
 from types import FrameType
 
@@ -15,6 +16,7 @@ from .trace import Buffer, Requirement, Source, Store, conjuncts
 
 MAX_VALUES = 100_000  # so that a runaway Python loop is stopped as it runs
 
+_OPERATORS = (f"{__package__}.value", f"{__package__}.functions")
 _active: ContextVar[Recorder] = ContextVar("recorder")
 
 
@@ -39,7 +41,12 @@ def count_value() -> None:
 def note_frame() -> None:
     """Hold on to the author's frame, so that its variables' names can be read after it has returned."""
     active = _active.get(None)
-    if active and active.frames is not None and (frame := author_frame()) not in active.frames:
+    if active is None or active.frames is None:
+        return
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__") in _OPERATORS:
+        frame = frame.f_back
+    if frame not in active.frames:
         active.frames.append(frame)
 
 
