@@ -143,6 +143,8 @@ def _simpler_integer(op: str, args: tuple[Node, ...], dtype: DType) -> Node | No
         return last
     if op == first.op and op in ("not", "neg"):
         return first.args[0]
+    if op == "xor" and dtype == boolean and first.op == "not":
+        return make("not", make("xor", first.args[0], last))
     if first is last and op in ("and", "or", "min", "max"):
         return first
     if first is last and op in ("xor", "sub", *_COMPARISONS):
@@ -227,8 +229,16 @@ def substitute(root: Node, values: Mapping[str, Poly], names: Names | None = Non
     return done.get(root, root)
 
 
-def resolve(root: Node, facts: Facts, names: Names | None = None) -> Node:
-    """Drop the tests, guards and border modes whose outcome the facts decide."""
+def resolve(
+    root: Node,
+    facts: Facts,
+    names: Names | None = None,
+    outer: tuple[str, Callable[[Node], Node]] | None = None,
+) -> Node:
+    """Drop the tests, guards and border modes whose outcome the facts decide.
+
+    In a reduction, `outer` has its axis, and what resolves the values that do not depend on it.
+    """
     done: dict[Node, Node] = {}
 
     def condition(value: Poly) -> Poly:
@@ -239,9 +249,11 @@ def resolve(root: Node, facts: Facts, names: Names | None = None) -> Node:
     def visit(node: Node) -> Node:
         if node in done:
             return done[node]
+        if outer and outer[0] not in node.free:
+            return outer[1](node)
         if node.op == "reduce":
             kind, (name, extent) = node.attr
-            body = resolve(node.args[0], facts.bounding(name, 0, extent - 1), names)
+            body = resolve(node.args[0], facts.bounding(name, 0, extent - 1), names, (name, visit))
             result = reduce(kind, Axis(name, facts.simplify(extent)), body, names)
         elif node.op == "test":
             result = test(condition(node.attr))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import re
 import traceback
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from .trace import Buffer, Source, Trace
 from .value import Value, from_index, held_as
 
 MAX_NODES = 20_000
+MAX_UNROLLED = 250_000  # operations times the elements of one step
 
 
 class Member(NamedTuple):
@@ -110,11 +112,22 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
         leftover=kernel.leftover,
         declaration=kernel.declaration,
     )
-    if sum(1 for _ in walk(trace.roots)) > MAX_NODES:
+    _check_size(kernel, trace)
+    return trace
+
+
+def _check_size(kernel: Kernel, trace: Trace) -> None:
+    operations = sum(1 for _ in walk(trace.roots))
+    if operations > MAX_NODES:
         raise kernel.error(
             f"{kernel.name} has over {MAX_NODES} operations", "use reductions, not Python loops"
         )
-    return trace
+    for points in (math.prod(steps.values()) for steps in trace.steps.values()):
+        if operations * points > MAX_UNROLLED:
+            raise kernel.error(
+                f"{operations} operations for each of the {points} elements of a step are over {MAX_UNROLLED}",
+                "choose smaller steps",
+            )
 
 
 def _parameter(scope: Recorder, parameter: Parameter, dtype: DType, layout: Any, *path: int) -> Any:

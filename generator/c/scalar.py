@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -289,7 +290,16 @@ class ScalarC:
 
 
 def _chain(node: Node, op: str) -> list[Node]:
-    return [term for arg in node.args for term in _chain(arg, op)] if node.op == op else [node]
+    """The operands of nested uses of one operation, each once, from left to right."""
+    terms, seen, stack = [], set(), [node]
+    while stack:
+        if (top := stack.pop()) not in seen:
+            seen.add(top)
+            if top.op == op:
+                stack += top.args[::-1]
+            else:
+                terms.append(top)
+    return terms
 
 
 def _flattened(read: Node, first: int) -> tuple[str, list[Node]]:
@@ -304,6 +314,7 @@ def _flattened(read: Node, first: int) -> tuple[str, list[Node]]:
     return read.attr.template.format(*texts), leaves
 
 
+@lru_cache(maxsize=4096)
 def _may_be_product(node: Node) -> bool:
     if not node.dtype.is_float:
         return False
@@ -314,6 +325,7 @@ def _may_be_product(node: Node) -> bool:
     return node.op == "mul" or by_constant or (node.op == "call" and _may_be_product(node.attr.body))
 
 
+@lru_cache(maxsize=256)
 def _digest(function: Function) -> str:
     places = {node: at for at, node in enumerate(walk([function.body]))}
     parts = [

@@ -23,6 +23,12 @@ _LOGIC = {"and": "vandq", "or": "vorrq", "xor": "veorq", "select": "vbslq"}
 
 def mask(neon: Neon, node: Node, bits: int) -> Registers:
     """A condition as lanes of so many bits, all ones where it holds."""
+    if (node, bits) not in neon.masks:
+        neon.masks[node, bits] = _selected(neon, node, bits)
+    return neon.masks[node, bits]
+
+
+def _selected(neon: Neon, node: Node, bits: int) -> Registers:
     dtype = unsigned(bits)
     if node.op in _COMPARISONS:
         source = node.args[0].dtype

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -195,6 +196,7 @@ def rounding_narrow(neon: Neon, node: Node) -> Registers | None:
     ]
 
 
+@lru_cache(maxsize=4096)
 def _is_half(node: Node) -> bool:
     """Whether an f32 value is exactly an f16."""
     if node.op == "const":

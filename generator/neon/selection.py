@@ -65,6 +65,7 @@ class Neon(ScalarC):
         super().__init__(buffers, names)
         self.cpu = cpu
         self.features: set[str] = set()
+        self.masks: dict[tuple[Node, int], Registers] = {}
         self._registers: dict[Node, Registers] = {}
 
     def part_type(self, node: Node) -> str:
