@@ -19,10 +19,16 @@ def flatten(trace: Trace) -> Trace:
         return (recombine(sum((at * stride for at, stride in zip(position, strides, strict=True)), ZERO)),)
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
-        if node.op != "load" or trace.buffers[node.attr.buffer].constant:
+        if node.op != "load":
             return build.rebuild(node, args)
-        access = node.attr._replace(position=address(node.attr.buffer, node.attr.position))
-        return Node("load", node.dtype, args, access)
+        buffer, position = trace.buffers[node.attr.buffer], node.attr.position
+        if buffer.constant:  # a broadcast axis must not multiply the size of what is packed
+            position = tuple(
+                ZERO if step == 0 else at for at, step in zip(position, buffer.strides, strict=True)
+            )
+        else:
+            position = address(buffer.name, position)
+        return Node("load", node.dtype, args, node.attr._replace(position=position))
 
     stores = tuple(store._replace(position=address(store.buffer, store.position)) for store in trace.stores)
     return replace(trace, stores=stores).rewritten(rule)
