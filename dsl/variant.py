@@ -125,7 +125,7 @@ def _check_size(kernel: Kernel, trace: Trace) -> None:
     for points in (math.prod(steps.values()) for steps in trace.steps.values()):
         if operations * points > MAX_UNROLLED:
             raise kernel.error(
-                f"{operations} operations for each of the {points} elements of a step are over {MAX_UNROLLED}",
+                f"a step of {points} elements, with {operations} operations each, has over {MAX_UNROLLED}",
                 "choose smaller steps",
             )
 

@@ -11,6 +11,11 @@ from acl_gen.dsl.poly import ZERO, Apply, Poly, poly
 from acl_gen.dsl.trace import Trace
 
 
+def made_up(name: str, extent: Poly) -> Axis:
+    """A new axis. The prime keeps it apart from the author's names, and does not reach C."""
+    return Axis(f"{name}'", extent)
+
+
 def flatten(trace: Trace) -> Trace:
     """Give each access one position, its address. Constants keep their axes until they are packed."""
 

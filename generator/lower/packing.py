@@ -15,7 +15,7 @@ from acl_gen.dsl.graph import Access, Axis, Node
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
-from .addresses import loads, recombine
+from .addresses import loads, made_up, recombine
 from .machine import Machine
 from .packed import Packed
 
@@ -121,7 +121,7 @@ class Packer:
             for atom in (atom for part in load.attr.position for atom in part.applications()):
                 used = atom.args[0].symbols - self._source.sources.keys()
                 if atom.op == "mod" and used <= self._window - {self._vector}:
-                    phases.setdefault(atom, Axis(f"phase{len(phases)}", atom.args[1]))
+                    phases.setdefault(atom, made_up(f"phase{len(phases)}", atom.args[1]))
 
         def move(value: Poly) -> Poly:
             return value.map_atoms(lambda atom: poly(phases[atom].name) if atom in phases else None)
@@ -137,8 +137,8 @@ class Packer:
         vector = next((axis for axis in layout if axis.name == self._vector), None)
         if vector:
             position = layout.pop(vector)
-            block = Axis(f"{vector.name}_block", ceil_div(vector.extent, self._lanes))
-            lane = Axis(f"{vector.name}_lane", poly(self._lanes))
+            block = made_up(f"{vector.name}_block", ceil_div(vector.extent, self._lanes))
+            lane = made_up(f"{vector.name}_lane", poly(self._lanes))
             # Lanes past the end repeat the last value, so that equal values stay equal.
             inside = poly(block.name) * self._lanes + poly(lane.name)
             inside = inside if vector.extent % self._lanes == 0 else least(inside, vector.extent - 1)
@@ -159,13 +159,14 @@ class Packer:
     def _from_copy(self, load: Node, args: tuple[Node, ...]) -> Node:
         """Read a constant from a dense copy, where no better layout follows from the access."""
         buffer = self._source.buffers[load.attr.buffer]
-        axes = [Axis(f"{buffer.name}_axis{at}", extent) for at, extent in enumerate(buffer.shape)]
+        axes = [made_up(f"{buffer.name}_axis{at}", extent) for at, extent in enumerate(buffer.shape)]
         element = build.load(Access(buffer.name, tuple(poly(axis.name) for axis in axes)), load.dtype)
         array = self._array(element, axes, f"packed_{buffer.name}")
         address = sum((at * step for at, step in zip(load.attr.position, _strides(axes), strict=True)), ZERO)
         return build.load(Access(array.name, (address,), load.attr.guards), load.dtype, *args)
 
     def _array(self, value: Node, axes: list[Axis], name: str) -> Packed:
+        (value,) = build.rewrite([value], _without_table)
         key = (value, *axes)
         if key not in self._packed:
             taken = {*self._source.buffers, *self._source.sources, *(a.name for a in self._packed.values())}
@@ -189,6 +190,18 @@ class Packer:
             known = self._arrays is not None and buffers.keys() <= self._arrays.keys()
             self._packed[key] = replace(array, data=array.compute(self._arrays or {})) if known else array
         return self._packed[key]
+
+
+def _without_table(node: Node, args: tuple[Node, ...]) -> Node:
+    """A rule that computes a table's entry where it is looked up."""
+    if node.op != "table":
+        return build.rebuild(node, args)
+
+    def at_key(inner: Node, parts: tuple[Node, ...]) -> Node:
+        is_key = inner.op == "index" and node.attr.name in inner.free
+        return build.cast(args[0], inner.dtype) if is_key else build.rebuild(inner, parts)
+
+    return build.rewrite(args[1:], at_key)[0]
 
 
 def _strides(axes: list[Axis]) -> tuple[Poly, ...]:

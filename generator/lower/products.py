@@ -15,7 +15,7 @@ from acl_gen.dsl.poly import ZERO, Poly, ceil_div, greatest, least, poly
 from acl_gen.dsl.spans import fits
 from acl_gen.dsl.trace import Trace
 
-from .addresses import loads, moved
+from .addresses import loads, made_up, moved
 from .machine import Machine
 
 
@@ -144,13 +144,13 @@ class _DotRewriter:
             xs = make("xor", xs, const(int("80" * group, 16) * flip, xs.dtype))
             return make(op, xs, _word(ws), dtype=s32)
 
-        quad = Axis(f"{name}{group}", whole)
+        quad = made_up(f"{name}{group}", whole)
         main = dot(lambda at: poly(quad.name) * group + at, lambda at: build.TRUE)
         # The last group steps back over elements that are summed already, and weighs them with zero.
         last = dot(
             lambda at: greatest(extent - group + at, 0), lambda at: build.test(extent % group - group + at)
         )
-        rest = Axis(f"{name}_rest", ceil_div(extent, group) - whole)
+        rest = made_up(f"{name}_rest", ceil_div(extent, group) - whole)
         return _summed(
             axes[:-1], make("add", build.reduce("add", quad, main), build.reduce("add", rest, last))
         )
