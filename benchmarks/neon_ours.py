@@ -17,6 +17,7 @@ from acl_gen.generator.bench.calls import Invocation
 from acl_gen.generator.bench.jobs import Job, model_job
 from acl_gen.generator.bench.workload import Workload, specialized, toolchain_for
 from acl_gen.generator.neon.cpus import find_cpu
+from acl_gen.generator.project.tuning import kernel_digest
 
 
 class Build(NamedTuple):
@@ -36,6 +37,8 @@ BUILDS = {
 
 
 def measure(name: str, model: Path | None, builds: Sequence[str]) -> dict[str, Figure]:
+    made: dict[object, Workload] = {}
+
     @functools.cache
     def job(fast_math: bool) -> Job:
         if model is None:
@@ -45,7 +48,11 @@ def measure(name: str, model: Path | None, builds: Sequence[str]) -> dict[str, F
     def workload(build: Build) -> Workload:
         if build.any_shape:
             return _invocation(LAYERS[name], build.fast_math).any_shape(find_cpu(build.cpu))
-        return specialized(name, find_cpu(build.cpu), job(build.fast_math))
+        # Lowering is slow, and fast math leaves many models as they are.
+        key = build.cpu, *(kernel_digest(layer.trace) for layer in job(build.fast_math).program.layers)
+        if key not in made:
+            made[key] = specialized(name, find_cpu(build.cpu), job(build.fast_math))
+        return made[key]
 
     return {key: _figure(workload(BUILDS[key]), BUILDS[key].compiler) for key in builds}
 
@@ -67,7 +74,10 @@ def _figure(workload: Workload, compiler: str) -> Figure:
 
 def _invocation(layer: Layer, fast_math: bool) -> Invocation:
     """The same work as a call of the catalogue, whose weights end in their output channels."""
-    *inputs, result = (_info(operand, operand.data.shape) for operand in layer.operands)
+    shapes = [operand.data.shape for operand in layer.operands]
+    if layer.kind in ("depthwise", "conv2d"):
+        shapes[1] = shapes[1][1:] + shapes[1][:1] * (layer.kind == "conv2d")
+    *inputs, result = map(_info, layer.operands, shapes)
     window = {"padding": "same", "stride": (layer.stride,) * (len(layer.shape) - 2)}
     operator, arguments = {
         "relu6": (ops.activation, {"function": "relu6"}),
@@ -80,9 +90,6 @@ def _invocation(layer: Layer, fast_math: bool) -> Invocation:
         "conv2d": (ops.conv2d, window),
         "conv3d": (ops.conv3d, window),
     }[layer.kind]
-    if layer.kind in ("depthwise", "conv2d"):
-        first, *rest = layer.operands[1].data.shape
-        inputs[1] = _info(layer.operands[1], (*rest, *[first] * (layer.kind == "conv2d")))
     if "fast_math" in operator.parameters:
         arguments = {**arguments, "fast_math": fast_math}
     return Invocation(operator, dsl.Example(inputs, arguments), [result])

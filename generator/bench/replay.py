@@ -16,7 +16,7 @@ from .recording import Numbers, Recording
 
 SAMPLE = 160_000  # instructions that are replayed, over all sections
 _WINDOW = 1000
-_FEWEST_WINDOWS = 6
+_FEWEST_WINDOWS = 4
 
 # Older versions answer for the Neoverse N1 with their model of the Cortex-A57.
 _OLDEST_LLVM = 17
