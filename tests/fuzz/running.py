@@ -1,0 +1,221 @@
+"""Runs kernel files on a backend, many in one compilation, and compares every byte with numpy's."""
+
+import copy
+import functools
+import traceback
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from acl_gen import dsl, generator
+from acl_gen.dsl import operators
+from acl_gen.generator import neon, opencl
+
+STRICT = "-Wall -Wextra -Werror"
+NUMPY = generator.backend("numpy")
+_ODD_FLOATS = [
+    0.0,
+    -0.0,
+    0.5,
+    -0.5,
+    1.5,
+    2.5,
+    np.inf,
+    -np.inf,
+    np.nan,
+    255.5,
+    -128.5,
+    65520,
+    2.0**31,
+    -(2.0**63),
+]
+
+
+@functools.cache
+def backend_for(name, cpu, compiler=None, flags="-O1"):
+    if name == "opencl":
+        return generator.backend(name)
+    return generator.backend(name, cpu=cpu, guard="both", compiler=compiler, flags=f"{flags} {STRICT}")
+
+
+@dataclass(eq=False)
+class Case:
+    """A kernel with calls of it. `faults` says what went wrong, and `refusals` which calls were invalid."""
+
+    kernel: dsl.Kernel
+    calls: list
+    cpu: str
+    specialize: bool
+    source: str = ""
+    faults: list = field(default_factory=list)
+    refusals: list = field(default_factory=list)
+    passed: int = 0
+
+    @classmethod
+    def of(cls, source):
+        scope = {"__name__": "fuzzed"}
+        exec(compile(source, "<fuzzed>", "exec"), scope)
+        return cls(scope["kernel"], scope["CALLS"], scope["CPU"], scope["SPECIALIZE"], source)
+
+    def summary(self):
+        lines = self.faults[0].strip().splitlines()
+        return next((line for line in lines if " error: " in line), lines[-1])
+
+    def report(self):
+        return "".join(f"# {line}\n" for line in self.faults[0].splitlines()) + self.source
+
+
+def assert_right(case):
+    assert not case.faults, case.faults[0]
+    assert case.passed == len(case.calls), case.refusals
+
+
+def _values(rng, dtype, count, small):
+    if small:
+        return rng.integers(0 if dtype.kind == "u" else -3, 6, count).astype(dtype)
+    if dtype.kind == "f":
+        usual, odd = (
+            rng.normal(size=count) * 10.0 ** rng.integers(-1, 3, count),
+            rng.choice(_ODD_FLOATS, count),
+        )
+    else:
+        limits = np.iinfo(dtype)
+        usual = rng.integers(limits.min, limits.max, count, dtype, endpoint=True)
+        usual >>= (rng.integers(0, limits.bits, count) * rng.integers(0, 2, count)).astype(dtype)
+        odd = rng.choice(np.array([0, 1, limits.min, limits.max, limits.max // 2 + 1], dtype), count)
+    with np.errstate(over="ignore"):
+        return np.where(rng.random(count) < 0.08, odd, usual).astype(dtype)
+
+
+def _tensor(rng, multiple, dtype, shape, layout="dense", small=False, scales_axis=None):
+    """A tensor, and all the memory that it lies in. Its last axis is padded to a `multiple`."""
+    dtype, quantization = getattr(dsl, dtype), None
+    if dtype.is_quantized:
+        scales = rng.uniform(0.01, 0.1, 1 if scales_axis is None else max(shape[scales_axis], 1))
+        zero_point = 0 if rng.random() < 0.3 else int(rng.integers(dtype.min, dtype.max))
+        quantization = dsl.Quantization(scales, zero_point, scales_axis or 0)
+    padding = [(0, -extent % multiple if at == len(shape) else 0) for at, extent in enumerate(shape, 1)]
+    strides, size = [0] * len(shape), 2 if layout == "strided" else 1
+    for at in range(len(shape))[:: 1 if layout == "transposed" else -1]:
+        strides[at] = -size if layout == "reversed" else size
+        size = size * max(shape[at] + padding[at][1], 1) + 3 * (layout == "rows")
+    memory = _values(rng, dtype.numpy, size, small)
+    first = memory[-1:] if layout == "reversed" else memory
+    array = np.lib.stride_tricks.as_strided(first, shape, [stride * dtype.size for stride in strides])
+    info = dsl.TensorInfo(shape, dtype, quantization, strides=strides, padding=padding)
+    return generator.Tensor(array, info), memory
+
+
+class Trial:
+    """One call of a case. Making it runs numpy, and notes what a backend must build."""
+
+    def __init__(self, case, backend, tensors, arguments=None, in_place=False, parts=1, seed=0):
+        self.case, self._backend, self._described = case, backend, tensors
+        self._arguments, self._parts, self._seed = arguments or {}, parts, seed
+        self._multiples, self._shared, self.launches = {}, {}, []
+        inputs, outputs, _ = self._tensors()
+        plan = operators.plan(
+            case.kernel, [t.info for t in inputs], self._arguments, [t.info for t in outputs]
+        )
+        call = plan.launches[0].call
+        self._multiples = backend.padding_multiples(call)
+        for source, target in sorted(call.trace.in_place_pairs()) if in_place else ():
+            if tensors[source] == tensors[target] and case.kernel.operands[target].role == "output":
+                self._shared = {target: source}
+        self.expected = self._run(
+            lambda launches, _: self.launches.extend(launches) or NUMPY.load(launches, False)
+        )
+
+    def _tensors(self):
+        rng, operands = np.random.default_rng(self._seed), self.case.kernel.operands
+        made = {n: _tensor(rng, self._multiples.get(n, 1), **given) for n, given in self._described.items()}
+        made |= {target: made[source] for target, source in self._shared.items()}
+        inputs, outputs = ([made[n][0] for n in made if (operands[n].role == "output") == x] for x in (0, 1))
+        return inputs, outputs, made
+
+    def _run(self, load, backend=NUMPY, parts=1):
+        inputs, outputs, made = self._tensors()
+        backend = copy.copy(backend)
+        backend.load = load
+        configured = backend.configure(self.case.kernel, *inputs, out=outputs, **self._arguments)
+        pack, window = configured.pack(*inputs, out=outputs), configured.window
+        axis = self._seed % len(window) if len(window) else None
+        for part in reversed(window.split(parts, axis)) if parts > 1 and axis is not None else [window]:
+            configured.run(pack, part)
+        return made
+
+    def check(self, executable):
+        found = self._run(lambda *_: [executable], self._backend, self._parts)
+        for name, (tensor, memory) in found.items():
+            wanted, wanted_memory = self.expected[name]
+            a, b = tensor.array, wanted.array
+            wrong = (a.view(f"u{a.itemsize}") != b.view(f"u{a.itemsize}")) & ~((a != a) & (b != b))
+            if wrong.any():
+                at = tuple(np.argwhere(wrong)[0].tolist())
+                raise AssertionError(
+                    f"{name}{list(at)} is {a[at]}, not {b[at]}; {wrong.sum()} of {a.size} differ"
+                )
+            tensor.padded_array[...] = wanted.padded_array
+            assert memory.tobytes() == wanted_memory.tobytes(), (
+                f"a byte between the elements of {name} changed"
+            )
+
+
+def _note(case, where):
+    case.faults.append(f"{where}\n{traceback.format_exc(limit=-4, chain=False)}")
+
+
+def _trials(case, backend):
+    for at, call in enumerate(case.calls):
+        try:
+            yield at, Trial(case, backend, **call)
+        except dsl.Error as error:
+            case.refusals.append(str(error))
+        except Exception:
+            _note(case, f"numpy, call {at}")
+
+
+def lower(case, target):
+    """The text of a case's first call that is valid. It needs no compiler."""
+    for _, trial in _trials(case, NUMPY):
+        (call, _), constants = trial.launches[0]
+        trace, known = (call.bound(), constants) if case.specialize else (call.variant.trace(), None)
+        try:
+            if target == "opencl":
+                made = opencl.routine(trace, "kernel", constants=known)
+            else:
+                made = neon.routine(trace, "kernel", case.cpu, constants=known, splittable=case.specialize)
+        except Exception:
+            return _note(case, f"lowering for {target}")
+        case.passed += 1
+        return "".join([*made.helpers.values(), made.text])
+    return None
+
+
+def run(cases, name, **options):
+    groups = {}
+    for case in cases:
+        backend = backend_for(name, None if name == "opencl" else case.cpu, **options)
+        groups.setdefault((backend, case.specialize), []).append([*_trials(case, backend)])
+    for (backend, specialize), trials in groups.items():
+        _build_and_check(backend, specialize, [each for each in trials if each])
+
+
+def _build_and_check(backend, specialize, by_case):
+    trials = [trial for each in by_case for trial in each]
+    try:
+        executables = backend.load([trial.launches[0] for _, trial in trials], specialize)
+    except Exception:
+        if len(by_case) == 1:
+            return _note(trials[0][1].case, f"building for {backend!r}")
+        _build_and_check(backend, specialize, by_case[::2])
+        return _build_and_check(backend, specialize, by_case[1::2])
+    for (at, trial), executable in zip(trials, executables, strict=True):
+        try:
+            trial.check(executable)
+            trial.case.passed += 1
+        except dsl.ArgumentError as error:
+            trial.case.refusals.append(str(error))
+        except Exception:
+            _note(trial.case, f"{backend!r}, call {at}")
+    return None
