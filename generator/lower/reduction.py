@@ -160,7 +160,8 @@ class Reducer:
         for name, total, *values in zip(into.names, self.read(into), *columns, strict=True):
             values = [splat(value, total.lanes) for value in values]
             updated = build.make("fma", *values, total) if fused else build.make(into.kind, total, *values)
-            self.builder.add(Assign(name, updated))
+            if updated is not total:
+                self.builder.add(Assign(name, updated))
 
     def loop(self, into: Accumulators, reduction: Node, points: list[Point]) -> None:
         name = reduction.attr.axis.name

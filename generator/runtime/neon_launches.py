@@ -165,7 +165,7 @@ class Specialized(_NeonLaunch):
         ]
         entry = (
             f"int {STEM}(void *const *pointers, const ptrdiff_t *start, const ptrdiff_t *end)\n{{\n"
-            f"    (void)start, (void)end;\n    {routine.name}({', '.join(passed)});\n    return 0;\n}}\n"
+            f"    (void)pointers, (void)start, (void)end;\n    {routine.name}({', '.join(passed)});\n    return 0;\n}}\n"
         )
         self.code = Code(f"{routine.text}\n{entry}", routine.helpers, routine.features)
         self._packed = {p.name: _aligned(p.data) for p in routine.packed if p.data is not None}
