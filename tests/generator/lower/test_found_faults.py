@@ -1,0 +1,91 @@
+"""Kernels of the kinds for which random ones showed wrong code, a crash or a warning."""
+
+import pytest
+
+from acl_gen import dsl
+
+from ...fuzz.running import Case, assert_right, run
+
+CASES = {}
+
+
+def case(operands, cpu="armv8.6-a", arguments=None, parts=1, constant=(), **schedule):
+    """Each operand is "axes: type: shape". The one named dst is the output."""
+    declared, tensors = {}, {}
+    for name, text in operands.items():
+        axes, dtype, shape = text.split(": ")
+        kind = {"dst": dsl.Output, "both": dsl.InOut}.get(name, dsl.Input)
+        declared[name] = kind(axes, getattr(dsl, dtype), **({"constant": True} if name in constant else {}))
+        tensors[name] = {"dtype": dtype, "shape": [*map(int, shape.split())]}
+
+    def add(body):
+        kernel = dsl.kernel(operands=declared, **schedule)(body)
+        calls = [{"tensors": tensors, "arguments": arguments, "parts": parts}]
+        for kind in ("any shape", "bound"):
+            CASES[f"{body.__name__}, {kind}"] = Case(kernel, calls, cpu, kind == "bound")
+
+    return add
+
+
+@case({"src": "w h: f32: 5 3", "dst": "h w: f32: 3 5"}, leftover="padded")
+def padded_with_a_transposed_input(src, dst):
+    dst[...] = src[...]
+
+
+@case({"src": "w: f32: 5", "dst": "w: f32: 5"}, leftover="padded")
+def padded_with_a_reversed_input(src, dst):
+    dst[...] = src[src.shape[0] - 1 - src.axes[0]]
+
+
+@case({"both": "w 2: s32: 5 2"}, leftover="padded")
+def padded_with_fields(both):
+    w, _ = both.axes
+    both[w, 0], both[w, 1] = both[w, 1], both[w, 0]
+
+
+@case({"src": "h w: f32: 3 1", "dst": "h w: f32: 3 1"}, leftover="padded")
+def padded_with_one_column(src, dst):
+    dst[...] = src[...] + 1
+
+
+@case({"src": "h: f32: 3", "dst": "h w: f32: 3 10"}, steps={"w": 6})
+def repeated_scalars_and_half_registers(src, dst):
+    dst[...] = dsl.sqrt(src[...])
+
+
+@case({"src": "w: s32: 9", "dst": "w: s32: 9"})
+def comparisons_that_a_compiler_can_decide(src, dst):
+    x, (w,) = src.border("edge")[src.axes[0] + 1], dst.axes
+    dst[w] = dsl.where((x == x) & ~((x > 5) & (x < 3)) & ((x != 7) ^ (x > 0)), x, 1)
+
+
+@case({"dst": "w: s32: 9"})
+def a_reduction_of_no_operand(dst):
+    k = dsl.axis(5)
+    dst[...] = dsl.sum(k.astype(dsl.s32), k) * 3
+
+
+@case({"src": "i w: s32: 1 9", "at": "w: s32: 9", "dst": "w: s32: 9"})
+def a_computed_index_into_one_element(src, at, dst):
+    dst[...] = src.border("wrap")[at[...], dst.axes[0]]
+
+
+@case({"src": "w: s8: 20", "dst": "w: s16: 20"}, constant=["src"])
+def a_table_of_a_constant(src, dst):
+    dst[...] = dsl.tabulate(lambda x: x.astype(dsl.s16) * 3, src[...])
+
+
+@case({"src": "k8 k: s8: 3 19", "c_block": "k8 k c: s8: 3 19 9", "dst": "c: s32: 9"}, constant=["c_block"])
+def names_that_the_lowering_would_make_up(src, c_block, dst):
+    dst[...] = dsl.sum(src[...].astype(dsl.s32) * c_block[...].astype(dsl.s32), src.axes)
+
+
+@pytest.fixture(scope="module")
+def cases():
+    run(CASES.values(), "qemu", compiler="clang", flags="-O0")
+    return CASES
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_matches_numpy(cases, name):
+    assert_right(cases[name])
