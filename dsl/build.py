@@ -241,11 +241,6 @@ def resolve(
     """
     done: dict[Node, Node] = {}
 
-    def condition(value: Poly) -> Poly:
-        value = facts.simplify(value)
-        outcome = facts.decide(value)
-        return value if outcome is None else poly(0 if outcome else -1)
-
     def visit(node: Node) -> Node:
         if node in done:
             return done[node]
@@ -256,11 +251,12 @@ def resolve(
             body = resolve(node.args[0], facts.bounding(name, 0, extent - 1), names, (name, visit))
             result = reduce(kind, Axis(name, facts.simplify(extent)), body, names)
         elif node.op == "test":
-            result = test(condition(node.attr))
+            result = test(_decided(node.attr, facts))
         elif node.op == "load":
-            buffer, position, guards = node.attr
-            access = Access(buffer, tuple(map(facts.simplify, position)), tuple(map(condition, guards)))
-            result = load(access, node.dtype, *[visit(arg) for arg in node.args])
+            args = [visit(arg) for arg in node.args]
+            result = _resolved_load(node, args, facts)
+            if result.op == "load" and (narrower := facts.for_load(result.free)) is not facts:
+                result = _resolved_load(node, args, narrower)
         else:
             result = rebuild(node, tuple([visit(arg) for arg in node.args]), facts.simplify)
         if names and node in names:
@@ -268,3 +264,15 @@ def resolve(
         return done.setdefault(node, result)
 
     return visit(root)
+
+
+def _decided(condition: Poly, facts: Facts) -> Poly:
+    condition = facts.simplify(condition)
+    outcome = facts.decide(condition)
+    return condition if outcome is None else poly(0 if outcome else -1)
+
+
+def _resolved_load(node: Node, args: list[Node], facts: Facts) -> Node:
+    buffer, position, guards = node.attr
+    decided = tuple(_decided(guard, facts) for guard in guards)
+    return load(Access(buffer, tuple(map(facts.simplify, position)), decided), node.dtype, *args)

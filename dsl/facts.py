@@ -15,7 +15,15 @@ _PROOF_STEPS = 400
 class Facts:
     """Inclusive bounds on symbols, each in terms of earlier ones, and polynomials known to be >= 0."""
 
-    def __init__(self, bounds: Mapping[str, _Bounds] | None = None, known: tuple[Poly, ...] = ()) -> None:
+    def __init__(
+        self,
+        bounds: Mapping[str, _Bounds] | None = None,
+        known: tuple[Poly, ...] = (),
+        regional: frozenset[str] = frozenset(),
+    ) -> None:
+        """What is said of a `regional` axis holds in a part of it, which may be empty."""
+        self._regional = regional
+        self._narrowed: dict[frozenset[str], Facts] = {}
         self._bounds = dict(bounds or {})
         self._known = known
         self._order = {name: rank for rank, name in enumerate(self._bounds)}
@@ -27,14 +35,23 @@ class Facts:
         lows, highs = self._bounds.get(name, ((), ()))
         lows = lows if low is None else (poly(low), *lows)
         highs = highs if high is None else (poly(high), *highs)
-        return Facts(self._bounds | {name: (lows, highs)}, self._known)
+        return Facts(self._bounds | {name: (lows, highs)}, self._known, self._regional)
 
     def without(self, names: Iterable[str]) -> Facts:
-        """These facts, less the bounds on some symbols."""
+        """These facts, less those about some symbols."""
         dropped = set(names)
         return Facts(
-            {name: bounds for name, bounds in self._bounds.items() if name not in dropped}, self._known
+            {name: bounds for name, bounds in self._bounds.items() if name not in dropped},
+            tuple(fact for fact in self._known if fact.symbols.isdisjoint(dropped)),
+            self._regional - dropped,
         )
+
+    def for_load(self, symbols: frozenset[str]) -> Facts:
+        """What a load that depends on `symbols` may rely on: it leaves the loops over all other axes."""
+        absent = self._regional - symbols
+        if absent and absent not in self._narrowed:
+            self._narrowed[absent] = self.without(absent)
+        return self._narrowed.get(absent, self)
 
     def assuming(self, *conditions: Poly) -> Facts:
         """These facts, and that each condition is >= 0."""
@@ -47,7 +64,7 @@ class Facts:
             elif slope is not None:
                 facts = facts.bounding(name, None, condition.offset // -slope.offset)
             elif condition.symbols and condition not in facts._known:
-                facts = Facts(facts._bounds, (*facts._known, condition))
+                facts = Facts(facts._bounds, (*facts._known, condition), self._regional)
         return facts
 
     def holds(self, condition: Poly) -> bool:

@@ -94,7 +94,7 @@ class Trace:
 
     def facts(self) -> Facts:
         """What holds at every point of a valid call's window."""
-        facts = Facts()
+        facts = Facts(regional=frozenset(axis.name for axis in self.axes if self.sources))
         for name, source in self.sources.items():
             if source.kind in ("extent", "valid_start", "valid_end"):
                 facts = facts.bounding(name, 0)

@@ -135,7 +135,8 @@ class Lanes:
     def _decided(self, load: Node, point: Point) -> Node:
         """Without the guards that the unrolled steps of reductions decide. FALSE if one fails."""
         steps = {name: at for name, at in point.at.items() if not at.symbols and name != point.vector}
-        outcomes = {guard: self._facts.decide(guard.substitute(steps)) for guard in load.attr.guards}
+        facts = self._facts.for_load(load.free)
+        outcomes = {guard: facts.decide(guard.substitute(steps)) for guard in load.attr.guards}
         if False in outcomes.values():
             return build.FALSE
         guards = tuple(guard for guard, outcome in outcomes.items() if outcome is None)

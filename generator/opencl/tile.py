@@ -81,6 +81,7 @@ class ItemTile(Tile):
             return build.TRUE if outcome else build.FALSE
         if leaf.op != "load" or not leaf.attr.guards:
             return leaf
-        guards = tuple(guard for guard in leaf.attr.guards if not self.facts.holds(guard))
+        facts = self.facts.for_load(leaf.free)
+        guards = tuple(guard for guard in leaf.attr.guards if not facts.holds(guard))
         args = leaf.args if guards or len(leaf.args) > 1 else ()
         return Node("load", leaf.dtype, args, leaf.attr._replace(guards=guards), leaf.lanes)

@@ -145,7 +145,7 @@ def _extents(body, static, fixed):
     extents |= fixed
     for label, (axis, factor, excess) in body.follows.items():
         suited = max(extents.get(axis, 4) * factor + excess + random.choice([0, 0, 0, -1, 1]), 1)
-        extents[label] = fixed.get(label, suited if body.chance(0.85) else random.randint(1, 9))
+        extents[label] = fixed.get(label, suited if body.chance(0.75) else random.choice([1, 1, 2, 3, 5, 9]))
     fixed |= {label: extents[label] for label in static}
     return extents
 

@@ -80,6 +80,17 @@ def names_that_the_lowering_would_make_up(src, c_block, dst):
     dst[...] = dsl.sum(src[...].astype(dsl.s32) * c_block[...].astype(dsl.s32), src.axes)
 
 
+@case({"src": "i: f32: 1", "dst": "w: f32: 9"})
+def a_load_that_is_inside_only_if_there_is_an_interior(src, dst):
+    dst[...] = src.border("constant")[dst.axes[0] + 2] + src.border("constant")[1]
+
+
+@case({"src": "w: f32: 2", "dst": "w: f32: 2"})
+def a_load_that_stops_moving_in_an_empty_segment(src, dst):
+    (w,) = dst.axes
+    dst[w] = dsl.where(w >= 3, src[dsl.minimum(w, 3)], 1)
+
+
 @pytest.fixture(scope="module")
 def cases():
     run(CASES.values(), "qemu", compiler="clang", flags="-O0")
