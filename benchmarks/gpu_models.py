@@ -2,8 +2,8 @@
 
     python benchmarks/gpu_models.py MODEL... [--portable] [--layers]
 
-Times are medians in ms. "Latency" is NAME_run, with its upload and download, and "Kernels" is NAME_enqueue and
-clFinish, both by the host's clock. "Profiled" sums the device's own times, which profiling lengthens.
+Times are medians in ms. "Latency" is NAME_run, with its upload and download, and "Kernels" is NAME_enqueue
+and clFinish, both by the host's clock. "Profiled" sums the device's own times, which profiling lengthens.
 The outputs are compared with numpy's. It needs a C compiler, and OpenCL's headers and library.
 """
 

@@ -20,7 +20,8 @@ from .routines import Routine, program, routine
 
 _SUPPORT = ("acl_gen_opencl.h", "acl_gen_opencl_kernel.h", "acl_gen_opencl.c")
 _TARGET = "const acl_gen_cl_kernel *kernel, cl_command_queue queue"
-_CREATE = "acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size"
+_CREATE = ["acl_gen_cl_kernel *kernel", "cl_context context", "cl_device_id device"]
+_BINARY = ["const void *binary", "size_t binary_size"]
 
 
 class _Launcher(NamedTuple):
@@ -52,7 +53,7 @@ def _launcher(variant: Variant, name: str) -> _Launcher:
     packers = [portable.routine(array.trace, f"{name}_fill_{at}") for at, array in enumerate(kernel.packed)]
     direct = {argument.key for argument in kernel.arguments if argument.kind == "buffer"}
     contract = Contract(variant, name, kernel.steps, kernel.padding, kernel.packed, direct, on_device=True)
-    create = signature(f"acl_gen_status {name}_create", _CREATE.split(", "))
+    create = signature(f"acl_gen_status {name}_create", _CREATE + _BINARY)
     lines = [string(line).removesuffix('"') + '\\n"' for line in program([kernel]).splitlines() if line]
     texts = [render("opencl/source.c.j2", name=name, lines=lines, routine=kernel, head=create)]
     if packers:
@@ -90,10 +91,8 @@ def _compute(contract: Contract, kernel: Routine) -> str:
     scope.add("size_t acl_items = 1;")
     for count in kernel.counts:
         scope.add(f"acl_items *= (size_t){bracketed(text.value(count))};")
-    name = contract.name
-    scope.add(
-        f"ACL_GEN_TRY(acl_gen_cl_enqueue(call, &{name}_source, acl_arguments, {len(kernel.arguments)}, acl_items));"
-    )
+    name, length = contract.name, len(kernel.arguments)
+    scope.add(f"ACL_GEN_TRY(acl_gen_cl_enqueue(call, &{name}_source, acl_arguments, {length}, acl_items));")
     return scope.function(f"{name}_compute")
 
 

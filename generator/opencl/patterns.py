@@ -121,7 +121,7 @@ def _packed(opencl: OpenCL, node: Node) -> Node | None:
     (value,), dtype, lanes, ctype = node.args, node.dtype, node.lanes, opencl.part_type(node)
     if value.dtype != s32 or not dtype.is_integer or not dtype.size < 4 <= dtype.size * lanes:
         return None
-    inner, numbers = value, {}
+    inner, numbers = value, dict[str, int]()
     for op in ("add", "min", "max"):
         if inner.op == op and (number := _uniform(inner.args[1]).value) is not None:
             inner, numbers[op] = inner.args[0], number
@@ -132,13 +132,8 @@ def _packed(opencl: OpenCL, node: Node) -> Node | None:
         )
     flips = abs(added) == 128 and low in (0, -128)
     if added and not flips:  # one side of the clamp keeps the sum from wrapping
-        limit = Node(
-            "min" if added > 0 else "max",
-            s32,
-            (inner, splat(build.const(numbers["min" if added > 0 else "max"], s32), lanes)),
-            None,
-            lanes,
-        )
+        side = "min" if added > 0 else "max"
+        limit = Node(side, s32, (inner, splat(build.const(numbers[side], s32), lanes)), None, lanes)
         inner = Node("add", s32, (limit, value.args[1]), None, lanes)
     saturated = (u8 if low == 0 else s8) if flips else dtype
     name = opencl.inline_function("pack_sat", saturated, lanes, "pack_sat" + "_flipped" * flips, flips=flips)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from acl_gen.dsl.dtypes import Array, s32, s64
+from acl_gen.dsl.dtypes import Array, s64
 from acl_gen.dsl.graph import Node
-from acl_gen.dsl.poly import ZERO, Poly, poly
+from acl_gen.dsl.poly import ZERO, Poly
 from acl_gen.dsl.trace import Trace
 
 from ..c.names import Namer
@@ -20,14 +20,14 @@ from ..lower import addresses
 from ..lower.loops import Builder
 from ..lower.machine import Machine
 from ..lower.packed import Packed
-from ..lower.rows import Range
 from ..lower.work import Work, prepare
 from .device import PORTABLE, Device
 from .grid import Grid
 from .host_values import on_host
 from .index_types import index_type
+from .items import emit_item
 from .promotion import promoted
-from .schedule import TARGET, VECTOR_BYTES, GridSchedule, default_schedule, tuned
+from .schedule import TARGET, GridSchedule, default_schedule, tuned
 from .selection import OpenCL
 
 Adjust = Callable[[GridSchedule], GridSchedule]
@@ -35,7 +35,7 @@ Adjust = Callable[[GridSchedule], GridSchedule]
 
 @dataclass(frozen=True, eq=False)
 class Routine:
-    """A kernel that checks nothing: the call must be valid. Enqueue it in one dimension, if it has work items.
+    """A kernel that checks nothing: the call must be valid. Enqueue it in one dimension, if it has items.
 
     A trace with unbound symbols gives a kernel over any window whose starts are multiples of `steps`, and a
     bound one a kernel over the whole window. Each buffer and packed array is a cl_mem, followed by its
@@ -49,9 +49,7 @@ class Routine:
     packed: tuple[Packed, ...]
     steps: Mapping[str, int]  # by window axis; 1 where absent
     padding: Mapping[str, int]  # by buffer: what the last axis must be padded up to a multiple of
-    counts: tuple[
-        Poly, ...
-    ]  # the factors of the number of work items, in the trace's symbols and those of `window`
+    counts: tuple[Poly, ...]  # the factors of its work items, in the symbols of the trace and of `window`
     window: Mapping[str, tuple[str, str]]  # by axis, the symbols of its start and end
     schedule: GridSchedule
 
@@ -96,84 +94,73 @@ def routine(
     work, schedule = scheduled(trace, device or PORTABLE, constants, adjust)
     lowered, derived = on_host(work.trace)
     work = replace(work, trace=lowered)
-    packed, index = {array.name for array in work.packed}, index_type(lowered)
-
-    builder = Builder({*lowered.sources, *lowered.buffers, *derived}, {})
-    symbols = {
-        a: (builder.fresh(f"{a}_start"), builder.fresh(f"{a}_end")) for a, _ in trace.axes if trace.sources
-    }
-    builder.root.defines.update(symbol for bounds in symbols.values() for symbol in bounds)
-    window = {a: Range(*map(poly, symbols[a])) if symbols else Range(ZERO, n) for a, n in lowered.axes}
-    grid = Grid(work, schedule, builder, window, index)
-    counts = (ZERO,) if any(extent == 0 for _, extent in trace.axes) else grid.counts
-    for start, end in symbols.values():
-        grid.facts = grid.facts.bounding(start, 0).bounding(end, poly(start) + 1)
-    if ZERO not in counts:
-        grid.emit()
-
-    known = {key: min(n, VECTOR_BYTES) for key, n in (alignment or {}).items()} | dict.fromkeys(
-        packed, VECTOR_BYTES
-    )
-    dialect = OpenCL(lowered.buffers, builder.names, index, known, (schedule.group_size, schedule.teams))
-    dialect.above_lowest = {
-        a.name
-        for a in work.packed
-        if a.data is not None and a.dtype == s32 and a.data.min(initial=0) > s32.min
-    }
-    namer = Namer([name])
-    for symbol in [*lowered.buffers, *lowered.sources]:
-        namer[symbol]  # operands and parameters choose their names first
-    printer = Printer(dialect, namer)
-    lines = printer.items(builder.root, grid.facts)
-
-    shared = {key for pair in trace.in_place_pairs() for key in pair} if work.in_place else set()
-    arguments, moves = [], []
-    for key, buffer in sorted(lowered.buffers.items(), key=lambda item: item[1].role != "input"):
-        if key in printer.used:
-            ctype = dialect.pointer_type(key) + "restrict " * (key not in shared)
-            offset = namer.fresh(f"{key}_offset")
-            arguments.append(
-                Argument("packed" if key in packed else "buffer", key, namer[key], ctype, buffer.dtype)
-            )
-            arguments.append(Argument("offset", key, offset, "long ", s64))
-            moves.append(f"{namer[key]} += {offset};")
-    scalars = {
-        key: Node("scalar", s.dtype, attr=key) for key, s in lowered.sources.items() if s.dtype
-    } | derived
-    for key in [*lowered.sources, *derived]:
-        if key in printer.used and (node := scalars.get(key)):
-            arguments.append(
-                Argument("scalar", key, namer[key], f"{dialect.ctype(node.dtype)} ", node.dtype, node)
-            )
-        elif key in printer.used:
-            arguments.append(Argument("symbol", key, namer[key], "long ", s64))
-    for axis, (start, end) in symbols.items():
-        arguments.append(Argument("start", axis, namer[start], "long ", s64))
-        arguments.append(Argument("end", axis, namer[end], "long ", s64))
-
-    sized = f"__attribute__((reqd_work_group_size({schedule.group_size}, 1, 1)))\n" * bool(schedule.teams)
-    head = sized + signature(
-        f"__kernel void {name}", [argument.ctype + argument.name for argument in arguments]
-    )
-    step = schedule.lanes * schedule.unroll
+    builder, index = Builder({*lowered.sources, *lowered.buffers, *derived}, {}), index_type(lowered)
+    grid, is_empty = Grid(lowered, schedule, builder, index), any(extent == 0 for _, extent in trace.axes)
+    if not is_empty:
+        emit_item(work, grid)
+    dialect = OpenCL(work, builder.names, index, alignment or {}, (schedule.group_size, schedule.teams))
+    text, arguments = _printed(name, work, grid, dialect, derived, _unshared(trace, work))
+    step, packed = schedule.lanes * schedule.unroll, {array.name for array in work.packed}
     padded = _moving(lowered, schedule.vector) if schedule.vector and schedule.leftover == "padded" else set()
     return Routine(
         name=name,
-        text=render(
-            "project/function.c.j2",
-            signature=head,
-            items=[*dialect.scratch.values(), *moves, *lines],
-            summary="",
-        ),
+        text=text,
         arguments=tuple(arguments),
         helpers=dialect.helpers,
-        packed=tuple(array for array in work.packed if array.name in printer.used),
+        packed=tuple(array for array in work.packed if any(each.key == array.name for each in arguments)),
         steps={str(schedule.vector): step} if padded else {},
         padding=dict.fromkeys(sorted(padded - packed), step),
-        counts=counts,
-        window=symbols,
+        counts=(ZERO,) if is_empty else grid.factors,
+        window=grid.bounds,
         schedule=schedule,
     )
+
+
+def _unshared(trace: Trace, work: Work) -> set[str]:
+    """The buffers that no call in place can give the memory of another."""
+    return work.trace.buffers.keys() - {key for pair in trace.in_place_pairs() for key in pair}
+
+
+def _printed(
+    name: str, work: Work, grid: Grid, dialect: OpenCL, derived: Mapping[str, Node], unshared: set[str]
+) -> tuple[str, list[Argument]]:
+    """The kernel takes only what its text uses, and the bounds of its window."""
+    trace, packed, namer = work.trace, {array.name for array in work.packed}, Namer([name])
+    scalars = {key: Node("scalar", s.dtype, attr=key) for key, s in trace.sources.items() if s.dtype}
+    for symbol in [*trace.buffers, *trace.sources]:
+        namer[symbol]  # operands and parameters choose their names first
+    candidates = []
+    for key, buffer in sorted(trace.buffers.items(), key=lambda item: item[1].role != "input"):
+        ctype = dialect.pointer_type(key) + "restrict " * (key in unshared)
+        candidates.append(
+            Argument("packed" if key in packed else "buffer", key, namer[key], ctype, buffer.dtype)
+        )
+        candidates.append(Argument("offset", key, namer.fresh(f"{key}_offset"), "long ", s64))
+    for key in [*trace.sources, *derived]:
+        if node := scalars.get(key) or derived.get(key):
+            candidates.append(
+                Argument("scalar", key, namer[key], f"{dialect.ctype(node.dtype)} ", node.dtype, node)
+            )
+        else:
+            candidates.append(Argument("symbol", key, namer[key], "long ", s64))
+    bounds = []
+    for axis, (start, end) in grid.bounds.items():
+        bounds += [
+            Argument("start", axis, namer[start], "long ", s64),
+            Argument("end", axis, namer[end], "long ", s64),
+        ]
+
+    printer = Printer(dialect, namer)
+    lines = printer.items(grid.builder.root, grid.facts)
+    arguments = [argument for argument in candidates if argument.key in printer.used] + bounds
+    moves = [
+        f"{namer[argument.key]} += {argument.name};" for argument in arguments if argument.kind == "offset"
+    ]
+    head = signature(f"__kernel void {name}", [argument.ctype + argument.name for argument in arguments])
+    if grid.schedule.teams:
+        head = f"__attribute__((reqd_work_group_size({grid.schedule.group_size}, 1, 1)))\n{head}"
+    items = [*dialect.scratch.values(), *moves, *lines]
+    return render("project/function.c.j2", signature=head, items=items, summary=""), arguments
 
 
 def _moving(trace: Trace, axis: str) -> set[str]:

@@ -23,6 +23,7 @@ MAX_LANES = 16
 TUNED, GROUP_SIZE = "tuned opencl", "group size"
 _WARP = 32
 _MAX_TAPS = 49
+_MAX_STENCIL = 250  # vector operations in the reductions of a tile
 _MIN_SHARE = 12  # the fewest terms worth a member of a team
 _MAX_UNROLLED = 32  # terms of a matrix product
 
@@ -132,7 +133,7 @@ def _row_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridS
 
 
 def _items(schedule: GridSchedule, trace: Trace) -> int:
-    steps = {**schedule.tile, schedule.vector: schedule.lanes * schedule.unroll}
+    steps = {**schedule.tile, str(schedule.vector): schedule.lanes * schedule.unroll}
     return math.prod(math.ceil(int(extent) / steps.get(name, 1)) for name, extent in trace.axes)
 
 
@@ -179,7 +180,7 @@ def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> G
         for axis in trace.axes
         if axis.name != schedule.vector and any(axis.name in position.symbols for position in positions)
     ]
-    if math.prod(extent or math.inf for extent in summed.values()) > _MAX_TAPS:
+    if (taps := math.prod(extent or math.inf for extent in summed.values())) > _MAX_TAPS:
         return schedule
     schedule = replace(
         schedule, unroll_budget=1000, skips_border=False, group_size=min(device.max_group_size, 128)
@@ -189,6 +190,10 @@ def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> G
         tile = {name: min(n, int(extent)) for (name, extent), n in zip(sliding[::-1], steps, strict=False)}
         choice = replace(schedule, tile=tile)
         fits = math.prod(steps) * schedule.lanes <= device.accumulators
-        if fits and _items(choice, trace) >= 2 * device.busy_items:
+        if (
+            fits
+            and math.prod(steps) * taps <= _MAX_STENCIL
+            and _items(choice, trace) >= 2 * device.busy_items
+        ):
             best = choice
     return best

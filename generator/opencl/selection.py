@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32
 from acl_gen.dsl.graph import Names, Node
 from acl_gen.dsl.spans import wraps
-from acl_gen.dsl.trace import Buffer
 
 from ..c.code import call, code, number
 from ..c.indices import IndexText
@@ -21,8 +21,10 @@ from ..c.scalar import HINTS, ScalarC
 from ..lower.expansions import expand
 from ..lower.lanes import splat
 from ..lower.loops import Line, Write
+from ..lower.work import Work
 from . import memory, patterns
 from .patterns import with_lanes
+from .schedule import VECTOR_BYTES
 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _OPERATORS = {
@@ -47,15 +49,20 @@ class OpenCL(ScalarC):
 
     def __init__(
         self,
-        buffers: Mapping[str, Buffer],
+        work: Work,
         names: Names,
         index_type: str,
         alignment: Mapping[str, int],
         group: tuple[int, int],
     ) -> None:
-        super().__init__(buffers, names)
-        self.index_type, self.alignment, self._group = index_type, alignment, group
-        self.above_lowest: set[str] = set()  # packed arrays that do not hold their type's lowest value
+        super().__init__(work.trace.buffers, names)
+        self.index_type, self._group = index_type, group
+        self.alignment = {key: math.gcd(size, VECTOR_BYTES) for key, size in alignment.items()}
+        self.alignment |= {array.name: VECTOR_BYTES for array in work.packed}
+        known = [
+            (array.name, array.data) for array in work.packed if array.data is not None and array.dtype == s32
+        ]
+        self.above_lowest = {name for name, data in known if s32.min not in data}
         self.scratch: dict[str, str] = {}  # by name, the declarations of arrays in local memory
 
     def ctype(self, dtype: DType) -> str:
@@ -149,7 +156,7 @@ class OpenCL(ScalarC):
             case "splat" | "vector":
                 each = "-({})" if node.dtype == boolean else "{}"
                 listed = ", ".join(each.format(f"{{{at}}}") for at in range(len(node.args)))
-                form = "free" if node.op == "splat" else "call"
+                form: Literal["free", "call"] = "free" if node.op == "splat" else "call"
                 return code(
                     f"({ctype})({listed})", ctype, *map(self.scalar, node.args), form=form, hint="lanes"
                 )
@@ -200,6 +207,8 @@ class OpenCL(ScalarC):
                 "saturate", source, lanes, f"to_{target}{rounding}", result=ctype, rounding=rounding
             )
             return call(name, ctype, self.scalar(value), hint="converted")
+        if node.op == "cast_sat" and source.kind == "uint":
+            return self.lacking(node)  # NVIDIA's compiler can drop the sign of convert_T_sat's argument
         if node.op == "cast_sat":
             return call(f"convert_{ctype}_sat", ctype, self.typed(value), hint="narrowed")
         if lanes == 1:

@@ -30,7 +30,7 @@ def reductions(trace: Trace) -> list[Node]:
 
 
 def served_axes(trace: Trace) -> list[str]:
-    """The axes that reduced values serve whole, as in softmax, and along which they are too dear to repeat."""
+    """The axes along which reduced values stay the same, as in softmax, and are too dear to repeat."""
     found = reductions(trace)
     axes = {node.attr.axis for node in found}
     terms = math.prod(extent.value or 1 for _, extent in axes)
@@ -55,7 +55,7 @@ def dense_axes(trace: Trace) -> list[Axis]:
 
 
 def split_axis(trace: Trace, vector: str) -> Axis | None:
-    """The axis of a reduction over vectors that can be cut into the most equal parts; of equals the outermost."""
+    """The reduced axis that can be cut into the most equal parts; of equals, the outermost."""
     axes: list[Axis] = [node.attr.axis for node in reductions(trace) if vector in node.free]
     return max(reversed(axes), key=lambda axis: math.gcd(axis.extent.value or 1, 32), default=None)
 

@@ -31,10 +31,10 @@ _BYTES_PER_PROGRAM = 60_000
 
 
 class OpenclBackend(Backend):
-    """`device` is "gpu", "cpu", "accelerator" or a part of a device's name; by default, a GPU if there is one.
+    """`device` is "gpu", "cpu", "accelerator" or a part of a device's name; by default a GPU, if any.
 
-    A call on tensors from `to_device` or `allocate` returns once its work is queued, and leaves its outputs on
-    the device. Calls of a million elements or more get specialized code unasked.
+    A call on tensors from `to_device` or `allocate` returns once its work is queued, and leaves its outputs
+    on the device. Calls of a million elements or more get specialized code unasked.
     """
 
     name = "opencl"

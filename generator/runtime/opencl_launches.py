@@ -69,7 +69,7 @@ class KernelLaunch(Executable):
         return not any(buffer.constant and buffer.batch_rank for buffer in self._call.trace.buffers.values())
 
     def foreseen(self, views: Mapping[str, int]) -> list[Routine]:
-        """The code that a run will need if its tensors start aligned. `views` are the operands' byte offsets."""
+        """The code that a run needs if its tensors start aligned. `views` are the operands' byte offsets."""
         if not self.window.size:
             return []
         bound = self._specialize or self._large

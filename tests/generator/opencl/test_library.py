@@ -41,7 +41,8 @@ def test_a_c_program_packs_runs_and_caches(folder):
     sources = [Path(__file__).with_name("launcher.c"), *folder.glob("*.c")]
     subprocess.run(["cc", "-std=c99", *STRICT, "-I.", *sources, "-lOpenCL", "-lm"], cwd=folder, check=True)
     # The driver that pip installs is known only to PyOpenCL's own loader.
-    drivers = {"OCL_ICD_VENDORS": str(path) for path in Path(pyopencl.__file__).parent.glob(".libs/libpocl*")}
+    driver = next(Path(pyopencl.__file__).parent.glob(".libs/libpocl*"), None)
+    drivers = {"OCL_ICD_VENDORS": str(driver)} if driver else {}
     done = subprocess.run([folder / "a.out"], capture_output=True, text=True, env=drivers | os.environ)
     assert (done.returncode, done.stdout) == (0, "")
 

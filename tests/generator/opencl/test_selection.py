@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from acl_gen import dsl, generator
-from acl_gen.dsl import ops, operators
+from acl_gen.dsl import operators, ops
 from acl_gen.generator import opencl
 
 from .devices import CPU, NUMPY, assert_same_bits, backend_like
