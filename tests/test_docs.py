@@ -74,6 +74,10 @@ class Reader:
                     shell(f"make --dry-run {shlex.join(targets)}", ROOT)
                 case ["acl-gen", "tune", *arguments]:  # it takes minutes
                     parse("tune", *arguments)
+                case ["acl-gen", *arguments]:  # in this process, which saves a second each
+                    # `make check` runs the examples' other cases, and on the other backends.
+                    quick = ["--quick", "--backend", "numpy"] * (arguments[0] == "check")
+                    assert not app([*arguments, *quick], standalone_mode=False), line
                 case _:
                     shell(line)
 
@@ -91,7 +95,7 @@ class Reader:
             shell(f"{build} -fsyntax-only -idirafter /usr/include")
 
     def toml(self, text):
-        shell(f"acl-gen emit {self.saved(text, '.toml')} -o from_manifest")
+        self.sh(f"acl-gen emit {self.saved(text, '.toml').name} -o from_manifest")
 
     def cmake(self, text):
         Path("CMakeLists.txt").write_text(PROJECT + text)
@@ -105,7 +109,7 @@ class Reader:
         name, arguments = re.search(r"- id: (\S+)\s+args: \[(.*)\]", text).groups()
         hooks = (ROOT / ".pre-commit-hooks.yaml").read_text()
         entry = re.search(rf"- id: {name}\n(?:  .*\n)*?  entry: (.*)", hooks)[1]
-        shell(f"{entry} {arguments.replace(',', '')}")
+        self.sh(f"{entry} {arguments.replace(',', '')}")
 
 
 def snippets(page):
