@@ -21,11 +21,11 @@ _DRAWN_STEPS = 3
 
 
 class Vector(NamedTuple):
-    """It has `lanes`, and computes `count` elements from `start`."""
+    """It has `lanes`, and computes `used` elements from `start`."""
 
     kind: Kind
     start: int
-    count: int
+    used: int
     lanes: int
 
 

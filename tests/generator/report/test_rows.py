@@ -22,7 +22,7 @@ def work_for(policy, width=None):
 
 
 def spelled(row):
-    return " | ".join(" ".join(f"{v.kind}:{v.start}+{v.count}" for v in step) for step in row.steps)
+    return " | ".join(" ".join(f"{v.kind}:{v.start}+{v.used}" for v in step) for step in row.steps)
 
 
 @pytest.mark.parametrize(
@@ -48,5 +48,5 @@ def test_every_element_is_covered_and_no_other(policy, width):
     rows = telling_rows(work_for(policy, width))
     assert [row.length + row.left_out for row in rows] == ([width] if width else [23, 16, 3])
     for row in rows:
-        covered = np.concatenate([v.start + np.arange(v.count) for step in row.steps for v in step])
+        covered = np.concatenate([v.start + np.arange(v.used) for step in row.steps for v in step])
         assert set(covered) == set(range(row.length)) and row.length < 40
