@@ -40,7 +40,7 @@ face_detection hand_recrop
 GROUPS = {
     "common": ("Common layers", [*COMMON], PEERS, [*BUILDS]),
     "range": ("Range", [*RANGE], ["Compute Library"], [*BUILDS]),
-    "awkward": ("Awkward layers", [*AWKWARD], ["LiteRT"], ["fast", "exact"]),
+    "awkward": ("Awkward layers", [*AWKWARD], ["LiteRT"], ["fast"]),
     "models": ("Models", MODELS.split(), ["LiteRT"], ["fast", "exact", "clang", "a53"]),
 }
 _TABLES = re.compile(r"(<!-- neon tables -->\n).*?(<!-- end of neon tables -->)", re.S)

@@ -65,8 +65,7 @@ def _figure(workload: Workload, compiler: str) -> Figure:
         if workload.cpu != CPU:
             recorded = recording.record([workload.executable(tools), "--once"], workload.cpu)
             return Figure(sum(recorded.instructions), 0)
-        sample = SAMPLE * min(len(workload.job.program.layers), 2)
-        report = measuring.modelled(workload, compiler, sample)
+        report = measuring.modelled(workload, compiler, SAMPLE)
         return Figure(report["instructions"], report["modelled_cycles"])
 
     return remembered(run, tools.key(sorted(workload.sources.items())))

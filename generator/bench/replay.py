@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ from .recording import Numbers, Recording
 
 SAMPLE = 160_000  # instructions that are replayed, over all sections
 _WINDOW = 1000
-_FEWEST_WINDOWS = 4
+_SMALLEST_SHARE = 1 / 40
 
 # Older versions answer for the Neoverse N1 with their model of the Cortex-A57.
 _OLDEST_LLVM = 17
@@ -67,7 +68,7 @@ def cycles(recording: Recording, listing: list[str], core: Core, sample: int = S
         listing = [pattern.sub(stand_in, line) for line in listing]
     counts, regions, scales = recording.instructions, [], []
     for section, count in enumerate(counts):
-        windows = max(_FEWEST_WINDOWS, round(sample / _WINDOW * count / sum(counts)))
+        windows = math.ceil(sample / _WINDOW * max(count / sum(counts), _SMALLEST_SHARE))
         places = recording.executed(section, _sampled(count, windows))
         regions += ["# LLVM-MCA-BEGIN", *map(listing.__getitem__, places.tolist()), "# LLVM-MCA-END\n"]
         scales.append(count / len(places))
