@@ -11,8 +11,13 @@ from acl_gen import dsl, generator
 from acl_gen.dsl import operators
 from acl_gen.generator import neon, opencl
 
+from ..generator.opencl.devices import CPU, PORTABLE, SMALL_CARD
+from .kernels import CPUS
+
 STRICT = "-Wall -Wextra -Werror"
 NUMPY = generator.backend("numpy")
+# On OpenCL a case's CPU stands for a kind of device. Code for any of them runs anywhere.
+_DEVICES = dict(zip(CPUS, (CPU, PORTABLE, SMALL_CARD), strict=True))
 _ODD_FLOATS = [
     0.0,
     -0.0,
@@ -34,7 +39,9 @@ _ODD_FLOATS = [
 @functools.cache
 def backend_for(name, cpu, compiler=None, flags="-O1"):
     if name == "opencl":
-        return generator.backend(name)
+        backend = generator.backend(name)
+        backend.device = _DEVICES[cpu]
+        return backend
     return generator.backend(name, cpu=cpu, guard="both", compiler=compiler, flags=f"{flags} {STRICT}")
 
 
@@ -120,7 +127,8 @@ class Trial:
         call = plan.launches[0].call
         self._multiples = backend.padding_multiples(call)
         for source, target in sorted(call.trace.in_place_pairs()) if in_place else ():
-            if tensors[source] == tensors[target] and case.kernel.operands[target].role == "output":
+            alike = all(tensors[source].get(key) == tensors[target].get(key) for key in ("shape", "layout"))
+            if alike and case.kernel.operands[target].role == "output":
                 self._shared = {target: source}
         self.expected = self._run(
             lambda launches, _: self.launches.extend(launches) or NUMPY.load(launches, False)
@@ -129,9 +137,12 @@ class Trial:
     def _tensors(self):
         rng, operands = np.random.default_rng(self._seed), self.case.kernel.operands
         made = {n: _tensor(rng, self._multiples.get(n, 1), **given) for n, given in self._described.items()}
-        made |= {target: made[source] for target, source in self._shared.items()}
+        for target, source in self._shared.items():
+            (tensor, memory), dtype = made[source], made[target][0].dtype
+            info = dsl.TensorInfo(tensor.shape, dtype, padding=tensor.info.padding)
+            made[target] = generator.Tensor(tensor.array.view(dtype.numpy), info), memory
         inputs, outputs = ([made[n][0] for n in made if (operands[n].role == "output") == x] for x in (0, 1))
-        return inputs, outputs, made
+        return inputs, outputs, {name: made[name] for name in made if name not in self._shared.values()}
 
     def _run(self, load, backend=NUMPY, parts=1):
         inputs, outputs, made = self._tensors()
@@ -182,7 +193,7 @@ def lower(case, target):
         trace, known = (call.bound(), constants) if case.specialize else (call.variant.trace(), None)
         try:
             if target == "opencl":
-                made = opencl.routine(trace, "kernel", constants=known)
+                made = opencl.routine(trace, "kernel", _DEVICES[case.cpu], constants=known)
             else:
                 made = neon.routine(trace, "kernel", case.cpu, constants=known, splittable=case.specialize)
         except Exception:
@@ -195,7 +206,7 @@ def lower(case, target):
 def run(cases, name, **options):
     groups = {}
     for case in cases:
-        backend = backend_for(name, None if name == "opencl" else case.cpu, **options)
+        backend = backend_for(name, case.cpu, **options)
         groups.setdefault((backend, case.specialize), []).append([*_trials(case, backend)])
     for (backend, specialize), trials in groups.items():
         _build_and_check(backend, specialize, [each for each in trials if each])

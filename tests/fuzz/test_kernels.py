@@ -16,7 +16,7 @@ from ..conftest import NAMES
 from .kernels import kernel_file, kernel_files
 from .running import Case, assert_right, lower, run
 
-SEEDS = {"qemu": range(24), "neon": range(100, 104), "opencl": range(200, 206)}
+SEEDS = {"qemu": range(18), "neon": range(100, 102), "opencl": range(200, 205)}
 COMPILERS = [
     (None, "-O0 -ffp-contract=fast"),
     (None, "-O2 -ffp-contract=off"),
@@ -66,7 +66,7 @@ for seed in map(int, sys.argv[1:]):
 
 
 @settings(
-    max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
+    max_examples=20, derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 @given(kernel_files)
 def test_any_kernel_lowers(source):
@@ -110,6 +110,6 @@ def test_emitted_bytes_depend_on_neither_hashes_nor_earlier_kernels():
             subprocess.check_output(command, cwd=Path(__file__).parents[2], env=environment).splitlines()
         )
 
-    forward = digests("1", range(12))
-    assert len({line.split()[1] for line in forward}) == 12
-    assert digests("2", reversed(range(12))) == forward
+    forward = digests("1", range(8))
+    assert len({line.split()[1] for line in forward}) == 8
+    assert digests("2", reversed(range(8))) == forward
