@@ -67,13 +67,9 @@ class Reducer:
             start = build.make("add", start, other)
         points = [p if p.vector in node.free else Point(p.at) for p in points]
         name = self.tile.trace.names.get(node) or self.tile.trace.names.get(parts[0], _NAMES[kind])
-        if (
-            any(inner.op in _DOTS and inner.args[0].dtype == u64 for inner in walk(parts))
-            and points[0].vector
-        ):
-            paired = self._reduce_in_pairs(parts, start, points, name)
-            if paired:
-                return paired
+        terms = [term for part in parts for term in self._terms(kind, part)]
+        if kind == "add" and self._can_pair(terms, points[0]):
+            return self._reduce_in_pairs(parts, terms[0], start, points, name)
         starts = [
             splat(value, p.lanes) for value, p in zip(self.tile.values(start, points), points, strict=True)
         ]
@@ -108,15 +104,32 @@ class Reducer:
     def read(self, accumulators: Accumulators) -> list[Node]:
         return [self.builder.read(*pair) for pair in zip(accumulators.names, accumulators.like, strict=True)]
 
-    def _reduce_in_pairs(self, parts: list[Node], start: Node, points: list[Point], name: str) -> list[Node]:
-        vector = points[0].vector
-        assert vector
-        terms = [n for n in walk(parts, lambda n: n.op in ("reduce", "add", *_DOTS)) if n.op in _DOTS]
-        if any(term.args[0].dtype != u64 or vector in term.args[0].free for term in terms):
-            return []
+    def _terms(self, kind: str, term: Node) -> list[Node]:
+        """What `_accumulate` will add step by step."""
+        if term.op == "reduce" and term.attr.kind == kind:
+            (body,) = term.args
+            return self._terms(kind, body) if term.attr.axis.name in body.free else [body]
+        if term.op == kind == "add" and term.dtype.is_integer and self._has_sums(term):
+            return [inner for part in term.args for inner in self._terms(kind, part)]
+        return [term]
+
+    @staticmethod
+    def _can_pair(terms: list[Node], point: Point) -> bool:
+        """Whether all terms are dot products of a scalar with a vector that the same points share."""
+        return all(
+            term.op in _DOTS
+            and term.args[0].dtype == u64
+            and point.vector in term.args[1].free - term.args[0].free
+            and point.key(term.args[1])[1:] == point.key(terms[0].args[1])[1:]
+            for term in terms
+        )
+
+    def _reduce_in_pairs(
+        self, parts: list[Node], term: Node, start: Node, points: list[Point], name: str
+    ) -> list[Node]:
         columns: dict[object, list[Point]] = {}
         for point in points:
-            columns.setdefault(point.key(terms[0].args[1]), []).append(point)
+            columns.setdefault(point.key(term.args[1]), []).append(point)
         rows = [point for column in columns.values() for point in column + column[-1:] * (len(column) % 2)]
         zero = build.const(0, start.dtype)
         accumulators = self.declare("add", [splat(zero, 4 * math.ceil(p.lanes / 2)) for p in rows[::2]], name)

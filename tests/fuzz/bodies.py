@@ -191,7 +191,9 @@ class Body(Expressions):
     def _zero(self, operand):
         if self.chance(0.1):
             return f"{self.load('s8', self.window)}.astype(dsl.s32)"
-        return f"{operand.name}.zero_point" if operand.quantized else self.random.choice([0, 0, 3, -128])
+        return (
+            f"{operand.name}.zero_point" if operand.quantized else self.random.choice([0, 0, 0, 0, 3, -128])
+        )
 
     def product(self):
         """A sum of products as in convolutions and matrix products. Returns its name and its type."""
@@ -221,6 +223,8 @@ class Body(Expressions):
         w = self.declare(types[1], weight_labels, small=dtype in FLOATS, constant=self.chance(0.75))
         for operand in (x, w):
             operand.quantized = bits(operand.dtype) == 8 and self.chance(0.7)
+        if dtype == "s32" and self.chance(0.4):
+            x.quantized = w.quantized = False  # with no zero points, the sum is made of dot products alone
         source = f'{x.name}.border("constant")' if self.chance(0.8) else self._bordered(x, ())
         factors = [f"{source}[{', '.join(batch + entries + last)}]", f"{w.name}[{', '.join(w.labels)}]"]
         if self.chance(0.15):
@@ -233,10 +237,16 @@ class Body(Expressions):
         self.random.shuffle(taps)
         over = f"({', '.join(taps)},)"
         total = f"dsl.sum({' * '.join(self.random.sample(factors, 2))}, {over})"
-        if self.chance(0.25):
+        if len(taps) > 1 and self.chance(0.2):
+            inner = f"dsl.sum({' * '.join(factors)}, ({', '.join(taps[1:])},))"
+            form = self.random.choice(["dsl.max({}, {})", "dsl.sum({} + 1, {})", "dsl.sum(abs({}), {})"])
+            total = form.format(inner, taps[0])
+        if self.chance(0.4):
             scope = (*self.window, *taps)
             more = [f"{self.load(own, scope, True)}.astype(dsl.{dtype})" for own in types]
-            term = " * ".join(self.random.sample([*factors, *more], self.random.randint(1, 2)))
+            term = " * ".join(
+                self.random.choice([more, more[:1], [factors[0], more[1]], [more[0], factors[1]]])
+            )
             total += f" {self.random.choice('++-')} dsl.sum({term}, {over})"
         if self.chance(0.7):
             bias = self.declare(dtype, [column], small=dtype in FLOATS, constant=self.chance(0.8))

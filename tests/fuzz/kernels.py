@@ -75,9 +75,12 @@ def _stores(body, product):
         fields = random.randint(2, 4) if body.chance(0.12) else 0
         dtype = product[1] if product and not at else random.choice(USUAL_TYPES)
         role = "InOut" if body.chance(0.15) else "Output"
-        output = body.declare(dtype, [*window, *[str(fields)] * bool(fields)], role=role)
+        labels = [*window, *[str(fields)] * bool(fields)]
+        if "..." not in window and body.chance(0.25 if at or fields else 0.05):
+            random.shuffle(labels)
+        output = body.declare(dtype, labels, role=role)
         for field in range(fields or 1):
-            index = ", ".join([*window, *[str(field)] * bool(fields)]) or "..."
+            index = ", ".join(str(field) if label.isdecimal() else label for label in labels) or "..."
             if product and not at and not field:
                 value = product[0]
                 value = (

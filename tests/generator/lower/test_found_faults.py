@@ -5,6 +5,7 @@ import pytest
 from acl_gen import dsl
 
 from ...fuzz.running import Case, assert_right, run
+from ..texts import call_of
 
 CASES = {}
 
@@ -91,6 +92,29 @@ def a_load_that_stops_moving_in_an_empty_segment(src, dst):
     dst[w] = dsl.where(w >= 3, src[dsl.minimum(w, 3)], 1)
 
 
+BYTES = {"src": "m j k: s8: 5 3 21", "w": "k n: s8: 21 9", "dst": "m n: s32: 5 9"}
+
+
+def dot(src, w):
+    return dsl.sum(src[...].astype(dsl.s32) * w[...].astype(dsl.s32), src.axes[2])
+
+
+@case(BYTES, constant=["w"])
+def the_highest_of_dot_products(src, w, dst):
+    dst[...] = dsl.max(dot(src, w), src.axes[1])
+
+
+@case(BYTES, constant=["w"])
+def dot_products_among_other_terms(src, w, dst):
+    m, j, _ = src.axes
+    dst[...] = dsl.sum(dot(src, w) + j, j) + dsl.sum((m * j + dst.axes[1]).astype(dsl.s32), j)
+
+
+@case({"v": "m k n: s8: 5 21 9", **BYTES}, constant=["w"])
+def dot_products_whose_weights_differ_by_row(v, src, w, dst):
+    dst[...] = dsl.sum(dot(src, w), src.axes[1]) + dsl.sum(dot(src, v), src.axes[1])
+
+
 @pytest.fixture(scope="module")
 def cases():
     run(CASES.values(), "qemu", compiler="clang", flags="-O0")
@@ -100,3 +124,12 @@ def cases():
 @pytest.mark.parametrize("name", CASES)
 def test_it_matches_numpy(cases, name):
     assert_right(cases[name])
+
+
+def test_reading_what_another_point_writes_is_refused():
+    @dsl.kernel(operands={"both": dsl.InOut("w")})
+    def shifted(both):
+        both[...] = both.border("edge")[both.axes[0] - 1]
+
+    with pytest.raises(dsl.KernelError, match="no fixed order"):
+        call_of(shifted, dsl.TensorInfo((9,), dsl.f32))
