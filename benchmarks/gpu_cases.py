@@ -143,4 +143,4 @@ CASES = {
 def random_array(info: TensorInfo, rng: np.random.Generator) -> np.ndarray:
     if info.dtype.is_float:
         return rng.standard_normal(info.shape, np.float32).astype(info.dtype.numpy, copy=False)
-    return rng.integers(-127, 128, info.shape, info.dtype.numpy)
+    return rng.integers(max(info.dtype.min, -127), 128, info.shape, info.dtype.numpy)

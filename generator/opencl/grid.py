@@ -1,6 +1,7 @@
 """Which points of a window each work item computes.
 
-Items are numbered in one dimension, so that no extent has to suit the size of a work group.
+Items are numbered in one dimension, so that no extent has to suit the size of a work group. The operation
+"query" is the call `attr` of one of OpenCL's work-item functions.
 """
 
 from __future__ import annotations
@@ -103,23 +104,26 @@ class Grid:
 
     def _identity(self, name: str, source: str, count: Poly) -> Poly:
         self.builder.root.defines.add(name)
-        self.builder.add(
-            Line(f"const {self._index_type} {{0}} = {source};", (Node("scalar", s64, (), name),))
-        )
+        values = Node("scalar", s64, (), name), Node("query", s64, (), source)
+        self.builder.add(Line(f"const {self._index_type} {{0}} = {{1}};", values))
         self.facts = self.facts.bounding(name, 0, count - 1)
         return poly(name)
 
     def _digits(self) -> list[tuple[str, Poly]]:
         """The axis and the base of each digit of an item's number, the lowest first."""
-        digits = [*self.counts.items()][::-1]
-        if not self.schedule.columns or len(digits) < 2:
-            return digits
-        (vector, width), (outer, height) = digits[:2]
-        columns, rows = math.gcd(self.schedule.columns, int(width)), math.gcd(16, int(height))
-        if 1 < columns < int(width) and rows > 1:
-            patch = [(vector, poly(columns)), (outer, poly(rows))]
-            digits[:2] = [*patch, (vector, width // columns), (outer, height // rows)]
-        return digits
+        counts, vector, across = (
+            dict(reversed(self.counts.items())),
+            str(self.schedule.vector),
+            self.schedule.across,
+        )
+        if not self.schedule.columns or across not in counts:
+            return [*counts.items()]
+        width, height = int(counts[vector]), int(counts[across])
+        columns, rows = math.gcd(self.schedule.columns, width), math.gcd(16, height)
+        if not 1 < columns < width or rows == 1:
+            return [*counts.items()]
+        counts |= {vector: poly(width // columns), across: poly(height // rows)}
+        return [(vector, poly(columns)), (across, poly(rows)), *counts.items()]
 
     def _locate(self, number: Poly) -> None:
         places, scales, below = dict.fromkeys(self.counts, ZERO), dict.fromkeys(self.counts, ONE), ONE

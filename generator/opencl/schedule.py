@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from acl_gen.dsl.graph import Node
+from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Trace
 
 from ..lower.addresses import is_constant, loads
@@ -34,7 +35,8 @@ class GridSchedule(Schedule):
 
     group_size: int = 64
     teams: int = 0  # if not 0, a group is so many teams of items, and each team shares its reductions
-    columns: int = 0  # if not 0, a group's items cover so many steps of the vector axis, then further tiles
+    columns: int = 0  # if not 0, a group's items cover so many steps of the vector axis, then go `across`
+    across: str = ""  # an axis
     skips_border: bool = True  # the loops of reductions leave the border out, and so cannot be unrolled
     flat: bool = False  # rows are joined until they are whole vectors
 
@@ -64,6 +66,8 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
         return replace(
             _with_steps(schedule, steps, not trace.sources), group_size=min(schedule.group_size, 64)
         )
+    if not summed and (across := _transposed_axis(trace, data, vector)):
+        return replace(schedule, columns=8, across=across)
     if not summed:
         return replace(schedule, flat=not (trace.sources or device.is_cpu or TARGET in trace.leftover))
     schedule = replace(schedule, lanes=min(lanes, 4))
@@ -75,19 +79,26 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
     return schedule if trace.sources or device.is_cpu else _split(schedule, trace, device)
 
 
+def _transposed_axis(trace: Trace, data: list[Node], vector: str) -> str | None:
+    """The axis along which an input is dense, if that is far from being the output's."""
+    addresses = [] if trace.sources else [load.attr.position[0] for load in data]
+    strided = [address for address in addresses if abs(int(address.slope(vector) or 0)) > VECTOR_BYTES]
+    return next((name for address in strided for name, _ in trace.axes if address.slope(name) == 1), None)
+
+
 def _split(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
     """Where few outputs have long reductions, several work items share each."""
     width = int(dict(trace.axes)[str(schedule.vector)])
     # All items must take one path, as they meet at barriers, so the lanes have to divide the row.
     even = replace(schedule, lanes=math.gcd(schedule.lanes, width))
     items, axis = _items(even, trace), split_axis(trace, str(schedule.vector))
-    members = 1
+    terms, members = math.prod(n or 1 for n in summed_axes(trace).values()), 1
     while (
         axis
         and int(axis.extent) % (2 * members) == 0
-        and math.prod(n or 1 for n in summed_axes(trace).values()) >= 2 * members * _MIN_SHARE
-        and members * items < 2 * device.busy_items
-        and members < min(_WARP, device.max_group_size)
+        and terms >= 2 * members * (_MIN_SHARE if members < _WARP else _MIN_SHARE * members // 4)
+        and members * items < device.busy_items * (1 if schedule.tile else 2)
+        and 2 * members < device.max_group_size
     ):
         members *= 2
     has_borders = schedule.vector in thresholds(trace, reduction_facts(trace, trace.facts()))
@@ -102,8 +113,8 @@ def tuned(schedule: GridSchedule, trace: Trace) -> GridSchedule:
     given, axes = trace.steps.get(TUNED, {}), dict(trace.axes).keys() - served_axes(trace)
     schedule = replace(schedule, group_size=given.get(GROUP_SIZE, schedule.group_size))
     steps = {name: n for name, n in given.items() if name in axes}
-    if schedule.vector and given:
-        schedule = replace(schedule, teams=0)
+    if given:
+        schedule = replace(schedule, teams=0 if schedule.vector else min(schedule.teams, 1))
     if not (steps and schedule.vector):
         return schedule
     schedule = _with_steps(schedule, steps, bound=not trace.sources)
@@ -120,10 +131,14 @@ def _with_steps(schedule: GridSchedule, steps: Mapping[str, int], bound: bool) -
 def _row_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
     """The data is densest along a reduction, so neighbouring work items take neighbouring terms of it."""
     length = max((extent.value or 1024 for _, extent in dense_axes(trace)), default=0)
-    if device.is_cpu or min(length, device.max_group_size) < _WARP:
-        return schedule
     served = served_axes(trace)
     rows = math.prod(extent.value or device.busy_items for name, extent in trace.axes if name not in served)
+    teams = 1 if trace.sources or rows < device.busy_items else math.gcd(rows, 4)
+    if device.is_cpu or device.max_group_size < _WARP or length < (24 if teams > 1 else _WARP):
+        return schedule
+    if teams > 1 and length <= 8 * _WARP:  # a group for each short row would mostly wait
+        members = min(8 if length <= 2 * _WARP else 16, device.max_group_size // teams)
+        return replace(schedule, group_size=members * teams, teams=teams)
     size = _WARP
     while 2 * size <= min(device.max_group_size, length) and (
         length > 16 * size or rows * size < device.busy_items
@@ -158,7 +173,9 @@ def _matrix_schedule(schedule: GridSchedule, trace: Trace, term: Node, device: D
         return _waste(height, rows) * idle * (1 + 4 / rows + 4 / step)
 
     choices = [
-        replace(schedule, unroll=unroll, tile={axes[-1]: rows} if rows > 1 else {}, columns=16)
+        replace(
+            schedule, unroll=unroll, tile={axes[-1]: rows} if rows > 1 else {}, columns=16, across=axes[-1]
+        )
         for unroll in (1, 2)
         for rows in range(1, min(height, 8) + 1)
         if rows * unroll * schedule.lanes <= device.accumulators
@@ -185,15 +202,22 @@ def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> G
     schedule = replace(
         schedule, unroll_budget=1000, skips_border=False, group_size=min(device.max_group_size, 128)
     )
-    best = schedule
-    for steps in ((2,), (2, 2), (2, 4), (4, 4)):
+    best, tiles, room = schedule, [(2,), (2, 2), (2, 4), (4, 4)], device.accumulators
+    if sliding and _is_dense_in_bytes(trace, positions, sliding[-1].name, summed):
+        # Four bytes share a register, so more outputs fit, and more loads are needed to fill the memory bus.
+        width = int(sliding[-1].extent)
+        tiles, room = [*tiles, (min((7, 8), key=lambda step: _waste(width, step)), 4)], 2 * room
+    for steps in tiles:
         tile = {name: min(n, int(extent)) for (name, extent), n in zip(sliding[::-1], steps, strict=False)}
-        choice = replace(schedule, tile=tile)
-        fits = math.prod(steps) * schedule.lanes <= device.accumulators
-        if (
-            fits
-            and math.prod(steps) * taps <= _MAX_STENCIL
-            and _items(choice, trace) >= 2 * device.busy_items
-        ):
+        choice, points = replace(schedule, tile=tile), math.prod(steps)
+        fits = points * schedule.lanes <= room and points * taps <= _MAX_STENCIL
+        if fits and _items(choice, trace) >= 2 * device.busy_items:
             best = choice
     return best
+
+
+def _is_dense_in_bytes(trace: Trace, positions: list[Poly], axis: str, summed: Iterable[str]) -> bool:
+    """Whether a stencil takes dot products of bytes, and moves along `axis` by one tap."""
+    has_dots = any(node.op in ("sdot", "udot") for node in trace.nodes())
+    slopes = [(at.slope(axis), at.slope(name)) for at in positions for name in summed if axis in at.symbols]
+    return has_dots and any(own == tap for own, tap in slopes)

@@ -137,6 +137,10 @@ class OpenCL(ScalarC):
         match node.op:
             case "index" if ctype == self.index_type:
                 return number(node.attr)
+            case "query" if self.index_type == "int":
+                return call(self.inline_function("id", s32, 1), "int", node.attr)
+            case "query":
+                return code(node.attr, ctype)
             case "load":
                 return memory.load(self, node)
             case "field":

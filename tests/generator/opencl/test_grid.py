@@ -96,6 +96,8 @@ PLANS = {
         opencl.PORTABLE,
         "teams",
     ),
+    "short rows": (ops.softmax, [quantized(8, 29)], {}, SMALL_CARD, "teams"),
+    "transposed": (ops.transpose, floats((64, 18)), {}, opencl.PORTABLE, "across"),
     "held row": (ops.softmax, [quantized(3, 101)], {}, opencl.PORTABLE, "teams"),
     "long row": (ops.softmax, [quantized(2, 2101)], {}, opencl.PORTABLE, "teams"),
     "row total": (ops.reduce_sum, floats((3, 4, 70)), {"axis": (0, 2)}, opencl.PORTABLE, "teams"),
@@ -121,10 +123,22 @@ def test_a_team_takes_rows_of_any_length_and_any_part_of_them():
         assert_same_bits(found, NUMPY.run(ops.softmax, x))
 
 
+def test_strided_lanes_beside_a_leftover_read_their_own_elements():
+    """NVIDIA's driver 580 gave the first lane another's addresses here."""
+
+    @dsl.kernel(operands={"src": dsl.Input("w c 3"), "dst": dsl.Output("w c")}, dtypes=[dsl.s64])
+    def column_totals(src, dst):
+        w, c = dst.axes
+        dst[w, c] = dsl.sum(src[w, c, 2], w)
+
+    x = np.arange(27).reshape(3, 3, 3) ** 2
+    assert backend_like().run(column_totals, x).tolist() == [x[..., 2].sum(axis=0).tolist()] * 3
+
+
 @pytest.mark.parametrize(("size", "index"), [(46000, "int"), (46341, "long")])
 def test_indices_widen_where_they_must(size, index):
     call = operators.plan(ops.neg, [TensorInfo((size, size), dsl.f32)], {}, []).launches[0].call
-    assert f"const {index} item = get_global_id(0);" in opencl.routine(call.bound(), "negate").text
+    assert f"const {index} item = " in opencl.routine(call.bound(), "negate").text
 
 
 def test_no_race_and_no_stray_access_under_oclgrind():

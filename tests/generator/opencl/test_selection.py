@@ -79,6 +79,7 @@ def float_results(a, b):
     results += [round_off(a) for round_off in (dsl.floor, dsl.ceil, dsl.trunc, dsl.rint, dsl.round_away)]
     for pick in (dsl.minimum, dsl.maximum):
         results += [pick(a, bound) for bound in (b, 0.0, -0.0, 1.5, np.nan, -np.inf, np.inf)]
+    results += [a.astype(dsl.u32).astype(dsl.s16, saturate=True).astype(a.dtype)]
     results += [a.astype(other).astype(a.dtype) for other in (*INTEGERS, dsl.f16)]
     return [*results, dsl.rint(a).astype(dsl.s8).astype(a.dtype), dsl.where(a <= b, a, 2)]
 
