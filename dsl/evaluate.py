@@ -12,7 +12,7 @@ from . import build
 from .dtypes import Array
 from .graph import Node, walk
 from .poly import Poly
-from .primitives import compute
+from .primitives import MEANING, compute
 from .trace import Trace
 
 # The most elements that one step of a reduction holds in memory.
@@ -125,7 +125,11 @@ class _Scope:
                     partial = np.einsum("k...,k...->...", *parts)
                 else:
                     partial = _UFUNCS[kind].reduce(parts[0], axis=0, dtype=wide)
-                total = _UFUNCS[kind](total, partial)
+                if kind in ("min", "max") and node.dtype.is_float:
+                    # numpy takes either zero, but -0 lies below +0.
+                    negative = (np.any if kind == "min" else np.all)(np.signbit(parts[0]), axis=0)
+                    partial = np.where(partial == 0, np.where(negative, -0.0, 0.0), partial)
+                total = MEANING[kind](total, partial)
             return np.asarray(total).astype(node.dtype.numpy)
 
     def _spread(self, node: Node) -> Array:

@@ -92,6 +92,12 @@ def a_load_that_stops_moving_in_an_empty_segment(src, dst):
     dst[w] = dsl.where(w >= 3, src[dsl.minimum(w, 3)], 1)
 
 
+@case({"src": "w k: f32: 40 3", "dst": "w: f32: 40"})
+def extremes_among_both_zeros(src, dst):
+    zero = dsl.where(src[...] > 0, 0.0, -0.0)
+    dst[...] = dsl.where(dst.axes[0] < 20, dsl.min(zero, src.axes[1]), dsl.max(zero, src.axes[1]))
+
+
 BYTES = {"src": "m j k: s8: 5 3 21", "w": "k n: s8: 21 9", "dst": "m n: s32: 5 9"}
 
 
