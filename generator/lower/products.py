@@ -99,7 +99,7 @@ class _DotRewriter:
         summed = {axis.name for axis in axes}
         factors = [_factor(arg, summed) for arg in term.args] if term.op == "mul" else [None]
         found = [factor for factor in factors if factor and not summed.isdisjoint(factor.byte.free)]
-        if len(found) != 2 or self.varying.isdisjoint(term.free):
+        if len(found) != 2 or len(summed) < len(axes) or self.varying.isdisjoint(term.free):
             return None
         x, w = sorted(found, key=lambda f: (self.varying.isdisjoint(f.byte.free), self.vector in f.byte.free))
         across_rows = self.vector in x.byte.free
@@ -127,10 +127,11 @@ class _DotRewriter:
         others = [axis for axis in axes if axis != chosen]
         outer = next((axis for axis in others if slopes.get(axis) == chosen.extent), None)
         if outer and not across_rows and (chosen.extent.value or 0) % 4 and not outer.extent.symbols:
-            name = poly(chosen.name)
+            joined = made_up(f"{outer.name}_{chosen.name}", chosen.extent * outer.extent)
+            name = poly(joined.name)
             x, w = moved([x, w], {outer.name: name // chosen.extent, chosen.name: name % chosen.extent}, {})
             others.remove(outer)
-            chosen = Axis(chosen.name, chosen.extent * outer.extent)
+            chosen = joined
         return [*others, chosen], x, w
 
     def _dots(self, axes: list[Axis], x: Node, w: Node, group: int, flip: bool) -> Node:
@@ -145,12 +146,14 @@ class _DotRewriter:
             return make(op, xs, _word(ws), dtype=s32)
 
         quad = made_up(f"{name}{group}", whole)
+        rest = made_up(f"{name}_rest", ceil_div(extent, group) - whole)
         main = dot(lambda at: poly(quad.name) * group + at, lambda at: build.TRUE)
         # The last group steps back over elements that are summed already, and weighs them with zero.
+        # Its axis is only ever 0, but keeps its loads in its loop, which an empty sum does not enter.
         last = dot(
-            lambda at: greatest(extent - group + at, 0), lambda at: build.test(extent % group - group + at)
+            lambda at: greatest(extent - group + at, 0) - poly(rest.name),
+            lambda at: build.test(extent % group - group + at),
         )
-        rest = made_up(f"{name}_rest", ceil_div(extent, group) - whole)
         return _summed(
             axes[:-1], make("add", build.reduce("add", quad, main), build.reduce("add", rest, last))
         )

@@ -102,7 +102,7 @@ class AnyShape(_NeonLaunch):
     def _pack(self, addresses: Mapping[str, int]) -> Array:
         size = np.zeros(1, np.uint64)
         self._invoke("packed_size", {}, size)
-        packed = aligned_bytes(int(size[0]))
+        packed = aligned_bytes(int(size[0]) or _PACKED_ALIGNMENT)  # an empty array has no aligned address
         self._invoke("pack", addresses, packed)
         return packed
 

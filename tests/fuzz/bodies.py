@@ -212,7 +212,7 @@ class Body(Expressions):
             entries.append(f"{axis} * {stride} + {tap} * {dilation} - {before}")
         if not (depthwise and taps):
             # The longest make weights that outgrow a cache.
-            depths = [1, 2, 3, 3, 4, 5, 8, 11, 16, 20, 35] if taps or self.chance(0.8) else [700, 2051]
+            depths = [0, 1, 2, 3, 3, 4, 5, 8, 10, 11, 16, 20, 35] if taps or self.chance(0.8) else [700, 2051]
             taps.append(self.new_axis(depths))
         last = [column] if taps[-1] in " ".join(entries) else [taps[-1]] + [column] * depthwise
         kinds = self.random.choice([["f32"]] * 3 + [["u8", "s8"]] * 5 + [["f16"], ["s16", "s8"], ["f64"]])

@@ -121,6 +121,16 @@ def dot_products_whose_weights_differ_by_row(v, src, w, dst):
     dst[...] = dsl.sum(dot(src, w), src.axes[1]) + dsl.sum(dot(src, v), src.axes[1])
 
 
+@case({"src": "m j k: s8: 5 3 0", "w": "k n: s8: 0 9", "dst": "m n: s32: 5 9"}, constant=["w"])
+def dot_products_of_nothing(src, w, dst):
+    dst[...] = dsl.sum(dot(src, w), src.axes[1])
+
+
+@case(BYTES, constant=["w"])
+def a_dot_product_summed_over_its_axis_again(src, w, dst):
+    dst[...] = dsl.sum(dot(src, w), src.axes[1:])
+
+
 @pytest.fixture(scope="module")
 def cases():
     run(CASES.values(), "qemu", compiler="clang", flags="-O0")
