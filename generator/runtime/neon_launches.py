@@ -102,7 +102,7 @@ class AnyShape(_NeonLaunch):
     def _pack(self, addresses: Mapping[str, int]) -> Array:
         size = np.zeros(1, np.uint64)
         self._invoke("packed_size", {}, size)
-        packed = aligned_bytes(int(size[0]) or _PACKED_ALIGNMENT)  # an empty array has no aligned address
+        packed = aligned_bytes(int(size[0]))
         self._invoke("pack", addresses, packed)
         return packed
 
@@ -165,7 +165,8 @@ class Specialized(_NeonLaunch):
         ]
         entry = (
             f"int {STEM}(void *const *pointers, const ptrdiff_t *start, const ptrdiff_t *end)\n{{\n"
-            f"    (void)pointers, (void)start, (void)end;\n    {routine.name}({', '.join(passed)});\n    return 0;\n}}\n"
+            "    (void)pointers, (void)start, (void)end;\n"
+            f"    {routine.name}({', '.join(passed)});\n    return 0;\n}}\n"
         )
         self.code = Code(f"{routine.text}\n{entry}", routine.helpers, routine.features)
         self._packed = {p.name: _aligned(p.data) for p in routine.packed if p.data is not None}
