@@ -107,10 +107,13 @@ def chart(groups: Sequence[Group], caption: str) -> bytes:
     from matplotlib import pyplot
 
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "acl-gen", "font.size": 9})
-    figure, panels = pyplot.subplots(1, len(groups), figsize=(11, 5.4), layout="constrained", squeeze=False)
-    tallest = max(len(group.rows) for group in groups)
-    for axes, group in zip(panels[0], groups, strict=True):
-        ratios = {row.name: ratio for row in group.rows if (ratio := group.speed_up(row))}
+    tallest = max(groups, key=lambda group: len(group.rows))
+    layout = [[group.title, tallest.title] for group in groups if group is not tallest]
+    figure, panels = pyplot.subplot_mosaic(layout, figsize=(9.5, 6), layout="constrained")
+    for group in groups:
+        axes = panels[group.title]
+        ratios = {row.name: ratio for row in group.rows if (ratio := group.speed_up(row, rivals=PEERS))}
+        against = "the best peer" if PEERS[0] in group.rows[0].figures else group.against
         colours = ["#1f6fb2" if ratio >= 1 else "#c8553d" for ratio in ratios.values()]
         axes.barh([*ratios], [ratio - 1 for ratio in ratios.values()], 0.7, left=1, color=colours)
         for place, ratio in enumerate(ratios.values()):
@@ -120,8 +123,8 @@ def chart(groups: Sequence[Group], caption: str) -> bytes:
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}x")
-        axes.set_xlim(min(0.9, 0.9 * min(ratios.values())), 1.5 * max(1.4, *ratios.values()))
-        axes.set(ylim=(tallest - 0.4, -0.6), title=f"{group.title}, against {group.against}")
+        axes.set_xlim(min(0.9, 0.9 * min(ratios.values())), 1.2 * max(1.7, *ratios.values()))
+        axes.set(ylim=(len(ratios) - 0.4, -0.6), title=f"{group.title}, against {against}")
         axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle("acl-gen's speed in modelled Neoverse N1 cycles; above 1x is faster")
     figure.supxlabel(caption, fontsize=8)
