@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import poly
 from acl_gen.dsl.trace import Trace
@@ -21,7 +23,7 @@ def function(program: Program, dialect: ScalarC, name: str, qualifiers: str = "s
     """The function takes only what its text uses."""
     work, trace, schedule = program.work, program.work.trace, program.work.schedule
     namer, facts = Namer([name]), trace.facts().without(axis.name for axis in trace.axes)
-    for symbol in [*trace.buffers, *trace.sources]:
+    for symbol in [*trace.buffers, *trace.sources, *itertools.chain(*program.window.values())]:
         namer[symbol]  # operands and parameters choose their names first
     for start, end in program.window.values():
         facts = facts.bounding(start, 0).bounding(end, poly(start))

@@ -98,6 +98,12 @@ def extremes_among_both_zeros(src, dst):
     dst[...] = dsl.where(dst.axes[0] < 20, dsl.min(zero, src.axes[1]), dsl.max(zero, src.axes[1]))
 
 
+@case({"src": "k: f32: 9", "dst": ": f32: "})
+def a_variable_named_like_an_unused_argument(src, dst):
+    part_start = abs(src.border("edge")[0])
+    dst[...] = part_start
+
+
 BYTES = {"src": "m j k: s8: 5 3 21", "w": "k n: s8: 21 9", "dst": "m n: s32: 5 9"}
 
 
