@@ -12,7 +12,6 @@ from acl_gen.dsl.trace import Trace
 
 from ..lower.addresses import is_constant, loads
 from ..lower.products import product_terms
-from ..lower.regions import reduction_facts, thresholds
 from ..lower.schedule import Schedule
 from .device import Device
 from .teams import dense_axes, reductions, served_axes, split_axis
@@ -25,7 +24,7 @@ TUNED, GROUP_SIZE = "tuned opencl", "group size"
 _WARP = 32
 _MAX_TAPS = 49
 _MAX_STENCIL = 250  # vector operations in the reductions of a tile
-_MIN_SHARE = 12  # the fewest terms worth a member of a team
+_MIN_SHARE = 8  # the fewest terms worth a member of a team
 _MAX_UNROLLED = 32  # terms of a matrix product
 
 
@@ -96,13 +95,12 @@ def _split(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule
     while (
         axis
         and int(axis.extent) % (2 * members) == 0
-        and terms >= 2 * members * (_MIN_SHARE if members < _WARP else _MIN_SHARE * members // 4)
+        and terms >= 2 * members * (_MIN_SHARE if members < _WARP else _MIN_SHARE * members // 2)
         and members * items < device.busy_items * (1 if schedule.tile else 2)
         and 2 * members < device.max_group_size
     ):
         members *= 2
-    has_borders = schedule.vector in thresholds(trace, reduction_facts(trace, trace.facts()))
-    if members == 1 or has_borders or served_axes(trace):
+    if members == 1 or served_axes(trace):
         return schedule
     teams = math.gcd(items, _WARP, device.max_group_size // members)
     return replace(even, group_size=members * teams, teams=teams, columns=0)
@@ -199,14 +197,12 @@ def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> G
     ]
     if (taps := math.prod(extent or math.inf for extent in summed.values())) > _MAX_TAPS:
         return schedule
-    schedule = replace(
-        schedule, unroll_budget=1000, skips_border=False, group_size=min(device.max_group_size, 128)
-    )
+    schedule = replace(schedule, unroll_budget=1000, skips_border=False)
     best, tiles, room = schedule, [(2,), (2, 2), (2, 4), (4, 4)], device.accumulators
     if sliding and _is_dense_in_bytes(trace, positions, sliding[-1].name, summed):
         # Four bytes share a register, so more outputs fit, and more loads are needed to fill the memory bus.
         width = int(sliding[-1].extent)
-        tiles, room = [*tiles, (min((7, 8), key=lambda step: _waste(width, step)), 4)], 2 * room
+        tiles, room = [*tiles, (min((7, 8), key=lambda step: _waste(width, step)), 3)], 2 * room
     for steps in tiles:
         tile = {name: min(n, int(extent)) for (name, extent), n in zip(sliding[::-1], steps, strict=False)}
         choice, points = replace(schedule, tile=tile), math.prod(steps)

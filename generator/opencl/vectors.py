@@ -12,13 +12,14 @@ from acl_gen.dsl import build
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import ZERO, Poly, least, poly
 
-from ..lower.addresses import specialize
+from ..lower.addresses import loads, specialize
 from ..lower.lanes import Point
 from ..lower.loops import Block, If
 from ..lower.regions import reduction_facts, thresholds
 from ..lower.rows import Range
 from ..lower.work import Work
 from .grid import Grid
+from .teams import reductions
 from .tile import FIRST, ItemTile
 
 # Before an axis's name, an entry of a point: its stores are made only where that is >= 0.
@@ -122,7 +123,7 @@ class VectorPaths:
         """The stretches of the axis worth a path: when the item lies in one, and what holds there."""
         found = thresholds(self._trace, reduction_facts(self._trace, self._trace.facts())).get(self._axis, [])
         cuts = [*dict.fromkeys(threshold.position for threshold in found)]
-        if self._grid.schedule.flat or self._grid.schedule.teams or len(cuts) >= _MAX_SEGMENTS:
+        if self._grid.schedule.flat or len(cuts) >= _MAX_SEGMENTS or self._tests_each_lane():
             return [([], [])]
         outcomes = [[threshold.rising for threshold in found]]
         if any(threshold.chooses for threshold in found):
@@ -133,6 +134,14 @@ class VectorPaths:
             tests = (self._first - t.position if is_past else t.position - stop for t, is_past in pairs)
             segments.append(([*dict.fromkeys(tests)], [t.outcome(is_past) for t, is_past in pairs]))
         return segments
+
+    def _tests_each_lane(self) -> bool:
+        """Items on different paths take turns, which costs more than a few tests after a reduction do."""
+        reads = loads(found := reductions(self._trace))
+        borders = [atom.args[0] for read in reads for atom in read.attr.position[0].applications()]
+        borders += [guard for read in reads for guard in read.attr.guards]
+        has_border = any(self._axis in value.symbols for value in borders)
+        return bool(self._grid.schedule.teams or (found and not has_border))
 
     def _compute(
         self,
