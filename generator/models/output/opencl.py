@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from typing import NamedTuple
 
@@ -65,6 +66,7 @@ def library(linked: Linked[opencl.Routine], settings: Settings) -> Library:
     launches = [_Launch(summary(at, s.layer), s, memory.operands(s)) for at, s in enumerate(linked.steps)]
     source = opencl.program(linked.kernels, f"/* {values['banner']} */")
     values |= {"memory": memory, "launches": launches, "weights": linked.weights, "program": linked.program}
+    values["mark"] = f"source_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
     files = {
         f"{name}.h": render("models/opencl.h.j2", **values),
         f"{name}.c": render("models/opencl.c.j2", **values, source=literal(source)),

@@ -13,11 +13,20 @@ from acl_gen.generator.project.folder import write_folder
 from .files import Onnx, assert_agree, floats, reference
 
 CALLER = """
+#include <stdlib.h>
 #include "net.h"
 int call(cl_context context, cl_device_id device, cl_command_queue queue, const void **in, void **out) {
   net_model model;
   cl_int status = net_create(&model, context, device);
   if (status == CL_SUCCESS && net_run(&model, queue, in, NULL) != CL_INVALID_VALUE) status = 1;
+  size_t size = 0;
+  clGetProgramInfo(model.program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+  void *binary = malloc(size);
+  clGetProgramInfo(model.program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL);
+  net_release(&model);
+  if (status == CL_SUCCESS) status = net_create_from_binary(&model, context, device, binary, size);
+  if (status == CL_SUCCESS && !model.from_binary) status = 2;
+  free(binary);
   for (int run = 0; run < 2 && status == CL_SUCCESS; run++) status = net_run(&model, queue, in, out);
   net_release(&model);
   return status;
