@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,8 +29,6 @@ from .items import emit_item
 from .promotion import promoted
 from .schedule import TARGET, GridSchedule, default_schedule, tuned
 from .selection import OpenCL
-
-Adjust = Callable[[GridSchedule], GridSchedule]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +63,6 @@ class Routine:
     def items(self, values: Mapping[str, Any] | None = None) -> int:
         return math.prod(int(count.evaluate(values or {})) for count in self.counts)
 
-    def global_size(self, values: Mapping[str, Any] | None = None) -> int:
-        return -(-self.items(values) // self.local_size) * self.local_size
-
 
 def program(routines: Iterable[Routine], opening: str = "") -> str:
     """The source of a program that holds these kernels."""
@@ -84,14 +79,13 @@ def routine(
     *,
     constants: Mapping[str, Array] | None = None,
     alignment: Mapping[str, int] | None = None,
-    adjust: Adjust | None = None,
 ) -> Routine:
     """`constants` are the arrays of a bound trace's constant buffers; with them, packing is done now.
 
     `alignment` promises, by buffer, how many bytes its offset is a multiple of; up to 16 count. Packed arrays
-    are always aligned to 16. `adjust` may change the default schedule.
+    are always aligned to 16.
     """
-    work, schedule = scheduled(trace, device or PORTABLE, constants, adjust)
+    work, schedule = scheduled(trace, device or PORTABLE, constants)
     lowered, derived = on_host(work.trace)
     work = replace(work, trace=lowered)
     builder, index = Builder({*lowered.sources, *lowered.buffers, *derived}, {}), index_type(lowered)
@@ -169,14 +163,14 @@ def _moving(trace: Trace, axis: str) -> set[str]:
 
 
 def scheduled(
-    trace: Trace, device: Device, constants: Mapping[str, Array] | None, adjust: Adjust | None = None
+    trace: Trace, device: Device, constants: Mapping[str, Array] | None
 ) -> tuple[Work, GridSchedule]:
     chosen: list[GridSchedule] = []
 
     def scheduler(flat: Trace, vector: str | None, _: Machine) -> GridSchedule:
         empty = any(extent == 0 for _, extent in flat.axes)
         schedule = GridSchedule() if empty else tuned(default_schedule(flat, vector, device), flat)
-        chosen.append(schedule := adjust(schedule) if adjust else schedule)
+        chosen.append(schedule)
         # Packed rows are padded to whole steps, which the `padded` policy reads.
         return replace(
             schedule, lanes=schedule.lanes * (schedule.unroll if schedule.leftover == "padded" else 1)
