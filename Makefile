@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 MANIFEST := acl-gen.toml
+# What dotprod and i8mm change.
+PRODUCTS := depthwise_conv2d conv2d conv3d fully_connected batch_matmul --type qasymm8 --type qasymm8_signed
 
 .PHONY: demo test tools lint types unit check fresh generated format clean
 
@@ -11,9 +13,9 @@ demo: $(VENV)/.installed
 	$(BIN)/acl-gen emit examples/bias_swish.py -o build/demo
 	$(BIN)/acl-gen check examples/bias_swish.py --backend neon --backend opencl
 
-# Everything that CI runs. Its parts are targets too.
+# Everything that CI runs. Its parts are targets too. `check` comes before `unit`, which reuses its builds.
 test: tools
-	$(MAKE) lint types fresh unit check
+	$(MAKE) lint types fresh check unit
 
 tools:
 	.ci/install-tools
@@ -33,6 +35,8 @@ unit: $(VENV)/.installed-dev
 check: $(VENV)/.installed
 	$(BIN)/acl-gen check --backend numpy --backend qemu
 	$(BIN)/acl-gen check --backend neon --backend opencl --quick
+	$(BIN)/acl-gen check $(PRODUCTS) --backend qemu --cpu neoverse-n1 --quick
+	$(BIN)/acl-gen check $(PRODUCTS) --backend qemu --cpu neoverse-v1 --quick
 	$(BIN)/acl-gen check examples/*.py --backend numpy --backend neon --backend qemu --backend opencl
 	$(BIN)/acl-gen check examples/*.py --backend oclgrind --quick
 

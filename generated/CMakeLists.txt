@@ -25,3 +25,28 @@ if(ACL_GEN_HOST_FLAGS)
   target_compile_options(acl_gen_kernels PRIVATE ${ACL_GEN_HOST_FLAGS})
   target_link_libraries(acl_gen_kernels PUBLIC m)
 endif()
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND)
+  add_library(acl_gen_kernels_opencl STATIC
+    acl_gen.c
+    acl_gen_check.c
+    acl_gen_memory.c
+    acl_gen_opencl.c
+    acl_gen_run.c
+    activation_opencl.c
+    add_opencl.c
+    bias_swish_opencl.c
+    conv3d_opencl.c
+    depthwise_conv2d_opencl.c
+    fully_connected_opencl.c
+    mul_opencl.c
+    quantize_opencl.c
+    range_opencl.c
+    softmax_opencl.c
+  )
+  target_include_directories(acl_gen_kernels_opencl PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_compile_features(acl_gen_kernels_opencl PRIVATE c_std_99)
+  target_link_libraries(acl_gen_kernels_opencl PUBLIC OpenCL::OpenCL $<$<BOOL:${UNIX}>:m>)
+else()
+  message(STATUS "acl_gen_kernels_opencl is left out: OpenCL's headers and library were not found")
+endif()

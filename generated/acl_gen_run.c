@@ -172,7 +172,8 @@ static acl_gen_status check_packed(const acl_gen_call *call) {
   ACL_GEN_TRY(acl_gen_check_layout(packed, "packed"));
   if ((size_t)packed->shape[0] != packed_bytes(call))
     return acl_gen_error(ACL_GEN_BAD_SHAPE, "packed", "its size is not the one that the kernel reports for this call");
-  if (((call->kernel->on_device ? 0 : (uintptr_t)packed->data) + packed->offset) % ACL_GEN_PACKED_ALIGNMENT)
+  if (packed->shape[0] &&
+      ((call->kernel->on_device ? 0 : (uintptr_t)packed->data) + packed->offset) % ACL_GEN_PACKED_ALIGNMENT)
     return acl_gen_error(ACL_GEN_BAD_LAYOUT, "packed", "its data must be aligned to 16 bytes");
   return acl_gen_ok();
 }

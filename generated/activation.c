@@ -25,6 +25,11 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#endif
 
 /* Reads the first `count` lanes and no byte more. The others are zero. */
 static inline float32x4_t load_partial_f32(const float *from, ptrdiff_t count) {
@@ -69,22 +74,22 @@ static inline void store_partial_f32(float *to, float32x4_t value, ptrdiff_t cou
 static inline float32x4_t logistic_f32x4(float32x4_t x) {
   const float32x4_t k = vdupq_n_f32(1.2583039e+07f);
   const float32x4_t raised = vmaxq_f32(x, vdupq_n_f32(-88.0f));
-  const float32x4_t limited = vminq_f32(raised, vdupq_n_f32(20.0f));
-  const float32x4_t sum0 = vfmaq_f32(k, limited, vdupq_n_f32(1.442695f));
-  const uint32x4_t shifted = vshlq_n_u32(vreinterpretq_u32_f32(sum0), 23);
-  const float32x4_t difference0 = vsubq_f32(sum0, k);
-  const float32x4_t sum1 = vfmaq_f32(limited, difference0, vdupq_n_f32(-0.69314575f));
-  const float32x4_t r = vfmaq_f32(sum1, difference0, vdupq_n_f32(-1.4286068e-06f));
-  const float32x4_t product0 = vmulq_f32(r, r);
-  const float32x4_t sum2 = vfmaq_f32(r, product0, vdupq_n_f32(-0.4999923f));
-  const float32x4_t product1 = vmulq_f32(r, vdupq_n_f32(0.16667116f));
-  const float32x4_t sum3 = vfmaq_f32(product1, product0, vdupq_n_f32(-0.041890237f));
-  const float32x4_t product2 = vmulq_f32(r, vdupq_n_f32(0.008312457f));
-  const float32x4_t sum4 = vfmaq_f32(sum3, product0, product2);
-  const float32x4_t sum5 = vfmaq_f32(sum2, product0, sum4);
-  const float32x4_t difference1 = vsubq_f32(vreinterpretq_f32_u32(shifted), sum5);
-  const float32x4_t sum6 = vaddq_f32(difference1, vdupq_n_f32(1.0f));
-  return vdivq_f32(vreinterpretq_f32_u32(shifted), sum6);
+  const float32x4_t x0 = vminq_f32(raised, vdupq_n_f32(20.0f));
+  const float32x4_t shifted0 = vfmaq_f32(k, x0, vdupq_n_f32(1.442695f));
+  const uint32x4_t shifted1 = vshlq_n_u32(vreinterpretq_u32_f32(shifted0), 23);
+  const float32x4_t n = vsubq_f32(shifted0, k);
+  const float32x4_t sum0 = vfmaq_f32(x0, n, vdupq_n_f32(-0.69314575f));
+  const float32x4_t r = vfmaq_f32(sum0, n, vdupq_n_f32(-1.4286068e-06f));
+  const float32x4_t square = vmulq_f32(r, r);
+  const float32x4_t sum1 = vfmaq_f32(r, square, vdupq_n_f32(-0.4999923f));
+  const float32x4_t product0 = vmulq_f32(r, vdupq_n_f32(0.16667116f));
+  const float32x4_t pair = vfmaq_f32(product0, square, vdupq_n_f32(-0.041890237f));
+  const float32x4_t product1 = vmulq_f32(r, vdupq_n_f32(0.008312457f));
+  const float32x4_t tail = vfmaq_f32(pair, square, product1);
+  const float32x4_t sum2 = vfmaq_f32(sum1, square, tail);
+  const float32x4_t difference = vsubq_f32(vreinterpretq_f32_u32(shifted1), sum2);
+  const float32x4_t sum3 = vaddq_f32(difference, vdupq_n_f32(1.0f));
+  return vdivq_f32(vreinterpretq_f32_u32(shifted1), sum3);
 }
 
 /* ---- activation_lu_bounded_relu_f32 ---- */

@@ -27,6 +27,11 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#endif
 
 /* Reads the first `count` lanes and no byte more. The others are zero. */
 static inline float32x4_t load_partial_f32(const float *from, ptrdiff_t count) {

@@ -33,6 +33,11 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#endif
 
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
@@ -547,9 +552,9 @@ static void conv3d_f32_fill_0(
     ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t weights_kd_stride, ptrdiff_t weights_kh_stride,
     ptrdiff_t weights_kw_stride, ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * kd_size * ci_size;
+    float *packed_weights_at_co_block = packed_weights + 16 * co_block * kw_size * kh_size * kd_size * ci_size;
     for (ptrdiff_t kd = 0; kd < kd_size; ++kd) {
-      float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
+      float *packed_weights_at_kd = packed_weights_at_co_block + 16 * kd * kw_size * kh_size * ci_size;
       const float *weights_at_kd = weights + kd * weights_kd_stride;
       for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
         float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
@@ -574,9 +579,9 @@ static void conv3d_f32_fill_0(
 static void conv3d_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_bias_at_co = packed_bias + 16 * co_block;
+    float *packed_bias_at_co_block = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }

@@ -34,6 +34,11 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#endif
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
 
@@ -317,9 +322,9 @@ static void depthwise_conv2d_f32_fill_0(
     const float *weights, float *packed_weights, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t co_size,
     ptrdiff_t weights_kh_stride, ptrdiff_t weights_kw_stride, ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_weights_at_co = packed_weights + 4 * co_block * kw_size * kh_size;
+    float *packed_weights_at_co_block = packed_weights + 4 * co_block * kw_size * kh_size;
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
+      float *packed_weights_at_kh = packed_weights_at_co_block + 4 * kh * kw_size;
       const float *weights_at_kh = weights + kh * weights_kh_stride;
       for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
         float *packed_weights_at_kw = packed_weights_at_kh + 4 * kw;
@@ -336,9 +341,9 @@ static void depthwise_conv2d_f32_fill_0(
 static void depthwise_conv2d_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co = packed_bias + 4 * co_block;
+    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -835,9 +840,9 @@ static void depthwise_conv2d_3x3_f32_fill_0(
 static void depthwise_conv2d_3x3_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    float *packed_bias_at_co = packed_bias + 8 * co_block;
+    float *packed_bias_at_co_block = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1345,9 +1350,9 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_f32_fill_0(
 static void depthwise_conv2d_lu_bounded_relu_3x3_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    float *packed_bias_at_co = packed_bias + 8 * co_block;
+    float *packed_bias_at_co_block = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1882,9 +1887,9 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_f32_fill_0(
 static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    float *packed_bias_at_co = packed_bias + 8 * co_block;
+    float *packed_bias_at_co_block = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -2804,9 +2809,9 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
 static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasymm8_signed_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
+    int32_t *packed_bias_at_co_block = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -2817,7 +2822,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co = packed_left + 8 * co_block;
+    int32_t *packed_left_at_co_block = packed_left + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -2829,7 +2834,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
       const int64_t chosen = sum < 30ll ? sum : 30ll;
       const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
       const int below = converted < 0;
-      packed_left_at_co[co_lane] = below ? 0 : converted;
+      packed_left_at_co_block[co_lane] = below ? 0 : converted;
     }
   }
 }
@@ -2840,7 +2845,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
+    int32_t *packed_multiplier_at_co_block = packed_multiplier + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -2852,7 +2857,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
       const int64_t shifted0 = rounding_shift >> 31ll;
       const int64_t sum = difference + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -2872,7 +2877,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
+    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -2885,7 +2890,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
       const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
       const int below = negated < 0;
       const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co[co_lane] = (int32_t)(condition ? (-1ll) : 0ll);
+      packed_weights_scales_at_co_block[co_lane] = (int32_t)(condition ? (-1ll) : 0ll);
     }
   }
 }
@@ -2896,7 +2901,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
+    int32_t *packed_shifts_at_co_block = packed_shifts + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -2908,7 +2913,7 @@ static void depthwise_conv2d_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasym
       const int64_t chosen = sum < 30ll ? sum : 30ll;
       const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
       const int below = negated < 0;
-      packed_shifts_at_co[co_lane] = -((below ? 0 : negated) & 31);
+      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
     }
   }
 }
@@ -3919,9 +3924,9 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
 static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8_s32_qasymm8_signed_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
+    int32_t *packed_bias_at_co_block = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -3932,7 +3937,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co = packed_left + 8 * co_block;
+    int32_t *packed_left_at_co_block = packed_left + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -3944,7 +3949,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
       const int64_t chosen = sum < 30ll ? sum : 30ll;
       const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
       const int below = converted < 0;
-      packed_left_at_co[co_lane] = below ? 0 : converted;
+      packed_left_at_co_block[co_lane] = below ? 0 : converted;
     }
   }
 }
@@ -3955,7 +3960,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
+    int32_t *packed_multiplier_at_co_block = packed_multiplier + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -3967,7 +3972,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
       const int64_t shifted0 = rounding_shift >> 31ll;
       const int64_t sum = difference + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -3987,7 +3992,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
+    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -4000,7 +4005,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
       const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
       const int below = negated < 0;
       const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co[co_lane] = (int32_t)(condition ? (-1ll) : 0ll);
+      packed_weights_scales_at_co_block[co_lane] = (int32_t)(condition ? (-1ll) : 0ll);
     }
   }
 }
@@ -4011,7 +4016,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
+    int32_t *packed_shifts_at_co_block = packed_shifts + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -4023,7 +4028,7 @@ static void depthwise_conv2d_stride2x2_lu_bounded_relu_3x3_qasymm8_signed_qsymm8
       const int64_t chosen = sum < 30ll ? sum : 30ll;
       const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
       const int below = negated < 0;
-      packed_shifts_at_co[co_lane] = -((below ? 0 : negated) & 31);
+      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
     }
   }
 }

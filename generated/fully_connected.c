@@ -34,6 +34,11 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#endif
 
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
@@ -355,7 +360,7 @@ static void fully_connected_f32_loops(
       }
 
       /* What the tiles leave. */
-      for (ptrdiff_t row = row_inner_end; row < row_end; ++row) {
+      for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
         const float *src_at_row = src + row * src_row_stride;
         float *dst_at_row = dst + row * dst_row_stride;
         for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
@@ -450,9 +455,9 @@ static void fully_connected_f32_fill_0(
     const float *weights, float *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size,
     ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+    float *packed_weights_at_co_block = packed_weights + 16 * co_block * ci_size;
     for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-      float *packed_weights_at_ci = packed_weights_at_co + 16 * ci;
+      float *packed_weights_at_ci = packed_weights_at_co_block + 16 * ci;
       const float *weights_at_ci = weights + ci * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
         packed_weights_at_ci[co_lane] = weights_at_ci[index_min(16 * co_block + co_lane, co_size -
@@ -465,9 +470,9 @@ static void fully_connected_f32_fill_0(
 static void fully_connected_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_bias_at_co = packed_bias + 16 * co_block;
+    float *packed_bias_at_co_block = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1123,7 +1128,7 @@ static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_si
       }
 
       /* What the tiles leave. */
-      for (ptrdiff_t row = row_inner_end; row < row_end; ++row) {
+      for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
         const int8_t *src_at_row = src + row * src_row_stride;
         int8_t *dst_at_row = dst + row * dst_row_stride;
         for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
@@ -1367,9 +1372,9 @@ static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_si
     const int8_t *weights, int8_t *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size,
     ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int8_t *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+    int8_t *packed_weights_at_co_block = packed_weights + 16 * co_block * ci_size;
     for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-      int8_t *packed_weights_at_ci = packed_weights_at_co + 16 * ci;
+      int8_t *packed_weights_at_ci = packed_weights_at_co_block + 16 * ci;
       const int8_t *weights_at_ci = weights + ci * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
         packed_weights_at_ci[co_lane] = weights_at_ci[index_min(16 * co_block + co_lane, co_size -
@@ -1382,9 +1387,9 @@ static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_si
 static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_signed_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_bias_at_co = packed_bias + 16 * co_block;
+    int32_t *packed_bias_at_co_block = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-      packed_bias_at_co[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co_block[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1396,12 +1401,12 @@ static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_si
   const double converted1 = (double)dst_scale;
   const float64x2_t k = vdupq_n_f64(1073741824.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_scales_at_co = packed_weights_scales + 16 * co_block;
+    float *packed_weights_scales_at_co_block = packed_weights_scales + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
-      packed_weights_scales_at_co[co_lane] = (float)vgetq_lane_f64(vminq_f64(repeated, k), 0);
+      packed_weights_scales_at_co_block[co_lane] = (float)vgetq_lane_f64(vminq_f64(repeated, k), 0);
     }
   }
 }
@@ -1413,14 +1418,14 @@ static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_si
   const double converted1 = (double)dst_scale;
   const float64x2_t k = vdupq_n_f64(1073741824.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_scales2_at_co = packed_weights_scales2 + 16 * co_block;
+    float *packed_weights_scales2_at_co_block = packed_weights_scales2 + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value = vgetq_lane_f64(vminq_f64(repeated, k), 0);
       const double difference = value - (double)(float)value;
-      packed_weights_scales2_at_co[co_lane] = (float)(difference - (double)(float)difference);
+      packed_weights_scales2_at_co_block[co_lane] = (float)(difference - (double)(float)difference);
     }
   }
 }
@@ -1432,13 +1437,13 @@ static void fully_connected_lu_bounded_relu_qasymm8_signed_qsymm8_s32_qasymm8_si
   const double converted1 = (double)dst_scale;
   const float64x2_t k = vdupq_n_f64(1073741824.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_scales3_at_co = packed_weights_scales3 + 16 * co_block;
+    float *packed_weights_scales3_at_co_block = packed_weights_scales3 + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value = vgetq_lane_f64(vminq_f64(repeated, k), 0);
-      packed_weights_scales3_at_co[co_lane] = (float)(value - (double)(float)value);
+      packed_weights_scales3_at_co_block[co_lane] = (float)(value - (double)(float)value);
     }
   }
 }

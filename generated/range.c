@@ -12,7 +12,7 @@
  *       if dst.dtype == dsl.f16:
  *           largest = dsl.maximum(abs(start), abs(start + (count - 1) * step))
  *           dsl.require((largest <= _LARGEST_F16) | (count < 1), "the elements do not fit in f16")
- *       dst[i] = dsl.quantize(start + i.astype(dsl.s32).astype(dsl.f32) * step, dst)
+ *       dst[i] = dsl.quantize(start + i.astype(dsl.f32) * step, dst)
  *
  *   @dsl.kernel(operands=_OPERANDS, dtypes=INTEGERS, name="range")
  *   def _integer_range(dst: dsl.Tensor, start: int, end: int, step: int) -> None:
@@ -32,6 +32,11 @@
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
+#endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
 
 /* Writes the first `count` lanes and no byte more. */
@@ -60,8 +65,6 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
   return bits;
 }
 
-static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
-
 /* Writes the first `count` lanes and no byte more. */
 static inline void store_partial_s32(int32_t *to, int32x4_t value, ptrdiff_t count) {
   if (count >= 4) {
@@ -82,6 +85,8 @@ static inline void store_partial_s32(int32_t *to, int32x4_t value, ptrdiff_t cou
   }
 }
 
+static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
@@ -89,47 +94,37 @@ static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a 
 /* ---- range_f32 ---- */
 
 static void range_f32_loops(
-    float *dst, float start, float step, ptrdiff_t dst_i_stride, ptrdiff_t i_start, ptrdiff_t i_end) {
-  if (dst_i_stride == 1) {
+    float *dst, float start, float step, ptrdiff_t i_size, ptrdiff_t dst_i_stride, ptrdiff_t i_start,
+    ptrdiff_t i_end) {
+  if (dst_i_stride == 1 && i_size < 16777217) {
     ptrdiff_t i = i_start;
     const float32x4_t vstart = vdupq_n_f32(start);
-    const int32x4_t lanes0 = vld1q_s32(((const int32_t[]){0, 1, 2, 3}));
+    const float32x4_t lanes0 = vld1q_f32(((const float[]){0.0f, 1.0f, 2.0f, 3.0f}));
     const float32x4_t vstep = vdupq_n_f32(step);
-    const int32x4_t lanes1 = vld1q_s32(((const int32_t[]){4, 5, 6, 7}));
-    const int32x4_t lanes2 = vld1q_s32(((const int32_t[]){8, 9, 10, 11}));
-    const int32x4_t lanes3 = vld1q_s32(((const int32_t[]){12, 13, 14, 15}));
+    const float32x4_t lanes1 = vld1q_f32(((const float[]){4.0f, 5.0f, 6.0f, 7.0f}));
+    const float32x4_t lanes2 = vld1q_f32(((const float[]){8.0f, 9.0f, 10.0f, 11.0f}));
+    const float32x4_t lanes3 = vld1q_f32(((const float[]){12.0f, 13.0f, 14.0f, 15.0f}));
     for (; i + 16 <= i_end; i += 16) {
-      const int32x4_t repeated = vdupq_n_s32((int32_t)i);
-      const uint32x4_t sum0 = vaddq_u32(vreinterpretq_u32_s32(repeated), vreinterpretq_u32_s32(lanes0));
-      const float32x4_t real0 = vcvtq_f32_s32(vreinterpretq_s32_u32(sum0));
-      const float32x4_t sum1 = vfmaq_f32(vstart, real0, vstep);
-      const uint32x4_t sum2 = vaddq_u32(vreinterpretq_u32_s32(repeated), vreinterpretq_u32_s32(lanes1));
-      const float32x4_t real1 = vcvtq_f32_s32(vreinterpretq_s32_u32(sum2));
-      const float32x4_t sum3 = vfmaq_f32(vstart, real1, vstep);
-      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(repeated), vreinterpretq_u32_s32(lanes2));
-      const float32x4_t real2 = vcvtq_f32_s32(vreinterpretq_s32_u32(sum4));
-      const float32x4_t sum5 = vfmaq_f32(vstart, real2, vstep);
-      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(repeated), vreinterpretq_u32_s32(lanes3));
-      const float32x4_t real3 = vcvtq_f32_s32(vreinterpretq_s32_u32(sum6));
-      const float32x4_t sum7 = vfmaq_f32(vstart, real3, vstep);
+      const float32x4_t repeated = vdupq_n_f32((float)i);
+      const float32x4_t sum0 = vaddq_f32(repeated, lanes0);
+      const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
+      const float32x4_t sum2 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes1), vstep);
+      const float32x4_t sum3 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes2), vstep);
+      const float32x4_t sum4 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes3), vstep);
       vst1q_f32(dst + i, sum1);
-      vst1q_f32(dst + i + 4, sum3);
-      vst1q_f32(dst + i + 8, sum5);
-      vst1q_f32(dst + i + 12, sum7);
+      vst1q_f32(dst + i + 4, sum2);
+      vst1q_f32(dst + i + 8, sum3);
+      vst1q_f32(dst + i + 12, sum4);
     }
     for (; i + 4 <= i_end; i += 4) {
-      const int32x4_t repeated = vdupq_n_s32((int32_t)i);
-      const uint32x4_t sum0 = vaddq_u32(vreinterpretq_u32_s32(repeated), vreinterpretq_u32_s32(lanes0));
-      const float32x4_t real = vcvtq_f32_s32(vreinterpretq_s32_u32(sum0));
-      const float32x4_t sum1 = vfmaq_f32(vstart, real, vstep);
+      const float32x4_t sum0 = vaddq_f32(vdupq_n_f32((float)i), lanes0);
+      const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
       vst1q_f32(dst + i, sum1);
     }
     if (i < i_end) {
       const ptrdiff_t rest = i_end - i;
-      const int32x4_t repeated = vdupq_n_s32((int32_t)i);
-      const uint32x4_t sum0 = vaddq_u32(vreinterpretq_u32_s32(repeated), vreinterpretq_u32_s32(lanes0));
-      const float32x4_t real = vcvtq_f32_s32(vreinterpretq_s32_u32(sum0));
-      const float32x4_t sum1 = vfmaq_f32(vstart, real, vstep);
+      const float32x4_t sum0 = vaddq_f32(vdupq_n_f32((float)i), lanes0);
+      const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
       store_partial_f32(dst + i, sum1, rest);
     }
   } else {
@@ -137,8 +132,8 @@ static void range_f32_loops(
     const float32x4_t vstart = vdupq_n_f32(start);
     const float32x4_t vstep = vdupq_n_f32(step);
     for (ptrdiff_t i = i_start; i < i_end; ++i) {
-      const float32x4_t repeated = vdupq_n_f32((float)(int32_t)i);
-      dst[i * dst_i_stride] = vgetq_lane_f32(vfmaq_f32(vstart, repeated, vstep), 0);
+      const float32x4_t sum = vfmaq_f32(vstart, vdupq_n_f32((float)i), vstep);
+      dst[i * dst_i_stride] = vgetq_lane_f32(sum, 0);
     }
   }
 }
@@ -146,7 +141,8 @@ static void range_f32_loops(
 static acl_gen_status range_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *dst = &call->views[0];
   const range_f32_params *params = call->params;
-  range_f32_loops(dst->data, params->start, params->step, dst->strides[0], call->window[0].start,
+  const ptrdiff_t i_size = call->extents[0];
+  range_f32_loops(dst->data, params->start, params->step, i_size, dst->strides[0], call->window[0].start,
       call->window[0].end);
   return acl_gen_ok();
 }

@@ -12,7 +12,7 @@
  *       if dst.dtype == dsl.f16:
  *           largest = dsl.maximum(abs(start), abs(start + (count - 1) * step))
  *           dsl.require((largest <= _LARGEST_F16) | (count < 1), "the elements do not fit in f16")
- *       dst[i] = dsl.quantize(start + i.astype(dsl.s32).astype(dsl.f32) * step, dst)
+ *       dst[i] = dsl.quantize(start + i.astype(dsl.f32) * step, dst)
  *
  *   @dsl.kernel(operands=_OPERANDS, dtypes=INTEGERS, name="range")
  *   def _integer_range(dst: dsl.Tensor, start: int, end: int, step: int) -> None:

@@ -34,6 +34,11 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
+/* A kernel may well compare values whose outcome a compiler can tell. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#endif
 
 static inline float bits_as_f32_from_u32(uint32_t value) {
   float bits;
@@ -41,25 +46,27 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
   return bits;
 }
 
+static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
+
 /* e**x, within 2 ULP. */
 static inline float32x4_t exp_f32x4(float32x4_t x) {
   const float32x4_t k = vdupq_n_f32(1.2583039e+07f);
-  const float32x4_t raised = vmaxq_f32(x, vdupq_n_f32(-88.0f));
-  const float32x4_t sum0 = vfmaq_f32(k, raised, vdupq_n_f32(1.442695f));
-  const float32x4_t limited = vminq_f32(sum0, vdupq_n_f32(1.2583166e+07f));
-  const uint32x4_t shifted = vshlq_n_u32(vreinterpretq_u32_f32(limited), 23);
-  const float32x4_t difference = vsubq_f32(limited, k);
-  const float32x4_t sum1 = vfmaq_f32(raised, difference, vdupq_n_f32(-0.69314575f));
-  const float32x4_t r = vfmaq_f32(sum1, difference, vdupq_n_f32(-1.4286068e-06f));
-  const float32x4_t product0 = vmulq_f32(r, r);
-  const float32x4_t sum2 = vfmaq_f32(r, product0, vdupq_n_f32(0.5000021f));
-  const float32x4_t product1 = vmulq_f32(r, vdupq_n_f32(0.16667004f));
-  const float32x4_t sum3 = vfmaq_f32(product1, product0, vdupq_n_f32(0.04162259f));
-  const float32x4_t product2 = vmulq_f32(r, vdupq_n_f32(0.008325873f));
-  const float32x4_t sum4 = vfmaq_f32(product2, product0, vdupq_n_f32(0.0016218988f));
-  const float32x4_t sum5 = vfmaq_f32(sum3, product0, sum4);
-  const float32x4_t sum6 = vfmaq_f32(sum2, product0, sum5);
-  return vfmaq_f32(vreinterpretq_f32_u32(shifted), vreinterpretq_f32_u32(shifted), sum6);
+  const float32x4_t x0 = vmaxq_f32(x, vdupq_n_f32(-88.0f));
+  const float32x4_t sum0 = vfmaq_f32(k, x0, vdupq_n_f32(1.442695f));
+  const float32x4_t shifted0 = vminq_f32(sum0, vdupq_n_f32(1.2583166e+07f));
+  const uint32x4_t shifted1 = vshlq_n_u32(vreinterpretq_u32_f32(shifted0), 23);
+  const float32x4_t n = vsubq_f32(shifted0, k);
+  const float32x4_t sum1 = vfmaq_f32(x0, n, vdupq_n_f32(-0.69314575f));
+  const float32x4_t r = vfmaq_f32(sum1, n, vdupq_n_f32(-1.4286068e-06f));
+  const float32x4_t square = vmulq_f32(r, r);
+  const float32x4_t sum2 = vfmaq_f32(r, square, vdupq_n_f32(0.5000021f));
+  const float32x4_t product0 = vmulq_f32(r, vdupq_n_f32(0.16667004f));
+  const float32x4_t pair = vfmaq_f32(product0, square, vdupq_n_f32(0.04162259f));
+  const float32x4_t product1 = vmulq_f32(r, vdupq_n_f32(0.008325873f));
+  const float32x4_t sum3 = vfmaq_f32(product1, square, vdupq_n_f32(0.0016218988f));
+  const float32x4_t tail = vfmaq_f32(pair, square, sum3);
+  const float32x4_t sum4 = vfmaq_f32(sum2, square, tail);
+  return vfmaq_f32(vreinterpretq_f32_u32(shifted1), vreinterpretq_f32_u32(shifted1), sum4);
 }
 
 /* Reads the first `count` lanes and no byte more. The others are zero. */
@@ -134,7 +141,7 @@ static void softmax_f32_loops(
       const float32x4_t partial0 = vmaxq_f32(vmaxq_f32(partial_highest0, partial_highest1), partial_highest2);
       const float32x4_t repeated0 = vdupq_n_f32(vmaxvq_f32(vmaxq_f32(partial0, partial_highest3)));
       highest = vgetq_lane_f32(vmaxq_f32(vdupq_n_f32(highest), repeated0), 0);
-      const ptrdiff_t k2_rest_2 = 4 * ((k_size - k2_rest) / 4) + k2_rest;
+      const ptrdiff_t k2_rest_2 = 4 * floor_div(k_size - k2_rest, 4) + k2_rest;
       float32x4_t partial_highest4 = k0;
       for (ptrdiff_t k2 = k2_rest; k2 < k2_rest_2; k2 += 4) {
         const float32x4_t x = vld1q_f32(src_at_row + k2);
@@ -170,7 +177,7 @@ static void softmax_f32_loops(
       }
       const float32x4_t partial1 = vaddq_f32(vaddq_f32(partial_sum0, partial_sum1), partial_sum2);
       sum = sum + vaddvq_f32(vaddq_f32(partial1, partial_sum3));
-      const ptrdiff_t k3_rest_2 = 4 * ((k_size - k3_rest) / 4) + k3_rest;
+      const ptrdiff_t k3_rest_2 = 4 * floor_div(k_size - k3_rest, 4) + k3_rest;
       float32x4_t partial_sum4 = zero;
       for (ptrdiff_t k3 = k3_rest; k3 < k3_rest_2; k3 += 4) {
         const float32x4_t x = vld1q_f32(src_at_row + k3);
