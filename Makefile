@@ -1,7 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-MANIFEST := acl-gen.toml
 # What dotprod and i8mm change.
 PRODUCTS := depthwise_conv2d conv2d conv3d fully_connected batch_matmul --type qasymm8 --type qasymm8_signed
 
@@ -41,10 +40,12 @@ check: $(VENV)/.installed
 	$(BIN)/acl-gen check examples/*.py --backend oclgrind --quick
 
 fresh: $(VENV)/.installed
-	$(BIN)/acl-gen emit $(MANIFEST) -o generated --check
+	$(BIN)/acl-gen emit acl-gen.toml -o generated --check
+	$(BIN)/acl-gen emit acl-gen-dotprod.toml -o generated/dotprod --check
 
 generated: $(VENV)/.installed
-	$(BIN)/acl-gen emit $(MANIFEST) -o generated
+	$(BIN)/acl-gen emit acl-gen.toml -o generated
+	$(BIN)/acl-gen emit acl-gen-dotprod.toml -o generated/dotprod
 
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .

@@ -10,6 +10,7 @@ add_library(acl_gen_kernels STATIC
   activation.c
   add.c
   bias_swish.c
+  concatenate.c
   conv3d.c
   depthwise_conv2d.c
   fully_connected.c
@@ -36,6 +37,7 @@ if(OpenCL_FOUND)
     activation_opencl.c
     add_opencl.c
     bias_swish_opencl.c
+    concatenate_opencl.c
     conv3d_opencl.c
     depthwise_conv2d_opencl.c
     fully_connected_opencl.c

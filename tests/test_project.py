@@ -16,6 +16,10 @@ def test_a_wheel_gets_every_package_and_template():
 
 
 def test_the_committed_output_is_small_and_keeps_the_promises():
-    files = {path.name: path.read_text() for path in (ROOT / "generated").iterdir()}
-    assert 0 < sum(map(len, files.values())) < 3_000_000
-    assert audit(files) == []
+    size = 0
+    for folder, cpu in (("generated", "armv8-a"), ("generated/dotprod", "neoverse-n1")):
+        files = {path.name: path.read_text() for path in (ROOT / folder).iterdir() if path.is_file()}
+        assert files
+        assert audit(files, cpu) == []
+        size += sum(map(len, files.values()))
+    assert size < 3_000_000

@@ -27,7 +27,7 @@ _OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "quotient": "/", "and": "&", "or": "|", "xor": "^",
     "shl": "<<", "shr": ">>", "lt": "<", "le": "<=", "eq": "==",
 }  # fmt: skip
-_LIBM = {"round_away": "round", "abs": "fabs"} | {
+LIBM = {"round_away": "round", "abs": "fabs"} | {
     op: op for op in ("fma", "sqrt", "floor", "ceil", "trunc", "rint")
 }
 HINTS = {
@@ -109,8 +109,8 @@ class ScalarC:
 
     def lacking(self, node: Node) -> Node:
         """An operation that C has no operator for."""
-        if node.op in _LIBM and node.dtype.is_float:
-            function = _LIBM[node.op] + "f" * (node.dtype == f32)
+        if node.op in LIBM and node.dtype.is_float:
+            function = LIBM[node.op] + "f" * (node.dtype == f32)
             return call(
                 function,
                 self.ctype(node.dtype),

@@ -9,9 +9,12 @@ from typing import Any
 import pycparser  # type: ignore[import-untyped,unused-ignore]
 from pycparser import c_ast, c_generator
 
+from ..c.scalar import LIBM
 from ..neon.cpus import Cpu, find_cpu
 
 _ALLOWED_CALLS = re.compile(r"memcpy|memset|U?INT64_C|cl[A-Z]\w+")
+# An OpenCL launcher runs on any host, so it takes the exactly defined operations from <math.h>.
+_LAUNCHER_CALLS = {f"{function}{suffix}" for function in LIBM.values() for suffix in ("", "f")}
 _HEAP = re.compile(r"(m|c|re|aligned_)alloc|alloca|free|posix_memalign")
 _INTRINSIC = re.compile(r"v[a-z]\w*_(bf|[usfp])(8|16|32|64)(_x\d)?")
 _F16_STORAGE = r"v(reinterpret|ld\d|st\d|dup|mov|[gs]et|combine|create|cvt(_high)?_f(16_f32|32_f16))"
@@ -47,7 +50,8 @@ def audit(files: Mapping[str, str | bytes], cpu: Cpu | str | None = None) -> lis
             if isinstance(decl, c_ast.Decl) and _is_function(decl) and "static" not in decl.storage:
                 in_header = decl.coord.file.endswith(".h")
                 (defined if decl is not node else declared if in_header else {})[decl.name] = decl
-        problems += [*_mutable_globals(tree), *_bad_calls(tree, macros, features)]
+        allowed = macros | _LAUNCHER_CALLS if name.endswith("_opencl.c") else macros
+        problems += [*_mutable_globals(tree), *_bad_calls(tree, allowed, features)]
     for name, decl in (declared | defined).items():
         if name not in defined:
             problems.append(f"{_place(decl)}: {name} is declared, but no source defines it")
@@ -117,9 +121,9 @@ def _mutable_globals(tree: Any) -> Iterator[str]:
                 yield f"{_place(node)}: {node.name} is a mutable global"
 
 
-def _bad_calls(tree: Any, macros: set[str], features: tuple[str, ...]) -> Iterator[str]:
+def _bad_calls(tree: Any, allowed: set[str], features: tuple[str, ...]) -> Iterator[str]:
     nodes = list(_walk(tree))
-    own = macros | {node.decl.name for node in nodes if isinstance(node, c_ast.FuncDef)}
+    own = allowed | {node.decl.name for node in nodes if isinstance(node, c_ast.FuncDef)}
     declared = (node for node in nodes if isinstance(node, c_ast.Decl) and node.name)
     own |= {node.name for node in declared if not _is_function(node) or node.coord.file.endswith(".h")}
     for node in nodes:
