@@ -54,6 +54,8 @@ def _constant_bound(opencl: OpenCL, node: Node) -> Node | None:
     if not node.dtype.is_float or limit is None or math.isnan(limit):
         return None
     ties = limit == 0 and (math.copysign(1, limit) < 0) == (node.op == "min")
+    if limit == 0 and not ties:  # LLVM 15 takes a choice between two zeros that compare equal for no choice
+        return None
     pair = (bound, value) if node.op == "min" else (value, bound)
     beyond = Node("le" if ties else "lt", boolean, pair, None, node.lanes)
     chosen = opencl.select(Node("select", node.dtype, (beyond, bound, value), None, node.lanes))
