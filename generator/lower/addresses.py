@@ -16,12 +16,15 @@ def made_up(name: str, extent: Poly) -> Axis:
     return Axis(f"{name}'", extent)
 
 
+def address_of(position: Iterable[Poly], strides: Iterable[Poly]) -> Poly:
+    return sum((at * stride for at, stride in zip(position, strides, strict=True)), ZERO)
+
+
 def flatten(trace: Trace) -> Trace:
     """Give each access one position, its address. Constants keep their axes until they are packed."""
 
     def address(buffer: str, position: tuple[Poly, ...]) -> tuple[Poly, ...]:
-        strides = trace.buffers[buffer].strides
-        return (recombine(sum((at * stride for at, stride in zip(position, strides, strict=True)), ZERO)),)
+        return (recombine(address_of(position, trace.buffers[buffer].strides)),)
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         if node.op != "load":

@@ -12,10 +12,10 @@ from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import Array, boolean, u8
 from acl_gen.dsl.evaluate import evaluate
 from acl_gen.dsl.graph import Access, Axis, Node
-from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
+from acl_gen.dsl.poly import ONE, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
-from .addresses import loads, made_up, recombine
+from .addresses import address_of, loads, made_up, recombine
 from .machine import Machine
 from .packed import Packed
 
@@ -151,9 +151,7 @@ class Packer:
         if data is not None and data.size and data.tobytes() == data[:1].tobytes() * data.size:
             return build.const(data[0], node.dtype)
         self._blocked |= {array.name} if vector else set()
-        address = sum(
-            (at * step for at, step in zip(layout.values(), _strides(list(layout)), strict=True)), ZERO
-        )
+        address = address_of(layout.values(), _strides(list(layout)))
         return build.load(Access(array.name, (recombine(address),)), node.dtype)
 
     def _from_copy(self, load: Node, args: tuple[Node, ...]) -> Node:
@@ -162,7 +160,7 @@ class Packer:
         axes = [made_up(f"{buffer.name}_axis{at}", extent) for at, extent in enumerate(buffer.shape)]
         element = build.load(Access(buffer.name, tuple(poly(axis.name) for axis in axes)), load.dtype)
         array = self._array(element, axes, f"packed_{buffer.name}")
-        address = sum((at * step for at, step in zip(load.attr.position, _strides(axes), strict=True)), ZERO)
+        address = address_of(load.attr.position, _strides(axes))
         return build.load(Access(array.name, (address,), load.attr.guards), load.dtype, *args)
 
     def _array(self, value: Node, axes: list[Axis], name: str) -> Packed:

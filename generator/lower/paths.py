@@ -36,7 +36,8 @@ class Path(NamedTuple):
 def choose_paths(work: Work) -> list[Path]:
     """The first path whose condition holds runs. The last takes any call."""
     trace, vector = work.trace, work.schedule.vector
-    dense = {name: value for name, value in work.dense.items() if name in _strides_that_matter(work)}
+    used = _strides_that_matter(work)
+    dense = {name: value for name, value in work.dense.items() if name in used}
     if not dense:
         return [Path(work, {})]
     counts_in_floats = any(n.op == "index" and n.dtype.is_float and vector in n.free for n in trace.nodes())

@@ -19,12 +19,22 @@ ROUNDING_CONVERSIONS = {
 
 
 def widening(
-    name: str, wide: DType, narrow: DType, at: int, *sources: Registers, first: Node | None = None
+    name: str,
+    wide: DType,
+    narrow: DType,
+    at: int,
+    *sources: Registers,
+    first: Node | None = None,
+    form: str = "",
+    last: tuple[Node | int, ...] = (),
 ) -> Node:
-    """Register `at` of an instruction that takes the low or the high halves of its narrow sources."""
+    """Register `at` of an instruction that takes the low or the high halves of its narrow sources.
+
+    `last` are the operands that a `form` such as "_n" or "_laneq" adds.
+    """
     halves = [registers[at // 2] if at % 2 else low(registers[at // 2], narrow) for registers in sources]
     leading = [first] if first else []
-    return intrinsic(name + "_high" * (at % 2), wide, *leading, *halves, of=narrow, hint="wide")
+    return intrinsic(name + "_high" * (at % 2) + form, wide, *leading, *halves, *last, of=narrow, hint="wide")
 
 
 def narrowing(name: str, narrow: DType, wide: DType, registers: Registers, *extra: int) -> Registers:

@@ -17,7 +17,7 @@ from ..c.code import code
 from ..c.scalar import HINTS
 from ..lower.lanes import splat
 from .conversions import Registers, narrowing, widening
-from .registers import count_for, half_intrinsic, intrinsic, low, reinterpret, resized
+from .registers import count_for, half_intrinsic, intrinsic, reinterpret, resized
 
 if TYPE_CHECKING:
     from .selection import Neon
@@ -78,14 +78,8 @@ def _long(neon: Neon, name: str, node: Node, halves: list[Node], onto: Node | No
     sources, results = [neon.parts(half) for half in halves[: 1 if lane else 2]], []
     for at in range(count_for(wide, node.lanes)):
         first = reinterpret(neon.parts(onto)[at], node.dtype, wide) if onto else None
-        if lane:
-            half = sources[0][at // 2] if at % 2 else low(sources[0][at // 2], narrow)
-            leading = [first] if first else []
-            result = intrinsic(
-                f"{name}{'_high' * (at % 2)}_laneq", wide, *leading, half, *lane, of=narrow, hint="wide"
-            )
-        else:
-            result = widening(name, wide, narrow, at, *sources, first=first)
+        form = "_laneq" if lane else ""
+        result = widening(name, wide, narrow, at, *sources, first=first, form=form, last=lane or ())
         results.append(reinterpret(result, wide, node.dtype))
     return results
 
@@ -103,9 +97,7 @@ def widening_shift(neon: Neon, node: Node) -> Registers | None:
     narrow, registers = halves[0].dtype, neon.parts(halves[0])
     wide = resized(narrow, node.dtype.bits)
     shifted = [
-        intrinsic("vshll_high_n", wide, registers[at // 2], count, of=narrow, hint="wide")
-        if at % 2
-        else intrinsic("vshll_n", wide, low(registers[at // 2], narrow), count, of=narrow, hint="wide")
+        widening("vshll", wide, narrow, at, registers, form="_n", last=(count,))
         for at in range(count_for(wide, node.lanes))
     ]
     return [reinterpret(register, wide, node.dtype) for register in shifted]
