@@ -53,8 +53,13 @@ class Reducer:
         points = [p if p.vector in node.free else Point(p.at) for p in points]
         name = self.tile.trace.names.get(node) or self.tile.trace.names.get(parts[0], _NAMES[kind])
         terms = [term for part in parts for term in innermost_terms(kind, part)]
-        if kind == "add" and can_pair(terms, points[0]):
-            return self._reduce_in_pairs(parts, terms[0], start, points, name)
+        paired = [point for point in points if kind == "add" and can_pair(terms, point)]
+        if paired:
+            # A leftover of one lane is a scalar, which no matrix instruction serves.
+            alone = [point for point in points if point not in paired]
+            in_pairs = iter(self._reduce_in_pairs(parts, terms[0], start, paired, name))
+            singly = iter(self.reduce(node, alone) if alone else ())
+            return [next(in_pairs if point in paired else singly) for point in points]
         starts = [
             splat(value, p.lanes) for value, p in zip(self.tile.values(start, points), points, strict=True)
         ]

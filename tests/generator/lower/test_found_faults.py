@@ -188,6 +188,16 @@ def dot_products_whose_weights_differ_by_row(v, src, w, dst):
     dst[...] = dsl.sum(dot(src, w), src.axes[1]) + dsl.sum(dot(src, v), src.axes[1])
 
 
+@case(
+    {"src": "m k: s8: 2 131", "w": "k n: s8: 131 17", "zero": "m: s8: 2", "dst": "m n: s32: 2 17"},
+    constant=["w"],
+    steps={"m": 4},
+)
+def matrix_products_beside_a_leftover_of_one_lane(src, w, zero, dst):
+    weights = w[...].astype(dsl.s32) - zero[...].astype(dsl.s32)
+    dst[...] = dsl.sum(src[...].astype(dsl.s32) * weights, src.axes[1])
+
+
 @case({"src": "m j k: s8: 5 3 0", "w": "k n: s8: 0 9", "dst": "m n: s32: 5 9"}, constant=["w"])
 def dot_products_of_nothing(src, w, dst):
     dst[...] = dsl.sum(dot(src, w), src.axes[1])
