@@ -1,12 +1,21 @@
 """Runs one operator through LiteRT's reference kernels."""
 
+import platform
+
 import flatbuffers
 import numpy as np
+import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 ACTIVATIONS = {None: 0, "relu": 1, "relu6": 3}
 PADDINGS = {"same": 0, "valid": 1}
+
+
+def require_rounded_products():
+    """For kernels that compute bytes through f32 products which are not exact."""
+    if platform.machine() != "x86_64":
+        pytest.skip("only LiteRT's build for x86-64 rounds each product; others fuse it with the sum")
 
 
 def interpreter(content, **options):

@@ -45,9 +45,9 @@ def every(dtype):
     return np.arange(dtype.min, dtype.max + 1).astype(dtype.numpy)
 
 
-def parameters(dtype):
+def parameters(dtype, all_scales=SCALES):
     rng = np.random.default_rng(1)
-    for scales in SCALES:
+    for scales in all_scales:
         yield [dsl.Quantization(scale, dtype.min + int(rng.integers(256))) for scale in scales]
 
 
@@ -137,8 +137,11 @@ def test_conversions(backend, dtype):
         assert_same(backend.run(ops.quantize, reals, dtype=dtype, quantization=src), "QUANTIZE", [reals])
 
 
-def test_concatenation_requantizes(backend):
-    for lhs, rhs, dst in parameters(dsl.qasymm8):
+@pytest.mark.parametrize("exact", [True, False], ids=["exact products", "rounded products"])
+def test_concatenation_requantizes(backend, exact):
+    if not exact:
+        litert.require_rounded_products()
+    for lhs, rhs, dst in parameters(dsl.qasymm8, [(0.5, 0.25, 1.0), (0.375, 1.5, 0.5)] if exact else SCALES):
         inputs = [generator.Tensor(every(dsl.qasymm8)[None], own) for own in (lhs, rhs)]
         actual = backend.run(ops.concatenate, *inputs, axis=1, quantization=dst)
         assert_same(actual, "CONCATENATION", inputs, "ConcatenationOptions", axis=1)

@@ -260,7 +260,10 @@ def test_l2_normalize(backend, rng, dtype):
 @BYTES
 @pytest.mark.parametrize("mode", ["nearest", "bilinear"])
 @pytest.mark.parametrize("coordinates", ["asymmetric", "align_corners", "half_pixel"])
-def test_resize(backend, rng, dtype, mode, coordinates):
+@pytest.mark.parametrize("exact", [True, False], ids=["exact products", "rounded products"])
+def test_resize(backend, rng, dtype, mode, coordinates, exact):
+    if (dtype, mode, exact) == (U8, "bilinear", False):
+        litert.require_rounded_products()
     name, table = {
         "nearest": ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighborOptions"),
         "bilinear": ("RESIZE_BILINEAR", "ResizeBilinearOptions"),
@@ -272,6 +275,8 @@ def test_resize(backend, rng, dtype, mode, coordinates):
     rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
     for _ in ROUNDS:
         src, size = tensor((2, *integers(rng, 1, 14, 3)), dtype, rng), integers(rng, 1, 30, 2)
+        if exact:
+            size = tuple(2**power + (coordinates == "align_corners") for power in integers(rng, 0, 4, 2))
         ours = backend.run(ops.resize, src, size=size, mode=mode, coordinates=coordinates, rounding=rounding)
         assert_same(ours, litert.run(name, [operand(src), ints(*size)], ours.info, table, **options))
 
