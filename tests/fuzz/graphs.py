@@ -94,7 +94,9 @@ class RandomGraph:
         return [weights, self.file.constant(bias, (scales.astype("f4") * np.float32(q[0]), 0))]
 
     def add_convolution(self, x, shape, q, axis):
-        size, result, fields = self._sliding(shape, self.random.choice([1, 5, 8, shape[3]]))
+        # Tiles end raggedly in the most ways just past a multiple of their width.
+        ragged = 8 * self.random.randint(1, 6) + self.random.choice([1, 1, 2, 3, 5])
+        size, result, fields = self._sliding(shape, self.random.choice([1, 5, 8, shape[3], ragged, ragged]))
         weights = self._weights([result[3], size, size, shape[3]], 0, q, size * size * shape[3])
         return self.activated("CONV_2D", [x, *weights], result, "Conv2D", **fields)
 
