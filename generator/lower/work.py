@@ -55,6 +55,9 @@ def prepare(
     constants: Mapping[str, Array] | None = None,
     scheduler: Scheduler = default_schedule,
 ) -> Work:
+    if any(axis.extent == 0 for axis in trace.axes):
+        # Nothing runs, and the passes may take it that every element which a kernel reads exists.
+        trace = trace.with_roots([build.const(0, root.dtype) for root in trace.roots])
     in_place = any(buffer.role == "inout" for buffer in trace.buffers.values()) or any(
         len(trace.buffers[source].shape) == len(trace.buffers[target].shape)
         for source, target in trace.in_place_pairs()

@@ -6,7 +6,7 @@ import pytest
 
 from acl_gen import dsl
 
-from ...fuzz.running import Case, assert_right, run
+from ...fuzz.running import Case, assert_right, lower, run
 from ..texts import call_of
 
 CASES = {}
@@ -203,6 +203,11 @@ def dot_products_of_nothing(src, w, dst):
     dst[...] = dsl.sum(dot(src, w), src.axes[1])
 
 
+@case({"src": "h w: f32: 0 0", "bias": "w: f32: 1", "dst": "h w: f32: 0 0"}, constant=["bias"])
+def a_constant_repeated_over_an_empty_window(src, bias, dst):
+    dst[...] = src[...] + bias[...]
+
+
 @case(BYTES, constant=["w"])
 def a_dot_product_summed_over_its_axis_again(src, w, dst):
     dst[...] = dsl.sum(dot(src, w), src.axes[1:])
@@ -218,6 +223,13 @@ def run_all(backend):
 def test_it_matches_numpy(backend, name):
     run_all(backend)
     assert_right(CASES[backend, name])
+
+
+@pytest.mark.parametrize("target", ["neon", "opencl"])
+def test_an_empty_window_lowers_though_backends_do_not_build_it(target):
+    given = CASES["qemu", "a_constant_repeated_over_an_empty_window, bound"]
+    case = Case(given.kernel, given.calls, given.cpu, specialize=True)
+    assert lower(case, target), case.faults
 
 
 def test_reading_what_another_point_writes_is_refused():
