@@ -10,11 +10,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import DType, f64
-from acl_gen.dsl.dtypes import boolean
+from acl_gen.dsl import DType, evaluate, f64
+from acl_gen.dsl.dtypes import Array, boolean
 from acl_gen.dsl.graph import Node, Reduction, walk
 from acl_gen.dsl.trace import Trace
 
@@ -32,8 +33,16 @@ def _is_float_sum(node: Node) -> bool:
     return node.op == "reduce" and node.dtype.is_float and node.attr.kind in ("add", "mul")
 
 
+def error_bounds(trace: Trace, values: Mapping[str, Any], outputs: Mapping[str, Array]) -> dict[str, Array]:
+    """The bound for each element of each output, given the values that `evaluate.run` takes."""
+    bounds = {name: np.zeros(array.shape) for name, array in outputs.items()}
+    stored = {f"error of {name}": bound for name, bound in bounds.items()}
+    evaluate.run(_error_trace(trace), {**values, **stored})
+    return bounds
+
+
 @functools.lru_cache(maxsize=64)
-def error_trace(trace: Trace) -> Trace:
+def _error_trace(trace: Trace) -> Trace:
     """The trace that stores the bounds for each output NAME in the buffer "error of NAME"."""
     errors: dict[Node, Node | None] = {}
     _analyse([store.value for store in trace.stores], errors)

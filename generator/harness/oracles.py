@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, Tolerance, evaluate
+from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, Tolerance
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.operands import check_arguments
 from acl_gen.dsl.view import Storage
@@ -18,7 +18,7 @@ from ..project.subjects import at_authors_line
 from ..runtime.configured import Configured
 from ..runtime.registry import backend
 from ..runtime.tensor import Tensor
-from .bounds import error_trace
+from .bounds import error_bounds
 from .compare import Expected, as_type, magnitudes, slack_of, ulp
 from .problems import Problem
 from .results import Settings
@@ -98,7 +98,7 @@ class Oracle:
 
 def _bounds(problem: Problem, evaluated: list[Array]) -> list[Array]:
     call, views = problem.plan.launches[0]
-    bounds = {name: np.zeros(a.shape) for name, a in zip(problem.results.values(), evaluated, strict=True)}
+    outputs = dict(zip(problem.results.values(), evaluated, strict=True))
     arrays: dict[str, Any] = {
         n: problem.arrays[v.storage.position] for n, v in views.items() if v.storage.kind == "input"
     }
@@ -106,9 +106,7 @@ def _bounds(problem: Problem, evaluated: list[Array]) -> list[Array]:
         arrays[name] = np.broadcast_to(
             scales, [n.evaluate(call.values) for n in call.trace.buffers[name].shape]
         )
-    stored = {f"error of {name}": bound for name, bound in bounds.items()}
-    evaluate.run(error_trace(call.trace), call.values | arrays | stored)
-    return list(bounds.values())
+    return list(error_bounds(call.trace, call.values | arrays, outputs).values())
 
 
 def _kernel_call(reference: Callable[..., Any], problem: Problem) -> tuple[list[Any], dict[str, Any]]:

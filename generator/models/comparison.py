@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from acl_gen import dsl
-from acl_gen.dsl import evaluate
 from acl_gen.dsl.dtypes import Array
 
-from ..harness.bounds import error_trace, sums_floats
+from ..harness.bounds import error_bounds, sums_floats
 from ..runtime.backend import Backend
 from .program.layers import Block, Layer, Port, Program
 from .running import runner_for
@@ -46,8 +45,9 @@ def compare_layers(program: Program, memory: Mapping[Block, Array]) -> Iterator[
         errors = []
         for name in {store.buffer for store in layer.trace.stores}:
             found, wanted = (layer.view(name, each[layer.places[name].block]) for each in (memory, expected))
-            differs = _differs(found, wanted) and not _is_rounding(layer, name, memory, found, wanted)
-            errors.append((differs, _error(found, wanted)))
+            error = _error(found, wanted)
+            differs = error > _allowed(wanted) and not _is_rounding(layer, name, memory, found, wanted)
+            errors.append((differs, error))
         differs, error = max(errors)
         yield Comparison(position, layer, error, differs)
 
@@ -63,17 +63,19 @@ def _is_rounding(layer: Layer, name: str, memory: Mapping[Block, Array], found: 
     if wanted.dtype.kind != "f" or not sums_floats(layer.trace):
         return False
     arrays = layer.arrays(memory)
-    bounds = {
-        f"error of {store.buffer}": np.zeros(arrays[store.buffer].shape) for store in layer.trace.stores
-    }
-    evaluate.run(error_trace(layer.trace), arrays | bounds)
+    outputs = {store.buffer: arrays[store.buffer] for store in layer.trace.stores}
+    bound = error_bounds(layer.trace, arrays, outputs)[name]
     with np.errstate(all="ignore"):
-        explained = np.abs(found.astype(np.float64) - wanted) <= bounds[f"error of {name}"]
+        explained = np.abs(found.astype(np.float64) - wanted) <= bound
     return not _differs(np.where(explained, wanted, found), wanted)
 
 
 def _differs(found: Array, expected: Array) -> bool:
-    return _error(found, expected) > _OF_LARGEST.get(expected.dtype.name, 0)
+    return _error(found, expected) > _allowed(expected)
+
+
+def _allowed(expected: Array) -> float:
+    return _OF_LARGEST.get(expected.dtype.name, 0)
 
 
 def _error(found: Array, expected: Array) -> float:
