@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
+from .. import remainders
 from ..errors import need
 from ..graph import Graph, Tensor, constant
 from . import movement
@@ -22,21 +23,22 @@ def scaled(graph: Graph, x: Tensor, factor: float) -> Tensor:
 
 
 def truncated_remainder(graph: Graph, a: Tensor, b: Tensor) -> Tensor:
-    """Of integers. It has the sign of `a`."""
+    """Of integers or floats, and exact. It has the sign of `a`."""
+    if a.dtype.is_float:
+        return graph.apply(remainders.remainder, a, b)
     return graph.apply(ops.sub, a, graph.apply(ops.mul, graph.apply(ops.div, a, b), b))
 
 
 def floored(graph: Graph, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """Python's divmod."""
-    quotient = graph.apply(ops.div, a, b)
+    """Python's divmod, of integers or floats."""
     if a.dtype.is_float:
-        quotient = graph.apply(ops.floor, quotient)
-    else:
-        rest, zero = truncated_remainder(graph, a, b), constant(0, a.dtype)
-        signs = (graph.apply(ops.less, x, zero) for x in (rest, b))
-        inexact = graph.apply(ops.not_equal, rest, zero)
-        rounded_up = graph.apply(ops.logical_and, inexact, graph.apply(ops.not_equal, *signs))
-        quotient = graph.apply(ops.sub, quotient, movement.cast(graph, rounded_up, a.dtype))
+        quotient = graph.apply(remainders.floor_divide, a, b)
+        return quotient, graph.apply(remainders.remainder, a, b, floored=True)
+    rest, zero = truncated_remainder(graph, a, b), constant(0, a.dtype)
+    signs = (graph.apply(ops.less, x, zero) for x in (rest, b))
+    inexact = graph.apply(ops.not_equal, rest, zero)
+    rounded_up = graph.apply(ops.logical_and, inexact, graph.apply(ops.not_equal, *signs))
+    quotient = graph.apply(ops.sub, graph.apply(ops.div, a, b), movement.cast(graph, rounded_up, a.dtype))
     return quotient, graph.apply(ops.sub, a, graph.apply(ops.mul, quotient, b))
 
 
