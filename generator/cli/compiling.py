@@ -26,6 +26,7 @@ def compile_model(
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
     custom: model_options.CustomFiles = None,
+    output_tensors: model_options.OutputTensors = None,
     tuning: options.TuningFile = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
@@ -43,7 +44,7 @@ def compile_model(
 
         connection = find_device(device)
         settings, device = replace(settings, device=connection.properties), connection.identity
-    model = model_options.load(path, input_shapes, custom, fast_math)
+    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors)
     with options.tuner(tuning, [settings.target], settings.cpu, device) as tuner:
         settings = replace(settings, device=tuner.device or settings.device)
         library = library_of(model.program.with_traces(tuner.trace), settings)

@@ -28,6 +28,14 @@ CustomFiles = Annotated[
 FastMath = Annotated[
     bool, typer.Option("--fast-math", help="Allow one step of error in each quantized operator.")
 ]
+OutputTensors = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--output-tensor",
+        metavar="NAME",
+        help="End the model at this tensor, and leave out the nodes that it does not need. Repeatable.",
+    ),
+]
 
 
 def shapes(settings: list[str] | None) -> dict[str, tuple[int, ...]]:
@@ -50,9 +58,19 @@ def custom_subjects(files: list[Path] | None) -> list[Subject]:
     return [subject for file in files or () for subject in subjects_in(file).values()]
 
 
-def load(path: Path, input_shapes: list[str] | None, custom: list[Path] | None, fast_math: bool) -> Model:
+def load(
+    path: Path,
+    input_shapes: list[str] | None,
+    custom: list[Path] | None,
+    fast_math: bool,
+    output_tensors: list[str] | None = None,
+) -> Model:
     from ..models import load_model
 
     return load_model(
-        path, input_shapes=shapes(input_shapes), custom=custom_subjects(custom), fast_math=fast_math
+        path,
+        input_shapes=shapes(input_shapes),
+        custom=custom_subjects(custom),
+        fast_math=fast_math,
+        output_tensors=output_tensors or (),
     )

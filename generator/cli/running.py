@@ -39,6 +39,7 @@ def run_model(
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
     custom: model_options.CustomFiles = None,
+    output_tensors: model_options.OutputTensors = None,
 ) -> None:
     """Run a model on a backend."""
     import numpy as np
@@ -49,7 +50,7 @@ def run_model(
     from ..project.files import Kind, check_replaceable, write_file
     from ..runtime import registry
 
-    model = model_options.load(path, input_shapes, custom, fast_math)
+    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors)
     program = model.program
     if output:
         arrays.check_destination(output, program.outputs)

@@ -85,15 +85,18 @@ def load_model(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     custom: Sequence[Kernel | Operator] = (),
     fast_math: bool = False,
+    output_tensors: Sequence[str] = (),
 ) -> Model:
     """Read a .tflite, .circle or .onnx file.
 
     `input_shapes` fixes dynamic axes, by input name or position. `custom` kernels and operators stand for the
     custom operators of the same name. `fast_math` allows one step of error in each quantized operator.
+    `output_tensors` names the tensors to take as the outputs; only the nodes that lead to them are read.
     """
     file = Path(path)
+    names = [output_tensors] if isinstance(output_tensors, str) else [*map(str, output_tensors)]
     with about(file):
-        importer = importers.read(file, input_shapes or {}, custom, fast_math)
+        importer = importers.read(file, input_shapes or {}, custom, fast_math, names)
         if importer.unsupported:
             raise ModelError(importer.refusal(_MAX_LISTED))
         return Model([file, *importer.data_files], planned(importer.graph))

@@ -24,6 +24,7 @@ def read(
     input_shapes: Mapping[str, Sequence[int]],
     custom: Sequence[Kernel | Operator],
     fast_math: bool,
+    output_tensors: Sequence[str] = (),
 ) -> Importer:
     """The format is told by the content, whatever the file is called."""
     try:
@@ -38,6 +39,6 @@ def read(
         module = importlib.import_module(".tflite" if content[4:8] in _FLATBUFFERS else ".onnx", __name__)
     except ModuleNotFoundError as error:
         raise MissingToolError(f"{path} needs {error.name}; run `pip install 'acl-gen[models]'`") from None
-    importer = Importer(Graph(fast_math=fast_math), input_shapes, custom)
+    importer = Importer(Graph(fast_math=fast_math), input_shapes, custom, output_tensors)
     module.read(importer, content, path.parent)
     return importer

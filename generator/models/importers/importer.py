@@ -14,6 +14,7 @@ from acl_gen.dsl import Error, Kernel, KernelError, Operator
 
 from ..errors import ModelError, need, printable
 from ..graph import Graph, Origin, Tensor
+from .wiring import Wiring
 
 # What reading a field that is absent, or of the wrong type or length, ends in.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -37,13 +38,25 @@ class Unsupported(NamedTuple):
 
 class Importer:
     def __init__(
-        self, graph: Graph, input_shapes: Mapping[str, Sequence[int]], custom: Sequence[Kernel | Operator]
+        self,
+        graph: Graph,
+        input_shapes: Mapping[str, Sequence[int]],
+        custom: Sequence[Kernel | Operator],
+        output_tensors: Sequence[str] = (),
     ) -> None:
         self.graph = graph
         self.unsupported: list[Unsupported] = []
         self.data_files: list[Path] = []  # that the model refers to
         self.input_shapes = {str(key): shape for key, shape in input_shapes.items()}
         self._custom = {_plain(subject.name): subject for subject in custom}
+        self.output_tensors = output_tensors
+        self.wiring = Wiring()
+        self.converted: dict[int, tuple[Origin, Sequence[Tensor]]] = {}  # each node's outputs, by position
+
+    def cut(self, whole: Wiring) -> Wiring:
+        """The part of the file to read: all of it, or what leads to the tensors that were asked for."""
+        self.wiring = whole.cut_at(self.output_tensors) if self.output_tensors else whole
+        return self.wiring
 
     def shapes_of(self, inputs: Sequence[tuple[str, Sequence[int | None] | None]]) -> list[tuple[int, ...]]:
         """The shape of each input: the one given for its name or place, or else the declared one."""
@@ -87,7 +100,9 @@ class Importer:
         self.graph.origins = (origin,)
         try:
             with np.errstate(all="ignore"):
-                return convert()
+                results = convert()
+            self.converted[position] = origin, results
+            return results
         except KernelError:
             raise
         except Error as error:

@@ -17,6 +17,7 @@ from acl_gen import dsl
 from ...errors import MAX_NODES, ModelError, need, printable
 from ...graph import Origin, Tensor
 from ..importer import CONTROL_FLOW, Importer
+from ..wiring import Wires, Wiring
 from . import arithmetic, einsum, layers, quantizing, rearranging, reducing, resizing, schemas
 from .operation import Converter, Operation, custom
 from .tensors import element_type, stored
@@ -82,12 +83,19 @@ class _Reader:
             info = dsl.TensorInfo(shape, element_type(value.type.tensor_type.elem_type))
             self.values[value.name] = Tensor(str(value.name), info)
             self.graph.inputs.append(self.values[value.name])
-        for position, node in enumerate(self.main.node):
-            self.node(position, node)
+        wiring = self.importer.cut(self.wiring())
+        for position in wiring.nodes:
+            self.node(position, self.main.node[position])
         if not self.importer.unsupported:
-            self.graph.outputs = [self.tensor(value.name) for value in self.main.output]
-            self.graph.output_names = [str(value.name) for value in self.main.output]
+            self.graph.outputs = [self.tensor(name) for name in wiring.outputs]
+            self.graph.output_names = [str(name) for name in wiring.outputs]
             quantizing.describe_ports(self.graph)
+
+    def wiring(self) -> Wiring:
+        nodes = {at: Wires(list(node.input), list(node.output)) for at, node in enumerate(self.main.node)}
+        names = [*self.values, *self.initializers, *(name for n in nodes.values() for name in n.outputs)]
+        outputs = [value.name for value in self.main.output]
+        return Wiring({name: str(name) for name in names if name}, nodes, outputs)
 
     def tensor(self, name: str) -> Tensor:
         if name not in self.values:

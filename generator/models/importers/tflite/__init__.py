@@ -15,6 +15,7 @@ from acl_gen import dsl
 from ...errors import MAX_NODES, ModelError, need, printable
 from ...graph import Origin, Tensor, constant
 from ..importer import CONTROL_FLOW, MALFORMED, Importer
+from ..wiring import Wires, Wiring
 from . import arithmetic, layers, rearranging
 from .operation import Converter, Operation, circle, custom, names_of
 from .sparse import densified
@@ -83,11 +84,17 @@ class _Reader:
         for index, shape in zip(inputs, self.importer.shapes_of(declared), strict=True):
             self.graph.inputs.append(Tensor(self.name(index), self.info(index, shape)))
             self.values[index] = self.graph.inputs[-1]
-        for position, operator in enumerate(self.main.operators or ()):
-            self.node(position, operator)
+        wiring = self.importer.cut(self.wiring())
+        for position in wiring.nodes:
+            self.node(position, self.main.operators[position])
         if not self.importer.unsupported:
-            self.graph.outputs = [self.tensor(index) for index in _entries(self.main.outputs)]
-            self.graph.output_names = [self.name(index) for index in _entries(self.main.outputs)]
+            self.graph.outputs = [self.tensor(index) for index in wiring.outputs]
+            self.graph.output_names = [self.name(index) for index in wiring.outputs]
+
+    def wiring(self) -> Wiring:
+        names = {index: self.name(index) for index in range(len(self.main.tensors or ()))}
+        nodes = [Wires(_entries(each.inputs), _entries(each.outputs)) for each in self.main.operators or ()]
+        return Wiring(names, dict(enumerate(nodes)), _entries(self.main.outputs))
 
     def name(self, index: int) -> str:
         return _text(_entry(self.main.tensors, index, "tensor").name)[:200] or f"tensor_{index}"
