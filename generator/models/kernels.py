@@ -24,10 +24,11 @@ def broadcast(plan: dsl.Plan, src: dsl.View, *, shape: tuple[int, ...]) -> None:
     },
     dtypes=ALL,
 )
-def gather(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor) -> None:
-    """A negative index counts from the end, and one that is out of range gives zero."""
+def gather(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor, from_end: bool = True) -> None:
+    """With `from_end` a negative index counts from the end. One that is out of range gives zero."""
     outer, n, inner = dst.axes
-    dst[outer, n, inner] = src.border("constant")[outer, _from_start(indices[n], src.shape[1]), inner]
+    entry = _from_start(indices[n], src.shape[1], from_end)
+    dst[outer, n, inner] = src.border("constant")[outer, entry, inner]
 
 
 @dsl.kernel(
@@ -53,18 +54,46 @@ def gather_along(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor) -> None:
     dtypes=ALL,
     static=["extents"],
 )
-def gather_points(src: dsl.Tensor, points: dsl.Tensor, dst: dsl.Tensor, extents: tuple[int, ...]) -> None:
+def gather_points(
+    src: dsl.Tensor, points: dsl.Tensor, dst: dsl.Tensor, extents: tuple[int, ...], from_end: bool = True
+) -> None:
     """As gather, where the entries lie in a grid of `extents`."""
     outer, n, inner = dst.axes
     entry = dsl.constant(0, dsl.s32)
     for part, extent in enumerate(extents):
-        index = _from_start(points.border("checked")[outer, n, part], extent)
+        index = _from_start(points.border("checked")[outer, n, part], extent, from_end)
         entry = dsl.where((entry >= 0) & (index >= 0) & (index < extent), entry * extent + index, -1)
     dst[outer, n, inner] = src.border("constant")[outer, entry, inner]
 
 
-def _from_start(index: dsl.Value, extent: dsl.Value | int) -> dsl.Value:
-    return dsl.where(index < 0, index + extent, index)
+def _from_start(index: dsl.Value, extent: dsl.Value | int, from_end: bool = True) -> dsl.Value:
+    return dsl.where(index < 0, index + extent, index) if from_end else index
+
+
+@dsl.kernel(
+    operands={"points": dsl.Input("n part"), "dst": dsl.Output("one")},
+    dtypes=[dsl.s32],
+    static=["extents"],
+    name="index_outside",
+)
+def _index_outside(
+    points: dsl.Tensor, dst: dsl.Tensor, extents: tuple[int, ...], from_end: bool = True
+) -> None:
+    n = points.axes[0]
+    found = dsl.constant(0, dsl.u32)
+    for part, extent in enumerate(extents):
+        index = points.border("checked")[n, part]
+        is_inside = (index >= (-extent if from_end else 0)) & (index < extent)
+        found = dsl.maximum(found, dsl.where(is_inside, 0, index).view(dsl.u32))
+    dst[dst.axes] = dsl.max(found, n).view(dsl.s32)
+
+
+@dsl.operator()
+def index_outside(plan: dsl.Plan, points: dsl.View, *, extents: tuple[int, ...], from_end: bool) -> None:
+    """One index that lies outside its extent, or 0 if none does. The indices take the extents in turn."""
+    rows = points.reshape((points.info.size // len(extents), len(extents)))
+    assert rows
+    plan.launch(_index_outside, rows, plan.output((1,), dsl.s32), extents=extents, from_end=from_end)
 
 
 @dsl.kernel(

@@ -13,36 +13,61 @@ from acl_gen.dsl import ops
 from .. import kernels
 from ..errors import MAX_SCATTERED, need
 from ..graph import Graph, Tensor, constant
-from .movement import axis_of, cast, known, sliced
+from .movement import axis_of, broadcast, cast, known, sliced
 
 
-def _check_indices(indices: Tensor, extents: Sequence[int]) -> None:
-    """With several extents, the last axis of `indices` has an entry for each."""
+def _check_indices(indices: Tensor, extents: Sequence[int], from_end: bool = True) -> None:
+    """With several extents, the last axis of `indices` has an entry for each.
+
+    Indices that are not constant are checked when the model runs, by `program.index_checks`.
+    """
     need(indices.dtype.storage.is_integer, "its indices cannot be floats")
+    need(all(extents) or not indices.info.size, f"every index lies outside the extents {tuple(extents)}")
     if indices.data is not None:
-        inside = (indices.data >= np.negative(extents)) & (indices.data < extents)
+        inside = (indices.data >= (np.negative(extents) if from_end else 0)) & (indices.data < extents)
         need(inside.all(), f"an index lies outside the extents {tuple(extents)}")
 
 
 def _as_s32(graph: Graph, indices: Tensor, shape: Sequence[int]) -> Tensor:
-    return cast(graph, graph.reshape(indices, shape), dsl.s32)
+    """A wide index saturates, so that it cannot wrap back into range."""
+    indices = graph.reshape(graph.retype(indices, indices.dtype.storage), shape)
+    if indices.data is not None or indices.dtype == dsl.s32:
+        return cast(graph, indices, dsl.s32)
+    return graph.apply(ops.cast, indices, dtype=dsl.s32, overflow="saturate")
 
 
 def _around(shape: Sequence[int], first: int, stop: int) -> tuple[int, int, int]:
     return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
 
 
-def take(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """As numpy's."""
+def take(graph: Graph, tensor: Tensor, indices: Tensor, axis: int, *, from_end: bool = True) -> Tensor:
+    """As numpy's. Without `from_end` a negative index is out of range."""
     axis = axis_of(axis, tensor.rank)
-    _check_indices(indices, [tensor.shape[axis]])
+    _check_indices(indices, [tensor.shape[axis]], from_end)
     shape = (*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :])
     if indices.data is not None and indices.info.size == 1:
         start = indices.data.item() % tensor.shape[axis]
         return graph.reshape(sliced(graph, tensor, {axis: slice(start, start + 1)}), shape)
     table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
     flat = _as_s32(graph, indices, (indices.info.size,))
-    return graph.reshape(graph.apply(kernels.gather, table, flat), shape)
+    return graph.reshape(graph.apply(kernels.gather, table, flat, from_end=from_end), shape)
+
+
+def take_in_batches(graph: Graph, tensor: Tensor, indices: Tensor, axis: int, batch_axes: int) -> Tensor:
+    """As `take`, with indices of its own for each entry of the first `batch_axes` axes. None is negative."""
+    axis, batch = axis_of(axis, tensor.rank), tensor.shape[:batch_axes]
+    fits = 0 <= batch_axes <= min(axis, indices.rank) and indices.shape[:batch_axes] == batch
+    need(fits, f"indices of shape {indices.shape} do not share {batch_axes} axes with shape {tensor.shape}")
+    _check_indices(indices, [tensor.shape[axis]], from_end=False)
+    batches, between, _ = _around(tensor.shape, batch_axes, axis)
+    count = math.prod(indices.shape[batch_axes:])
+    places = broadcast(graph, _as_s32(graph, indices, (batches, 1, count)), (batches, between, count))
+    points = graph.reshape(places, (batches * between, count, 1))
+    table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
+    taken = graph.apply(kernels.gather_points, table, points, extents=(tensor.shape[axis],), from_end=False)
+    return graph.reshape(
+        taken, (*tensor.shape[:axis], *indices.shape[batch_axes:], *tensor.shape[axis + 1 :])
+    )
 
 
 def take_along_axis(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) -> Tensor:
@@ -58,7 +83,9 @@ def take_along_axis(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) ->
     return graph.reshape(graph.apply(kernels.gather_along, table, places), indices.shape)
 
 
-def _indexed_extents(tensor: Tensor, points: Tensor, batch_axes: int) -> tuple[int, ...]:
+def _indexed_extents(
+    tensor: Tensor, points: Tensor, batch_axes: int, from_end: bool = True
+) -> tuple[int, ...]:
     fits = (
         0 <= batch_axes < points.rank
         and 0 < points.shape[-1] <= tensor.rank - batch_axes
@@ -66,17 +93,19 @@ def _indexed_extents(tensor: Tensor, points: Tensor, batch_axes: int) -> tuple[i
     )
     need(fits, f"indices of shape {points.shape} do not suit shape {tensor.shape}")
     extents = tensor.shape[batch_axes : batch_axes + points.shape[-1]]
-    _check_indices(points, extents)
+    _check_indices(points, extents, from_end)
     return extents
 
 
-def take_points(graph: Graph, tensor: Tensor, points: Tensor, batch_axes: int = 0) -> Tensor:
+def take_points(
+    graph: Graph, tensor: Tensor, points: Tensor, batch_axes: int = 0, *, from_end: bool = True
+) -> Tensor:
     """The last axis of `points` holds an index for each of the tensor's axes after the batch."""
-    extents = _indexed_extents(tensor, points, batch_axes)
+    extents = _indexed_extents(tensor, points, batch_axes, from_end)
     stop = batch_axes + len(extents)
     table = graph.reshape(tensor, _around(tensor.shape, batch_axes, stop))
     places = _as_s32(graph, points, _around(points.shape, batch_axes, points.rank - 1))
-    taken = graph.apply(kernels.gather_points, table, places, extents=extents)
+    taken = graph.apply(kernels.gather_points, table, places, extents=extents, from_end=from_end)
     return graph.reshape(taken, (*points.shape[:-1], *tensor.shape[stop:]))
 
 

@@ -43,6 +43,7 @@ def header_values(program: Program, settings: Settings) -> dict[str, Any]:
         "inputs": [*map(_described, program.inputs)],
         "outputs": [*map(_described, program.outputs)],
         "arena_bytes": program.arena_bytes,
+        "index_check_count": len(program.index_checks),
     }
 
 

@@ -53,6 +53,7 @@ class Linked(Generic[_Routine]):
     steps: list[Step[_Routine]]
     kernels: list[_Routine]
     weights: Weights
+    index_faults: Address | None
 
     @property
     def helpers(self) -> list[str]:
@@ -82,4 +83,5 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
                     bases[block] = Address("weights", weights.add(label, block.data))
                 addresses[argument.name] = bases[block]._replace(offset=bases[block].offset + offset)
         steps.append(Step(layer, kernel.name, routine, addresses))
-    return Linked(program, steps, [*kernels.values()], weights)
+    faults = bases[program.index_faults] if program.index_faults else None
+    return Linked(program, steps, [*kernels.values()], weights, faults)

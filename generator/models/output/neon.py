@@ -45,6 +45,7 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
         helpers=linked.helpers,
         kernels=[kernel.text for kernel in linked.kernels],
         calls=[_call(at, step, name) for at, step in enumerate(linked.steps)],
+        index_faults=linked.index_faults and _pointer(linked.index_faults, "const int32_t *", name),
     )
     files = {
         f"{name}.h": render("models/neon.h.j2", **values),

@@ -12,7 +12,7 @@ from ...project.cmake import Library
 from ..program.arena import aligned
 from ..program.layers import Layer, Program
 from .description import header_values, summary
-from .linking import Linked, Step, link
+from .linking import Address, Linked, Step, link
 from .settings import Settings
 from .weights import literal
 
@@ -36,12 +36,14 @@ class Memory:
         """For each pair of a kernel's arguments: whether it is in the weights, and its offset in elements."""
         found = []
         for argument in step.routine.arguments[::2]:
-            space, offset, position = step.addresses[argument.name]
+            address = step.addresses[argument.name]
             assert argument.dtype
-            found.append(
-                (space == "weights", (self.offsets[space][position] + offset) // argument.dtype.size)
-            )
+            found.append((address.space == "weights", self.offset_of(address) // argument.dtype.size))
         return found
+
+    def offset_of(self, address: Address) -> int:
+        """In bytes, from the start of its buffer."""
+        return self.offsets[address.space][address.position] + address.offset
 
 
 class _Launch(NamedTuple):
@@ -66,6 +68,7 @@ def library(linked: Linked[opencl.Routine], settings: Settings) -> Library:
     launches = [_Launch(summary(at, s.layer), s, memory.operands(s)) for at, s in enumerate(linked.steps)]
     source = opencl.program(linked.kernels, f"/* {values['banner']} */")
     values |= {"memory": memory, "launches": launches, "weights": linked.weights, "program": linked.program}
+    values["index_faults"] = linked.index_faults and memory.offset_of(linked.index_faults)
     values["mark"] = f"source_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
     files = {
         f"{name}.h": render("models/opencl.h.j2", **values),

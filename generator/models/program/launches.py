@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from acl_gen.dsl import Plan, build, operators, ops
+from acl_gen.dsl import Plan, build, operators, ops, s32
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node as Expression
 from acl_gen.dsl.plan import Launch
@@ -13,6 +13,7 @@ from acl_gen.dsl.trace import Buffer
 from acl_gen.dsl.view import Storage, View
 
 from ..graph import Graph, Node, Origin, Tensor
+from .index_checks import planned_checks
 from .layers import Block, Layer, Place, Port, Program
 from .naming import tidied
 
@@ -22,7 +23,12 @@ _SMALL_BYTES = 16 << 10
 
 def launches(graph: Graph, *, split_concatenations: bool) -> Program:
     builder = _Builder(graph)
+    checked = {node: (at, check, plan) for at, (node, check, plan) in enumerate(planned_checks(graph))}
+    faults = Block("index faults", "arena", len(checked) * s32.size)
     for node in graph.nodes:
+        if node in checked:
+            at, _, plan = checked[node]
+            builder.add(plan, replace(node, inputs=node.inputs[1:]), [Place(faults, at * s32.size)])
         if node.plan is None:
             builder.blocks[node.result] = builder.block(node.source)
         elif split_concatenations and node.operator is ops.concatenate and builder.pays_to_split(node):
@@ -34,7 +40,13 @@ def launches(graph: Graph, *, split_concatenations: bool) -> Program:
         outputs.append(Port(name, tensor.info, Block(name, "output", tensor.info.nbytes)))
         plan = operators.plan(ops.copy, [tensor.info])
         builder.add(plan, Node(ops.copy, (tensor,), (), {}, ()), [Place(outputs[-1].block)])
-    return Program(builder.inputs, tuple(outputs), tuple(builder.layers))
+    return Program(
+        builder.inputs,
+        tuple(outputs),
+        tuple(builder.layers),
+        index_checks=tuple(check for _, check, _ in checked.values()),
+        index_faults=faults if checked else None,
+    )
 
 
 class _Builder:

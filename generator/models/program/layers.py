@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -17,6 +17,7 @@ from acl_gen.dsl.trace import Buffer, Trace
 
 from ..constants import strided
 from ..graph import Origin
+from .index_checks import IndexCheck
 
 
 @dataclass(eq=False)
@@ -141,6 +142,8 @@ class Program:
     outputs: tuple[Port, ...]
     layers: tuple[Layer, ...]
     offsets: Mapping[Block, int] = field(default_factory=dict)  # in the arena
+    index_checks: tuple[IndexCheck, ...] = ()
+    index_faults: Block | None = None  # what each check leaves; it is read after the last layer
 
     @property
     def arena_bytes(self) -> int:
@@ -152,6 +155,14 @@ class Program:
     def empty_outputs(self) -> list[Array]:
         return [np.zeros(port.info.shape, port.info.dtype.numpy) for port in self.outputs]
 
+    def memory_in(
+        self, arena: Array, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> dict[Block, Array]:
+        """The array that holds each block during a run."""
+        memory = {block: arena[offset : offset + block.nbytes] for block, offset in self.offsets.items()}
+        ports = zip(self.inputs + self.outputs, [*inputs, *outputs], strict=True)
+        return memory | {port.block: array for port, array in ports}
+
     def lifetimes(self) -> dict[Block, range]:
         """The layers during which each block of the arena holds values."""
         found: dict[Block, range] = {}
@@ -159,4 +170,6 @@ class Program:
             for block, _ in layer.places.values():
                 if block.kind == "arena":
                     found[block] = range(found[block].start if block in found else at, at + 1)
+        if self.index_faults:
+            found[self.index_faults] = range(found[self.index_faults].start, len(self.layers))
         return found

@@ -11,6 +11,7 @@ import numpy as np
 from acl_gen.dsl.dtypes import Array
 
 from ...runtime.backend import Backend
+from ..program.index_checks import refuse_faults
 from ..program.layers import Program
 
 Runner = Callable[[Sequence[Array]], list[Array]]
@@ -28,10 +29,9 @@ def runner_for(program: Program, backend: Backend) -> Runner:
 def evaluate(program: Program, inputs: Sequence[Array]) -> list[Array]:
     """In numpy, and in the arena as it is planned."""
     outputs = program.empty_outputs()
-    arena = np.zeros(program.arena_bytes, np.uint8)
-    memory = {block: arena[offset : offset + block.nbytes] for block, offset in program.offsets.items()}
-    ports = zip(program.inputs + program.outputs, [*inputs, *outputs], strict=True)
-    memory |= {port.block: array for port, array in ports}
+    memory = program.memory_in(np.zeros(program.arena_bytes, np.uint8), inputs, outputs)
     for layer in program.layers:
         layer.evaluate(memory)
+    if program.index_faults:
+        refuse_faults(program.index_checks, memory[program.index_faults])
     return outputs

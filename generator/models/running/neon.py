@@ -14,7 +14,10 @@ from ...runtime.neon_backend import NeonBackend
 from ...runtime.tensor import aligned_bytes
 from ..output import Settings, library_of
 from ..program.arena import ALIGNMENT
+from ..program.index_checks import refuse_faults
 from ..program.layers import Program
+
+_INDEX_OUT_OF_RANGE = 3  # as in the header
 
 
 class Compiled:
@@ -40,5 +43,9 @@ class Compiled:
         call = (fields[0], fields[len(inputs)], arena.ctypes.data if arena.size else 0)
         request = Request(self._library, self._entry, [call], spans, fields, returns_status=False)
         reply = self._machine.call(request)
+        if reply.code == _INDEX_OUT_OF_RANGE:
+            assert program.index_faults
+            memory = program.memory_in(arena, inputs, outputs)
+            refuse_faults(program.index_checks, memory[program.index_faults])
         assert not reply.code, f"{self._entry} refused its arguments"
         return outputs

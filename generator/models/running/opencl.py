@@ -16,6 +16,7 @@ from ...runtime.opencl_launches import STEM
 from ...runtime.opencl_tensor import upload
 from ..output import Settings
 from ..output.opencl import Memory, lowered
+from ..program.index_checks import refuse_faults
 from ..program.layers import Program
 
 
@@ -26,7 +27,7 @@ class Compiled:
         linked, connection = lowered(program, Settings(device=backend.device)), backend.connection
         routines = {r.name: replace(r, text=r.text.replace(r.name, STEM)) for r in linked.kernels}
         backend.build([*routines.values()])
-        self._launches = []
+        self._launches, self._index_faults = [], linked.index_faults
         with connection.reporting():
             self._tensors = connection.buffer(self._memory.size)
             self._weights = upload(connection, np.frombuffer(linked.weights.tobytes(), np.uint8))
@@ -53,5 +54,10 @@ class Compiled:
                 self._backend.note(events[-1])
             if taken.size:
                 cl.enqueue_copy(connection.queue, taken, self._tensors, src_offset=given.size)
+            if self._index_faults:
+                faults = np.empty(len(self._program.index_checks), np.int32)
+                offset = self._memory.offset_of(self._index_faults)
+                cl.enqueue_copy(connection.queue, faults, self._tensors, src_offset=offset)
+                refuse_faults(self._program.index_checks, faults)
         ports = zip(self._program.outputs, offsets["outputs"], strict=True)
         return [np.ndarray(port.info.shape, port.info.dtype.numpy, staged, offset) for port, offset in ports]

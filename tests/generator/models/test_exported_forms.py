@@ -59,14 +59,6 @@ def test_masks_and_gathers(backend, tmp_path):
     agree(backend, file.save(tmp_path / "m.onnx", *outputs), scores, places, points)
 
 
-def test_a_point_outside_gives_zero(tmp_path):
-    file = Onnx()
-    file.add("GatherND", np.float32([[1, 2, 3], [4, 5, 6]]), file.input((4, 2), "int64"))
-    model = generator.load_model(file.save(tmp_path / "m.onnx"))
-    (found,) = generator.backend("numpy").run(model, np.int64([[0, 3], [1, -4], [-3, 1], [1, 0]]))
-    assert found.tolist() == [0, 0, 0, 4]
-
-
 def test_cumulative_sums(tmp_path):
     file, inputs = Onnx(), [floats(length, 2) for length in (1, 2, 8, 9)]
     for x, exclusive, reverse in itertools.product([file.input(x.shape) for x in inputs], (0, 1), (0, 1)):

@@ -133,8 +133,12 @@ def _concatenation(op: Operation) -> Tensor:
 
 
 def _gather(op: Operation) -> Tensor:
-    need(not op.option("batchDims"), "batch_dims is not supported")
-    return gathering.take(op.graph, op[0], op[1], op.option("axis"))
+    batch_axes = op.option("batchDims")
+    if not batch_axes:
+        return gathering.take(op.graph, op[0], op[1], op.option("axis"), from_end=False)
+    if batch_axes < 0:
+        batch_axes += op[1].rank
+    return gathering.take_in_batches(op.graph, op[0], op[1], op.option("axis"), batch_axes)
 
 
 def _range(op: Operation) -> Tensor:
@@ -155,11 +159,11 @@ CONVERTERS: dict[str, Converter] = {
     "CONCATENATION": _concatenation,
     "DENSIFY": lambda op: op[0],  # it was made dense as it was read
     "DEPTH_TO_SPACE": lambda op: movement.depth_to_space(op.graph, op[0], op.option("blockSize")),
-    "EMBEDDING_LOOKUP": lambda op: gathering.take(op.graph, op[1], op[0], 0),
+    "EMBEDDING_LOOKUP": lambda op: gathering.take(op.graph, op[1], op[0], 0, from_end=False),
     "EXPAND_DIMS": lambda op: movement.unsqueeze(op.graph, op[0], op.integers(1, "axis")),
     "FILL": lambda op: movement.broadcast(op.graph, op[1], op.integers(0, "shape")),
     "GATHER": _gather,
-    "GATHER_ND": lambda op: gathering.take_points(op.graph, op[0], op[1]),
+    "GATHER_ND": lambda op: gathering.take_points(op.graph, op[0], op[1], from_end=False),
     "MIRROR_PAD": _mirror_pad,
     "PACK": _pack,
     "PAD": _pad,
