@@ -135,7 +135,8 @@ class Trace:
     def in_place_pairs(self) -> frozenset[tuple[str, str]]:
         """The (input, output) pairs that may be the same memory: each point reads only where it writes."""
         units = {name: 0 for name, extent in self.axes if extent == 1}
-        accesses = [node.attr for node in self.nodes() if node.op == "load"] + list(self.stores)
+        loads = [node.attr for node in self.nodes() if node.op == "load"]
+        accesses = [load for load in loads if self.buffers[load.buffer].role == "input"] + list(self.stores)
         places: dict[str, set[tuple[Poly, ...]]] = {name: set() for name in self.buffers}
         for access in accesses:
             places[access.buffer].add(tuple(at.substitute(units) for at in access.position))

@@ -10,12 +10,12 @@ import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from . import build
 from .dtypes import DType, f32
 from .errors import ArgumentError, Error, KernelError
 from .graph import Axis, walk
 from .kernels import Kernel
 from .operands import DST, SRC, SRC_VEC, OperandDeclaration, Parameter
+from .ordering import check_order
 from .poly import poly
 from .recorder import Recorder
 from .tensor import Tensor
@@ -114,23 +114,8 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
         declaration=kernel.declaration,
     )
     _check_size(kernel, trace)
-    _check_order(kernel, trace)
+    check_order(kernel, trace)
     return trace
-
-
-def _check_order(kernel: Kernel, trace: Trace) -> None:
-    """Points run in any order, so none may read what another is sure to write."""
-    reads = [node.attr for node in trace.nodes() if node.op == "load"]
-    for store in (store for store in trace.stores if store.condition is build.TRUE):
-        shape = trace.buffers[store.buffer].shape
-        for read in (read for read in reads if read.buffer == store.buffer):
-            pairs = [(a, b) for a, b, n in zip(store.position, read.position, shape, strict=True) if n != 1]
-            apart = any(not a.symbols and not b.symbols and a != b for a, b in pairs)
-            if not apart and any(a.symbols and a != b for a, b in pairs):
-                raise kernel.error(
-                    f"{store.buffer} is read at elements that are written in no fixed order",
-                    "declare an input and an output in the place of the dsl.InOut",
-                )
 
 
 def _check_size(kernel: Kernel, trace: Trace) -> None:

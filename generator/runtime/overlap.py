@@ -32,7 +32,7 @@ def check_overlap(
             for earlier, target in written:
                 if earlier != storage and _meet(target, operand):
                     raise ArgumentError(
-                        f"{names[earlier]} overlaps {names[storage]}, which this operator uses after it "
+                        f"{_overlapping(earlier, storage, names)}, which this operator uses after it "
                         "starts to write; give the output its own memory"
                     )
         for name, target in seen.items():
@@ -41,18 +41,33 @@ def check_overlap(
                 continue
             if not is_distinct(target.info):
                 raise ArgumentError(
-                    f"the elements of {names[storage]} overlap one another: its strides are "
+                    f"the elements of {names[storage]} may overlap one another: its strides are "
                     f"{target.info.strides}; give the output its own memory"
                 )
             for other, operand in seen.items():
                 if other == name or not _meet(target, operand):
                     continue
-                pair = f"{names[storage]} overlaps {names[views[other].storage]}"
-                if (other, name) not in _in_place_pairs(call.trace):
+                # The pairs are those of the code for any shape, which the C library checks and documents.
+                may_overwrite = (other, name) in _in_place_pairs(call.variant.trace())
+                if may_overwrite and _coincide(target, operand):
+                    continue
+                if views[other].storage == storage:
+                    raise ArgumentError(
+                        f"it launches {call.variant.kernel.name} with {name} and {other} in the same memory, "
+                        "where that kernel cannot run in place; pass one of them through plan.temporary()"
+                    )
+                pair = _overlapping(storage, views[other].storage, names)
+                if not may_overwrite:
                     raise ArgumentError(f"{pair}, and cannot be written over it; give it its own memory")
-                if not _coincide(target, operand):
-                    raise ArgumentError(f"{pair} in part; in place, they must be the very same elements")
+                raise ArgumentError(f"{pair} in part; in place, they must be the very same elements")
             written.append((storage, target))
+
+
+def _overlapping(written: Storage, other: Storage, names: Mapping[Storage, str]) -> str:
+    """An operator's output is called dst, and so may one of its inputs be."""
+    if names[written] == names[other]:
+        return f"the {written.kind} overlaps the {other.kind} that is called {names[other]}"
+    return f"{names[written]} overlaps {names[other]}"
 
 
 def _meet(first: Operand, second: Operand) -> bool:
