@@ -17,6 +17,8 @@ from .trace import Trace
 
 # The most elements that one step of a reduction holds in memory.
 _CHUNK = 1 << 22
+# The same for a reduction around others. It is small, so that a large inner sum keeps its whole length.
+_OUTER_CHUNK = 1 << 16
 _UFUNCS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
@@ -115,8 +117,8 @@ class _Scope:
         in_order = node.dtype == f64 and kind in ("add", "mul")
         factors = body.args if kind == "add" and body.op == "mul" and not in_order else (body,)
         size = max(math.prod(self._axes.get(name, 1) for name in factor.free) for factor in factors)
-        nested = any(inner.op == "reduce" for inner in walk([body], lambda inner: axis.name in inner.free))
-        step = 1 if nested else max(1, _CHUNK // size)
+        inner_terms = self._inner_terms(body, axis.name)
+        step = max(1, _CHUNK // size if inner_terms == 1 else _OUTER_CHUNK // (size * inner_terms))
         total: Any = build.identity(kind, node.dtype).array.astype(wide)
         extent = self.number(axis.extent)
         with np.errstate(all="ignore"):
@@ -137,6 +139,15 @@ class _Scope:
                     partial = np.where(partial == 0, np.where(negative, -0.0, 0.0), partial)
                 total = MEANING[kind](total, partial)
             return np.asarray(total).astype(node.dtype.numpy)
+
+    def _inner_terms(self, body: Node, axis: str) -> int:
+        """The terms of the longest nest of reductions that `body` has to compute for each step of `axis`."""
+        terms: dict[Node, int] = {}
+        for node in walk([body], lambda node: axis in node.free):
+            terms[node] = max((terms.get(arg, 1) for arg in node.args), default=1)
+            if node.op == "reduce":
+                terms[node] *= max(1, self.number(node.attr.axis.extent))
+        return terms.get(body, 1)
 
     def _spread(self, node: Node) -> Array:
         """The value with every dimension present, and the latest axis at its full length."""
