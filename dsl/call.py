@@ -110,10 +110,9 @@ def _call(
         elif source.kind in ("valid_start", "valid_end"):
             region = _as_seen(trace.buffers[source.owner], infos[source.owner]).valid
             values[name] = region[source.path[0]][source.kind == "valid_end"]
-    for condition, message in trace.requirements:
-        if not evaluate.evaluate(condition, values):
-            involved = ", ".join(f"{name} = {values[name]}" for name in sorted(condition.free))
-            raise ArgumentError(f"{message} ({involved})" if involved else message)
+    if unmet := evaluate.first_unmet(trace.requirements, values):
+        involved = ", ".join(f"{name} = {values[name]}" for name in sorted(unmet.condition.free))
+        raise ArgumentError(f"{unmet.message} ({involved})" if involved else unmet.message)
 
     for member in members:
         buffer = trace.buffers[member.name]

@@ -11,9 +11,9 @@ import numpy as np
 from . import build
 from .dtypes import Array, f64
 from .graph import Node, walk
-from .poly import Poly
+from .poly import Apply, Poly
 from .primitives import MEANING, compute
-from .trace import Trace
+from .trace import Requirement, Trace
 
 # The most elements that one step of a reduction holds in memory.
 _CHUNK = 1 << 22
@@ -25,6 +25,11 @@ _UFUNCS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maxim
 def evaluate(node: Node, values: Mapping[str, Any]) -> Array:
     """The value of `node`, given numbers for its symbols and scalars and arrays for its buffers."""
     return _Scope(values, {}).value(node)
+
+
+def first_unmet(requirements: Sequence[Requirement], values: Mapping[str, Any]) -> Requirement | None:
+    scope = _Scope(values, {})
+    return next((each for each in requirements if not scope.value(each.condition)), None)
 
 
 def run(trace: Trace, values: Mapping[str, Any], window: Sequence[tuple[int, int]] | None = None) -> None:
@@ -55,13 +60,14 @@ class _Scope:
         self._values, self._axes, self._outer = values, axes, outer
         self._rank: int = outer[0]._rank + 1 if outer else 0
         self._done: dict[Node, Array] = {}
+        self._atoms: dict[Apply, Any] = {}
 
     def across(self, name: str, start: int, end: int) -> _Scope:
         positions = np.arange(start, end).reshape(-1, *[1] * self._rank)
         return _Scope({**self._values, name: positions}, self._axes | {name: end - start}, (self, name))
 
     def number(self, value: Poly) -> Any:
-        return value.evaluate(self._values)
+        return value.evaluate(self._values, self._atoms)
 
     def value(self, root: Node) -> Array:
         if root not in self._done:

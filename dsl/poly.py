@@ -162,25 +162,52 @@ class Poly:
         return Poly(terms)
 
     def substitute(self, values: Mapping[str, Poly | int]) -> Poly:
-        if not any(name in values for name in self.symbols):
-            return self
+        return Substitution(values)(self)
 
-        def replace(atom: str) -> Poly | None:
-            if isinstance(atom, Apply):
-                return apply(atom.op, *(arg.substitute(values) for arg in atom.args))
-            return poly(values[atom]) if atom in values else None
+    def evaluate(self, values: Mapping[str, Any], done: dict[Apply, Any] | None = None) -> Any:
+        """The value for symbols given as integers or as int64 arrays.
 
-        return self.map_atoms(replace)
+        Atoms repeat, so `done` keeps theirs. Calls with the same `values` may share it.
+        """
+        done = {} if done is None else done
+        total = 0
+        for monomial, term in self.terms.items():
+            for atom in monomial:
+                term = term * _atom_value(atom, values, done)
+            total = total + term
+        return total
 
-    def evaluate(self, values: Mapping[str, Any]) -> Any:
-        """The value for symbols given as integers or as int64 arrays."""
 
-        def atom_value(atom: str) -> Any:
-            if isinstance(atom, Apply):
-                return _evaluate(atom.op, *(arg.evaluate(values) for arg in atom.args))
-            return values[atom]
+def _atom_value(atom: str, values: Mapping[str, Any], done: dict[Apply, Any]) -> Any:
+    if not isinstance(atom, Apply):
+        return values[atom]
+    if atom not in done:
+        left, right = atom.args
+        done[atom] = _evaluate(atom.op, left.evaluate(values, done), right.evaluate(values, done))
+    return done[atom]
 
-        return sum(math.prod(map(atom_value, monomial), start=n) for monomial, n in self.terms.items())
+
+class Substitution:
+    """Puts `values` in the place of symbols. Atoms repeat within and among polynomials; each is done once."""
+
+    def __init__(self, values: Mapping[str, Poly | int]) -> None:
+        self._values = values
+        self._done: dict[Apply, Poly] = {}
+        self._numbers: dict[Apply, int] = {}
+
+    def __call__(self, value: Poly) -> Poly:
+        if not any(name in self._values for name in value.symbols):
+            return value
+        return value.map_atoms(self._replace)
+
+    def _replace(self, atom: str) -> Poly | None:
+        if not isinstance(atom, Apply):
+            return poly(self._values[atom]) if atom in self._values else None
+        if all(isinstance(self._values.get(name), int) for name in atom_symbols(atom)):
+            return poly(_atom_value(atom, self._values, self._numbers))
+        if atom not in self._done:
+            self._done[atom] = apply(atom.op, *map(self, atom.args))
+        return self._done[atom]
 
 
 @lru_cache(maxsize=1 << 14, typed=True)

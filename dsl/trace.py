@@ -10,7 +10,7 @@ from . import build
 from .dtypes import DType
 from .facts import Facts
 from .graph import Axis, Names, Node, walk
-from .poly import Poly, poly
+from .poly import Poly, Substitution
 
 MAX_RANK = 6
 
@@ -107,11 +107,8 @@ class Trace:
     def bind(self, values: Mapping[str, Any]) -> Trace:
         """This trace with the given symbols and scalars as constants. Other names are ignored."""
         sources = {name: source for name, source in self.sources.items() if name in values}
-        numbers = {name: poly(values[name]) for name, source in sources.items() if source.dtype is None}
-        names = dict(self.names)
-
-        def move(value: Poly) -> Poly:
-            return value.substitute(numbers)
+        numbers = {name: int(values[name]) for name, source in sources.items() if source.dtype is None}
+        names, move = dict(self.names), Substitution(numbers)
 
         def rule(node: Node, args: tuple[Node, ...]) -> Node:
             if node.op == "scalar" and node.attr in sources:
