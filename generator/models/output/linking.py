@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -65,9 +65,12 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
         bases |= {port.block: Address(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}
+    lowered: dict[Hashable, _Routine] = {}
     steps, weights = [], Weights()
     for at, layer in enumerate(program.layers):
-        routine = lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}")
+        if (key := layer.kernel_key()) not in lowered:
+            lowered[key] = lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}")
+        routine = lowered[key]
         kernel = kernels.setdefault(routine.text.replace(routine.name, ""), routine)
         packed = {entry.name: entry.data for entry in routine.packed}
         addresses = {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from typing import NamedTuple
 
 from ... import opencl
@@ -54,9 +53,8 @@ class _Launch(NamedTuple):
 
 def lowered(program: Program, settings: Settings) -> Linked[opencl.Routine]:
     def lower(layer: Layer, name: str) -> opencl.Routine:
-        alignment = {key: math.gcd(place.offset, 16) for key, place in layer.places.items()}
         return opencl.routine(
-            layer.trace, name, settings.device, constants=layer.constants(), alignment=alignment
+            layer.trace, name, settings.device, constants=layer.constants(), alignment=layer.alignments()
         )
 
     return link(program, settings.name, lower)

@@ -34,15 +34,16 @@ class _Affine(Rewriter):
             return None
         factor = np.ones(weights.shape[-1])
         offset = factor * (bias.data if bias and bias.data is not None else 0)
-        last = node
+        last, origins = node, list(node.origins)
         while activation_of(last).function == "identity" and (following := self.only_consumer(last.result)):
             if (step := _affine(following, last.result)) is None:
                 break
             factor, offset, last = factor * step[0], offset * step[0] + step[1], following
-            self.graph.origins = tuple(dict.fromkeys(self.graph.origins + following.origins))
+            origins += following.origins
             self.replaced[last.result] = last.result  # nothing else reads it
         if last is node:
             return None
+        self.graph.origins = tuple(dict.fromkeys(origins))
         folded = (
             constant(data, weights.dtype, name=weights.name) for data in (weights.data * factor, offset)
         )

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from ..errors import MAX_ARENA_BYTES, need
+from .heap import Heap
 from .layers import Block, Layer, Program, shape_of, strides_of
 
 ALIGNMENT = 64
-_MAX_SEARCHED = 500_000  # the sum of all lifetimes, which the time of a placement grows with
+# A search takes time with the tensors that are alive at each layer, so it is made only up to this mean.
+_MAX_MEAN_ALIVE = 128
 
 
 def aligned(nbytes: int, alignment: int = ALIGNMENT) -> int:
@@ -28,12 +31,23 @@ class _Tenant:
 def plan_arena(program: Program) -> Program:
     """The best of a few greedy placements. One that reaches the bytes alive at once cannot be beaten."""
     tenants = _tenants(program)
-    alive = [0] * len(program.layers)
+    changes = [0] * (len(program.layers) + 1)
     for tenant in tenants:
-        for at in tenant.lifetime:
-            alive[at] += tenant.size
+        changes[tenant.lifetime.start] += tenant.size
+        changes[tenant.lifetime.stop] -= tenant.size
+    alive = list(accumulate(changes[:-1]))
     peak = max(alive, default=0)
     need(peak <= MAX_ARENA_BYTES, f"it needs {peak} bytes at once; the limit is {MAX_ARENA_BYTES}")
+    is_crowded = sum(len(tenant.lifetime) for tenant in tenants) > _MAX_MEAN_ALIVE * len(alive)
+    plans = []
+    for offsets in _swept(tenants) if is_crowded else _searched(tenants, alive):
+        plans.append(replace(program, offsets=offsets))
+        if plans[-1].arena_bytes <= peak:
+            break
+    return min(plans, key=lambda plan: plan.arena_bytes)
+
+
+def _searched(tenants: list[_Tenant], alive: list[int]) -> Iterator[dict[Block, int]]:
     orders = (
         sorted(tenants, key=lambda t: -t.size),
         sorted(tenants, key=lambda t: (-max(alive[t.lifetime.start : t.lifetime.stop]), -t.size)),
@@ -41,13 +55,25 @@ def plan_arena(program: Program) -> Program:
         tenants,
         sorted(tenants, key=lambda t: -t.lifetime.stop),
     )
-    plans = []
-    for order in orders if sum(len(t.lifetime) for t in tenants) < _MAX_SEARCHED else orders[:1]:
-        for ceiling in (None, peak):
-            plans.append(replace(program, offsets=_place(order, len(alive), ceiling)))
-            if plans[-1].arena_bytes <= peak:
-                return plans[-1]
-    return min(plans, key=lambda plan: plan.arena_bytes)
+    for order in orders:
+        for ceiling in (None, max(alive, default=0)):
+            yield _place(order, len(alive), ceiling)
+
+
+def _swept(tenants: list[_Tenant]) -> Iterator[dict[Block, int]]:
+    """As malloc and free would place them, while the layers run forwards, and then backwards."""
+    for direction in (1, -1):
+        events = []
+        for tenant in tenants:
+            first, last = sorted(direction * at for at in (tenant.lifetime[0], tenant.lifetime[-1]))
+            events += [(first, False, tenant), (last, True, tenant)]
+        heap, offsets = Heap(), dict[Block, int]()
+        for _, leaves, tenant in sorted(events, key=lambda event: event[:2]):
+            if leaves:
+                heap.free(offsets[tenant.blocks[0]], tenant.size)
+            else:
+                offsets.update(dict.fromkeys(tenant.blocks, heap.allocate(tenant.size)))
+        yield offsets
 
 
 def _tenants(program: Program) -> list[_Tenant]:

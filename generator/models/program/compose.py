@@ -77,6 +77,14 @@ def extend(producer: Layer, consumer: Layer) -> Layer | None:
     return _joined(producer, consumer, trace, producer.operator)
 
 
+def resolved(layer: Layer) -> Layer:
+    """The layer without the guards and border modes that no point of its window needs."""
+    trace = layer.trace
+    facts, names = trace.facts(), dict(trace.names)
+    roots = [build.resolve(root, facts, names) for root in trace.roots]
+    return tidied(replace(layer, trace=replace(trace.with_roots(roots), names=names)))
+
+
 def loads_of(layer: Layer, block: Block) -> list[Node]:
     return [load for load in layer.loads if layer.places[load.attr.buffer].block is block]
 

@@ -1,4 +1,8 @@
-"""Chooses the layers to compose, and drops the copies that a choice of address makes needless."""
+"""Chooses the layers to compose.
+
+Composing takes time with the size of both layers, so taking in a long chain link by link would cost the
+square of its length. Instead a chain is fused in rounds: into short pieces, then those into longer ones.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +10,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from acl_gen.dsl import build
-from acl_gen.dsl.info import dense_strides
-
 from . import compose
-from .layers import Block, Layer, Place, Program, shape_of, strides_of
+from .copies import without_copies
+from .layers import Block, Layer, Program
 from .naming import unnumbered
 
-# A layer stops growing here, so that its values stay in registers and long chains compile in linear time.
+# A layer stops growing here, so that its values stay in registers and its addresses stay cheap.
 _MAX_OPERATIONS = 200
 _MAX_BUFFERS = 10
+_MAX_INDEX_OPERATIONS = 32  # of one load
+
+_FIRST_ROUND_LAUNCHES = 16  # in one layer; ordinary models need no second round
+_GROWTH_PER_ROUND = 4
 
 
 class _Layers:
@@ -25,23 +31,26 @@ class _Layers:
         self.at: dict[int, Layer] = {}
         self.readers: dict[Block, set[int]] = defaultdict(set)
         self.writers: dict[Block, set[int]] = defaultdict(set)
+        self.launches: dict[int, int] = {}  # how many each layer is made of
+        self._last_writers: dict[Block, int] = {}
         for at, layer in enumerate(program.layers):
-            self.put(at, layer)
+            self.put(at, layer, launches=1)
 
-    def put(self, at: int, layer: Layer) -> None:
-        self.at[at] = layer
+    def put(self, at: int, layer: Layer, launches: int) -> None:
+        self.at[at], self.launches[at] = layer, launches
         for block in layer.reads:
             self.readers[block].add(at)
         for block in layer.writes:
             self.writers[block].add(at)
+            self._last_writers.pop(block, None)
 
-    def take(self, at: int) -> Layer:
+    def remove(self, at: int) -> None:
         layer = self.at.pop(at)
         for block in layer.reads:
             self.readers[block].remove(at)
         for block in layer.writes:
             self.writers[block].remove(at)
-        return layer
+            self._last_writers.pop(block, None)
 
     def private_producers(self, at: int) -> Iterator[int]:
         """The layers whose one result only this layer reads, latest first."""
@@ -50,58 +59,84 @@ class _Layers:
         return (
             writer
             for writer in sorted(writers, reverse=True)
-            if _is_simple(self.at[writer]) and self.is_ready(self.at[writer], writer)
+            if self.at[writer].is_simple and self.is_ready(self.at[writer], writer)
         )
 
     def is_ready(self, layer: Layer, at: int) -> bool:
         """Whether all that the layer reads has its last value by then."""
-        return all(writer < at for block in layer.reads for writer in self.writers[block])
+        return all(self._last_writer(block) < at for block in layer.reads)
 
-    def move(self, block: Block, to: Place) -> None:
-        for at in self.readers[block] | self.writers[block]:
-            layer = self.take(at)
-            places = {
-                name: Place(to.block, to.offset + place.offset) if place.block is block else place
-                for name, place in layer.places.items()
-            }
-            self.put(at, replace(layer, places=places))
+    def _last_writer(self, block: Block) -> int:
+        if block not in self._last_writers:
+            self._last_writers[block] = max(self.writers[block], default=-1)
+        return self._last_writers[block]
+
+
+class _Round:
+    """Makes layers of up to `max_launches`, and notes those that have a producer left for a later round."""
+
+    def __init__(self, layers: _Layers, max_launches: int) -> None:
+        self._layers, self._max_launches = layers, max_launches
+        self.postponed: set[int] = set()
+
+    def absorb_producers(self, first: int) -> None:
+        at = first if first in self._layers.at else None
+        while at is not None:
+            at = self._absorb_producer(at)
+
+    def _absorb_producer(self, at: int) -> int | None:
+        """Fuse one producer into the layer, and return where the result runs."""
+        layers, consumer = self._layers, self._layers.at[at]
+        if not consumer.is_simple or len(consumer.reads) > _MAX_BUFFERS:
+            return None
+        # Cheap producers first: once a convolution has been taken in, nothing more can be.
+        for source in sorted(layers.private_producers(at), key=lambda at: bool(layers.at[at].reductions)):
+            launches = layers.launches[source] + layers.launches[at]
+            if launches > self._max_launches:
+                self.postponed.add(at)
+                return None
+            if fused := _within_limits(layers.at[source], consumer):
+                layers.remove(source)
+                layers.remove(at)
+                # Running late would keep the producer's inputs alive.
+                position = source if layers.is_ready(fused, source) else at
+                layers.put(position, fused, launches)
+                return position
+        return None
 
 
 def fuse(program: Program) -> Program:
     layers = _Layers(program)
-    for first in range(len(program.layers)):
-        at: int | None = first
-        while at is not None:
-            at = _absorb_producer(layers, at)
-    for at in sorted(layers.at):
-        _drop_copy(layers, at)
-    return replace(program, layers=tuple(unnumbered(layers.at[at]) for at in sorted(layers.at)))
+    waiting, max_launches = set(layers.at), _FIRST_ROUND_LAUNCHES
+    while waiting:
+        this_round = _Round(layers, max_launches)
+        for at in sorted(waiting):
+            this_round.absorb_producers(at)
+        waiting, max_launches = this_round.postponed, max_launches * _GROWTH_PER_ROUND
+    kept = without_copies([layers.at[at] for at in sorted(layers.at)])
+    return replace(program, layers=tuple(map(unnumbered, kept)))
 
 
-def _is_simple(layer: Layer) -> bool:
-    """Whether it stores one value at each point of its window, under no schedule of its author's."""
-    trace = layer.trace
-    scheduled = any(trace.steps.values()) or trace.leftover
-    plain = len(trace.stores) == 1 and trace.stores[0].condition is build.TRUE
-    return plain and layer.result.role == "output" and not scheduled
-
-
-def _absorb_producer(layers: _Layers, at: int) -> int | None:
-    """Fuse one producer into the layer, and return where the result runs."""
-    consumer = layers.at[at]
-    if not _is_simple(consumer):
+def _within_limits(producer: Layer, consumer: Layer) -> Layer | None:
+    fused = _composed(producer, consumer)
+    if fused is None or len(fused.places) > _MAX_BUFFERS or _operations(fused) > _MAX_OPERATIONS:
         return None
-    # Cheap producers first: once a convolution has been taken in, nothing more can be.
-    for source in sorted(layers.private_producers(at), key=lambda source: bool(layers.at[source].reductions)):
-        fused = _composed(layers.at[source], consumer)
-        if fused and len(fused.places) <= _MAX_BUFFERS and _operations(fused) <= _MAX_OPERATIONS:
-            layers.take(source)
-            layers.take(at)
-            # Running late would keep the producer's inputs alive.
-            ready = layers.is_ready(fused, source)
-            layers.put(source if ready else at, fused)
-            return source if ready else at
-    return None
+    allowed = max(_MAX_INDEX_OPERATIONS, _index_operations(producer), _index_operations(consumer))
+    if _index_operations(fused) > allowed:
+        fused = compose.resolved(fused)  # a slice may have cut off all that a pad added
+    return fused if _index_operations(fused) <= allowed else None
+
+
+def _index_operations(layer: Layer) -> int:
+    """The guards, divisions and border modes of the load or the test that has most."""
+    counts = [0]
+    for node in layer.trace.nodes():
+        if node.op == "load":
+            _, position, guards = node.attr
+            counts.append(len(guards) + sum(1 for part in position + guards for _ in part.applications()))
+        elif node.op in ("index", "test"):
+            counts.append(sum(1 for _ in node.attr.applications()))
+    return max(counts)
 
 
 def _operations(layer: Layer) -> int:
@@ -123,32 +158,3 @@ def _worth_inlining(producer: Layer, consumer: Layer) -> bool:
     if consumer.reductions:
         return once and not consumer.multiply_adds and not any(load.args for load in producer.loads)
     return once or (producer.trace.stores[0].value.op == "load" and len(loads) == 1)
-
-
-def _drop_copy(layers: _Layers, at: int) -> None:
-    """Where a layer copies a run of bytes, let one of its two blocks lie inside the other."""
-    layer = layers.at[at]
-    store = layer.trace.stores[0]
-    if not _is_simple(layer) or store.value.op != "load" or store.value.args:
-        return
-    names = (store.value.attr.buffer, store.buffer)
-    extents = shape_of(layer.result)
-    for name, position in zip(names, (store.value.attr.position, store.position), strict=True):
-        buffer = layer.trace.buffers[name]
-        if shape_of(buffer) != extents:
-            return
-        axes = zip(extents, strides_of(buffer), dense_strides(extents), position, store.position, strict=True)
-        if any(n > 1 and (stride != dense or index != own) for n, stride, dense, index, own in axes):
-            return
-    source, target = (layer.places[name] for name in names)
-    if any(
-        layers.at[w].result.role == "inout" for place in (source, target) for w in layers.writers[place.block]
-    ):
-        return
-    nbytes = layer.points * layer.result.dtype.size
-    for inner, outer in ((source, target), (target, source)):
-        whole = inner.block.nbytes == nbytes
-        if whole and inner.block.kind == "arena" and outer.block.kind != "constant":
-            layers.take(at)
-            layers.move(inner.block, outer)
-            return

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pickle
+from collections.abc import Hashable
 from dataclasses import replace
 
 from acl_gen.dsl import Plan, build, operators, ops, s32
@@ -9,10 +11,10 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node as Expression
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.poly import ONE, ZERO
-from acl_gen.dsl.trace import Buffer
+from acl_gen.dsl.trace import Buffer, Trace
 from acl_gen.dsl.view import Storage, View
 
-from ..graph import Graph, Node, Origin, Tensor
+from ..graph import Graph, Node, Tensor
 from .index_checks import planned_checks
 from .layers import Block, Layer, Place, Port, Program
 from .naming import tidied
@@ -54,6 +56,7 @@ class _Builder:
         self.blocks = {tensor: Block(tensor.name, "input", tensor.info.nbytes) for tensor in graph.inputs}
         self.inputs = tuple(Port(tensor.name, tensor.info, self.blocks[tensor]) for tensor in graph.inputs)
         self.layers: list[Layer] = []
+        self._traces: dict[Hashable, Trace] = {}
         self._consumers = graph.consumers()
 
     def block(self, tensor: Tensor) -> Block:
@@ -95,14 +98,36 @@ class _Builder:
                 block, offset = storage[view.storage.kind][view.storage.position]
                 places[key] = Place(block, offset + view.offset * view.dtype.size)
             if 0 not in launch.call.extents:
-                self.layers.append(_layer(launch, places, node.origins))
+                trace = self._known_trace(launch, places)
+                self.layers.append(
+                    tidied(Layer(trace, places, node.origins, launch.call.variant.kernel.name))
+                )
+
+    def _known_trace(self, launch: Launch, places: dict[str, Place]) -> Trace:
+        """Deep models repeat their launches, so each is worked out once."""
+        constants = tuple((name, _known_of(place.block)) for name, place in places.items())
+        key = (
+            launch.call.trace,
+            pickle.dumps(launch.call.values),
+            constants,
+        )  # by their bits: -0.0 is not 0.0
+        if key not in self._traces:
+            self._traces[key] = _with_all_known(launch, places)
+        return self._traces[key]
+
+
+def _known_of(block: Block) -> bytes | bool | None:
+    """All that a trace takes from a block: a constant's one number, or else whether it is small."""
+    if block.data is None:
+        return None
+    return block.data.tobytes() if block.data.size == 1 else block.nbytes <= _SMALL_BYTES
 
 
 def _constant(name: str, data: Array) -> Place:
     return Place(Block(name, "constant", data.nbytes, data))
 
 
-def _layer(launch: Launch, places: dict[str, Place], origins: tuple[Origin, ...]) -> Layer:
+def _with_all_known(launch: Launch, places: dict[str, Place]) -> Trace:
     """The launch with all that is known put in: single numbers, broadcasts, and tests that cannot fail."""
     trace = launch.call.bound()
 
@@ -118,8 +143,7 @@ def _layer(launch: Launch, places: dict[str, Place], origins: tuple[Origin, ...]
     facts, names = trace.facts(), dict(trace.names)
     roots = build.rewrite([build.resolve(root, facts, names) for root in trace.roots], rule, names)
     buffers = {name: _buffer(buffer, places[name].block) for name, buffer in trace.buffers.items()}
-    known = replace(trace.with_roots(roots), buffers=buffers, names=names)
-    return tidied(Layer(known, places, origins, launch.call.variant.kernel.name))
+    return replace(trace.with_roots(roots), buffers=buffers, names=names)
 
 
 def _buffer(buffer: Buffer, block: Block) -> Buffer:

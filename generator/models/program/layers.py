@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from acl_gen.dsl import TensorInfo, evaluate
+from acl_gen.dsl import TensorInfo, build, evaluate
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.trace import Buffer, Trace
@@ -18,6 +19,8 @@ from acl_gen.dsl.trace import Buffer, Trace
 from ..constants import strided
 from ..graph import Origin
 from .index_checks import IndexCheck
+
+_VECTOR_BYTES = 16
 
 
 @dataclass(eq=False)
@@ -89,6 +92,24 @@ class Layer:
     def result(self) -> Buffer:
         return self.trace.buffers[self.trace.stores[0].buffer]
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether it stores one value at each point of its window, under no schedule of its author's."""
+        trace = self.trace
+        scheduled = any(trace.steps.values()) or trace.leftover
+        plain = len(trace.stores) == 1 and trace.stores[0].condition is build.TRUE
+        return plain and self.result.role == "output" and not scheduled
+
+    def alignments(self) -> dict[str, int]:
+        """The power of two, up to a vector's bytes, that divides each buffer's address."""
+        return {name: math.gcd(place.offset, _VECTOR_BYTES) for name, place in self.places.items()}
+
+    def kernel_key(self) -> Hashable:
+        """Equal for layers that differ only in the memory that they work on, so one lowering serves all."""
+        trace = [_frozen(getattr(self.trace, each.name)) for each in fields(Trace)]
+        constants = [hashlib.sha256(data.tobytes()).digest() for data in self.constants().values()]
+        return (*trace, *constants, *self.alignments().values())
+
     def evaluations(self, node: Node) -> int:
         """How often `node` is needed: at each point of the window, and each step of the sums around it."""
         around = {r.attr.axis for r in self.reductions if r.attr.axis.name in node.free}
@@ -126,6 +147,12 @@ class Layer:
     def evaluate(self, memory: Mapping[Block, Array]) -> None:
         """Run in numpy."""
         evaluate.run(self.trace, self.arrays(memory))
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return tuple((key, _frozen(entry)) for key, entry in value.items())
+    return value
 
 
 class Port(NamedTuple):
