@@ -5,13 +5,17 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+import numpy as np
+
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
-from .. import remainders
+from .. import moments, remainders
 from ..errors import need
 from ..graph import Graph, Tensor, constant
 from . import movement
+
+_MAX_FOLDED_MEAN = 16  # after scaling; it costs the result at most four bits
 
 
 def combined(graph: Graph, operator: dsl.Operator, inputs: Sequence[Tensor]) -> Tensor:
@@ -85,10 +89,24 @@ def over_root_mean_square(
 def standardize(
     graph: Graph, x: Tensor, axes: Sequence[int], epsilon: float
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """`x` with mean 0 and variance 1, its mean, and the inverse of its standard deviation."""
-    mean = graph.apply(ops.reduce_mean, x, axis=tuple(axes), keepdims=True)
-    normal, factor = over_root_mean_square(graph, graph.apply(ops.sub, x, mean), axes, epsilon)
-    return normal, mean, factor
+    """`x` with mean 0 and variance 1, its mean, and the inverse of its standard deviation.
+
+    The last two are computed apart, so that they cost nothing where they are not used.
+    """
+    averaging = moments.pivoted_mean if x.info.size else ops.reduce_mean
+    mean = graph.apply(averaging, x, axis=tuple(axes), keepdims=True)
+    factor = over_root_mean_square(graph, graph.apply(ops.sub, x, mean), axes, epsilon)[1]
+    return graph.apply(moments.standardize, x, axis=tuple(axes), epsilon=epsilon), mean, factor
+
+
+def recentred(graph: Graph, x: Tensor, mean: Tensor, factor: Tensor, shift: Tensor) -> Tensor:
+    """(x - mean) * factor + shift. A mean that is too small to cancel many digits goes into the shift."""
+    moved = graph.apply(ops.mul, mean, factor)
+    if moved.data is not None and (np.abs(moved.data) <= _MAX_FOLDED_MEAN).all():
+        shift = graph.apply(ops.sub, shift, moved)
+    else:
+        x = graph.apply(ops.sub, x, mean)
+    return graph.apply(ops.add, graph.apply(ops.mul, x, factor), shift)
 
 
 def local_response(

@@ -3,7 +3,7 @@
 from acl_gen.dsl import Kernel, Operator, ops
 from acl_gen.dsl.ops.common.activation import Activation, as_activation
 
-from .. import kernels
+from .. import kernels, moments, remainders
 from ..graph import Node
 
 
@@ -11,12 +11,17 @@ def _named(names: str) -> frozenset[Operator | Kernel]:
     return frozenset(ops.CATALOGUE[name] for name in names.split())
 
 
-ELEMENTWISE = {kernels.pointwise, kernels.truncated_sqrt} | _named(
+ELEMENTWISE = {
+    kernels.pointwise,
+    kernels.truncated_sqrt,
+    remainders.floor_divide,
+    remainders.remainder,
+} | _named(
     "abs activation add cast ceil cos dequantize div equal erf exp floor greater greater_equal less "
     "less_equal log logical_and logical_not logical_or maximum minimum mul neg not_equal power prelu "
     "quantize requantize round rsqrt select sin sqrt squared_difference sub"
 )
-ALONG_AXES = _named(
+ALONG_AXES = {moments.pivoted_mean, moments.standardize} | _named(
     "argmax argmin concatenate l2_normalize log_softmax reduce_max reduce_mean reduce_min reduce_prod "
     "reduce_sum softmax"
 )

@@ -124,9 +124,10 @@ def _reordered(node: Node, order: Sequence[int], inverse: Sequence[int]) -> dict
     arguments = dict(node.arguments)
     if node.operator in ALONG_AXES:
         axis = arguments.get("axis", -1)
-        several = "keepdims" in node.operator.parameters
-        axes = tuple(order[each] for each in ((axis,) if isinstance(axis, int) else axis))
-        return arguments | {"axis": axes if several else axes[0]}
+        if isinstance(axis, int) and "keepdims" not in node.operator.parameters:
+            return arguments | {"axis": order[axis]}
+        axes = (axis,) if isinstance(axis, int) else axis
+        return arguments | {"axis": tuple(order[each] for each in axes)}
     keys = _PER_AXIS.get(node.operator, ())
     if (
         keys

@@ -107,8 +107,7 @@ def _batch_normalization(op: Operation) -> Tensor:
     factor = graph.apply(
         ops.mul, scale, formulas.inverse_root(graph, variance, op.attribute("epsilon", 1e-5))
     )
-    offset = graph.apply(ops.sub, shift, graph.apply(ops.mul, mean, factor))
-    return graph.apply(ops.add, graph.apply(ops.mul, op[0], factor), offset)
+    return formulas.recentred(graph, op[0], mean, factor, shift)
 
 
 def _instance_normalization(op: Operation) -> Tensor:
@@ -133,6 +132,12 @@ def _layer_normalization(op: Operation) -> list[Tensor]:
     return [op.graph.apply(ops.add, scaled, op[2]) if op.optional(2) else scaled, *statistics]
 
 
+def _mean_variance_normalization(op: Operation) -> Tensor:
+    """ONNX adds 1e-9 to the deviation, lest it divide by zero. Here its square is added to the variance."""
+    axes = axes_of(op.attribute("axes", (0, 2, 3)), op[0].rank)
+    return formulas.standardize(op.graph, op[0], axes, 1e-18)[0]
+
+
 def _rms_normalization(op: Operation) -> Tensor:
     axes = tuple(range(op.axis(-1), op[0].rank))
     normal = formulas.over_root_mean_square(op.graph, op[0], axes, op.attribute("epsilon", 1e-5))[0]
@@ -146,6 +151,7 @@ _FORMULAS: dict[str, Converter] = {
     "LRN": _local_response_normalization,
     "LayerNormalization": _layer_normalization,
     "LpNormalization": _lp_normalization,
+    "MeanVarianceNormalization": _mean_variance_normalization,
     "RMSNormalization": _rms_normalization,
     "ReduceL2": partial(_reduce, ops.reduce_sum, before=_square, after=_function(ops.sqrt)),
     "ReduceLogSum": partial(_reduce, ops.reduce_sum, after=_function(ops.log)),
