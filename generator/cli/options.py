@@ -30,7 +30,12 @@ Settings = Annotated[
     ),
 ]
 CpuName = Annotated[
-    str | None, typer.Option("--cpu", metavar="NAME", help="The Arm CPU.  [default: armv8-a]")
+    str | None,
+    typer.Option(
+        "--cpu",
+        metavar="NAME",
+        help="An Arm core or architecture, as for GCC, or native.  [default: armv8-a]",
+    ),
 ]
 OutputFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")]
 CheckOnly = Annotated[

@@ -1,9 +1,15 @@
 """The CPUs that code can be generated for."""
 
 import difflib
+import os
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from acl_gen.dsl import ArgumentError
+
+from .cpu_names import BASES, EXTENSIONS
+from .host import host_features
 
 FEATURE_MACROS = {
     "fp16": "__ARM_FEATURE_FP16_VECTOR_ARITHMETIC",
@@ -24,26 +30,97 @@ class Cpu:
         return "-march=" + "+".join(("armv8.2-a" if self.features else "armv8-a", *self.features))
 
 
-_LEVELS = {
-    ((), "cortex-a53"): "armv8-a cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73",
-    (("fp16", "dotprod"), "neoverse-n1"): (
-        "armv8.2-a+fp16+dotprod cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 "
-        "neoverse-n1 apple-m1"
-    ),
-    (("fp16", "dotprod", "i8mm"), "max"): (
-        "armv8.6-a cortex-a510 cortex-a710 cortex-a715 cortex-a720 cortex-x2 cortex-x3 cortex-x4 "
-        "neoverse-n2 neoverse-v1 neoverse-v2 apple-m2"
-    ),
-}
-CPUS = {name: Cpu(name, *level) for level, names in _LEVELS.items() for name in names.split()}
+def _cpu(base: str, present: Collection[str]) -> Cpu:
+    """Its name has only the modifiers that matter, so every spelling finds the same tuning entries."""
+    features = tuple(feature for feature in FEATURE_MACROS if feature in present)
+    gained = [feature for feature in features if feature not in BASES[base]]
+    lost = [f"no{feature}" for feature in BASES[base] if feature not in features]
+    qemu = "max" if "i8mm" in features else "neoverse-n1" if features else "cortex-a53"
+    return Cpu("+".join([base, *gained, *lost]), features, qemu)
+
+
+_LISTED = [*(_cpu(*entry) for entry in BASES.items()), _cpu("armv8.2-a", ["fp16", "dotprod"])]
+CPUS = {cpu.name: cpu for cpu in _LISTED}
 DEFAULT_CPU = CPUS["armv8-a"]
+
+_MAX_SUGGESTIONS = 3
+_SHORT_ARCHITECTURE = re.compile(r"(?:arm)?v(\d(?:\.\d)?)-?([ar]?)")  # Clang takes armv8.2a and armv9
 
 
 def find_cpu(name: str | Cpu | None) -> Cpu:
+    """A core, an architecture or "native", with any +feature and +nofeature after it. The last one wins."""
     if not isinstance(name, str):
         return name or DEFAULT_CPU
-    if (cpu := CPUS.get(name.strip().lower())) is None:
-        close = difflib.get_close_matches(name.lower(), CPUS, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"use one of {', '.join(CPUS)}"
-        raise ArgumentError(f"unknown CPU {name!r}; {hint}")
-    return cpu
+    base, *modifiers = name.strip().lower().split("+")
+    if base == "native":
+        features = _native_features()
+        base = "armv8.2-a" if features else "armv8-a"
+    else:
+        base = _known_base(base)
+        features = set(BASES[base])
+    for modifier in modifiers:
+        if modifier in EXTENSIONS:
+            features.update(EXTENSIONS[modifier])
+        elif modifier in ("nofp", "nosimd"):
+            raise ArgumentError(
+                f"the CPU {name!r:.80} has no NEON, which all the code needs; drop +{modifier}"
+            )
+        elif modifier.startswith("no") and modifier[2:] in EXTENSIONS:
+            features.discard(modifier[2:])
+        else:
+            raise ArgumentError(
+                f"unknown feature {modifier!r:.40} in {name!r:.80}; {_modifier_hint(modifier)}"
+            )
+    return _cpu(base, features)
+
+
+def _native_features() -> set[str]:
+    if (features := host_features()) is None:
+        raise ArgumentError(
+            "the CPU 'native' needs an Arm machine with Linux or macOS, and this is none; "
+            "name the core that will run the code, such as cortex-a53"
+        )
+    return features
+
+
+def _known_base(name: str) -> str:
+    short = _SHORT_ARCHITECTURE.fullmatch(name)
+    base = f"armv{short[1]}-{short[2] or 'a'}" if short else name
+    if base not in BASES:
+        raise ArgumentError(f"unknown CPU {name!r:.80}; {_base_hint(base)}")
+    return base
+
+
+def _base_hint(name: str) -> str:
+    """A near name may be a newer core's, so each says what it needs, and the least demanding is first."""
+    close = _near_bases(name)
+    if not close:
+        return (
+            "name a core or an architecture as GCC and Clang do, such as cortex-a53 or armv8.2-a+dotprod; "
+            "armv8-a runs on every core"
+        )
+    close.sort(key=lambda base: len(BASES[base]))
+    question = "did you mean " + " or ".join(base + _needs(BASES[base]) for base in close) + "?"
+    if not any(BASES[base] for base in close):
+        return question
+    return f"{question} A core that lacks one stops at an illegal instruction; armv8-a runs on every core"
+
+
+def _near_bases(name: str) -> list[str]:
+    if without_family := [base for base in BASES if base.partition("-")[2] == name]:  # a53 for cortex-a53
+        return without_family
+    close = difflib.get_close_matches(name, BASES, n=len(BASES))
+    close.sort(key=lambda base: -len(os.path.commonprefix([base, name])))  # noqa: RUF071
+    return close[:_MAX_SUGGESTIONS]
+
+
+def _modifier_hint(modifier: str) -> str:
+    prefix = "no" if modifier.startswith("no") else ""
+    close = difflib.get_close_matches(modifier.removeprefix(prefix), EXTENSIONS, n=1)
+    if not close:
+        return f"those that change the code are {', '.join(f'+{feature}' for feature in FEATURE_MACROS)}"
+    return f"did you mean +{prefix}{close[0]}{'' if prefix else _needs(EXTENSIONS[close[0]])}?"
+
+
+def _needs(features: Collection[str]) -> str:
+    return f" (needs {', '.join(features)})" if features else ""

@@ -18,7 +18,9 @@ from .selection import Neon
 
 
 def machine_for(cpu: Cpu) -> Machine:
-    dot_bytes = 8 if "i8mm" in cpu.features else 4 if "dotprod" in cpu.features else 0
+    dot_bytes = 0
+    if "dotprod" in cpu.features:  # i8mm takes rows in pairs, and leaves an odd one to dotprod
+        dot_bytes = 8 if "i8mm" in cpu.features else 4
     return Machine("neon", dot_bytes=dot_bytes, divides_integers=False, shifts_left_only=True, reloads=True)
 
 

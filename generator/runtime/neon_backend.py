@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, get_args
 
 from acl_gen.dsl import ArgumentError, Plan
 from acl_gen.dsl.call import Call
 
+from ..neon.host import host_features
 from ..neon.library import Code, translation_unit
 from .backend import Backend, Loading
 from .configured import Executable
@@ -19,11 +18,10 @@ from .errors import MissingToolError
 from .machine import Machine, ThisProcess
 from .neon_launches import STEM, AnyShape, Entry, Specialized, library_function
 from .runner import Guard, Runner
-from .toolchain import IS_ARM_HOST, Toolchain, Words, find_tool
+from .toolchain import Toolchain, Words, find_tool
 
 # A compiler's time and memory grow faster than its input, so a batch is cut into files of about this size.
 _BYTES_PER_FILE = 300_000
-_LINUX_FEATURES = {"fp16": "asimdhp", "dotprod": "asimddp", "i8mm": "i8mm"}
 
 
 class NeonBackend(Backend):
@@ -48,11 +46,10 @@ class NeonBackend(Backend):
         self._entries: dict[str, Entry] = {}
 
     def _machine(self, guard: Guard | None) -> Machine:
-        with contextlib.suppress(OSError):  # only Linux lists them
-            present = Path("/proc/cpuinfo").read_text().split() if IS_ARM_HOST else _LINUX_FEATURES.values()
-            for feature in self.cpu.features:
-                if _LINUX_FEATURES[feature] not in present:
-                    raise MissingToolError(f"this CPU lacks {feature}; run {self.cpu.name} code on qemu")
+        present = host_features()
+        for feature in self.cpu.features:
+            if present is not None and feature not in present:
+                raise MissingToolError(f"this CPU lacks {feature}; run {self.cpu.name} code on qemu")
         if guard or self.toolchain.sanitizes:
             return Runner(lambda: [str(self.toolchain.runner())], guard or "end")
         return ThisProcess()

@@ -15,11 +15,10 @@ from acl_gen.dsl import ArgumentError
 
 from ..c.contract_support import support_files, template_text
 from ..neon.cpus import Cpu
+from ..neon.host import IS_ARM_HOST
 from ..neon.library_headers import NEON_HEADER, neon_headers
 from .cache import Cache, digest
 from .errors import BuildError, MissingToolError
-
-IS_ARM_HOST = platform.machine().lower() in ("aarch64", "arm64")
 
 Files = Mapping[str, str | bytes]
 Words = str | Sequence[str]

@@ -9,7 +9,7 @@ from .bodies import Body
 from .calls import random_call
 from .products import product as random_product
 
-CPUS = ["armv8-a", "cortex-a76", "armv8.6-a"]
+CPUS = ["armv8-a", "cortex-a76", "neoverse-n2"]
 _SUFFIXES = "4 8 2 _rest _block _lane _start _end _first _stop _last _tile _inner _cut _chunk _stride _"
 _NAMES = """rest sum value lanes k k2 k4 phase0 part part_start entry row col double half local uint8_t
 vaddq_f32 index_min memcpy größe 変数 _x X NULL pack window params status scratch packed"""

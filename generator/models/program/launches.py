@@ -98,19 +98,14 @@ class _Builder:
                 block, offset = storage[view.storage.kind][view.storage.position]
                 places[key] = Place(block, offset + view.offset * view.dtype.size)
             if 0 not in launch.call.extents:
-                trace = self._known_trace(launch, places)
-                self.layers.append(
-                    tidied(Layer(trace, places, node.origins, launch.call.variant.kernel.name))
-                )
+                trace, operator = self._known_trace(launch, places), launch.call.variant.kernel.name
+                self.layers.append(tidied(Layer(trace, places, node.origins, operator)))
 
     def _known_trace(self, launch: Launch, places: dict[str, Place]) -> Trace:
         """Deep models repeat their launches, so each is worked out once."""
         constants = tuple((name, _known_of(place.block)) for name, place in places.items())
-        key = (
-            launch.call.trace,
-            pickle.dumps(launch.call.values),
-            constants,
-        )  # by their bits: -0.0 is not 0.0
+        values = pickle.dumps(launch.call.values)  # their bits, since -0.0 == 0.0
+        key = (launch.call.trace, values, constants)
         if key not in self._traces:
             self._traces[key] = _with_all_known(launch, places)
         return self._traces[key]

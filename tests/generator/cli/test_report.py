@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from acl_gen.generator.runtime.toolchain import IS_ARM_HOST
+from acl_gen.generator.neon.host import IS_ARM_HOST
 
 from ..bench.conftest import qemu_loads_plugins
 

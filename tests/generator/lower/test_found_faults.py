@@ -12,7 +12,7 @@ from ..texts import call_of
 CASES = {}
 
 
-def case(operands, cpu="armv8.6-a", arguments=None, parts=1, constant=(), backend="qemu", **schedule):
+def case(operands, cpu="neoverse-n2", arguments=None, parts=1, constant=(), backend="qemu", **schedule):
     """Each operand is "axes: type: shape". The one named dst is the output."""
     declared, tensors = {}, {}
     for name, text in operands.items():

@@ -57,7 +57,7 @@ def test_a_long_graph_keeps_its_values(graph, tmp_path):
 @pytest.mark.parametrize("graph", ["pads_and_slices", "elementwise", "nested_concatenations"])
 def test_five_times_the_nodes_take_at_most_six_times_the_work(graph, tmp_path):
     generator.load_model(saved(graph, 4, tmp_path))  # kernels are traced once in a process
-    short, long = (calls(generator.load_model, saved(graph, nodes, tmp_path)) for nodes in (50, 250))
+    short, long = (calls(generator.load_model, saved(graph, nodes, tmp_path)) for nodes in (32, 160))
     assert long <= 6 * short
 
 

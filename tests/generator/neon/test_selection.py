@@ -8,7 +8,7 @@ from acl_gen.dsl import TensorInfo, f16, f32, s8, s16, s32, u8, u16
 
 from ..texts import bound_routine, product
 
-LEVELS = ["armv8-a", "cortex-a76", "armv8.6-a"]
+LEVELS = ["armv8-a", "cortex-a76", "neoverse-n2"]
 
 
 def pairwise(function, source, target):
