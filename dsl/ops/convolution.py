@@ -110,15 +110,29 @@ def conv2d(
     launch_conv2d(plan, src, weights, bias, plan.output(shape, src.dtype), groups, geometry, stage)
 
 
-def check_grouped(src: dsl.View, weights: dsl.View, bias: dsl.View | None, groups: int) -> None:
-    check_operands(src, weights, bias, "n, h, w, ci", "kh, kw, ci / groups, co")
-    if weights.shape[2] * groups != src.shape[3]:
+def check_grouped(
+    src: dsl.View,
+    weights: dsl.View,
+    bias: dsl.View | None,
+    groups: int,
+    src_axes: str = "n, h, w, ci",
+    layout: str = "kh, kw, ci / groups, co",
+) -> None:
+    check_operands(src, weights, bias, src_axes, layout)
+    if weights.shape[-2] * groups != src.shape[-1]:
         raise dsl.ArgumentError(
-            f"weights {weights.shape} must be laid out (kh, kw, ci / groups, co), with ci = {src.shape[3]} "
+            f"weights {weights.shape} must be laid out ({layout}), with ci = {src.shape[-1]} "
             f"as in src and groups = {groups}"
         )
-    if weights.shape[3] % groups:
-        raise dsl.ArgumentError(f"{groups} groups cannot share {weights.shape[3]} output channels equally")
+    if weights.shape[-1] % groups:
+        raise dsl.ArgumentError(f"{groups} groups cannot share {weights.shape[-1]} output channels equally")
+
+
+def by_group(view: dsl.View, groups: int) -> dsl.View:
+    """With the channels as two axes, the group first."""
+    split = view.reshape((*view.shape[:-1], groups, view.shape[-1] // groups))
+    assert split, "one axis can always be split"
+    return split
 
 
 def launch_conv2d(
@@ -138,8 +152,9 @@ def launch_conv2d(
         arguments["multiplier"] = outputs // groups
         plan.launch(_depthwise_kernel(weights, arguments), src, weights[:, :, 0], bias, dst, **arguments)
     elif groups > 1:
-        split_src, split_dst = (v.reshape((*v.shape[:3], groups, v.shape[3] // groups)) for v in (src, dst))
-        plan.launch(kernels.grouped_conv2d, split_src, weights, bias, split_dst, **arguments)
+        plan.launch(
+            kernels.grouped_conv2d, by_group(src, groups), weights, bias, by_group(dst, groups), **arguments
+        )
     elif (weights.shape[:2], geometry["stride"], geometry["padding"]) == ((1, 1), (1, 1), UNPADDED):
         plan.launch(fully_connected_kernel, src, weights[0, 0], bias, dst, **stage)
     else:
@@ -165,20 +180,28 @@ def conv3d(
     padding: Padding = "valid",
     dilation: Triple = (1, 1, 1),
     rounding: Rounding = "floor",
+    groups: PositiveInt = 1,
     activation: ActivationLike = None,
     fast_math: bool = False,
 ) -> None:
-    """src (n, d, h, w, ci) with weights (kd, kh, kw, ci, co) and bias (co).
+    """src (n, d, h, w, ci) with weights (kd, kh, kw, ci / groups, co) and bias (co).
 
     Parameters are in the order depth, height, width; `Conv3dInfo.arguments()` gives them from Compute
-    Library's. Unlike there, dilation, per-channel weights and a fused activation work on every target.
+    Library's. Unlike there, dilation, groups, per-channel weights and a fused activation work on every
+    target.
     """
-    check_operands(src, weights, bias, "n, d, h, w, ci", "kd, kh, kw, ci, co")
-    if weights.shape[3] != src.shape[4]:
-        raise dsl.ArgumentError(
-            f"weights {weights.shape} must be laid out (kd, kh, kw, ci, co), "
-            f"with ci = {src.shape[4]} as in src"
-        )
+    layout = "kd, kh, kw, ci / groups, co" if groups > 1 else "kd, kh, kw, ci, co"
+    check_grouped(src, weights, bias, groups, "n, d, h, w, ci", layout)
     arguments = _geometry(src, weights, stride, padding, dilation, rounding)
     arguments |= stage_arguments(src.dtype, activation, fast_math)
-    infer_and_launch(plan, kernels.conv3d, src, weights, bias, **arguments)
+    inputs, outputs = weights.shape[3:]
+    dst = plan.output(plan.infer(kernels.conv3d, src[..., :inputs], weights, bias, **arguments), src.dtype)
+    if groups > 1 and inputs == 1 and outputs:
+        arguments["multiplier"] = outputs // groups
+        plan.launch(kernels.depthwise_conv3d, src, weights[:, :, :, 0], bias, dst, **arguments)
+    elif groups > 1:
+        plan.launch(
+            kernels.grouped_conv3d, by_group(src, groups), weights, bias, by_group(dst, groups), **arguments
+        )
+    else:
+        plan.launch(kernels.conv3d, src, weights, bias, dst, **arguments)

@@ -177,3 +177,61 @@ def conv3d(
     dst[n, od, oh, ow, co] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )
+
+
+@dsl.kernel(
+    operands=_operands("n d h w c", "kd kh kw co", "n od oh ow co"), dtypes=LAYER_TYPES, static=["multiplier"]
+)
+def depthwise_conv3d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Triple = (1, 1, 1),
+    padding: tuple[Pair, Pair, Pair] = ((0, 0), (0, 0), (0, 0)),
+    dilation: Triple = (1, 1, 1),
+    rounding: Rounding = "floor",
+    multiplier: int = 1,
+    clip: Clip = None,
+    activation: Curve = "identity",
+    coefficients: Coefficients = (),
+    scaling: Scaling = "round_twice",
+) -> None:
+    """As depthwise_conv2d, over depth, height and width."""
+    window = Sliding(weights.shape[:3], stride, padding, dilation)
+    window.fit(src, dst, rounding)
+    dsl.require(weights.shape[3] == src.shape[4] * multiplier, "weights need c * multiplier channels")
+    n, od, oh, ow, co = dst.axes
+    total = _sum_over_window(src, weights, dst, window, (co // multiplier,), co)
+    dst[n, od, oh, ow, co] = finish(
+        total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
+    )
+
+
+@dsl.kernel(operands=_operands("n d h w g ci", "kd kh kw ci co", "n od oh ow g o"), dtypes=LAYER_TYPES)
+def grouped_conv3d(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    stride: Triple = (1, 1, 1),
+    padding: tuple[Pair, Pair, Pair] = ((0, 0), (0, 0), (0, 0)),
+    dilation: Triple = (1, 1, 1),
+    rounding: Rounding = "floor",
+    clip: Clip = None,
+    activation: Curve = "identity",
+    coefficients: Coefficients = (),
+    scaling: Scaling = "round_twice",
+) -> None:
+    """As grouped_conv2d, over depth, height and width."""
+    window = Sliding(weights.shape[:3], stride, padding, dilation)
+    window.fit(src, dst, rounding)
+    groups, channels = src.shape[4], weights.shape[4]
+    dst.resize(o=channels // groups)
+    dsl.require(groups * dst.shape[5] == channels, "the groups must share the output channels equally")
+    n, od, oh, ow, g, o = dst.axes
+    co = g * dst.shape[5] + o
+    total = _sum_over_window(src, weights, dst, window, (g, weights.axes[3]), co)
+    dst[n, od, oh, ow, g, o] = finish(
+        total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
+    )

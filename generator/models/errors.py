@@ -13,9 +13,7 @@ MAX_TENSOR_BYTES = 1 << 31
 MAX_FOLDED_BYTES = 1 << 28
 MAX_ARENA_BYTES = 1 << 34
 MAX_NODES = 50_000
-MAX_PIECES = 4096  # that one node splits its work into, since each is a layer
 MAX_SCATTERED = 1 << 22  # each entry takes a stored index
-MAX_TRANSPOSED_STRIDE = 32  # each phase of the stride is a layer
 
 
 class ModelError(Error):

@@ -28,7 +28,7 @@ from acl_gen.dsl.info import Described
 from acl_gen.dsl.view import Storage
 
 from . import constants
-from .errors import MAX_TENSOR_BYTES, MAX_TRANSPOSED_STRIDE, ModelError, need
+from .errors import MAX_TENSOR_BYTES, ModelError, need
 
 
 class Origin(NamedTuple):
@@ -107,9 +107,6 @@ class Graph:
         arguments: Mapping[str, Any],
         outputs: Sequence[TensorInfo | None] = (),
     ) -> list[Tensor]:
-        if operator is ops.transpose_conv2d:
-            fits = max(arguments["stride"]) <= MAX_TRANSPOSED_STRIDE
-            need(fits, f"a stride above {MAX_TRANSPOSED_STRIDE} is not supported")
         if self.fast_math and "fast_math" in operator.parameters:
             arguments = {**arguments, "fast_math": True}
         plan = operators.plan(

@@ -94,7 +94,8 @@ def _transposed_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) 
 def _conv3d_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
     size, (inputs,) = integers(rng, 1, 3, 3), integers(rng, 1, 9)
     extents, geometry = random_window(rng, size, **options)
-    shapes = (*integers(rng, 1, 2), *extents, inputs), (*size, inputs, width)
+    groups = options.get("groups", 1)
+    shapes = (*integers(rng, 1, 2), *extents, inputs * groups), (*size, inputs, -(-width // groups) * groups)
     return _example(dtype, rng, shapes, math.prod(size) * inputs, **geometry)
 
 

@@ -19,6 +19,8 @@ WINDOW = {"stride": (2, 1), "padding": "same", "dilation": (1, 3)}
         (ops.depthwise_conv2d, WINDOW | {"activation": "hard_swish"}),
         (ops.conv2d, WINDOW | {"groups": 4, "padding": ((0, 3), (0, 0))}),
         (ops.transpose_conv2d, {"groups": 2, "stride": (2, 2)}),
+        (ops.transpose_conv2d, {"groups": 2, "stride": (7, 5)}),
+        (ops.conv3d, {"groups": 3}),
         (ops.conv3d, {"stride": (1, 2, 2), "padding": "valid", "fast_math": True}),
         (ops.batch_matmul, {"transpose_lhs": True, "transpose_rhs": False}),
         (ops.max_pool, WINDOW | {"size": (3, 2)}),

@@ -110,7 +110,7 @@ WEIGHTS = dsl.TensorInfo((1, 1, 4, 4), dsl.f32)
         (ops.resize, [BYTES], {"size": (2, 2), "quantization": dsl.Quantization(1, 255)}, "zero point lies"),
         (ops.max_pool, [IMAGE], {"size": (2**40, 1), "padding": "same"}, "use a smaller window"),
         (ops.max_pool, [IMAGE], {"size": (2, 2), "stride": ()}, "stride needs 2 entries"),
-        (ops.transpose_conv2d, [IMAGE, WEIGHTS], {"stride": (999, 999)}, "pass one_launch=True"),
+        (ops.transpose_conv2d, [IMAGE, WEIGHTS], {"stride": (2**27, 1)}, "may be at most"),
         (ops.pad, [IMAGE], {"padding": [(0, 0)] * 4, "value": 10**400}, "value is too large"),
         (ops.range, [], {"start": 2**47 + 1, "end": 2**47 + 2, "dtype": dsl.s64}, "in 48 bits"),
     ],

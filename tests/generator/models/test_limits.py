@@ -59,8 +59,7 @@ def test_the_arena(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "operands", "attributes", "cause"),
     [
-        ("ConvTranspose", [(1, 1, 2, 2), floats(1, 1, 1, 1)], {"strides": [33, 1]}, "a stride above 32"),
-        ("Conv", [(1, 4097, 1, 1, 1), floats(4097, 1, 1, 1, 1)], {"group": 4097}, "4096 groups"),
+        ("ConvTranspose", [(1, 1, 2, 2), floats(1, 1, 1, 1)], {"strides": [2**27, 1]}, "may be at most"),
         ("Range", [*np.int64([0, 2**25 + 1, 1])], {}, "too long"),
     ],
 )

@@ -12,13 +12,15 @@ import numpy as np
 from acl_gen import dsl
 from acl_gen.dsl import ops
 from acl_gen.dsl.ops.common.sliding import explicit_padding
+from acl_gen.dsl.ops.transposed_convolution import transpose_conv3d
 
-from ...errors import MAX_FOLDED_BYTES, MAX_PIECES, need
+from ...errors import MAX_FOLDED_BYTES, need
 from ...graph import Graph, Tensor, constant
 from .. import formulas, movement
 from .operation import Converter, Operation
 
 _AUTOMATIC = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"}
+_VOLUMETRIC = {ops.conv2d: ops.conv3d, ops.transpose_conv2d: transpose_conv3d}
 
 
 def channels_last(graph: Graph, tensor: Tensor) -> Tensor:
@@ -48,19 +50,7 @@ def _convolve(
         arguments |= {name: (first, *arguments[name]) for name, first in one_row.items()}
         image, kernel = movement.unsqueeze(graph, src, [1]), movement.unsqueeze(graph, weights, [0])
         return movement.squeeze(graph, graph.apply(operator, image, kernel, bias, **arguments), [1])
-    if src.rank == 4:
-        return graph.apply(operator, src, weights, bias, **arguments)
-    need(operator is ops.conv2d, "three spatial axes are not supported")
-    groups = arguments.pop("groups")
-    need(0 < groups <= src.shape[-1], f"{groups} groups cannot share {src.shape[-1]} channels")
-    need(groups <= MAX_PIECES, f"over three spatial axes it may have {MAX_PIECES} groups")
-    shares = [
-        movement.split(graph, t, t.rank - 1, [t.shape[-1] // groups] * groups)
-        for t in (src, weights, bias)
-        if t
-    ]
-    results = [graph.apply(ops.conv3d, *group, **arguments) for group in zip(*shares, strict=True)]
-    return graph.apply(ops.concatenate, *results, axis=-1) if groups > 1 else results[0]
+    return graph.apply(_VOLUMETRIC[operator] if src.rank == 5 else operator, src, weights, bias, **arguments)
 
 
 def _conv(op: Operation) -> Tensor:
