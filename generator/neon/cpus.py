@@ -92,14 +92,13 @@ def _known_base(name: str) -> str:
 
 
 def _base_hint(name: str) -> str:
-    """A near name may be a newer core's, so each says what it needs, and the least demanding is first."""
+    """A near name may be a newer core's, so each says what it needs."""
     close = _near_bases(name)
     if not close:
         return (
             "name a core or an architecture as GCC and Clang do, such as cortex-a53 or armv8.2-a+dotprod; "
             "armv8-a runs on every core"
         )
-    close.sort(key=lambda base: len(BASES[base]))
     question = "did you mean " + " or ".join(base + _needs(BASES[base]) for base in close) + "?"
     if not any(BASES[base] for base in close):
         return question
@@ -109,9 +108,13 @@ def _base_hint(name: str) -> str:
 def _near_bases(name: str) -> list[str]:
     if without_family := [base for base in BASES if base.partition("-")[2] == name]:  # a53 for cortex-a53
         return without_family
-    close = difflib.get_close_matches(name, BASES, n=len(BASES))
-    close.sort(key=lambda base: -len(os.path.commonprefix([base, name])))  # noqa: RUF071
-    return close[:_MAX_SUGGESTIONS]
+
+    def distance(base: str) -> tuple[float, ...]:
+        """Names of one series start alike. Among equally near ones, the least demanding is first."""
+        same_start = len(os.path.commonprefix([base, name]))  # noqa: RUF071
+        return -same_start, -difflib.SequenceMatcher(None, base, name).ratio(), len(BASES[base])
+
+    return sorted(difflib.get_close_matches(name, BASES, n=len(BASES)), key=distance)[:_MAX_SUGGESTIONS]
 
 
 def _modifier_hint(modifier: str) -> str:
