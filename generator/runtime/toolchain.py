@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from acl_gen.dsl import ArgumentError
+from acl_gen.dsl import ArgumentError, Error
 
 from ..c.contract_support import support_files, template_text
 from ..neon.cpus import Cpu
@@ -133,7 +133,9 @@ class Toolchain:
         self, kind: str, files: Files, arguments: Callable[[Path], list[str]], keys: Iterable[str] = ()
     ) -> Path:
         key = self.key(kind, sorted(files.items()))
-        if found := self.cache.find(key):
+        found = self.cache.find(key)
+        # A cache that went through an archive may have lost its execute bits.
+        if found and (kind != "executable" or os.access(found, os.X_OK)):
             return found
         with self.cache.workspace() as folder:
             for name, text in {**self._headers, **files}.items():
@@ -143,6 +145,8 @@ class Toolchain:
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
             if done.returncode:
                 raise BuildError(f"{shlex.join(command)} failed:\n{done.stderr[:4000]}")
+            if kind == "executable" and not os.access(folder / ".built", os.X_OK):
+                raise Error(f"no program may run from {self.cache.folder}; set ACL_GEN_CACHE to another disk")
             return self.cache.keep(folder / ".built", [*keys, key])
 
 

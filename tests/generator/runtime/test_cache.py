@@ -2,12 +2,15 @@ import multiprocessing
 import os
 import resource
 import signal
+import subprocess
 import time
 
 import pytest
 
 from acl_gen import dsl
+from acl_gen.generator.neon.cpus import DEFAULT_CPU
 from acl_gen.generator.runtime.cache import Cache
+from acl_gen.generator.runtime.toolchain import Toolchain
 
 FORK = multiprocessing.get_context("fork")
 
@@ -99,3 +102,9 @@ def test_a_limit_that_is_no_number(monkeypatch):
     monkeypatch.setenv("ACL_GEN_CACHE_MB", "2GB")
     with pytest.raises(dsl.Error, match="ACL_GEN_CACHE_MB must be a whole number"):
         Cache()
+
+
+def test_a_program_that_lost_its_execute_bits_is_built_again(cache):
+    toolchain, files = Toolchain(DEFAULT_CPU, cross=False), {"main.c": "int main(void) { return 7; }"}
+    toolchain.executable(files).chmod(0o644)
+    assert subprocess.run([toolchain.executable(files)]).returncode == 7
