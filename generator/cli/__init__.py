@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import typer
 
-from . import bench, check, compiling, doctor, emit, inspecting, listing, report, running, tune
+from . import bench, check, compiling, doctor, emit, inspecting, listing, remove, report, running, tune
 from .help import SETTINGS, Command
 from .status import Status
 
@@ -18,6 +18,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "emit": emit.emit,
     "check": check.check,
     "compile": compiling.compile_model,
+    "remove": remove.remove,
     "inspect": inspecting.inspect_model,
     "run": running.run_model,
     "bench": bench.bench,

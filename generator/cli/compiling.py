@@ -48,5 +48,6 @@ def compile_model(
     with options.tuner(tuning, [settings.target], settings.cpu, device) as tuner:
         settings = replace(settings, device=tuner.device or settings.device)
         library = library_of(model.program.with_traces(tuner.trace), settings)
+    library = replace(library, is_named_after_source=name is None)
     read = [*model.files, *(custom or ()), *filter(None, [tuning])]
     deliver(library, output, f"compile {settings.name}", check, depfile, read)

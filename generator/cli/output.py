@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import typer
 
-from ..project.cmake import Library, depfile
+from acl_gen.dsl import Error
+
+from ..project.cmake import Library
+from ..project.depfile import depfile
 from ..project.files import Kind, check_replaceable, write_file
-from ..project.folder import RECORD, folder_difference, write_folder
+from ..project.folder import Changes, folder_difference, write_folder
+from ..project.record import CMAKE_LISTS, RECORD
 from ..project.subjects import loaded_files
 from .status import Status
 
@@ -26,12 +31,27 @@ def deliver(
             raise typer.Exit(Status.MISMATCH)
         print(f"{folder} is up to date")
         return
-    check_replaceable(rules, Kind.DEPFILE)
+    if rules:
+        _check_depfile(rules, folder, library)
     changes = write_folder(folder, library, owner)
     if rules:
         write_file(rules, depfile(folder / RECORD, [*inputs, *loaded_files()]), Kind.DEPFILE)
+    show_changes(folder, changes)
+    print(f"{folder}: {len(changes.written)} files written, {len(changes.unchanged)} unchanged")
+
+
+def _check_depfile(rules: Path, folder: Path, library: Library) -> None:
+    real_folder = Path(os.path.realpath(folder))
+    generated = [real_folder / name for name in (*library.files, CMAKE_LISTS, RECORD)]
+    if Path(os.path.realpath(rules)) in (*generated, real_folder, *real_folder.parents):
+        raise Error(f"--depfile {rules} is a part of the output; choose another name")
+    check_replaceable(rules, Kind.DEPFILE)
+
+
+def show_changes(folder: Path, changes: Changes) -> None:
+    for warning in changes.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     for name, copy in changes.edited.items():
         print(f"warning: {folder / name} had been edited; the edit is in {copy}", file=sys.stderr)
     for name in changes.removed:
         print(f"removed {folder / name}")
-    print(f"{folder}: {len(changes.written)} files written, {len(changes.unchanged)} unchanged")

@@ -1,11 +1,10 @@
-"""What build systems need beside the sources: a CMakeLists.txt and a depfile."""
+"""Libraries, and the CMakeLists.txt that builds those of one folder."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..c.contract_support import support_files
 from ..c.render import render
@@ -16,13 +15,15 @@ class Library:
     """The files of one static library, by path within its folder. `name` is its CMake target.
 
     The OpenCL launchers, named in `opencl`, need a driver to link, so beside NEON sources they
-    make a second target, NAME_opencl.
+    make a second target, NAME_opencl. `is_named_after_source` says that the name was not chosen
+    but made from a file's, as that of another file may be too.
     """
 
     name: str
     files: Mapping[str, str | bytes]
     march: str = "-march=armv8-a"
     opencl: Sequence[str] = ()
+    is_named_after_source: bool = False
 
     def cmake(self) -> str:
         files = sorted(name for name in self.files if name.endswith((".c", ".S", ".h")))
@@ -44,15 +45,17 @@ def cmake_lists(libraries: Iterable[str]) -> str:
     return render("project/CMakeLists.txt.j2", libraries=[text.strip() for text in libraries])
 
 
-def depfile(target: Path, inputs: Iterable[Path]) -> str:
-    """The rule, in Make's syntax, that `target` depends on `inputs`. AclGenConfig.cmake reads it too.
+def libraries_in(lists: str) -> list[str]:
+    """The inverse of `cmake_lists`."""
+    paragraphs = (paragraph.strip() + "\n" for paragraph in lists.split("\n\n"))
+    return [text for text in paragraphs if targets_of(text) and "_acl_gen_library(" in text]
 
-    An empty rule for each input lets the build go on after that file is deleted.
-    """
 
-    def escaped(path: Path) -> str:
-        return re.sub(r"([ #])", r"\\\1", str(path.absolute())).replace("$", "$$")
+def targets_of(library: str) -> list[str]:
+    """The targets that a library's text in the CMakeLists.txt adds. The first is its name."""
+    return re.findall(r"^ *add_library\(([\w-]+)", library, re.MULTILINE)
 
-    names = [*map(escaped, dict.fromkeys(inputs))]
-    rule = " \\\n  ".join([f"{escaped(target)}:", *names])
-    return f"{rule}\n\n" + "".join(f"{name}:\n" for name in names)
+
+def files_of(library: str) -> list[str]:
+    """The files that a library's text needs."""
+    return sorted(set(re.findall(r"(?<= )\w[\w/]*\.[chS]\b", library)))

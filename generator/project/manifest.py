@@ -23,7 +23,10 @@ from .subjects import suggestion
 
 VERSION = 1
 # CMake keeps these for itself, and m is the maths library.
-RESERVED_TARGETS = ("all", "clean", "edit_cache", "help", "install", "m", "package", "rebuild_cache", "test")
+_RESERVED = """
+ALL_BUILD INSTALL ZERO_CHECK all clean edit_cache help install m package preinstall rebuild_cache test
+"""
+RESERVED_TARGETS = tuple(_RESERVED.split())
 
 
 def as_target(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +35,8 @@ class Settings:
             name = f"model_{stem}".rstrip("_") if _objection(stem) else stem
         if objection := _objection(name):
             raise ArgumentError(f"{name!r:.80} cannot name a model; {objection}")
-        return cls(name, as_target(target), find_cpu(cpu), fast_math, path.name)
+        source = os.fsencode(path.name).decode(errors="backslashreplace")  # no two names may read alike
+        return cls(name, as_target(target), find_cpu(cpu), fast_math, source)
 
     @property
     def banner(self) -> str:

@@ -96,3 +96,32 @@ def test_runs_that_tune_at_once_keep_each_others_entries(tmp_path):
     with FORK.Pool(4) as pool:
         pool.starmap(_add_entry, [(tmp_path / "t.json", number) for number in range(40)], chunksize=1)
     assert len(Tuning.read(tmp_path / "t.json").entries) == 40
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "out/.acl-gen.json: m.onnx\n\tacl-gen compile m.onnx -o out\n",
+        "{folder}/out/.acl-gen.json:\n\tacl-gen compile m.onnx -o out\n\n",
+        "{ours}all: app\n",
+        "{ours}# Mine.\n",
+    ],
+)
+def test_a_makefile_that_starts_like_a_depfile_is_kept(acl_gen, text):
+    command = ["compile", "m.onnx", "-o", "out", "--depfile", "Makefile"]
+    acl_gen(*command)
+    mine = text.format(folder=Path.cwd(), ours=Path("Makefile").read_text())
+    Path("Makefile").write_text(mine)
+    assert acl_gen(*command).status == 2
+    assert Path("Makefile").read_text() == mine
+
+
+@pytest.mark.parametrize("name", ["out", "out/model_m.c", "out/CMakeLists.txt", "out/.acl-gen.json"])
+def test_a_depfile_cannot_be_a_part_of_the_output(acl_gen, name):
+    assert acl_gen("compile", "m.onnx", "-o", "out", "--depfile", name).status == 2
+    assert os.listdir() == ["m.onnx"]
+
+
+def test_a_page_about_acl_gen_is_no_report(acl_gen):
+    Path("notes.html").write_text("<!doctype html><title>Notes · acl-gen</title>")
+    assert "was not written by" in acl_gen("report", "m.onnx", "--no-run", "-o", "notes.html").err

@@ -10,7 +10,8 @@ from acl_gen import dsl
 from acl_gen.generator.neon.cpus import find_cpu
 from acl_gen.generator.opencl import Device
 from acl_gen.generator.project.cmake import Library
-from acl_gen.generator.project.folder import RECORD, write_folder
+from acl_gen.generator.project.folder import write_folder
+from acl_gen.generator.project.record import RECORD
 from acl_gen.generator.project.specs import select
 from acl_gen.generator.project.tuning import Tuner, Tuning
 
