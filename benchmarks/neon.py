@@ -22,9 +22,10 @@ from typing import NamedTuple
 import neon_ours
 import neon_peers
 import neon_report
+from neon_figures import CPU, FOLDER, Figure
 from neon_layers import AWKWARD, COMMON, LAYERS, RANGE
 from neon_ours import BUILDS
-from neon_peers import PEERS, Figure
+from neon_peers import PEERS
 from neon_report import Group, Row
 
 from acl_gen.dsl import Error
@@ -70,7 +71,7 @@ def chosen_cases(patterns: list[str]) -> list[str]:
 
 def model_file(name: str) -> Path:
     if name in LAYERS:
-        write_file(path := neon_peers.FOLDER / f"{name}.tflite", LAYERS[name].tflite())
+        write_file(path := FOLDER / f"{name}.tflite", LAYERS[name].tflite())
     elif not (path := Path(os.environ.get("ACL_GEN_MODELS", ""), f"{name}.tflite")).is_file():
         raise Error(f"{path} is missing; set ACL_GEN_MODELS to the folder of the models, or name other cases")
     return path
@@ -112,7 +113,7 @@ def measure(files: dict[str, Path], cases: list[str], builds: list[str] | None) 
 
 def caption(versions: dict[str, str], builds: list[str]) -> str:
     compilers = dict.fromkeys(BUILDS[build].compiler for build in builds)
-    lines = {name: toolchain_for(neon_peers.CPU, name).version for name in compilers}
+    lines = {name: toolchain_for(CPU, name).version for name in compilers}
     tools = {name: re.findall(r"\d+\.\d+\.\d+", line)[-1] for name, line in lines.items()}
     named = versions | tools | {"llvm-mca": replay.llvm_mca()[1]}
     return ", ".join(f"{name} {version}" for name, version in named.items())

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from neon_figures import CPU, SAMPLE, Figure, remembered
 from neon_layers import LAYERS, Layer, Operand
-from neon_peers import CPU, SAMPLE, Figure, remembered
 
 from acl_gen import dsl, generator
 from acl_gen.dsl import ops

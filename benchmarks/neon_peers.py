@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import neon_packages
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from neon_figures import CPU, FOLDER, SAMPLE, Figure, figure_path, remembered
 from neon_layers import Layer
 
 from acl_gen.dsl import Error
 from acl_gen.generator.bench import recording, replay
 from acl_gen.generator.bench.cores import core_for
 from acl_gen.generator.c.contract_support import template_text
-from acl_gen.generator.neon.cpus import find_cpu
-from acl_gen.generator.project.files import write_file
-from acl_gen.generator.runtime.cache import cache_folder, digest
+from acl_gen.generator.runtime.cache import digest
 
-CPU = find_cpu("neoverse-n1")
-SAMPLE = 60_000
-FOLDER = cache_folder() / "benchmarks"
 ROOT = FOLDER / f"root-{digest(Path(neon_packages.__file__).read_text())[:8]}"
 
 _DRIVERS = Path(__file__).with_name("neon_drivers")
@@ -35,21 +29,6 @@ LIBRARIES = {  # the driver, the library and its Debian package
     "XNNPACK": ("xnnpack.cpp", "libXNNPACK.so", "libxnnpack-dev"),
 }
 PEERS = (*LIBRARIES, "LiteRT")
-
-
-class Figure(NamedTuple):
-    instructions: int
-    cycles: int
-
-
-def _path(*key: object) -> Path:
-    return FOLDER / f"{digest(SAMPLE, replay.llvm_mca()[1], *key)}.json"
-
-
-def remembered(measure: Callable[[], Figure], *key: object) -> Figure:
-    if not (path := _path(*key)).exists():
-        write_file(path, json.dumps(measure()))
-    return Figure(*json.loads(path.read_text()))
 
 
 def prepare() -> dict[str, str]:
@@ -131,7 +110,7 @@ def _reference(layer: Layer) -> np.ndarray:
 def of_litert(models: Mapping[str, Path]) -> dict[str, Figure]:
     """All in one process, since Python takes long to start under qemu."""
     keys = {name: (_driver("LiteRT"), path.read_bytes()) for name, path in models.items()}
-    missing = [name for name in models if not _path(*keys[name]).exists()]
+    missing = [name for name in models if not figure_path(*keys[name]).exists()]
     if missing:
         python = [ROOT / "usr/bin" / neon_packages.PYTHON, "-P", _DRIVERS / "litert.py", _driver("LiteRT")]
         settings = {"PYTHONHOME": f"{ROOT}/usr", "PYTHONPATH": f"{ROOT}/site", "OPENBLAS_NUM_THREADS": "1"}

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from neon_peers import PEERS, Figure
+from neon_figures import Figure
+from neon_peers import PEERS
 
 
 class Row(NamedTuple):
