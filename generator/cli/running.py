@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ..models.comparison import Comparison
+    from ..models.runtimes import Agreement
 
 
 def run_model(
@@ -35,6 +36,14 @@ def run_model(
         bool,
         typer.Option("--compare", help="Compare each layer with numpy, and name the first that differs."),
     ] = False,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            "--against",
+            metavar="onnxruntime|litert",
+            help="Compare each tensor with the format's own runtime, and name the first that differs.",
+        ),
+    ] = None,
     cpu: options.CpuName = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
@@ -44,7 +53,7 @@ def run_model(
     """Run a model on a backend."""
     import numpy as np
 
-    from ..models import arrays
+    from ..models import arrays, importers, runtimes
     from ..models.comparison import changed_outputs, compare_layers, run_apart
     from ..models.errors import printable
     from ..project.files import Kind, check_replaceable, write_file
@@ -52,6 +61,7 @@ def run_model(
 
     model = model_options.load(path, input_shapes, custom, fast_math, output_tensors)
     program = model.program
+    runtime = None if against is None else runtimes.find_runtime(against, path)
     if output:
         arrays.check_destination(output, program.outputs)
         check_replaceable(output, Kind.ARRAYS)
@@ -75,6 +85,24 @@ def run_model(
             print("that is a fault of acl-gen or of the compiler: try another compiler, and please report it")
             raise typer.Exit(Status.MISMATCH)
         print(f"all {len(program.layers)} layers agree with numpy")
+    if runtime:
+        shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
+        importer = importers.read(path, shapes, subjects, fast_math, output_tensors or ())
+        _show_agreement(runtimes.compare(runtime, path, importer, runner, given), runtime.description)
+
+
+def _show_agreement(agreement: Agreement, runtime: str) -> None:
+    if differences := agreement.alone or agreement.joined:
+        first, *others = differences
+        print(f"{first} is the first that differs from {runtime}\n  {first.how}")
+        if others:
+            print(f"  {len(others)} more of {agreement.compared} differ; the next is {others[0]}")
+        if agreement.joined:
+            print("  each node agrees alone, so it comes from joining them, or from rounding that adds up")
+        raise typer.Exit(Status.MISMATCH)
+    print(f"all {agreement.compared} tensors agree with {runtime}")
+    if agreement.approximate:
+        print(f"  {agreement.approximate} of them only roughly: it quantizes floats beside 8-bit weights")
 
 
 def _stop_at_first_difference(comparisons: Iterable[Comparison]) -> None:

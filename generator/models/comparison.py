@@ -17,7 +17,7 @@ from .program.layers import Block, Layer, Port, Program
 from .running import runner_for
 
 # Sums of floats are taken in another order, and maths functions differ in their last bits.
-_OF_LARGEST = {"float16": 2e-3, "float32": 1e-4, "float64": 1e-12}
+OF_LARGEST = {"float16": 2e-3, "float32": 1e-4, "float64": 1e-12}
 
 
 class Comparison(NamedTuple):
@@ -75,7 +75,7 @@ def _differs(found: Array, expected: Array) -> bool:
 
 
 def _allowed(expected: Array) -> float:
-    return _OF_LARGEST.get(expected.dtype.name, 0)
+    return OF_LARGEST.get(expected.dtype.name, 0)
 
 
 def _error(found: Array, expected: Array) -> float:

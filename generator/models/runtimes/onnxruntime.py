@@ -1,0 +1,67 @@
+"""ONNX Runtime, with its rewriting turned off so that every tensor of the file is computed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxruntime  # type: ignore[import-untyped,unused-ignore]
+
+from acl_gen.dsl.dtypes import Array
+
+from ..errors import ModelError, printable
+from ..importers import Importer
+from ..importers.wiring import Wires, Wiring
+from .runtime import Observed, Runtime
+
+_ONLY_FATAL = 4  # its errors arrive as exceptions too
+
+
+def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
+    model = onnx.load_model_from_string(path.read_bytes())
+    graph = model.graph
+    if importer.output_tensors:
+        _cut(graph, importer.output_tensors)
+    feeds = _feed(
+        graph, {tensor.name: array for tensor, array in zip(importer.graph.inputs, inputs, strict=True)}
+    )
+    names = [name for node in graph.node for name in node.output if name]
+    # The shapes that the file declares may be those of other inputs.
+    del graph.output[:], graph.value_info[:]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))
+    # Otherwise its 8-bit products saturate on x86-64 without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        return Observed(dict(zip(names, session.run(names, feeds), strict=True)))
+    except Exception as error:  # its errors share no other base
+        raise ModelError(f"ONNX Runtime cannot run it: {printable(str(error))}") from None
+
+
+def _cut(graph: Any, outputs: Sequence[str]) -> None:
+    """The importer's own nodes will not do, as it has put functions' bodies in the place of their calls."""
+    nodes = {at: Wires(node.input, node.output) for at, node in enumerate(graph.node)}
+    names = {name: name for node in graph.node for name in node.output if name}
+    kept = Wiring(names, nodes).cut_at([name for name in outputs if name in names]).nodes
+    for at in sorted(nodes.keys() - kept.keys(), reverse=True):
+        del graph.node[at]
+
+
+def _feed(graph: Any, inputs: dict[str, Array]) -> dict[str, Array]:
+    """The inputs in the file's types, which has booleans. The file gets their shapes."""
+    feeds = {}
+    for value in graph.input:
+        if (array := inputs.get(value.name)) is not None:
+            code = value.type.tensor_type.elem_type
+            value.CopyFrom(onnx.helper.make_tensor_value_info(value.name, code, array.shape))
+            feeds[value.name] = array.astype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    return feeds
+
+
+RUNTIME = Runtime(f"ONNX Runtime {onnxruntime.__version__}", _run, rounds_alike=False)
