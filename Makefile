@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PRODUCTS := depthwise_conv2d conv2d conv3d fully_connected batch_matmul --type qasymm8 --type qasymm8_signed
 
 .PHONY: demo test tools lint types unit check fresh generated format clean
-.PHONY: prove prove-memory prove-compilers prove-arm64 prove-random
+.PHONY: prove prove-memory prove-compilers prove-arm64 prove-random prove-check
 
 # Emit the example, and check it on NEON and OpenCL.
 demo: $(VENV)/.installed
@@ -42,7 +42,7 @@ check: $(VENV)/.installed
 	$(BIN)/acl-gen check examples/*.py --backend oclgrind --quick
 
 # The long runs behind docs/promises.md.
-prove: prove-memory prove-compilers prove-arm64 prove-random
+prove: prove-memory prove-compilers prove-arm64 prove-random prove-check
 
 prove-memory: tools $(VENV)/.installed
 	$(BIN)/acl-gen check --backend neon --quick --cflags=-fsanitize=address,undefined
@@ -63,6 +63,9 @@ prove-random: tools $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz --first 10000 --count 3000 --batch 40 --flags=-O2
 	$(BIN)/python -m tests.fuzz --graphs --count 1000 --batch 25 --flags=-O2
 	$(BIN)/python -m tests.mutation
+
+prove-check: $(VENV)/.installed
+	$(BIN)/python -m tests.strength
 
 fresh: $(VENV)/.installed-dev
 	$(BIN)/acl-gen emit acl-gen.toml -o generated --check

@@ -47,7 +47,7 @@ from .functions import absolute as abs
 from .info import Quantization, TensorInfo
 from .kernels import Kernel, kernel
 from .maths import cos, erf, exp, expm1, log, log1p, logistic, power, sin, tanh
-from .operands import InOut, Input, Output, Scalar
+from .operands import Between, InOut, Input, Output, Scalar
 from .operators import Example, Form, Operator, Tolerance, operator
 from .plan import Plan
 from .quantized import dequantize, fixed_point, quantize, requantize, rescale
@@ -58,6 +58,7 @@ from .view import View
 
 __all__ = [
     "ArgumentError",
+    "Between",
     "DType",
     "Error",
     "Example",

@@ -127,6 +127,8 @@ class TensorInfo(Declared):
 
     def with_padding(self) -> tuple[TensorInfo, int]:
         """The tensor that has this one's padding inside its shape, and its offset from this one."""
+        if not any(map(any, self.padding)):
+            return self, 0
         axes = list(zip(self.shape, self.padding, self.valid, strict=True))
         whole = TensorInfo(
             [before + extent + after for extent, (before, after), _ in axes],

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
+import numbers
 import types
 import typing
 from collections.abc import Callable, Sequence
@@ -23,6 +25,38 @@ SRC, DST, INT, SRC_VEC = 0, 30, 50, 256
 _FLOAT_LIMIT = 1 << 1023  # a larger Python integer may not convert
 
 
+@dataclass(frozen=True)
+class Between:
+    """A range with both ends included, as in `gain: Annotated[float, dsl.Between(0, 2)]`.
+
+    Calls with a value outside it are refused, and `check` draws values inside it. An end may be left out.
+    """
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        are_numbers = all(isinstance(end, numbers.Real) for end in (self.low, self.high))
+        if not (are_numbers and self.low <= self.high and self.low < math.inf and self.high > -math.inf):
+            raise KernelError(
+                f"({self.low!r:.40}, {self.high!r:.40}) is no range",
+                "give two numbers, the lower one first; math.inf leaves an end open",
+            )
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"at least {self.low}"
+        return f"at most {self.high}" if self.low == -math.inf else f"from {self.low} to {self.high}"
+
+
+def _as_between(given: Any) -> Between | None:
+    if isinstance(given, Between | None):
+        return given
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise KernelError(f"between is {given!r:.80}", "give the two ends, as in between=(0, 1)")
+    return Between(*given)
+
+
 class OperandDeclaration(Declared):
     role: ClassVar[Literal["input", "output", "inout"]]
     labels: tuple[str, ...]
@@ -33,6 +67,7 @@ class OperandDeclaration(Declared):
     variadic: bool = False
     scales_along: str | None = None
     with_padding: bool = False
+    between: Between | None = None
 
     def __init__(self, axes: str, dtype: Any, **options: Any) -> None:
         labels = axes.replace(",", " ").split() if isinstance(axes, str) else ["?"]
@@ -50,6 +85,7 @@ class OperandDeclaration(Declared):
             )
         if options.get("scales_along") not in (None, *named):
             raise KernelError(f"scales_along is not one of {axes!r}", "name the axis that has the scales")
+        options["between"] = _as_between(options.get("between"))
         given = dtype if isinstance(dtype, list | tuple) else [dtype] * (dtype is not None)
         super().__init__(labels=labels, batched=batched, dtypes=[*map(as_dtype, given)], **options)
 
@@ -62,6 +98,7 @@ class Input(OperandDeclaration):
     A `constant` operand is packed ahead of time, with all that depends on constants alone. A missing
     `optional` one reaches the body as None, and a `variadic` one as a list; there "n#" names an axis
     that each tensor has for itself. `scales_along` allows one scale for each entry of that axis.
+    `between` is the range of elements, as stored, that the kernel is meant for; `check` stays inside it.
     """
 
     role = "input"
@@ -75,9 +112,16 @@ class Input(OperandDeclaration):
         optional: bool = False,
         variadic: bool = False,
         scales_along: str | None = None,
+        between: tuple[float, float] | Between | None = None,
     ) -> None:
         super().__init__(
-            axes, dtype, constant=constant, optional=optional, variadic=variadic, scales_along=scales_along
+            axes,
+            dtype,
+            constant=constant,
+            optional=optional,
+            variadic=variadic,
+            scales_along=scales_along,
+            between=between,
         )
 
 
@@ -96,9 +140,14 @@ class InOut(OperandDeclaration):
     role = "inout"
 
     def __init__(
-        self, axes: str, dtype: DType | Sequence[DType] | None = None, *, with_padding: bool = False
+        self,
+        axes: str,
+        dtype: DType | Sequence[DType] | None = None,
+        *,
+        with_padding: bool = False,
+        between: tuple[float, float] | Between | None = None,
     ) -> None:
-        super().__init__(axes, dtype, with_padding=with_padding)
+        super().__init__(axes, dtype, with_padding=with_padding, between=between)
 
 
 class Scalar(Value):
@@ -120,6 +169,14 @@ class Parameter:
     def _adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(tuple[self.annotation], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[name-defined]
 
+    @functools.cached_property
+    def _has_range(self) -> bool:
+        return any(isinstance(part, Between) for part in _annotation_leaves(self.annotation))
+
+    def between(self, path: tuple[int, ...] = ()) -> Between:
+        """The declared range of the number at that place in its tuples."""
+        return _between(self.annotation, path) or Between()
+
     def check(self, value: Any) -> Any:
         """`value` as the annotated type, with lists as tuples."""
         if value is None and self.default is None:
@@ -135,6 +192,12 @@ class Parameter:
         limit = INDEX_LIMIT if self.kind == "index" else _FLOAT_LIMIT
         if self.kind != "static" and any(isinstance(n, int) and abs(n) >= limit for _, n in leaves(value)):
             raise ArgumentError(f"{self.name} is too large: {value!s:.80}")
+        for path, number in leaves(value) if self._has_range else ():
+            between = self.between(path)
+            if between == Between() or number is None:
+                continue
+            if not (isinstance(number, int | float) and between.low <= number <= between.high):
+                raise ArgumentError(f"{self.name} must be {between}, got {value!s:.80}")
         return value
 
 
@@ -164,6 +227,7 @@ def parameters_of(
         if annotation is declared.empty:
             annotation = type(declared.default) if type(declared.default) in (int, float) else Any
         parts = _annotation_leaves(annotation) - {types.NoneType, ...}
+        parts = {part for part in parts if not isinstance(part, Between)}
         dtype = next((part for part in parts if isinstance(part, DType)), None)
         kind: Any = "static"
         if Scalar in parts:
@@ -190,10 +254,25 @@ def _evaluated(declared: inspect.Parameter, function: Callable[..., Any]) -> Any
 def _annotation_leaves(annotation: Any) -> set[Any]:
     origin, args = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
-        return _annotation_leaves(args[0]) | {extra for extra in args if isinstance(extra, DType)}
+        return _annotation_leaves(args[0]) | {extra for extra in args if isinstance(extra, DType | Between)}
     if origin in (tuple, typing.Union, types.UnionType):
         return set().union(*map(_annotation_leaves, args))
     return {annotation}
+
+
+def _between(annotation: Any, path: tuple[int, ...]) -> Between | None:
+    """The innermost range on the way to a number."""
+    origin, args = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        found = [_between(args[0], path), *(extra for extra in args if isinstance(extra, Between))]
+    elif origin in (typing.Union, types.UnionType):
+        found = [_between(each, path) for each in args]
+    elif origin is tuple and path:
+        at = 0 if ... in args else path[0]
+        found = [_between(each, path[1:]) for each in args[at : at + 1]]
+    else:
+        found = []
+    return next(filter(None, found), None)
 
 
 def check_arguments(owner: str, parameters: dict[str, Parameter], given: dict[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from . import build
 from .dtypes import DType, f32
 from .errors import ArgumentError, Error, KernelError
-from .graph import Axis, walk
+from .graph import Axis, Node, walk
 from .kernels import Kernel
-from .operands import DST, SRC, SRC_VEC, OperandDeclaration, Parameter
+from .operands import DST, SRC, SRC_VEC, Between, OperandDeclaration, Parameter
 from .ordering import check_order
 from .poly import poly
 from .recorder import Recorder
@@ -137,11 +138,30 @@ def _parameter(scope: Recorder, parameter: Parameter, dtype: DType, layout: Any,
         return tuple(_parameter(scope, parameter, dtype, part, *path, at) for at, part in enumerate(layout))
     name, source = "_".join(map(str, (parameter.name, *path))), Source("parameter", parameter.name, path)
     if parameter.kind == "index":
-        return from_index(poly(scope.symbol(name, source)))
-    if parameter.kind == "float":
-        return Value(scope.scalar(name, source, f32), weak=True)
-    dtype = (parameter.dtype or dtype).storage
-    return Value(scope.scalar(name, source, held_as(dtype)), dtype)
+        value = from_index(poly(scope.symbol(name, source)))
+    elif parameter.kind == "float":
+        value = Value(scope.scalar(name, source, f32), weak=True)
+    else:
+        dtype = (parameter.dtype or dtype).storage
+        value = Value(scope.scalar(name, source, held_as(dtype)), dtype)
+    _require_range(scope, parameter.name, value.node, parameter.between(path))
+    return value
+
+
+def _require_range(scope: Recorder, name: str, value: Node, between: Between) -> None:
+    """So that C checks it too, and proofs about indices may use it."""
+    low, high, message = between.low, between.high, f"{name} must be {between}"
+    if value.op == "index":
+        if low > -math.inf:
+            scope.require(build.test(value.attr - math.ceil(low)), message)
+        if high < math.inf:
+            scope.require(build.test(math.floor(high) - value.attr), message)
+    elif between != Between():
+        dtype = value.dtype
+        if dtype.is_integer:
+            low, high = math.ceil(max(low, dtype.min)), math.floor(min(high, dtype.max))
+        scope.require(build.make("le", build.const(low, dtype), value), message)
+        scope.require(build.make("le", value, build.const(high, dtype)), message)
 
 
 def _declare_tensors(

@@ -5,6 +5,8 @@ acl-gen compile selfie_segmentation.tflite -o out --custom examples/transpose_co
 
 import struct
 
+import numpy as np
+
 from acl_gen import dsl
 
 
@@ -28,3 +30,10 @@ def convolution_2d_transpose_bias(
     (n, oh, ow, co), ci = dst.axes, src.axes[3]
     x = src[n, oh // rows, ow // columns, ci]
     dst[n, oh, ow, co] = dsl.sum(x * weights[co, oh % rows, ow % columns, ci], ci) + bias[co]
+
+
+@convolution_2d_transpose_bias.reference
+def expected(src: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    blocks = np.einsum("nhwi,oyxi->nhywxo", src, weights)
+    n, h, rows, w, columns, channels = blocks.shape
+    return blocks.reshape(n, h * rows, w * columns, channels) + bias

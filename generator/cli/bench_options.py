@@ -73,7 +73,7 @@ def invocation(
     faster = {"fast_math": True} if fast_math and "fast_math" in subject.parameters else {}
     if not inputs:
         problems = Problems(subject, form, seed=0)
-        problem = problems.problem("plain", problems.axes[0], _EXAMPLE_WIDTH) or problems.sample
+        problem = problems.usual(_EXAMPLE_WIDTH) or problems.sample
         example = replace(problem.example, arguments={**problem.example.arguments, **faster})
         return Invocation(subject, example, problem.plan.outputs)
     infos = [_tensor(text, form.dtype) for text in inputs]

@@ -70,6 +70,10 @@ def show(report: Report) -> None:
             console.print(f"{name}: skipped: {report.missing[name]}", style="yellow")
         elif name in report.backends:
             console.print(f"{name}: {report.backends[name]}")
+    notes = {result.task.choice: result.message for result in report.results if result.status == "passed"}
+    for choice, note in notes.items():
+        if note:
+            console.print(f"\n{choice}: {note}", style="yellow")
     for result in report.failures[:_MAX_EXPLAINED]:
         console.print(f"\n{report.explain(result)}")
     if (more := len(report.failures) - _MAX_EXPLAINED) > 0:

@@ -2,25 +2,28 @@
 
 The bounds are graphs too, so the numpy evaluator computes them. Each float operation adds one ulp to
 what the errors of its arguments do to it, and a sum of n terms adds n ulps of their magnitudes, which
-covers every order of summing.
+covers every order of summing. Where rounding can move a divisor, or the argument of a root or a logarithm,
+across zero, there is no bound, and NaN says so.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import DType, evaluate, f64
+from acl_gen.dsl import DType, build, evaluate, f64
 from acl_gen.dsl.dtypes import Array, boolean
 from acl_gen.dsl.graph import Node, Reduction, walk
 from acl_gen.dsl.trace import Trace
 
 FUNCTION_ULPS = 16
-_ROUNDING = ("add", "sub", "mul", "div", "fma", "sqrt", "cast", "index", "const", "scalar")
+_ROUNDING = ("add", "sub", "mul", "div", "fma", "sqrt", "cast", "index", "const")
+_SINGULAR_AT_ZERO = ("log", "power")
+_UNDERFLOW = 2.0**-100  # an error below this comes from the allowance for subnormals, and not from rounding
 
 
 @functools.lru_cache(maxsize=1024)
@@ -33,11 +36,17 @@ def _is_float_sum(node: Node) -> bool:
     return node.op == "reduce" and node.dtype.is_float and node.attr.kind in ("add", "mul")
 
 
-def error_bounds(trace: Trace, values: Mapping[str, Any], outputs: Mapping[str, Array]) -> dict[str, Array]:
-    """The bound for each element of each output, given the values that `evaluate.run` takes."""
+def error_bounds(
+    trace: Trace, values: Mapping[str, Any], outputs: Mapping[str, Array], exact: Container[str] = ()
+) -> dict[str, Array]:
+    """The bound for each element of each output, given the values that `evaluate.run` takes.
+
+    `exact` names the scalars that were not rounded on their way into the kernel.
+    """
     bounds = {name: np.zeros(array.shape) for name, array in outputs.items()}
     stored = {f"error of {name}": bound for name, bound in bounds.items()}
-    evaluate.run(_error_trace(trace), {**values, **stored})
+    rounded = {f"{name} is rounded": name not in exact for name in trace.sources}
+    evaluate.run(_error_trace(trace), {**values, **stored, **rounded})
     return bounds
 
 
@@ -45,11 +54,41 @@ def error_bounds(trace: Trace, values: Mapping[str, Any], outputs: Mapping[str, 
 def _error_trace(trace: Trace) -> Trace:
     """The trace that stores the bounds for each output NAME in the buffer "error of NAME"."""
     errors: dict[Node, Node | None] = {}
-    _analyse([store.value for store in trace.stores], errors)
-    stores = (
-        s._replace(buffer=f"error of {s.buffer}", value=errors[s.value] or _number(0)) for s in trace.stores
-    )
+    roots = [store.value for store in trace.stores]
+    _analyse(roots, errors)
+    doubts, stores = _doubts(roots, errors), []
+    for store in trace.stores:
+        bound = errors[store.value] or _number(0)
+        if doubt := doubts[store.value]:
+            bound = Node("select", f64, (doubt, _number(np.nan), bound))
+        stores.append(store._replace(buffer=f"error of {store.buffer}", value=bound))
     return replace(trace, stores=tuple(stores))
+
+
+def _doubts(roots: list[Node], errors: Mapping[Node, Node | None]) -> dict[Node, Node | None]:
+    """Where each value comes from a singularity that rounding can reach. None stands for nowhere."""
+    doubts: dict[Node, Node | None] = {}
+    for node in walk(roots):
+        parts = [doubts[arg] for arg in (node.args[:1] if node.op == "table" else node.args)]
+        if node.op == "select" and any(parts[1:]):
+            chosen = (part or build.FALSE for part in parts[1:])
+            parts = [parts[0], Node("select", boolean, (node.args[0], *chosen))]
+        elif node.op == "reduce" and parts[0]:
+            parts = [_less(_number(0), _over(node, "max", _wide(parts[0])))]
+        elif (argument := _singular_argument(node)) and (error := errors[argument]):
+            near_zero = _less(_magnitude(argument), error), _less(_number(_UNDERFLOW), error)
+            parts.append(Node("and", boolean, near_zero))
+        known = [part for part in parts if part]
+        doubts[node] = functools.reduce(lambda a, b: Node("or", boolean, (a, b)), known) if known else None
+    return doubts
+
+
+def _singular_argument(node: Node) -> Node | None:
+    if node.op == "div" and node.dtype.is_float:
+        return node.args[1]
+    if node.op == "sqrt" or (node.op == "call" and node.attr.name in _SINGULAR_AT_ZERO):
+        return node.args[0]
+    return None
 
 
 def _analyse(roots: list[Node], errors: dict[Node, Node | None]) -> None:
@@ -59,7 +98,7 @@ def _analyse(roots: list[Node], errors: dict[Node, Node | None]) -> None:
         errors[node] = functools.reduce(_add, parts) if parts else None
         if parts and node.dtype.is_float:
             # Infinities and NaN are compared exactly.
-            finite = Node("lt", boolean, (_magnitude(node), _number(np.inf)))
+            finite = _less(_magnitude(node), _number(np.inf))
             errors[node] = Node("select", f64, (finite, functools.reduce(_add, parts), _number(0)))
 
 
@@ -70,6 +109,8 @@ def _own(node: Node) -> Node | None:
         axis = node.attr.axis
         terms = node if node.attr.kind == "mul" else _over(node, "add", _magnitude(node.args[0]))
         return _mul(_ulps(terms, node.dtype, 1), Node("index", f64, attr=axis.extent))
+    if node.op == "scalar":
+        return _mul(_ulps(node, node.dtype, 1), Node("scalar", f64, attr=f"{node.attr} is rounded"))
     if node.op == "call":
         return _ulps(node, node.dtype, FUNCTION_ULPS)
     if node.op == "const" and not float(node.value * 256) % 1:
@@ -103,11 +144,11 @@ def _effect(node: Node, at: int, error: Node) -> Node:
         return Node("table", f64, (node.args[0], error), node.attr)
     if node.op == "table" or (node.op == "load" and at):
         # An index in doubt may pick any element.
-        return Node("select", f64, (Node("lt", boolean, (_number(0), error)), _number(np.inf), _number(0)))
+        return Node("select", f64, (_less(_number(0), error), _number(np.inf), _number(0)))
     arg, moves = node.args[at], []
     for direction in ("add", "sub"):
         moved = Node("cast", arg.dtype, (Node(direction, f64, (_wide(arg), error)),))
-        moved = Node("select", arg.dtype, (Node("lt", boolean, (_number(0), error)), moved, arg))
+        moved = Node("select", arg.dtype, (_less(_number(0), error), moved, arg))
         result = Node(node.op, node.dtype, (*node.args[:at], moved, *node.args[at + 1 :]), node.attr)
         moves.append(_magnitude(Node("sub", f64, (_wide(result), _wide(node)))))
     return Node("max", f64, tuple(moves))
@@ -141,6 +182,10 @@ def _wide(node: Node) -> Node:
 
 def _magnitude(node: Node) -> Node:
     return Node("abs", f64, (_wide(node),))
+
+
+def _less(left: Node, right: Node) -> Node:
+    return Node("lt", boolean, (left, right))
 
 
 def _add(left: Node, right: Node) -> Node:

@@ -13,6 +13,7 @@ from ..project.subjects import suggestion
 SCENARIOS = {
     "plain": "ordinary values, in tensors that end at a guard page",
     "special": "special values, in tensors that start at a guard page",
+    "values": "ties, small and one-sided inputs; then each parameter at its zeros, signs and limits",
     "rows": "gaps between rows",
     "strided": "gaps between all elements",
     "reversed": "negative strides",
@@ -23,6 +24,8 @@ SCENARIOS = {
 }
 
 _MAX_LANES = 16
+# The size of a "values" case says which one it is, counted from here.
+FIRST_VALUES_SIZE = 17
 
 
 class Case(NamedTuple):
@@ -43,11 +46,11 @@ class Case(NamedTuple):
         return cls(match[1], match[2], int(match[3]))
 
 
-def sweep(steps: Mapping[str, int], inputs: int, quick: bool = False) -> list[Case]:
+def sweep(steps: Mapping[str, int], inputs: int, quick: bool = False, values: int = 0) -> list[Case]:
     """Every size of every axis to past two steps, and the other scenarios at a few.
 
     `steps` starts with the innermost axis. The cases go axis by axis, smallest first. A `quick` sweep
-    keeps only the sizes next to a power of two.
+    keeps only the sizes next to a power of two. `values` counts the cases of that scenario.
     """
     cases = []
     for at, (axis, step) in enumerate(steps.items()):
@@ -63,6 +66,7 @@ def sweep(steps: Mapping[str, int], inputs: int, quick: bool = False) -> list[Ca
             cases += [Case(scenario, axis, size) for scenario in some for size in (3, odd)]
             cases += [Case("rows", axis, step), Case("in-place", axis, step + 1), Case("split", axis, odd)]
             cases += [Case("broadcast", axis, odd + turn) for turn in range(min(inputs, 4))]
+            cases += [Case("values", axis, FIRST_VALUES_SIZE + turn) for turn in range(values)]
             cases.append(Case("specialized", axis, odd))
     axes, scenarios = list(steps), list(SCENARIOS)
     return sorted(set(cases), key=lambda c: (axes.index(c.axis), c.size, scenarios.index(c.scenario)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ class Mismatch(Exception):
 @dataclass(frozen=True)
 class Expected:
     """`slack` is how far each element may be from `values`. Without any, the bits must be equal, but that
-    any NaN stands for any other, and zero for a subnormal f32."""
+    any NaN stands for any other, and zero for a subnormal f32. Where it is NaN, any value will do."""
 
     source: str
     values: Array
@@ -49,10 +50,17 @@ class Expected:
             limits = np.finfo(got.dtype)
             past = min(float(limits.max) * (1 + float(limits.eps) / 2), float(np.finfo(np.float64).max))
             ours, theirs = (np.clip(each.astype(np.float64), -past, past) for each in (got, want))
-            return np.asarray(differs & (np.isnan(got) | np.isnan(want) | (abs(ours - theirs) > self.slack)))
+            is_far = np.isnan(got) | np.isnan(want) | (abs(ours - theirs) > self.slack)
+            return np.asarray(differs & is_far & ~np.isnan(self.slack))
 
-    def check(self, name: str, got: Array, before: Array | None = None) -> None:
-        """`before` is what the output was filled with."""
+    def check(
+        self,
+        name: str,
+        got: Array,
+        before: Array | None = None,
+        inputs_at: Callable[[tuple[int, ...], tuple[int, ...]], str] = lambda shape, at: "",
+    ) -> None:
+        """`before` is what the output was filled with. `inputs_at` describes the inputs of one element."""
         wrong = self.wrong(got)
         if not wrong.any():
             return
@@ -62,7 +70,8 @@ class Expected:
         raise Mismatch(
             f"{name}{list(at)} {'was never written;' if unwritten else f'is {got[at]!s}, but'} "
             f"{self.source} gives {self.values[at]!s}{f' ± {slack:.2g}' if slack else ''}"
-            f" ({np.count_nonzero(wrong)} of {got.size} elements are wrong){self.advice}"
+            f" ({np.count_nonzero(wrong)} of {got.size} elements are wrong)"
+            f"{inputs_at(got.shape, at)}{self.advice}"
         )
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,19 @@ from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Buffer, Source
 
 from ..project.forms import kernel_arguments, kernel_extents, kernel_variant, sample_value
+from .parameters import Arguments, Number, Variations, landmarks_of
 
 _EXTENTS = np.arange(4097)
 _REPAIRS = 24
 _MAX_ELEMENTS = 1 << 22
 _STATIC_EXTENT = 3
+_MAX_VARIED_WORK = 1 << 21  # elements times terms, for other values than the author's own
 
 _Constraint = tuple[frozenset[str], Callable[[Mapping[str, Any]], Any]]
 
 
 class KernelCalls:
-    """Chooses the extents that a form leaves open, so that they meet the kernel's requirements."""
+    """Chooses the parameters and extents that a form leaves open, within the kernel's requirements."""
 
     def __init__(self, kernel: Kernel, form: Form) -> None:
         static = dict.fromkeys(sorted(kernel.static & kernel.labels), _STATIC_EXTENT)
@@ -33,7 +36,7 @@ class KernelCalls:
         self.kernel, self.variant = kernel, kernel_variant(kernel, form)
         self.trace = self.variant.trace()
         given = kernel_arguments(kernel, form)
-        self.arguments = {
+        usual = {
             name: given[name] if name in given else parameter.check(sample_value(kernel, parameter))
             for name, parameter in kernel.parameters.items()
         }
@@ -42,12 +45,41 @@ class KernelCalls:
         self._open: list[str] = []
         extents = kernel_extents(kernel, form)
         for name, source in self.trace.sources.items():
-            if source.kind == "parameter":
-                self._fixed[name] = dict(leaves(self.arguments[source.owner]))[source.path]
-            elif source.kind == "extent" and self._label(source) in extents:
+            if source.kind == "extent" and self._label(source) in extents:
                 self._fixed[name] = extents[self._label(source)]
             elif source.kind == "extent":
                 self._open.append(name)
+        self._symbols = {name: each for name, each in self.trace.sources.items() if each.kind == "parameter"}
+        if guessed := self._numbers(name for name in usual if name not in given):
+            guesses = Variations(kernel.parameters, usual, guessed, self._allows)
+            if not guesses.is_valid(usual):
+                usual = guesses.search(np.random.default_rng(0)) or usual
+        varied = self._numbers(name for name in usual if name not in form.options)
+        self.variations = Variations(kernel.parameters, usual, varied, self._allows)
+
+    def _numbers(self, parameters: Iterable[str]) -> list[Number]:
+        names, numbers = set(parameters), []
+        roots = [*self.trace.roots, *(each.condition for each in self.trace.requirements)]
+        for symbol, (_, name, path, dtype) in self._symbols.items():
+            if name in names:
+                between, is_whole = self.kernel.parameters[name].between(path), not (dtype and dtype.is_float)
+                numbers.append(Number(name, path, is_whole, between, landmarks_of(symbol, roots)))
+        return numbers
+
+    def values_of(self, arguments: Arguments) -> dict[str, Any]:
+        """The run-time parameters, and the extents that are fixed, by their symbols."""
+        symbols = self._symbols.items()
+        return self._fixed | {name: dict(leaves(arguments[s.owner]))[s.path] for name, s in symbols}
+
+    def _allows(self, arguments: Arguments) -> bool:
+        """Whether they meet the requirements that no open extent is part of."""
+        values = self.values_of(arguments)
+        for name, source in self._symbols.items():
+            dtype = source.dtype
+            if dtype and dtype.is_integer and not dtype.min <= values[name] <= dtype.max:
+                return False
+        conditions = (each.condition for each in self.trace.requirements)
+        return all(evaluate.evaluate(each, values) for each in conditions if each.free <= values.keys())
 
     def _label(self, source: Source) -> str:
         labels = self.kernel.operands[self._members[source.owner].operand].labels
@@ -66,13 +98,22 @@ class KernelCalls:
         }
         return window | others
 
-    def infos(self, axis: str, size: int, rng: np.random.Generator) -> dict[str, TensorInfo] | None:
+    def infos(
+        self, arguments: Arguments, axis: str | None, size: int, rng: np.random.Generator
+    ) -> dict[str, TensorInfo] | None:
         """The tensors, by name, of a call in which `axis` has that size; None if none is found."""
-        values = self._solve(axis, size, rng)
-        if values is None:
+        values = self._solve(self.values_of(arguments), axis, size, rng)
+        if values is None or (arguments is not self.variations.usual and self._is_much_more_work(values)):
             return None
         buffers = [self.trace.buffers[name] for name in self._members]
         return {buffer.name: self._info(buffer, values, rng) for buffer in buffers}
+
+    def _is_much_more_work(self, values: Mapping[str, Any]) -> bool:
+        """Whether other parameters than the usual ones have made the window or the reductions huge."""
+        axes = {*self.trace.axes, *(node.attr.axis for node in self.trace.nodes() if node.op == "reduce")}
+        usual = {**values, **self.values_of(self.variations.usual)}
+        work, usual_work = (math.prod(a.extent.evaluate(each) for a in axes) for each in (values, usual))
+        return bool(work > max(_MAX_VARIED_WORK, 4 * usual_work))
 
     def _info(self, buffer: Buffer, values: Mapping[str, Any], rng: np.random.Generator) -> TensorInfo:
         shape = [extent.evaluate(values) for extent in buffer.shape]
@@ -87,9 +128,11 @@ class KernelCalls:
         inner = [extent - sum(sides) for extent, sides in zip(shape, padding, strict=True)]
         return TensorInfo(inner, buffer.dtype, quantization, padding=padding)
 
-    def _solve(self, axis: str, size: int, rng: np.random.Generator) -> dict[str, Any] | None:
+    def _solve(
+        self, known: dict[str, Any], axis: str | None, size: int, rng: np.random.Generator
+    ) -> dict[str, Any] | None:
         """Start from small extents, and repair one broken constraint at a time."""
-        values = self._fixed | {name: int(rng.integers(1, 4)) for name in self._open}
+        values = known | {name: int(rng.integers(1, 4)) for name in self._open}
         axes = self.axes
         constraints = [_requirement(each.condition) for each in self.trace.requirements]
         constraints = [each for each in constraints if each[0] <= values.keys()]

@@ -24,7 +24,7 @@ def as_json(report: Report) -> str:
             "cases": result.cases,
             "seconds": round(result.seconds, 3),
         }
-        if result.status != "passed":
+        if result.status != "passed" or result.message:
             entry["message"] = result.message
         if result.status == "failed":
             entry |= {

@@ -11,7 +11,7 @@ import numpy as np
 
 from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, Tolerance
 from acl_gen.dsl.dtypes import Array
-from acl_gen.dsl.operands import check_arguments
+from acl_gen.dsl.operands import check_arguments, leaves
 from acl_gen.dsl.view import Storage
 
 from ..project.subjects import at_authors_line
@@ -19,12 +19,13 @@ from ..runtime.configured import Configured
 from ..runtime.registry import backend
 from ..runtime.tensor import Tensor
 from .bounds import error_bounds
-from .compare import Expected, as_type, magnitudes, slack_of, ulp
+from .compare import Expected, Mismatch, as_type, magnitudes, slack_of, ulp
 from .problems import Problem
 from .results import Settings
 
-_NUMPY, _REFERENCE = "the numpy backend", "the reference"
+NUMPY, _REFERENCE = "the numpy backend", "the reference"
 _EXACT_FLOATS = "\nif rounding explains it, give the example a tolerance=dsl.Tolerance(...)"
+_UNUSUAL = "\nif such values need not work, give a parameter a dsl.Between(LOW, HIGH), or an input between="
 
 Expectations = dict[Storage, list[Expected]]
 
@@ -33,6 +34,8 @@ class Oracle:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._numpy = settings, backend("numpy")
         self._known: weakref.WeakKeyDictionary[Problem, Expectations] = weakref.WeakKeyDictionary()
+        # Why the reference gave no answer, for the unusual problems on which it raised an error.
+        self.unanswered: weakref.WeakKeyDictionary[Problem, str] = weakref.WeakKeyDictionary()
 
     def expectations(self, problem: Problem) -> Expectations:
         """For each result, all that it must agree with. A result that is an input includes its padding."""
@@ -51,17 +54,16 @@ class Oracle:
             given = {k: v for k, v in problem.example.arguments.items() if k not in ("dtype", "quantization")}
             arguments = check_arguments(operator.name, operator.parameters, given)
             arrays = [array if array is None else array.copy() for array in problem.arrays]
-            for own, values in zip(
-                found, _ask(reference, problem, [problem.plan, *arrays], arguments), strict=True
-            ):
+            answers = self._ask(reference, problem, [problem.plan, *arrays], arguments)
+            for own, values in zip(found, answers, strict=False):
                 advice = _EXACT_FLOATS if tolerance == Tolerance() and values.dtype.kind == "f" else ""
                 slack = slack_of(tolerance, values) + self._allowed(values)
                 own.append(Expected(_REFERENCE, values, slack, advice))
         settled = tolerance == Tolerance() and not any(i.dtype.is_float for i in problem.plan.outputs)
-        if not (reference and (settled or problem.sums_floats)):
-            for own, values in zip(found, self._evaluated(problem), strict=True):
+        if not (all(found) and (settled or problem.sums_floats)):
+            for own, values in zip(found, self.evaluated(problem), strict=True):
                 own.append(
-                    Expected(_NUMPY, values, slack_of(tolerance, values) if problem.sums_floats else None)
+                    Expected(NUMPY, values, slack_of(tolerance, values) if problem.sums_floats else None)
                 )
         return found
 
@@ -69,21 +71,40 @@ class Oracle:
         # In wider floats the reference overflows elsewhere than the kernel, so it gets no special values;
         # nor empty tensors, which much of numpy refuses.
         reference = None if problem.special or problem.is_empty else problem.subject.reference_function
-        evaluated = self._evaluated(problem)
+        evaluated = self.evaluated(problem)
         needed = reference or problem.sums_floats
         bounds = _bounds(problem, evaluated) if needed else [np.zeros(())] * len(evaluated)
         found = [
-            [Expected(_NUMPY, values, bound if problem.sums_floats else None)]
+            [Expected(NUMPY, values, bound if problem.sums_floats else None)]
             for values, bound in zip(evaluated, bounds, strict=True)
         ]
         if reference:
-            answers = _ask(reference, problem, *_kernel_call(reference, problem))
-            for own, values, bound in zip(found, answers, bounds, strict=True):
+            answers = self._ask(reference, problem, *_kernel_call(reference, problem))
+            for own, values, bound in zip(found, answers, bounds, strict=False):
                 rounding = ulp(values) if values.dtype.kind == "f" else 0
-                own.insert(0, Expected(_REFERENCE, values, bound + rounding + self._allowed(values)))
+                slack = bound + rounding + self._allowed(values)
+                own.insert(0, Expected(_REFERENCE, values, slack, _UNUSUAL if problem.unusual else ""))
         return found
 
-    def _evaluated(self, problem: Problem) -> list[Array]:
+    def _ask(
+        self, reference: Callable[..., Any], problem: Problem, inputs: list[Any], arguments: dict[str, Any]
+    ) -> list[Array]:
+        """Nothing if the reference refuses unusual values, as Python does a division by zero."""
+        code = getattr(inspect.unwrap(reference), "__code__", problem.subject.body.__code__)
+        where = code.co_filename, code.co_firstlineno
+        try:
+            with np.errstate(all="ignore"):
+                answer = reference(*inputs, **arguments)
+        except Exception as error:
+            reason = f"the reference failed on {problem}\n{at_authors_line(error, *where)}"
+            if not problem.unusual:
+                raise Error(reason) from None
+            self.unanswered[problem] = reason
+            return []
+        return _results(answer, problem, where)
+
+    def evaluated(self, problem: Problem) -> list[Array]:
+        """The results of the numpy backend."""
         plan = problem.plan
         inputs = [Tensor.allocate(info) if info else None for info in plan.inputs]
         for tensor, array in zip(inputs, problem.arrays, strict=True):
@@ -106,7 +127,13 @@ def _bounds(problem: Problem, evaluated: list[Array]) -> list[Array]:
         arrays[name] = np.broadcast_to(
             scales, [n.evaluate(call.values) for n in call.trace.buffers[name].shape]
         )
-    return list(error_bounds(call.trace, call.values | arrays, outputs).values())
+    exact = [
+        name
+        for name, source in call.trace.sources.items()
+        if source.kind == "parameter"
+        and float(call.values[name]) == dict(leaves(call.arguments[source.owner]))[source.path]
+    ]
+    return list(error_bounds(call.trace, call.values | arrays, outputs, exact).values())
 
 
 def _kernel_call(reference: Callable[..., Any], problem: Problem) -> tuple[list[Any], dict[str, Any]]:
@@ -134,26 +161,19 @@ def _kernel_call(reference: Callable[..., Any], problem: Problem) -> tuple[list[
     return inputs, {name: value for name, value in arguments.items() if takes_any or name in accepted}
 
 
-def _ask(
-    reference: Callable[..., Any], problem: Problem, inputs: list[Any], arguments: dict[str, Any]
-) -> list[Array]:
-    code = getattr(inspect.unwrap(reference), "__code__", problem.subject.body.__code__)
-    where = code.co_filename, code.co_firstlineno
+def _results(answer: Any, problem: Problem, where: tuple[str, int]) -> list[Array]:
     infos: list[TensorInfo] = [
         (problem.plan.inputs if kind == "input" else problem.plan.outputs)[at].with_padding()[0]  # type: ignore[union-attr]
         for kind, at in problem.results
     ]
-    try:
-        with np.errstate(all="ignore"):
-            answer = reference(*inputs, **arguments)
-    except Exception as error:
-        raise Error(f"the reference failed on {problem}\n{at_authors_line(error, *where)}") from None
     answers = list(answer) if isinstance(answer, tuple | list) else [answer]
     shapes = [None if each is None else np.shape(each) for each in answers]
     if shapes != [info.shape for info in infos]:
         wanted = ", ".join(
             f"{name} {info.shape}" for name, info in zip(problem.results.values(), infos, strict=True)
         )
+        if problem.unusual:
+            raise Mismatch(f"the kernel gives {wanted}, but the reference returns shapes {shapes}{_UNUSUAL}")
         raise KernelError(
             f"for {problem} the reference returns shapes {shapes}",
             f"return {wanted}, several as a tuple",

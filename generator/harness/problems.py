@@ -5,35 +5,51 @@ from __future__ import annotations
 import functools
 import zlib
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import Error, Example, Form, Kernel, Operator, Plan, TensorInfo, operators
+from acl_gen.dsl import (
+    ArgumentError,
+    Error,
+    Example,
+    Form,
+    Kernel,
+    Plan,
+    TensorInfo,
+    operators,
+)
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
-from ..project.forms import operator_example
 from ..project.subjects import Subject, suggestion
 from . import values
 from .bounds import sums_floats
+from .cases import FIRST_VALUES_SIZE, Case, sweep
 from .derive import KernelCalls
+from .examples import OperatorCalls
+from .inputs import input_arrays
 from .memory import restrided
+from .parameters import Arguments
 
 _UNROLLED_BYTES = 64
 _OUTER_STEP = 4
+_USUAL_EVERY = 3  # one size in so many keeps the parameters' defaults; no vector's width is a multiple
+_MAX_SHOWN = 24  # elements of an input
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One call. Each array includes its tensor's padding."""
+    """One call. Each array includes its tensor's padding. An `unusual` one has values that its author may
+    not have thought of: other parameters than the defaults, or inputs of a flavour."""
 
     subject: Subject
     example: Example
     plan: Plan
     arrays: Sequence[Array | None]
     special: bool
+    unusual: bool = False
 
     @functools.cached_property
     def results(self) -> dict[Storage, str]:
@@ -59,24 +75,55 @@ class Problem:
 
     def __str__(self) -> str:
         tensors = [f"{info.dtype}{list(info.shape)}" if info else "None" for info in self.plan.inputs]
-        arguments = [f"{name}={value!r:.60}" for name, value in self.example.arguments.items()]
+        arguments = [f"{name}={value!r:.400}" for name, value in self.example.arguments.items()]
         return f"{self.subject.name}({', '.join(tensors + arguments)})"
+
+    def inputs_at(self, shape: tuple[int, ...], at: tuple[int, ...]) -> str:
+        """A line for each input that is small, or has an element in that place of a result of that shape."""
+        lines = []
+        for position, (info, array) in enumerate(zip(self.plan.inputs, self.arrays, strict=True)):
+            if info is None or array is None:
+                continue
+            name, place = self._input_name(position), at[len(at) - array.ndim :]
+            if array.size <= _MAX_SHOWN:
+                text = np.array2string(array, max_line_width=1000, separator=", ", formatter={"all": str})
+                lines.append(f"{name} = {' '.join(text.split())}")
+            elif array.shape == shape[len(shape) - array.ndim :]:
+                lines.append(f"{name}{list(place)} = {array[place]!s}")
+            if quantization := info.quantization:
+                scales = ", ".join(str(np.float32(scale)) for scale in quantization.scales[:_MAX_SHOWN])
+                lines.append(f"{name} has scale {scales} and zero point {quantization.zero_point}")
+        return "".join(f"\n{line}" for line in lines)
+
+    def _input_name(self, position: int) -> str:
+        if isinstance(self.subject, Kernel):
+            views = self.plan.launches[0].views
+            return next(name for name, view in views.items() if view.storage == Storage("input", position))
+        place = min(position, len(self.subject.inputs) - 1)
+        declared = self.subject.inputs[place]
+        return (
+            f"{declared.name}_{position - place}"
+            if declared.kind == declared.VAR_POSITIONAL
+            else declared.name
+        )
 
 
 class Problems:
     """Makes the problems of one form, the same ones for the same seed."""
 
     def __init__(self, subject: Subject, form: Form, seed: int) -> None:
-        self.subject, self._form, self._seed = subject, form, seed
-        self._calls = KernelCalls(subject, form) if isinstance(subject, Kernel) else None
+        self.subject, self._seed = subject, seed
+        self._calls = (
+            KernelCalls(subject, form) if isinstance(subject, Kernel) else OperatorCalls(subject, form, seed)
+        )
         self._made: dict[tuple[str, str, int], Problem | None] = {}
-        self.axes = list(self._calls.axes if self._calls else ()) or ["width"]
+        self.axes = list(self._calls.axes if isinstance(self._calls, KernelCalls) else ()) or ["width"]
 
     def problem(self, scenario: str, axis: str, size: int) -> Problem | None:
         """None where the subject has no call of that size."""
         if axis not in self.axes:
             raise Error(f"{self.subject.name} has no axis {axis!r}; {suggestion(axis, self.axes)}")
-        key = (scenario if scenario in ("special", "broadcast") else "plain", axis, size)
+        key = (scenario if scenario in ("special", "values", "broadcast") else "plain", axis, size)
         if key not in self._made:
             self._made[key] = self._make(*key)
         return self._made[key]
@@ -84,16 +131,28 @@ class Problems:
     @functools.cached_property
     def sample(self) -> Problem:
         for size in (19, *range(1, 65), 0):
-            if problem := self.problem("plain", self.axes[0], size):
+            if problem := self.usual(size):
                 return problem
-        assert self._calls
+        assert isinstance(self._calls, KernelCalls)
         raise self._calls.unsolved()
 
-    def steps(self, window: Sequence[int]) -> dict[str, int]:
+    @functools.cached_property
+    def _values_cases(self) -> list[tuple[str, Arguments]]:
+        """The flavour of the inputs, and the arguments, of each case of the scenario "values"."""
+        variations, example = self._calls.variations, self.sample.example
+        cases = [("ties", arguments) for arguments in variations.corners(np.random.default_rng(self._seed))]
+        flavours = values.FLAVOURS if len(example.data) < len(example.inputs) else values.FLAVOURS[:1]
+        return [*((flavour, variations.usual) for flavour in flavours), *cases]
+
+    def cases(self, window: Sequence[int], quick: bool) -> list[Case]:
+        """`window` has the steps of the built code."""
+        return sweep(self._steps(window), len(self.sample.plan.inputs), quick, len(self._values_cases))
+
+    def _steps(self, window: Sequence[int]) -> dict[str, int]:
         """The unrolled step of each axis: what the built code says of its `window`, or more."""
         plan = self.sample.plan
         lanes = _UNROLLED_BYTES // min(info.dtype.size for info in (*plan.inputs, *plan.outputs) if info)
-        if self._calls is None:
+        if isinstance(self._calls, OperatorCalls):
             return {"width": max(lanes, *window[-1:], 1)}
         trace = self._calls.trace
         built = dict(zip((axis.name for axis in trace.axes), window, strict=False))
@@ -107,44 +166,61 @@ class Problems:
             for axis in self.axes
         }
 
-    def _make(self, kind: str, axis: str, size: int) -> Problem | None:
+    def usual(self, size: int) -> Problem | None:
+        """A plain problem of that size along the innermost axis, with the author's own parameters."""
+        return self._make("plain", self.axes[0], size, may_vary=False)
+
+    def _make(self, kind: str, axis: str, size: int, may_vary: bool = True) -> Problem | None:
         rng = np.random.default_rng([self._seed, size, zlib.crc32(f"{kind} {axis}".encode())])
+        variations = self._calls.variations
+        # Beside an operator's special values, a share of the largest result is no useful tolerance.
+        may_vary = may_vary and (kind != "special" or isinstance(self.subject, Kernel))
+        flavour, choices = "", [variations.usual]
+        if kind == "values":
+            flavour, arguments = self._values_cases[(size - FIRST_VALUES_SIZE) % len(self._values_cases)]
+            choices = [arguments]
+        elif may_vary and size and size % _USUAL_EVERY != 1:
+            choices.insert(0, variations.drawn(rng))
+        for arguments in choices:
+            if found := self._call(arguments, kind, axis, size, rng):
+                example, plan = found
+                special = kind == "special" and not example.finite
+                filling = "plain" if kind == "special" and example.finite else flavour or kind
+                arrays = input_arrays(self.subject, example, plan, filling, rng)
+                is_unusual = bool(flavour) or arguments is not variations.usual
+                return Problem(self.subject, example, plan, arrays, special, is_unusual)
+        return None
+
+    def _call(
+        self, arguments: Arguments, kind: str, axis: str, size: int, rng: np.random.Generator
+    ) -> tuple[Example, Plan] | None:
+        calls = self._calls
         outputs: list[TensorInfo] = []
-        if isinstance(self.subject, Operator):
-            example = operator_example(self.subject, self._form, size, self._seed)
+        if isinstance(calls, OperatorCalls):
+            example = calls.example(size)
         else:
-            assert self._calls
-            if (size > 0 and not self._calls.axes) or (infos := self._calls.infos(axis, size, rng)) is None:
+            infos = calls.infos(arguments, axis, size, rng) if calls.axes or not size else None
+            if infos is None and kind == "values":  # any size will do
+                infos = calls.infos(arguments, None, size, rng)
+            if infos is None:
                 return None
-            example, outputs = self._kernel_example(self._calls, infos)
-        inputs = example.inputs
+            example, outputs = self._kernel_example(calls, infos, arguments)
+        is_usual = arguments is calls.variations.usual
         if kind == "broadcast":
-            inputs = _broadcast(inputs, self.sample.results, size, rng)
-        plan = operators.plan(self.subject, inputs, example.arguments, outputs)
-        special = kind == "special" and not example.finite
-        summed = any(sums_floats(launch.call.trace) for launch in plan.launches)
-        arrays: list[Array | None] = []
-        for at, info in enumerate(inputs):
-            if info is None:
-                arrays.append(None)
-                continue
-            whole = info.with_padding()[0]
-            if at in example.data:
-                array = np.asarray(example.data[at], info.dtype.numpy)
-                array = array if array.shape == whole.shape else np.pad(array, info.padding)
-            elif special and not (summed and _meets_border(plan, at)):
-                array = values.special(whole.shape, info.dtype, rng, summed)
-            else:
-                array = values.ordinary(whole.shape, info.dtype, rng)
-            if summed and kind == "broadcast" and info.dtype.is_float:
-                # Equal terms round one way, which examples' tolerances do not expect. These sum exactly.
-                array = np.asarray(np.round(array * 16) / 16)
-            repeated = tuple(slice(None if stride else 1) for stride in info.strides)
-            arrays.append(np.broadcast_to(array[(*repeated, ...)], whole.shape))
-        return Problem(self.subject, example, plan, arrays, special)
+            example = replace(example, inputs=_broadcast(example.inputs, self.sample.results, size, rng))
+        if isinstance(calls, OperatorCalls) and not is_usual:
+            return calls.varied(example, arguments)
+        try:
+            return example, operators.plan(self.subject, example.inputs, example.arguments, outputs)
+        except ArgumentError:
+            if is_usual:
+                raise
+            return None  # a requirement on parameters and scales together
 
     @staticmethod
-    def _kernel_example(calls: KernelCalls, infos: Mapping[str, TensorInfo]) -> tuple[Example, list[Any]]:
+    def _kernel_example(
+        calls: KernelCalls, infos: Mapping[str, TensorInfo], arguments: Arguments
+    ) -> tuple[Example, list[Any]]:
         inputs: list[TensorInfo | None] = []
         outputs = []
         for name, operand in calls.kernel.operands.items():
@@ -153,19 +229,7 @@ class Problems:
                 outputs += own
             else:
                 inputs += own if own or operand.variadic else [None]
-        return Example(inputs, calls.arguments), outputs
-
-
-def _meets_border(plan: Plan, position: int) -> bool:
-    """Whether an input may be multiplied by another's zero border. Generated code leaves those terms out of a
-    sum, which is exact only if the input is finite."""
-    return any(
-        node.op == "load"
-        and node.attr.guards
-        and views[node.attr.buffer].storage != Storage("input", position)
-        for call, views in plan.launches
-        for node in call.trace.nodes()
-    )
+        return Example(inputs, arguments), outputs
 
 
 def _broadcast(

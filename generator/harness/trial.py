@@ -17,26 +17,38 @@ from ..runtime.tensor import Tensor, get_padding_info, has_padding_changed
 from ..runtime.window import Window
 from .compare import Expected, Mismatch
 from .memory import Guarded, laid_out
-from .oracles import Expectations
+from .oracles import NUMPY, Expectations
 from .problems import Problem
 from .values import poison
 
 _MAX_PARTS = 12
 _THREADS = 3
+_DENSE = ("plain", "special", "values")  # the scenarios that keep the problem's own layout
 
 
 def run_case(backend: Backend, problem: Problem, expected: Expectations, scenario: str) -> bool:
     """Raises Mismatch. Returns whether the scenario applies to the problem."""
+    if backend.name == "numpy" and scenario in _DENSE and _check_evaluated(problem, expected):
+        return True
     sharings = list(_in_place_choices(problem)) if scenario == "in-place" else [{}]
     for shared in sharings:
         trial = _Trial(backend, problem, expected, scenario, shared)
         whole = trial.run([trial.configured.window])
         for storage, name in problem.results.items():
             for each in expected[storage]:
-                each.check(name, whole[storage], trial.poisons.get(storage))
+                each.check(name, whole[storage], trial.poisons.get(storage), problem.inputs_at)
         if scenario in ("split", "specialized"):
             _check_parts(trial, whole, problem)
     return bool(sharings)
+
+
+def _check_evaluated(problem: Problem, expected: Expectations) -> bool:
+    """Judge the results that the numpy backend has given, if any. A second run would repeat them."""
+    evaluated = {s: each.values for s, own in expected.items() for each in own if each.source == NUMPY}
+    for storage, values in evaluated.items():
+        for each in expected[storage]:
+            each.check(problem.results[storage], values, inputs_at=problem.inputs_at)
+    return bool(evaluated)
 
 
 class _Trial:
@@ -70,7 +82,7 @@ class _Trial:
         self._fill()  # constant operands are packed now
         inputs = [tensors.get(Storage("input", at)) for at in range(len(plan.inputs))]
         outputs = [tensors[Storage("output", at)] for at in range(len(plan.outputs))]
-        if scenario == "plain" and not self._extra:
+        if scenario in _DENSE and not self._extra:
             # The problem's own plan fits, and planning is most of the cost of a case.
             data = {at: tensor for at, tensor in enumerate(inputs) if tensor}
             self.configured = Configured(backend, problem.subject, plan, data, specialize=False)

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
-from acl_gen.dsl import DType
+from acl_gen.dsl import Between, DType, Error
 from acl_gen.dsl.dtypes import Array
+
+# Ordinary values are never equal, never all tiny, and seldom all of one sign.
+FLAVOURS = ("ties", "small", "positive", "negative")
+_SHARE_AT_AN_END = 0.05
+_SMALL_SCALE = 2.0**-9  # the squares are then about as large as the usual epsilons
+# With inputs beyond these, a kernel may well overflow where its reference does not.
+_MAX_FLOAT_LANDMARK, _MAX_INTEGER_LANDMARK = 1000, 1 << 16
 
 
 def ordinary(shape: tuple[int, ...], dtype: DType, rng: np.random.Generator) -> Array:
@@ -33,6 +43,74 @@ def special(shape: tuple[int, ...], dtype: DType, rng: np.random.Generator, summ
         edges = [dtype.min, dtype.min + 1, max(dtype.min, -1), 0, 1, dtype.max - 1, dtype.max]
         pool, base = np.array(edges, dtype.numpy), _any_integers(shape, dtype, rng)
     return np.where(rng.random(shape) < (0.05 if summed else 0.3), rng.choice(pool, shape), base)
+
+
+def flavoured(
+    shape: tuple[int, ...], dtype: DType, rng: np.random.Generator, flavour: str, landmarks: Iterable[float]
+) -> Array:
+    """Values of one of the FLAVOURS. The `landmarks` are what the kernel may compare them with."""
+    values = ordinary(shape, dtype, rng)
+    if flavour == "ties":
+        return np.where(rng.random(shape) < 0.75, rng.choice(_ties(dtype, landmarks), shape), values)
+    if flavour == "small":
+        return np.asarray(values * _SMALL_SCALE if dtype.is_float else values % 3, dtype.numpy)
+    if dtype.is_float:
+        return np.asarray(abs(values) if flavour == "positive" else -abs(values))
+    # Integers take the upper or the lower half of their type.
+    middle = dtype.numpy.type((dtype.min + dtype.max + 1) // 2 if dtype.bits == 8 else 0)
+    is_upper = values >= middle
+    keeps = is_upper == (flavour == "positive") if dtype.min < 0 or dtype.bits == 8 else True
+    return np.where(keeps, values, ~values)
+
+
+def _ties(dtype: DType, landmarks: Iterable[float]) -> Array:
+    """So few values that many are equal: round ones, and those at and beyond the landmarks."""
+    limit = _MAX_FLOAT_LANDMARK if dtype.is_float else _MAX_INTEGER_LANDMARK
+    marks = {mark for mark in landmarks if abs(mark) <= limit}
+    numbers = {0, 1, 2, *marks, *(1.5 * mark for mark in marks)}
+    if dtype.is_float:
+        numbers |= {0.5, 1.5, 2.5}
+    else:
+        numbers = {int(number) + step for number in numbers for step in (-1, 0, 1)}
+    signed = sorted(numbers | {-number for number in numbers})
+    return np.array([n for n in signed if dtype.is_float or dtype.min <= n <= dtype.max], dtype.numpy)
+
+
+def confined(values: Array, between: Between, dtype: DType, rng: np.random.Generator) -> Array:
+    """Values inside the range: most of those given that are, and others from all over it and at its ends."""
+    low, high = _ends(between, dtype)
+    if low > high:
+        raise Error(f"no value of {dtype} is {between}; correct the operand's between=")
+    if not dtype.is_float:
+        reach = abs(ordinary(values.shape, dtype, rng).astype(object))
+        others = rng.integers(int(low), int(high), values.shape, dtype.numpy, endpoint=True)
+    else:
+        reach = abs(ordinary(values.shape, dtype, rng).astype(np.float64))
+        share = rng.random(values.shape)
+        others = np.asarray((1 - share) * float(low) + share * float(high))
+    if between.high == math.inf:
+        others = np.asarray(max(low, 0) + reach)
+    elif between.low == -math.inf:
+        others = np.asarray(min(high, 0) - reach)
+    others = np.asarray(np.clip(others, low, high)).astype(dtype.numpy)
+    for end, declared in ((low, between.low), (high, between.high)):
+        if math.isfinite(declared):
+            others[rng.random(values.shape) < _SHARE_AT_AN_END] = end
+    exact = values.astype(np.float64) if dtype.is_float else values
+    keeps = (exact >= between.low) & (exact <= between.high) & (rng.random(values.shape) < 0.75)
+    return np.where(keeps, values, others)
+
+
+def _ends(between: Between, dtype: DType) -> tuple[float, float]:
+    """The lowest and the highest finite value of the type that lie in the range."""
+    if not dtype.is_float:
+        return math.ceil(max(between.low, dtype.min)), math.floor(min(between.high, dtype.max))
+    largest, number = float(np.finfo(dtype.numpy).max), dtype.numpy.type
+    with np.errstate(over="ignore"):
+        low, high = number(max(between.low, -largest)), number(min(between.high, largest))
+        low = np.nextafter(low, number(np.inf)) if float(low) < between.low else low
+        high = np.nextafter(high, number(-np.inf)) if float(high) > between.high else high
+    return float(low), float(high)
 
 
 def _any_integers(shape: tuple[int, ...], dtype: DType, rng: np.random.Generator) -> Array:

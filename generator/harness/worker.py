@@ -20,7 +20,7 @@ from ..runtime.backend import Backend
 from ..runtime.configured import Configured
 from ..runtime.errors import BuildError, CrashError, MissingToolError
 from ..runtime.registry import backend
-from .cases import Case, sweep
+from .cases import Case
 from .compare import Mismatch
 from .oracles import Oracle
 from .problems import Problems
@@ -71,6 +71,7 @@ class Worker:
     def _check(self, task: Task, runner: Backend) -> Result:
         problems, started, count = self._problems[task.choice], time.monotonic(), 0
         case, call = None, str(problems.sample)
+        unanswered: list[str] = []
         self._send(("at", task, case, call))
         try:
             for case in self._cases(task.choice, runner):
@@ -78,6 +79,8 @@ class Worker:
                     call = str(problem)
                     self._send(("at", task, case, call))
                     expected = self._oracle.expectations(problem)
+                    if reason := self._oracle.unanswered.get(problem):
+                        unanswered.append(reason)
                     logged = os.fstat(_STDERR).st_size
                     count += run_case(runner, problem, expected, case.scenario)
                     if task.backend == OCLGRIND and (log := os.pread(_STDERR, _MAX_LOG, logged)):
@@ -91,23 +94,34 @@ class Worker:
             message = f"a fault in acl-gen itself:\n{traceback.format_exc(-4)}"
         else:
             if count:
-                return Result(task, "passed", count, time.monotonic() - started)
+                return Result(task, "passed", count, time.monotonic() - started, _note(unanswered))
             raise Error(f"the case {case} does not apply to {task.choice}")
         return Result(task, "failed", count, time.monotonic() - started, message, case, call)
 
     def _cases(self, choice: Choice, runner: Backend) -> list[Case]:
         if self._settings.case:
             return [self._settings.case]
-        problems, quick = self._problems[choice], self._settings.quick
-        sample = problems.sample
-        window = Configured(runner, sample.subject, sample.plan, {}, specialize=False).window
-        cases = sweep(problems.steps([axis.step for axis in window]), len(sample.plan.inputs), quick)
-        if runner.name == "numpy" and isinstance(sample.subject, Operator):
-            # numpy has no steps, so one wide row is like another.
-            cases = [case for case in cases if case.scenario != "plain" or case.size <= _NARROW]
+        quick = self._settings.quick
+        cases = cases_for(self._problems[choice], runner, quick)
         if quick and choice != next(task.choice for task in self._tasks if task.choice.name == choice.name):
             cases = [case for case in cases if case.scenario != "specialized"]  # each costs a compilation
         return cases
+
+
+def cases_for(problems: Problems, runner: Backend, quick: bool) -> list[Case]:
+    sample = problems.sample
+    window = Configured(runner, sample.subject, sample.plan, {}, specialize=False).window
+    cases = problems.cases([axis.step for axis in window], quick)
+    if runner.name == "numpy" and isinstance(sample.subject, Operator):
+        # numpy has no steps, so one wide row is like another.
+        cases = [case for case in cases if case.scenario != "plain" or case.size <= _NARROW]
+    return cases
+
+
+def _note(unanswered: Sequence[str]) -> str:
+    if not unanswered:
+        return ""
+    return f"{len(unanswered)} case(s) were compared with the numpy backend alone, as {unanswered[0]}"
 
 
 def main() -> None:

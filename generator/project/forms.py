@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import math
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -133,13 +134,19 @@ def _needs_value(kernel: Kernel, name: str) -> Error:
 def sample_value(kernel: Kernel, parameter: Parameter) -> Any:
     """A value for a run-time parameter that has none, laid out as its annotation says."""
 
-    def sample(annotation: Any) -> Any:
+    def sample(annotation: Any, *path: int) -> Any:
         parts = [part for part in typing.get_args(annotation) if part is not type(None)]
         if ... in parts:
             raise _needs_value(kernel, parameter.name)
         if typing.get_origin(annotation) is tuple:
-            return tuple(map(sample, parts))
-        return sample(parts[0]) if parts else 0.75 if annotation is float else 2
+            return tuple(sample(part, *path, at) for at, part in enumerate(parts))
+        if parts:
+            return sample(parts[0], *path)
+        between = parameter.between(path)
+        value = min(max(0.75 if annotation is float else 2, between.low), between.high)
+        if annotation is int:
+            return math.ceil(value) if value == between.low else math.floor(value)
+        return value
 
     return sample(parameter.annotation)
 
