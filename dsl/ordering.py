@@ -172,7 +172,7 @@ class _Tries:
         return np.where(self._is_small | self._coin(), self._rng.integers(0, _SMALL, _TRIES), near)
 
     def _coin(self) -> Array:
-        return self._rng.integers(0, 2, _TRIES, bool)
+        return np.asarray(self._rng.integers(0, 2, _TRIES, bool))
 
 
 def _landmarks(trace: Trace) -> Array:
