@@ -9,20 +9,15 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from acl_gen.dsl import ArgumentError, Kernel, Operator, Plan, TensorInfo, operators
 from acl_gen.dsl.call import Call
-from acl_gen.dsl.dtypes import Array
-from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.view import Storage
 
 from ..neon.cpus import Cpu, find_cpu
 from . import arguments as given
 from .arguments import Given
-from .configured import Configured, Executable
+from .configured import Configured, Executable, Loading
 from .errors import Status
 from .padding import check_padding, grown_outputs
 from .tensor import BaseTensor, Tensor
-
-# A launch with the arrays of its constant operands and scales by buffer name, or None unless all are known.
-Loading = tuple[Launch, Mapping[str, Array] | None]
 
 
 @runtime_checkable

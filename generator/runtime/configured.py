@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence, Set
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from .pack import Slot, TensorPack, slot_name
 from .tensor import BaseTensor, Operand, Tensor
 from .window import Box, Window
 
-if TYPE_CHECKING:
-    from .backend import Backend
+# A launch with the arrays of its constant operands and scales by buffer name, or None unless all are known.
+Loading = tuple[Launch, Mapping[str, Array] | None]
 
 
 class Executable(ABC):
@@ -32,6 +33,21 @@ class Executable(ABC):
         """Compute the boxes, which are disjoint and not empty, on checked operands given by buffer name."""
 
 
+class Executor(Protocol):
+    """What a configured operator needs of the backend that made it."""
+
+    name: ClassVar[str]
+    threads: int
+
+    def load(self, launches: Sequence[Loading], specialize: bool) -> list[Executable]: ...
+
+    def allocate(self, info: TensorInfo) -> BaseTensor: ...
+
+    def resident(
+        self, tensors: Mapping[Storage, BaseTensor], written: Set[Storage]
+    ) -> AbstractContextManager[Mapping[Storage, BaseTensor]]: ...
+
+
 class Configured:
     """Made by `Backend.configure`. Many threads may run it at once.
 
@@ -41,7 +57,7 @@ class Configured:
 
     def __init__(
         self,
-        backend: Backend,
+        backend: Executor,
         subject: Kernel | Operator,
         plan: Plan,
         data: Mapping[int, BaseTensor],

@@ -12,8 +12,8 @@ from acl_gen.dsl.call import Call
 
 from ..neon.host import host_features
 from ..neon.library import Code, translation_unit
-from .backend import Backend, Loading
-from .configured import Executable
+from .backend import Backend
+from .configured import Executable, Loading
 from .errors import MissingToolError
 from .machine import Machine, ThisProcess
 from .neon_launches import STEM, AnyShape, Entry, Specialized, library_function

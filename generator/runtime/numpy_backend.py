@@ -9,8 +9,8 @@ import numpy as np
 from acl_gen.dsl import ArgumentError
 from acl_gen.dsl.call import Call
 
-from .backend import Backend, Loading
-from .configured import Executable
+from .backend import Backend
+from .configured import Executable, Loading
 from .tensor import Operand
 from .window import Box, Window
 

@@ -16,8 +16,8 @@ from acl_gen.dsl.view import Storage
 
 from ..opencl import Routine, program, routine
 from . import opencl_tensor
-from .backend import Backend, Loading
-from .configured import Executable
+from .backend import Backend
+from .configured import Executable, Loading
 from .errors import BuildError
 from .opencl_device import cl, find_device
 from .opencl_launches import STEM, KernelLaunch, any_shape

@@ -7,24 +7,22 @@ import itertools
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from acl_gen.dsl import evaluate
+from acl_gen.dsl.call import Call
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.trace import Trace
 
 from ..opencl import Device, Routine, routine
 from .configured import Executable
-from .opencl_device import cl
+from .opencl_device import Connection, cl
 from .opencl_tensor import DeviceTensor, upload
 from .tensor import Operand, Tensor
 from .window import Box, Dimension, Window
-
-if TYPE_CHECKING:
-    from .opencl_backend import OpenclBackend
 
 # Code is generated under this name, and takes a unique one when it is compiled.
 STEM = "acl_gen_entry"
@@ -38,12 +36,27 @@ def any_shape(trace: Trace, device: Device) -> Routine:
     return routine(trace, STEM, device)
 
 
+class KernelSupplier(Protocol):
+    """What a launch needs of its backend, which keeps the kernels that launches share."""
+
+    connection: Connection
+    device: Device
+
+    def specialized(
+        self, call: Call, constants: Mapping[str, Array] | None, alignment: Mapping[str, int]
+    ) -> Routine: ...
+
+    def kernel(self, source: Routine) -> tuple[Any, int]: ...
+
+    def note(self, event: Any) -> None: ...
+
+
 class KernelLaunch(Executable):
     """With `specialize`, the window is one step. With `large`, a whole window runs specialized code too."""
 
     def __init__(
         self,
-        backend: OpenclBackend,
+        backend: KernelSupplier,
         launch: Launch,
         constants: Mapping[str, Array] | None,
         specialize: bool,
