@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from ..runtime import toolchain
+from ..runtime.progress import doing
 from . import recording, replay
 from .cores import Work, core_for, limit
 from .jobs import work_of
@@ -28,7 +29,8 @@ def require_tools() -> None:
 
 
 def measure(workload: Workload, compiler: str | None = None) -> Report:
-    return modelled(workload, compiler) if is_modelled() else timed(workload, compiler)
+    with doing("measuring"):
+        return modelled(workload, compiler) if is_modelled() else timed(workload, compiler)
 
 
 def timed(workload: Workload, compiler: str | None, seconds: float = 1) -> Report:

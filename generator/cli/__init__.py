@@ -11,7 +11,7 @@ from collections.abc import Callable
 import typer
 
 from . import bench, check, compiling, doctor, emit, inspecting, listing, remove, report, running, tune
-from .help import SETTINGS, Command
+from .command import SETTINGS, Command
 from .status import Status
 
 _COMMANDS: dict[str, Callable[..., None]] = {

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
 from ..harness.results import Report, Result
+from ..runtime.progress import doing
 
 _SECONDS_BETWEEN_LINES = 10
 _MAX_EXPLAINED = 20
@@ -20,24 +21,16 @@ _MAX_EXPLAINED = 20
 @contextlib.contextmanager
 def progress(total: int) -> Iterator[Callable[[Result], None]]:
     """A bar on a terminal, and a line now and then in a log."""
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task, said, done = bar.add_task("building", total=total), time.monotonic(), 0
+    with doing("building", total) as activity:
+        said = time.monotonic()
 
         def advance(result: Result) -> None:
-            nonlocal said, done
-            done += 1
-            doing = f"{result.task.choice} on {result.task.backend}"
-            bar.update(task, completed=done, description=doing)
-            if not console.is_terminal and time.monotonic() > said + _SECONDS_BETWEEN_LINES:
+            nonlocal said
+            activity.done += 1
+            activity.text = f"{result.task.choice} on {result.task.backend}"
+            if not sys.stderr.isatty() and time.monotonic() > said + _SECONDS_BETWEEN_LINES:
                 said = time.monotonic()
-                console.print(f"{done}/{total} {doing}")
+                print(f"{activity.done}/{total} {activity.text}", file=sys.stderr)
 
         yield advance
 

@@ -100,19 +100,17 @@ def _neon_run(output: Path, cpu: str | None, compiler: str | None) -> TuningRun:
 
 
 def _tune(run: TuningRun, kernels: list[Kernel], budget: int) -> list[Outcome]:
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from ..runtime.progress import doing
 
-    console, outcomes = Console(stderr=True), list["Outcome"]()
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("measuring the default", total=None)
+    outcomes: list[Outcome] = []
+    with doing("measuring the default", len(kernels)) as activity:
 
         def tried(kernel: Kernel, choices: Choices) -> None:
-            progress.update(task, description=f"{len(outcomes) + 1}/{len(kernels)} {kernel.about}: {choices}")
+            activity.text = f"{kernel.about}: {choices}"
 
         for kernel, outcome in run.tune(kernels, budget, tried):
             outcomes.append(outcome)
+            activity.done += 1
             _show(kernel, outcome)
     return outcomes
 

@@ -13,6 +13,7 @@ from acl_gen.dsl.dtypes import Array
 
 from ..harness.bounds import error_bounds, sums_floats
 from ..runtime.backend import Backend
+from ..runtime.progress import counted
 from .program.layers import Block, Layer, Port, Program
 from .running import runner_for
 
@@ -39,7 +40,7 @@ def run_apart(program: Program, backend: Backend, inputs: Sequence[Array]) -> di
 
 def compare_layers(program: Program, memory: Mapping[Block, Array]) -> Iterator[Comparison]:
     """numpy computes each layer from what the backend gave the ones before, so errors do not add up."""
-    for position, layer in enumerate(program.layers):
+    for position, layer in enumerate(counted("comparing layers with numpy", program.layers)):
         expected = {**memory, **{block: memory[block].copy() for block in layer.writes}}
         layer.evaluate(expected)
         errors = []

@@ -10,6 +10,7 @@ from acl_gen.dsl.variant import Variant
 
 from ..c.names import sanitize
 from ..neon.cpus import find_cpu
+from ..runtime.progress import counted, doing
 from .cmake import Library
 from .manifest import as_library_name, as_target
 from .specs import Choice, Selection
@@ -33,11 +34,13 @@ def library_of(
     if "neon" in wanted:
         from ..neon import library as neon_library
 
-        neon = neon_library.sources(groups, core)
+        with doing("generating NEON C"):
+            neon = neon_library.sources(groups, core)
     if "opencl" in wanted:
         from ..opencl import library as opencl_library
 
-        opencl = opencl_library.sources(groups)
+        with doing("generating OpenCL C"):
+            opencl = opencl_library.sources(groups)
     for file in sorted(neon.keys() & opencl.keys()):
         if neon[file] != opencl[file]:
             raise Error(f"two kernels would both be written to {file}; rename one")
@@ -49,7 +52,7 @@ def _groups(choices: Sequence[Choice]) -> dict[str, list[Variant]]:
     groups: dict[str, list[Variant]] = {}
     first: dict[str, Choice] = {}
     named: dict[str, tuple[Variant, Choice]] = {}
-    for choice in choices:
+    for choice in counted("tracing kernels", choices):
         subject = choice.subject
         other = first.setdefault(subject.name, choice)
         if other.subject is not subject:

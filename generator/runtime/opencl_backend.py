@@ -22,6 +22,7 @@ from .errors import BuildError
 from .opencl_device import cl, find_device
 from .opencl_launches import STEM, KernelLaunch, any_shape
 from .opencl_tensor import DeviceTensor
+from .progress import counted
 from .tensor import BaseTensor, Tensor
 
 # From this many elements on, a call is worth code of its own.
@@ -138,7 +139,7 @@ class OpenclBackend(Backend):
                 size = 0
             batches[-1][key] = replace(source, text=source.text.replace(STEM, f"k{key}"))
             size += len(source.text)
-        for batch in batches:
+        for batch in counted("compiling OpenCL", batches):
             built = connection.build(program(batch.values()), batch)
             self._by_key |= {key: cl.Kernel(built, f"k{key}") for key in batch}
         for source, key in keys.items():

@@ -19,6 +19,7 @@ from ..neon.host import IS_ARM_HOST
 from ..neon.library_headers import NEON_HEADER, neon_headers
 from .cache import Cache, digest
 from .errors import BuildError, MissingToolError
+from .progress import doing
 
 Files = Mapping[str, str | bytes]
 Words = str | Sequence[str]
@@ -137,7 +138,7 @@ class Toolchain:
         # A cache that went through an archive may have lost its execute bits.
         if found and (kind != "executable" or os.access(found, os.X_OK)):
             return found
-        with self.cache.workspace() as folder:
+        with doing("compiling C"), self.cache.workspace() as folder:
             for name, text in {**self._headers, **files}.items():
                 (folder / name).parent.mkdir(exist_ok=True)
                 (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)

@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from ...c.names import sanitize
 from ...c.routine import Argument
 from ...lower.packed import Packed
+from ...runtime.progress import counted
 from ..program.layers import Layer, Program
 from .weights import Weights
 
@@ -67,7 +68,7 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
     kernels: dict[str, _Routine] = {}
     lowered: dict[Hashable, _Routine] = {}
     steps, weights = [], Weights()
-    for at, layer in enumerate(program.layers):
+    for at, layer in enumerate(counted("generating layers", program.layers)):
         if (key := layer.kernel_key()) not in lowered:
             lowered[key] = lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}")
         routine = lowered[key]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...runtime.progress import counted
 from ..graph import Graph, Node, Tensor
 
 
@@ -28,7 +29,7 @@ class Rewriter:
         return self.consumers[tensor][0] if len(self.consumers[tensor]) == 1 else None
 
     def run(self) -> Graph:
-        for node in self.old.nodes:
+        for node in counted("simplifying the graph", self.old.nodes):
             if node.result in self.replaced:
                 continue
             self.graph.origins = node.origins

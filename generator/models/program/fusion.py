@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...runtime.progress import counted
 from . import compose
 from .copies import without_copies
 from .layers import Block, Layer, Program
@@ -110,7 +111,7 @@ def fuse(program: Program) -> Program:
     waiting, max_launches = set(layers.at), _FIRST_ROUND_LAUNCHES
     while waiting:
         this_round = _Round(layers, max_launches)
-        for at in sorted(waiting):
+        for at in counted("fusing layers", sorted(waiting)):
             this_round.absorb_producers(at)
         waiting, max_launches = this_round.postponed, max_launches * _GROWTH_PER_ROUND
     kept = without_copies([layers.at[at] for at in sorted(layers.at)])

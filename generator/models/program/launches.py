@@ -14,6 +14,7 @@ from acl_gen.dsl.poly import ONE, ZERO
 from acl_gen.dsl.trace import Buffer, Trace
 from acl_gen.dsl.view import Storage, View
 
+from ...runtime.progress import counted
 from ..graph import Graph, Node, Tensor
 from .index_checks import planned_checks
 from .layers import Block, Layer, Place, Port, Program
@@ -27,7 +28,7 @@ def launches(graph: Graph, *, split_concatenations: bool) -> Program:
     builder = _Builder(graph)
     checked = {node: (at, check, plan) for at, (node, check, plan) in enumerate(planned_checks(graph))}
     faults = Block("index faults", "arena", len(checked) * s32.size)
-    for node in graph.nodes:
+    for node in counted("making layers", graph.nodes):
         if node in checked:
             at, _, plan = checked[node]
             builder.add(plan, replace(node, inputs=node.inputs[1:]), [Place(faults, at * s32.size)])

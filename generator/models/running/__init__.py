@@ -11,6 +11,7 @@ import numpy as np
 from acl_gen.dsl.dtypes import Array
 
 from ...runtime.backend import Backend
+from ...runtime.progress import counted
 from ..program.index_checks import refuse_faults
 from ..program.layers import Program
 
@@ -30,7 +31,7 @@ def evaluate(program: Program, inputs: Sequence[Array]) -> list[Array]:
     """In numpy, and in the arena as it is planned."""
     outputs = program.empty_outputs()
     memory = program.memory_in(np.zeros(program.arena_bytes, np.uint8), inputs, outputs)
-    for layer in program.layers:
+    for layer in counted("running layers in numpy", program.layers):
         layer.evaluate(memory)
     if program.index_faults:
         refuse_faults(program.index_checks, memory[program.index_faults])

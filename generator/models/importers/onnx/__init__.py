@@ -14,6 +14,7 @@ from onnx.inliner import inline_local_functions
 
 from acl_gen import dsl
 
+from ....runtime.progress import counted
 from ...errors import MAX_NODES, ModelError, need, printable
 from ...graph import Origin, Tensor
 from ..importer import CONTROL_FLOW, Importer
@@ -84,7 +85,7 @@ class _Reader:
             self.values[value.name] = Tensor(str(value.name), info)
             self.graph.inputs.append(self.values[value.name])
         wiring = self.importer.cut(self.wiring())
-        for position in wiring.nodes:
+        for position in counted("reading nodes", wiring.nodes):
             self.node(position, self.main.node[position])
         if not self.importer.unsupported:
             self.graph.outputs = [self.tensor(name) for name in wiring.outputs]

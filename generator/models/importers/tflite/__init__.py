@@ -12,6 +12,7 @@ import numpy as np
 
 from acl_gen import dsl
 
+from ....runtime.progress import counted
 from ...errors import MAX_NODES, ModelError, need, printable
 from ...graph import Origin, Tensor, constant
 from ..importer import CONTROL_FLOW, MALFORMED, Importer
@@ -85,7 +86,7 @@ class _Reader:
             self.graph.inputs.append(Tensor(self.name(index), self.info(index, shape)))
             self.values[index] = self.graph.inputs[-1]
         wiring = self.importer.cut(self.wiring())
-        for position in wiring.nodes:
+        for position in counted("reading nodes", wiring.nodes):
             self.node(position, self.main.operators[position])
         if not self.importer.unsupported:
             self.graph.outputs = [self.tensor(index) for index in wiring.outputs]

@@ -1,8 +1,9 @@
-"""How --help looks."""
+"""What all commands share: how --help looks, and the progress that they show."""
 
 from __future__ import annotations
 
 import re
+import sys
 from typing import Any
 
 from typer.core import TyperCommand
@@ -14,6 +15,14 @@ _RANGE = re.compile(r"; x>=\d+(?=\])|\s*\[x>=\d+\]")
 
 class Command(TyperCommand):
     """Shows arguments as the manual writes them, without typer's Python types and ranges."""
+
+    def invoke(self, context: Any) -> Any:
+        if not (sys.stderr and sys.stderr.isatty()):
+            return super().invoke(context)
+        from .progress_line import progress_line
+
+        with progress_line(f"acl-gen {self.name}"):
+            return super().invoke(context)
 
     def _parameters(self, context: Any, kind: str) -> list[Any]:
         return [each for each in self.get_params(context) if each.param_type_name == kind]
