@@ -8,8 +8,8 @@
  *           power = dsl.exp((x - dsl.max(x, k)) * beta)
  *           dst[...] = power * (1 / dsl.sum(power, k))
  *           return
- *       _, power, total = _exponentials(src, beta)
  *       if requantize:
+ *           _, power, total = _exponentials(src, beta)
  *           dst[...] = dsl.quantize(
  *               power.astype(dsl.f32) * (2.0 ** (_SUM_FRACTION - 31) / total.astype(dsl.f32)), dst
  *           )
@@ -18,12 +18,7 @@
  *           (dst.scale == 1 / 256) & (dst.zero_point == dst.dtype.min),
  *           f"dst must have scale 1/256 and zero point {dst.dtype.min}, unless requantize is set",
  *       )
- *       narrow = total.astype(dsl.u32, saturate=True)
- *       spare = dsl.leading_zeros(narrow)
- *       share = dsl.doubling_high_multiply(reciprocal(narrow << spare), power)
- *       shift = 31 - 8 + (31 - _SUM_FRACTION) - spare.astype(dsl.s32)
- *       steps = dsl.where(shift < 32, dsl.rounding_shift(share, shift), 0)
- *       dst[...] = (steps + dst.dtype.min).astype(dst.dtype, saturate=True)
+ *       dst[...] = softmax_in_fixed_point(src, beta, dst.dtype)
  */
 /* Products are fused with sums only where fma says so. */
 #pragma OPENCL FP_CONTRACT OFF

@@ -32,6 +32,17 @@ def _exponentials(src: dsl.Tensor, beta: float) -> tuple[dsl.Value, dsl.Value, d
     return gap, power, dsl.sum(dsl.rounding_shift(power, 31 - _SUM_FRACTION).astype(dsl.s64), k)
 
 
+def softmax_in_fixed_point(src: dsl.Tensor, beta: float, dtype: dsl.DType) -> dsl.Value:
+    """LiteRT's softmax of an 8-bit row. The results from 0 to 1 span the whole range of `dtype`."""
+    _, power, total = _exponentials(src, beta)
+    narrow = total.astype(dsl.u32, saturate=True)
+    spare = dsl.leading_zeros(narrow)
+    share = dsl.doubling_high_multiply(reciprocal(narrow << spare), power)
+    shift = 31 - dtype.bits + (31 - _SUM_FRACTION) - spare.astype(dsl.s32)
+    steps = dsl.where(shift < 32, dsl.rounding_shift(share, shift), 0)
+    return (steps + dtype.min).astype(dtype, saturate=True)
+
+
 def _softmax(src: dsl.Tensor, dst: dsl.Tensor, beta: float = 1.0, requantize: bool = False) -> None:
     """exp(beta * x) over its sum along k."""
     dsl.require((beta > 0) & (beta < math.inf), "beta must be finite and above 0")
@@ -40,8 +51,8 @@ def _softmax(src: dsl.Tensor, dst: dsl.Tensor, beta: float = 1.0, requantize: bo
         power = dsl.exp((x - dsl.max(x, k)) * beta)
         dst[...] = power * (1 / dsl.sum(power, k))
         return
-    _, power, total = _exponentials(src, beta)
     if requantize:
+        _, power, total = _exponentials(src, beta)
         dst[...] = dsl.quantize(
             power.astype(dsl.f32) * (2.0 ** (_SUM_FRACTION - 31) / total.astype(dsl.f32)), dst
         )
@@ -50,12 +61,7 @@ def _softmax(src: dsl.Tensor, dst: dsl.Tensor, beta: float = 1.0, requantize: bo
         (dst.scale == 1 / 256) & (dst.zero_point == dst.dtype.min),
         f"dst must have scale 1/256 and zero point {dst.dtype.min}, unless requantize is set",
     )
-    narrow = total.astype(dsl.u32, saturate=True)
-    spare = dsl.leading_zeros(narrow)
-    share = dsl.doubling_high_multiply(reciprocal(narrow << spare), power)
-    shift = 31 - 8 + (31 - _SUM_FRACTION) - spare.astype(dsl.s32)
-    steps = dsl.where(shift < 32, dsl.rounding_shift(share, shift), 0)
-    dst[...] = (steps + dst.dtype.min).astype(dst.dtype, saturate=True)
+    dst[...] = softmax_in_fixed_point(src, beta, dst.dtype)
 
 
 def _log_softmax(src: dsl.Tensor, dst: dsl.Tensor, beta: float = 1.0) -> None:

@@ -41,7 +41,8 @@ def _show(report: dict[str, Any]) -> None:
     for kind in ("input", "output"):
         for at, port in enumerate(report[f"{kind}s"]):
             scale = f", scale {port['scale']:.9g}, zero point {port['zero_point']}" if "scale" in port else ""
-            print(f"{kind} {at}: {printable(port['name'])}, {_tensor(port)}{scale}")
+            name = " or ".join(dict.fromkeys([*port.get("signature_names", ()), port["name"]]))
+            print(f"{kind} {at}: {printable(name)}, {_tensor(port)}{scale}")
     rows = [["", "Operators", "Result", "Multiply-adds", "Weight bytes", "Name"]]
     for at, layer in enumerate(report["layers"]):
         counts = [f"{layer[key]:,}" if layer[key] else "" for key in ("multiply_adds", "weight_bytes")]

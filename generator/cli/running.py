@@ -56,6 +56,7 @@ def run_model(
     from ..models import arrays, importers, runtimes
     from ..models.comparison import changed_outputs, compare_layers, run_apart
     from ..models.errors import printable
+    from ..models.graph import names_at
     from ..project.files import Kind, check_replaceable, write_file
     from ..runtime import registry
 
@@ -66,16 +67,21 @@ def run_model(
         arrays.check_destination(output, program.outputs)
         check_replaceable(output, Kind.ARRAYS)
     given = model.checked(
-        arrays.read_inputs(inputs, program.inputs) if inputs else arrays.random_inputs(program.inputs)
+        arrays.read_inputs(inputs, program.inputs, program.signature)
+        if inputs
+        else arrays.random_inputs(program.inputs)
     )
     runner = registry.backend(backend, cpu=cpu)
     results = runner.run(model, *given)
     print(f"ran on {runner.description}{'' if inputs else ', with random inputs'}")
-    for port, result in zip(program.outputs, results, strict=True):
+    for at, (port, result) in enumerate(zip(program.outputs, results, strict=True)):
         values = np.array2string(result.ravel(), max_line_width=1000, precision=5, threshold=12)
-        print(f"{printable(port.name)}: {result.dtype}{list(result.shape)} {values}")
+        name = " or ".join(dict.fromkeys([*names_at(program.signature.outputs, at), port.name]))
+        print(f"{printable(name)}: {result.dtype}{list(result.shape)} {values}")
     if output:
-        write_file(output, arrays.file_content(output, program.outputs, results), Kind.ARRAYS)
+        write_file(
+            output, arrays.file_content(output, program.outputs, results, program.signature), Kind.ARRAYS
+        )
     if compare:
         memory = run_apart(program, runner, given)
         _stop_at_first_difference(compare_layers(program, memory))

@@ -38,6 +38,19 @@ class Origin(NamedTuple):
     name: str
 
 
+@dataclass(frozen=True)
+class Signature:
+    """The names that a TFLite signature gives to inputs and outputs, each with the position of its tensor."""
+
+    inputs: Mapping[str, int] = field(default_factory=dict)
+    outputs: Mapping[str, int] = field(default_factory=dict)
+
+
+def names_at(names: Mapping[str, int], position: int) -> list[str]:
+    """Of one side of a signature."""
+    return [name for name, at in names.items() if at == position]
+
+
 @dataclass(eq=False)
 class Tensor(Described):
     name: str
@@ -95,6 +108,7 @@ class Graph:
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
+    signature: Signature = field(default_factory=Signature)
     nodes: list[Node] = field(default_factory=list)
     origins: tuple[Origin, ...] = ()  # what new nodes are attributed to
     fast_math: bool = False

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .graph import Graph
+from .graph import Graph, names_at
 from .importers import Importer
 from .model import planned
 from .program.layers import Layer, Port, shape_of
@@ -25,8 +26,8 @@ def inspect(importer: Importer) -> dict[str, Any]:
     program = planned(graph)
     constants = {block for layer in program.layers for block in layer.reads if block.data is not None}
     return report | {
-        "inputs": [*map(_port, program.inputs[: len(importer.graph.inputs)])],
-        "outputs": [*map(_port, () if importer.unsupported else program.outputs)],
+        "inputs": _ports(program.inputs[: len(importer.graph.inputs)], program.signature.inputs),
+        "outputs": _ports(() if importer.unsupported else program.outputs, program.signature.outputs),
         "layers": [*map(_layer, program.layers)],
         "multiply_adds": sum(layer.multiply_adds for layer in program.layers),
         "weight_bytes": sum(block.nbytes for block in constants),
@@ -49,6 +50,14 @@ def _supported_part(graph: Graph) -> Graph:
     loose = [t for t in consumers if t.data is None and t not in producers and t not in graph.inputs]
     ends = [tensor for tensor in producers if tensor not in consumers]
     return replace(graph, inputs=graph.inputs + loose, outputs=ends, output_names=[t.name for t in ends])
+
+
+def _ports(ports: Sequence[Port], signature: Mapping[str, int]) -> list[dict[str, Any]]:
+    entries = [*map(_port, ports)]
+    for at, entry in enumerate(entries):
+        if names := names_at(signature, at):
+            entry["signature_names"] = names
+    return entries
 
 
 def _port(port: Port) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from acl_gen.dsl.dtypes import Array
 from ..runtime.backend import Backend
 from . import importers
 from .errors import ModelError, about, need, printable
-from .graph import Graph
+from .graph import Graph, Signature
 from .passes import simplify
 from .program.arena import plan_arena
 from .program.fusion import fuse
@@ -45,13 +45,34 @@ class Model:
     def outputs(self) -> list[tuple[str, TensorInfo]]:
         return [(port.name, port.info) for port in self.program.outputs]
 
-    def run_on(self, backend: Backend, *inputs: Any, **unknown: Any) -> list[Array]:
-        for name in unknown:
-            raise ArgumentError(f"a model takes no {name}=; pass its inputs in order")
-        arrays = self.checked(inputs)
+    @property
+    def signature(self) -> Signature:
+        """The names that a TFLite signature gives to inputs and outputs, with their positions."""
+        return self.program.signature
+
+    def run_on(self, backend: Backend, /, *inputs: Any, **named: Any) -> list[Array]:
+        arrays = self.checked(self._in_order(inputs, named) if named else inputs)
         if backend not in self._runners:
             self._runners[backend] = runner_for(self.program, backend)
         return self._runners[backend](arrays)
+
+    def _in_order(self, first: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        ports = self.program.inputs
+        positions = {**self.signature.inputs, **{port.name: at for at, port in enumerate(ports)}}
+        given = dict(enumerate(first))
+        for name, value in named.items():
+            if name not in positions:
+                names = ", ".join(map(printable, positions))
+                raise ArgumentError(
+                    f"a model takes no {name}=; pass its inputs in order, or by name: {names}"
+                )
+            if positions[name] in given:
+                raise ArgumentError(f"the input {printable(name)} is given twice")
+            given[positions[name]] = value
+        for at, port in enumerate(ports):
+            if at not in given:
+                raise ArgumentError(f"the input {printable(port.name)} is missing")
+        return [given[at] for at in sorted(given)]
 
     def checked(self, inputs: Sequence[Any]) -> list[Array]:
         ports = self.program.inputs

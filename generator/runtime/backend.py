@@ -24,7 +24,7 @@ from .tensor import BaseTensor, Tensor
 class Runnable(Protocol):
     """A subject that knows how to run itself on a backend, as a model does."""
 
-    def run_on(self, backend: Backend, *inputs: Any, **arguments: Any) -> Any: ...
+    def run_on(self, backend: Backend, /, *inputs: Any, **arguments: Any) -> Any: ...
 
 
 class Backend(ABC):

@@ -17,7 +17,7 @@ _ROUNDING: dict[Scaling, Rounding] = {"round_twice": "double", "round_once": "si
 
 
 def declare_weights(axes: str) -> dsl.Input:
-    return dsl.Input(axes, (*LAYER_TYPES, dsl.qsymm8), constant=True, scales_along="co")
+    return dsl.Input(axes, (*LAYER_TYPES, dsl.qsymm8, dsl.qsymm16), constant=True, scales_along="co")
 
 
 def centred(tensor: dsl.Tensor, *index: Any) -> dsl.Value:
@@ -76,7 +76,7 @@ def check_operands(
             raise dsl.ArgumentError(f"{name} must have the axes ({axes}), but has shape {view.shape}")
     if src.dtype not in LAYER_TYPES:
         raise dsl.ArgumentError(f"src is {src.dtype}, but must be one of {', '.join(map(str, LAYER_TYPES))}")
-    allowed = (src.dtype, dsl.qsymm8) if src.dtype.is_quantized else (src.dtype,)
+    allowed = (src.dtype, dsl.qsymm8, dsl.qsymm16) if src.dtype.is_quantized else (src.dtype,)
     if weights.dtype not in allowed:
         wanted = " or ".join(map(str, allowed))
         raise dsl.ArgumentError(f"weights is {weights.dtype}, but must be {wanted} for a {src.dtype} src")

@@ -58,11 +58,19 @@ class Importer:
         self.wiring = whole.cut_at(self.output_tensors) if self.output_tensors else whole
         return self.wiring
 
-    def shapes_of(self, inputs: Sequence[tuple[str, Sequence[int | None] | None]]) -> list[tuple[int, ...]]:
-        """The shape of each input: the one given for its name or place, or else the declared one."""
-        keys = [(name, str(at), *[""] * (len(inputs) == 1)) for at, (name, _) in enumerate(inputs)]
+    def shapes_of(
+        self,
+        inputs: Sequence[tuple[str, Sequence[int | None] | None]],
+        aliases: Mapping[str, int] | None = None,
+    ) -> list[tuple[int, ...]]:
+        """The shape of each input: the one given for its name, place or alias, or else the declared one."""
+        keys = [[name, str(at), *[""] * (len(inputs) == 1)] for at, (name, _) in enumerate(inputs)]
+        taken = {key for own in keys for key in own}
+        aliases = {alias: at for alias, at in (aliases or {}).items() if alias not in taken}
+        for alias, at in aliases.items():
+            keys[at].append(alias)
         for key in self.input_shapes.keys() - {key for own in keys for key in own}:
-            names = ", ".join(printable(name) for name, _ in inputs)
+            names = ", ".join(map(printable, [*(name for name, _ in inputs), *aliases]))
             raise ModelError(f"--input-shape must name one of the inputs {names}, but names {key!r}")
         shapes = []
         for (name, declared), own in zip(inputs, keys, strict=True):
@@ -81,8 +89,11 @@ class Importer:
             shapes.append(extents)
         return shapes
 
+    def has_custom(self, name: str) -> bool:
+        return _plain(name) in self._custom
+
     def custom(self, name: str) -> Kernel | Operator:
-        if _plain(name) not in self._custom:
+        if not self.has_custom(name):
             raise ModelError(
                 "a custom operator; declare a kernel of this name, and pass its file as --custom"
             )

@@ -25,6 +25,7 @@ class Wiring:
     names: Mapping[Key, str] = field(default_factory=dict)
     nodes: Mapping[int, Wires] = field(default_factory=dict)
     outputs: Sequence[Key] = ()
+    aliases: Mapping[str, Key] = field(default_factory=dict)  # second names, such as those of a signature
 
     def cut_at(self, names: Sequence[str]) -> Wiring:
         """With these tensors as the outputs, and only the nodes that lead to them."""
@@ -34,13 +35,15 @@ class Wiring:
             if needed.intersection(node.outputs):
                 kept[position] = node
                 needed.update(key for key in node.inputs if key in self.names)
-        return Wiring(self.names, dict(sorted(kept.items())), outputs)
+        return Wiring(self.names, dict(sorted(kept.items())), outputs, self.aliases)
 
     def _find(self, name: str) -> Key:
         keys = [key for key, own in self.names.items() if own == name]
         keys = keys or [key for key in self.names if str(key) == name]
+        if not keys and name in self.aliases:
+            return self.aliases[name]
         if not keys:
-            close = difflib.get_close_matches(name, self.names.values(), n=1)
+            close = difflib.get_close_matches(name, [*self.names.values(), *self.aliases], n=1)
             hint = f"did you mean {printable(close[0])}?" if close else "acl-gen inspect names some"
             raise ModelError(f"--output-tensor names {printable(name)}, which is none of its tensors; {hint}")
         need(

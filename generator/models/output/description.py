@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from acl_gen.dsl import DType, TensorInfo
 
 from ...c.names import comment
 from ..errors import printable
+from ..graph import names_at
 from ..program.layers import Layer, Port, Program, shape_of
 from .settings import Settings
 
@@ -40,14 +42,18 @@ def header_values(program: Program, settings: Settings) -> dict[str, Any]:
         "name": settings.name,
         "NAME": settings.name.upper(),
         "banner": comment(settings.banner),
-        "inputs": [*map(_described, program.inputs)],
-        "outputs": [*map(_described, program.outputs)],
+        "inputs": _all_described(program.inputs, program.signature.inputs),
+        "outputs": _all_described(program.outputs, program.signature.outputs),
         "arena_bytes": program.arena_bytes,
         "index_check_count": len(program.index_checks),
     }
 
 
-def _described(port: Port) -> Described:
+def _all_described(ports: Sequence[Port], signature: Mapping[str, int]) -> list[Described]:
+    return [_described(port, names_at(signature, at)) for at, port in enumerate(ports)]
+
+
+def _described(port: Port, aliases: Sequence[str]) -> Described:
     info = port.info
     constants = {
         "TYPE": _element_type(info),
@@ -59,7 +65,8 @@ def _described(port: Port) -> Described:
     if info.quantization and len(info.quantization.scales) == 1:
         constants["SCALE"] = f"{np.format_float_scientific(np.float32(info.quantization.scale), trim='0')}f"
         constants["ZERO_POINT"] = f"({info.quantization.zero_point})"
-    return Described(comment(f'"{printable(port.name)}", {spelled(info.dtype, info.shape)}'), constants)
+    names = " or ".join(f'"{printable(name)}"' for name in dict.fromkeys([*aliases, port.name]))
+    return Described(comment(f"{names}, {spelled(info.dtype, info.shape)}"), constants)
 
 
 def _element_type(info: TensorInfo) -> str:

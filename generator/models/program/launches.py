@@ -49,6 +49,7 @@ def launches(graph: Graph, *, split_concatenations: bool) -> Program:
         tuple(builder.layers),
         index_checks=tuple(check for _, check, _ in checked.values()),
         index_faults=faults if checked else None,
+        signature=graph.signature,
     )
 
 

@@ -17,7 +17,7 @@ from acl_gen.dsl.graph import Node
 from acl_gen.dsl.trace import Buffer, Trace
 
 from ..constants import strided
-from ..graph import Origin
+from ..graph import Origin, Signature
 from .index_checks import IndexCheck
 
 _VECTOR_BYTES = 16
@@ -171,6 +171,7 @@ class Program:
     offsets: Mapping[Block, int] = field(default_factory=dict)  # in the arena
     index_checks: tuple[IndexCheck, ...] = ()
     index_faults: Block | None = None  # what each check leaves; it is read after the last layer
+    signature: Signature = field(default_factory=Signature)
 
     @property
     def arena_bytes(self) -> int:

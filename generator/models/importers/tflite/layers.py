@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
@@ -12,15 +13,13 @@ from ...errors import need
 from ...graph import Tensor
 from .. import formulas, movement
 from ..movement import axes_of
+from . import kernels, quantizing
 from .operation import Converter, Operation
 
 
 def _weights(op: Operation, src: Tensor, order: tuple[int, ...]) -> Tensor:
-    """Operand 1 in the catalogue's layout. Beside float activations, quantized weights become floats."""
-    weights = op[1]
-    if src.dtype.is_float and weights.dtype != src.dtype:
-        weights = formulas.dequantize(op.graph, weights)
-    return op.graph.transpose(weights, order)
+    """Operand 1 in the catalogue's layout."""
+    return op.graph.transpose(quantizing.weights_for(op, 1, src), order)
 
 
 def _bias(op: Operation, position: int = 2) -> Tensor | None:
@@ -32,7 +31,7 @@ def _geometry(op: Operation, axes: str) -> dict[str, Any]:
     return {
         "stride": tuple(op.option(f"stride{axis}") for axis in axes),
         "dilation": tuple(op.option(f"dilation{axis}Factor", 1) for axis in axes),
-        "padding": "valid" if op.option("padding") else "same",
+        "padding": op.choice("padding", ("same", "valid")),
     }
 
 
@@ -65,7 +64,6 @@ def _transpose_conv(op: Operation) -> Tensor:
 
 
 def _fully_connected(op: Operation) -> Tensor:
-    need(not op.option("weightsFormat"), "shuffled weights are not supported")
     weights = _weights(op, op[0], (1, 0))
     rows = op[0] if op.option("keepNumDims") else op.graph.reshape(op[0], (-1, weights.shape[0]))
     return op.activated(ops.fully_connected, rows, weights, _bias(op))
@@ -78,19 +76,28 @@ def _batch_matmul(op: Operation) -> Tensor:
 
 
 def _pool(operator: dsl.Operator, op: Operation) -> Tensor:
-    """LiteRT pools the stored elements, whatever the output's quantization says."""
     geometry, size = _geometry(op, "HW"), (op.option("filterHeight"), op.option("filterWidth"))
-    src = op.graph.retype(op[0], op.declared[0].dtype, op.declared[0].quantization)
-    return op.activated(operator, src, size=size, stride=geometry["stride"], padding=geometry["padding"])
+    arguments = {"size": size, "stride": geometry["stride"], "padding": geometry["padding"]}
+    if op[0].dtype.storage != dsl.s16:
+        return quantizing.on_stored(op, lambda src: op.activated(operator, src, **arguments))
+    stored = quantizing.on_stored(op, lambda src: op.graph.apply(operator, src, **arguments))
+    pooled, function = (
+        op.graph.retype(stored, op.declared[0].dtype, op.declared[0].quantization),
+        op.activation(),
+    )
+    return pooled if function == "none" else op.apply(ops.activation, pooled, function=function)
 
 
 def _reduce(operator: dsl.Operator, op: Operation) -> Tensor:
-    return op.apply(
-        operator, op[0], axis=axes_of(op.integers(1, "axes"), op[0].rank), keepdims=op.option("keepDims")
-    )
+    arguments = {"axis": axes_of(op.integers(1, "axes"), op[0].rank), "keepdims": op.option("keepDims")}
+    if op[0].dtype == dsl.qsymm16:
+        return quantizing.as_declared(op, op.graph.apply(operator, quantizing.real(op, 0), **arguments))
+    return op.apply(operator, op[0], **arguments)
 
 
 def _position(operator: dsl.Operator, op: Operation) -> Tensor:
+    op.confirm_result_type("outputType")
+    op.ignore_scalings()
     return op.apply(operator, op[0], axis=op.integers(1, "axis", 1)[0], dtype=op.declared[0].dtype)
 
 
@@ -102,7 +109,12 @@ def _resize(mode: str, op: Operation) -> Tensor:
         coordinates = "centres"
     rounding = "round_prefer_ceil" if corners else "floor"
     size = op.integers(1, "size")
-    return op.graph.apply(ops.resize, op[0], size=size, mode=mode, coordinates=coordinates, rounding=rounding)
+    resize = partial(
+        op.graph.apply, ops.resize, size=size, mode=mode, coordinates=coordinates, rounding=rounding
+    )
+    if mode == "bilinear":
+        return quantizing.on_stored(op, resize)
+    return resize(op.graph.retype(op[0], dsl.s16) if op[0].dtype == dsl.qsymm16 else op[0])
 
 
 def _local_response(op: Operation) -> Tensor:
@@ -111,15 +123,39 @@ def _local_response(op: Operation) -> Tensor:
 
 
 def _instance_norm(op: Operation) -> Tensor:
-    need(op[0].rank == 4, "only the layout (n, h, w, c) is supported")
-    normal = formulas.standardize(op.graph, op[0], (1, 2), op.option("epsilon"))[0]
-    return op.activated(ops.add, op.apply(ops.mul, normal, op[1]), op[2])
+    """Circle's, of (n, h, w, c) or of (n, c, w)."""
+    graph, (x, gain, shift) = op.graph, (quantizing.real(op, at) for at in range(3))
+    need(x.rank in (3, 4), f"shape {x.shape} must be (n, h, w, c) or (n, c, w)")
+    if x.rank == 3:
+        gain, shift = (graph.reshape(each, (-1, 1)) for each in (gain, shift))
+    normal = formulas.standardize(graph, x, (2,) if x.rank == 3 else (1, 2), op.option("epsilon"))[0]
+    result = graph.apply(ops.add, graph.apply(ops.mul, normal, gain), shift, activation=op.activation())
+    return quantizing.as_declared(op, result)
 
 
 def _rms_norm(op: Operation) -> Tensor:
-    return op.apply(
-        ops.mul, formulas.over_root_mean_square(op.graph, op[0], (-1,), op.option("epsilon"))[0], op[1]
-    )
+    """Circle's. Its first version had an offset too."""
+    graph, x = op.graph, quantizing.real(op, 0)
+    normal = formulas.over_root_mean_square(graph, x, (-1,), op.option("epsilon"))[0]
+    result = graph.apply(ops.mul, normal, quantizing.real(op, 1))
+    if op.optional(2):
+        result = graph.apply(ops.add, result, quantizing.real(op, 2))
+    return quantizing.as_declared(op, result)
+
+
+def _softmax(op: Operation) -> Tensor:
+    x, beta = op[0], op.option("beta")
+    if op.result_kind != "INT16":
+        return op.apply(ops.softmax, x, beta=beta)
+    scaling = op.result_scaling()
+    if (
+        x.dtype.bits == 8
+        and scaling
+        and math.isclose(scaling.scales[0], 2**-16, rel_tol=1e-3)
+        and scaling.zero_points[0] == dsl.s16.min
+    ):
+        return op.graph.apply(kernels.wide_softmax, x, beta=beta)
+    return quantizing.as_declared(op, op.graph.apply(ops.softmax, quantizing.real(op, 0), beta=beta))
 
 
 def _cumulative_sum(op: Operation) -> Tensor:
@@ -149,7 +185,7 @@ CONVERTERS: dict[str, Converter] = {
     "RESIZE_BILINEAR": partial(_resize, "bilinear"),
     "RESIZE_NEAREST_NEIGHBOR": partial(_resize, "nearest"),
     "RMS_NORM": _rms_norm,
-    "SOFTMAX": lambda op: op.apply(ops.softmax, op[0], beta=op.option("beta")),
+    "SOFTMAX": _softmax,
     "SUM": partial(_reduce, ops.reduce_sum),
     "TRANSPOSE_CONV": _transpose_conv,
 }

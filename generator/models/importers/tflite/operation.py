@@ -2,51 +2,123 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import circle_schema
-from flatbuffers import flexbuffers  # type: ignore[import-untyped]
+from acl_gen.dsl import Kernel, Operator, ops
 
-from acl_gen.dsl import Kernel, Operator, TensorInfo, ops
-
-from ...errors import ModelError, need
+from ...errors import ModelError, need, printable
 from ...graph import Graph, Tensor
-from ..importer import MALFORMED
 from ..operands import Operands
+from . import schema
+from .fields import Fields, as_in_schema
+from .tensors import Declaration, Scaling
 
 Converter = Callable[["Operation"], Tensor | Sequence[Tensor]]
 
-circle: Any = circle_schema.circle  # type: ignore[attr-defined]
-
 _CLAMPS = ("none", "relu", "relu_n1_to_1", "relu6")
-
-
-def names_of(enumeration: type) -> dict[int, str]:
-    return {number: name for name, number in vars(enumeration).items() if not name.startswith("_")}
-
-
-_ACTIVATIONS = names_of(circle.ActivationFunctionType.ActivationFunctionType)
+_ACTIVATIONS = (*_CLAMPS, "tanh", "sign_bit")
 
 
 class Operation(Operands):
-    """`declared` is what the file says of the outputs. Their types are used; their shapes are inferred."""
+    """`given` and `wanted` are what the file says of the inputs and the outputs.
+
+    The outputs' types are used, and their shapes are inferred. A node is refused if its converter has not
+    read one of its operands, a field that is set, or a scaling that an operand's type does not show.
+    """
 
     def __init__(
         self,
         graph: Graph,
+        contents: schema.Contents,
+        kind: str,
         table: Any,
         operands: list[Tensor | None],
-        declared: list[TensorInfo],
-        gives_booleans: bool,
+        given: list[Declaration | None],
+        wanted: list[Declaration],
     ) -> None:
         super().__init__(graph, operands)
-        self.table, self.declared, self.gives_booleans = table, declared, gives_booleans
+        self._contents, self._given, self._wanted = contents, given, wanted
+        self.is_circle, self.declared = contents.is_circle, [result.info for result in wanted]
+        self.kind = kind
+        self.result_kind = wanted[0].kind  # the file's name for the first output's type
+        self._fields = Fields(table)
+        for name in ("opcodeIndex", "inputs", "outputs"):  # the reader has taken these
+            self._fields.read(name)
+        self._options = self._options_of(kind)
+        self._unread_operands = {position for position, operand in enumerate(operands) if operand}
+        self._unread_scalings = [each for each in (*given, *wanted) if each and each.hidden_scaling]
+
+    def _options_of(self, kind: str) -> Fields:
+        """LiteRT would skip a table of another operator's type, so one that says anything is refused."""
+        options, number = self._fields.read("builtinOptions"), self._fields.read("builtinOptionsType")
+        need(
+            number in schema.OPTIONS,
+            f"its options are of the unknown type {number}; convert the model for an older runtime",
+        )
+        if options is None or schema.is_options_of(kind, schema.OPTIONS[number]):
+            return Fields(options)
+        Fields(options).refuse_unread("it", f"that table is not for {kind}, so convert the model again")
+        return Fields(None)
+
+    def optional(self, position: int) -> Tensor | None:
+        self._unread_operands.discard(position)
+        return super().optional(position)
 
     def option(self, name: str, default: Any = 0) -> Any:
         """A file may leave out the whole table of options."""
-        return getattr(self.table.builtinOptions, name, default)
+        return self._options.read(name, default)
+
+    def option_names(self) -> list[str]:
+        return self._options.names()
+
+    def choice(self, name: str, choices: Sequence[str]) -> str:
+        """An option that is an enumeration."""
+        number: int = self.option(name)
+        need(
+            0 <= number < len(choices),
+            f"its {as_in_schema(name)} is {number}, which is none of {', '.join(choices)}",
+        )
+        return choices[number]
+
+    def confirm_count(self, name: str, count: int) -> None:
+        """An option that repeats the number of inputs or outputs."""
+        stated = self.option(name)
+        need(
+            stated in (0, count),
+            f"its {as_in_schema(name)} is {stated}, but it has {count}; convert the model again",
+        )
+
+    def confirm_result_type(self, name: str) -> None:
+        """An option that repeats the output's type."""
+        stated = self.option(name)
+        need(
+            not stated or schema.type_name(stated) == self.result_kind,
+            f"its {as_in_schema(name)} is {schema.type_name(stated)}, but its output is {self.result_kind}; "
+            "convert the model again",
+        )
+
+    def custom_options(self) -> bytes:
+        inline = self._fields.read("customOptions")
+        offset, size = map(self._fields.read, ("largeCustomOptionsOffset", "largeCustomOptionsSize"))
+        if offset > 1:
+            return self._contents.bytes_at(offset, size).tobytes()
+        return b"" if inline is None else bytes(inline.tobytes())
+
+    def scaling(self, position: int) -> Scaling | None:
+        """Of an operand. Who asks for it must honour it."""
+        return self._scaling_of(self._given[position])
+
+    def result_scaling(self) -> Scaling | None:
+        return self._scaling_of(self._wanted[0])
+
+    def _scaling_of(self, declaration: Declaration | None) -> Scaling | None:
+        self._unread_scalings = [each for each in self._unread_scalings if each is not declaration]
+        return declaration.scaling if declaration else None
+
+    def ignore_scalings(self) -> None:
+        """For an operator that takes the stored integers, whatever they stand for."""
+        self._unread_scalings = []
 
     def as_result(self, tensor: Tensor) -> Tensor:
         """The stored values under the result's quantization, for operators that LiteRT does not rescale."""
@@ -60,11 +132,18 @@ class Operation(Operands):
             arguments["quantization"] = self.declared[0].quantization
         return self.graph.apply(operator, *inputs, **arguments)
 
+    def activation(self) -> str:
+        """The fused one."""
+        function = self.choice("fusedActivationFunction", _ACTIVATIONS)
+        need(
+            function != "sign_bit",
+            "its fused_activation_function SIGN_BIT is not supported; convert the model without it",
+        )
+        return function
+
     def activated(self, operator: Operator, *inputs: Tensor | None, **arguments: Any) -> Tensor:
         """As `apply`, then the fused activation."""
-        number = self.option("fusedActivationFunction")
-        need(number in _ACTIVATIONS, f"there is no fused activation {number}")
-        function = _ACTIVATIONS[number].lower()
+        function = self.activation()
         if function in _CLAMPS and "activation" in operator.parameters:
             return self.apply(operator, *inputs, **arguments, activation=function)
         result = self.apply(operator, *inputs, **arguments)
@@ -72,27 +151,37 @@ class Operation(Operands):
 
     def run(self, converter: Converter) -> list[Tensor]:
         made = converter(self)
+        self._refuse_unread()
         results = [made] if isinstance(made, Tensor) else list(made)
         need(len(results) == len(self.declared), f"it has {len(results)} outputs, not {len(self.declared)}")
         for result, info in zip(results, self.declared, strict=True):
             same = result.dtype.storage == info.dtype.storage
-            need(same, f"a {info.dtype} result is not supported for these operands")
+            need(
+                same,
+                f"a {info.dtype} result is not supported for these operands; convert this node to floats",
+            )
         return [
             self.graph.retype(result, info.dtype, info.quantization)
             for result, info in zip(results, self.declared, strict=True)
         ]
 
+    def refuse_unread_options(self, advice: str | None = None) -> None:
+        self._options.refuse_unread("it", advice)
 
-def custom(subject: Kernel | Operator, op: Operation) -> list[Tensor]:
-    """A parameter called `options` gets the raw bytes; others get the entries of a FlexBuffers map."""
-    raw = b"" if op.table.customOptions is None else op.table.customOptions.tobytes()
-    arguments: dict[str, Any] = {}
-    if "options" in subject.parameters:
-        arguments = {"options": raw}
-    elif raw and subject.parameters:
-        try:
-            entries = flexbuffers.Loads(raw).items()
-        except (struct.error, RecursionError, *MALFORMED):  # FlatBuffers has no error of its own
-            raise ModelError("its options are no FlexBuffers map; take their bytes as `options`") from None
-        arguments = {key: value for key, value in entries if key in subject.parameters}
-    return op.graph.add(subject, op.operands, arguments, op.declared)
+    def _refuse_unread(self) -> None:
+        self.refuse_unread_options()
+        self.custom_options()  # LiteRT shows them to no builtin operator
+        mutating = self._fields.read("mutatingVariableInputs")
+        need(
+            mutating is None or not mutating.any(),
+            "it sets mutating_variable_inputs, and state between runs is not supported; "
+            "export the model with its state as inputs and outputs",
+        )
+        self._fields.refuse_unread("it")
+        for position in sorted(self._unread_operands):
+            raise ModelError(f"its operand {position} is not supported; convert the model without it")
+        for each in self._unread_scalings:
+            raise ModelError(
+                f"the tensor {printable(each.name)} has {each.hidden_scaling}, which is not supported here; "
+                "quantize it symmetrically, or convert this node to floats"
+            )

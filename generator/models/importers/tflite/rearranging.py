@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from ...errors import need
 from ...graph import Tensor, constant
 from .. import gathering, movement
 from ..movement import axes_of, axis_of
+from . import quantizing
 from .operation import Converter, Operation
 
 _MASKS = {
@@ -24,13 +27,13 @@ _MASKS = {
 
 
 def _reshape(op: Operation) -> Tensor:
-    target = op.optional(1)
+    """An operand with one axis overrides the option. In old files the option [0] means no axes."""
+    target, option = op.optional(1), op.option("newShape", None)
     if target and target.rank == 1:
         return op.graph.reshape(op[0], op.integers(1, "new shape"))
-    shape = op.option("newShape", None)
-    return op.graph.reshape(
-        op[0], op.declared[0].shape if shape is None else [n for n in shape.tolist() if n]
-    )
+    if option is None:
+        return op.graph.reshape(op[0], op.declared[0].shape)
+    return op.graph.reshape(op[0], [] if option.tolist() == [0] else option.tolist())
 
 
 def _squeeze(op: Operation) -> Tensor:
@@ -39,22 +42,26 @@ def _squeeze(op: Operation) -> Tensor:
 
 
 def _pack(op: Operation) -> Tensor:
+    op.confirm_count("valuesCount", len(op.operands))
     pieces = [movement.unsqueeze(op.graph, piece, [op.option("axis")]) for piece in op.inputs]
     return op.apply(ops.concatenate, *pieces, axis=op.option("axis"))
 
 
 def _unpack(op: Operation) -> list[Tensor]:
+    op.confirm_count("num", len(op.declared))
     axis = axis_of(op.option("axis"), op[0].rank)
     pieces = movement.split(op.graph, op[0], axis, [1] * len(op.declared))
     return [movement.squeeze(op.graph, piece, [axis]) for piece in pieces]
 
 
 def _split(op: Operation) -> list[Tensor]:
+    op.confirm_count("numSplits", len(op.declared))
     axis, count = axis_of(op.integers(0, "axis", 1)[0], op[1].rank), len(op.declared)
     return movement.split(op.graph, op[1], axis, [op[1].shape[axis] // count] * count)
 
 
 def _split_v(op: Operation) -> list[Tensor]:
+    op.confirm_count("numSplits", len(op.declared))
     axis, sizes = axis_of(op.integers(2, "axis", 1)[0], op[0].rank), op.integers(1, "sizes")
     rest = op[0].shape[axis] - sum(sizes) - 1
     return movement.split(op.graph, op[0], axis, [rest if size == -1 else size for size in sizes])
@@ -73,10 +80,33 @@ def _slice(op: Operation) -> Tensor:
 
 def _strided_slice(op: Operation) -> Tensor:
     begin, end, strides = (op.integers(at, "bounds", op[1].info.size) for at in (1, 2, 3))
-    if op.option("offset"):
-        end = [start + length for start, length in zip(begin, end, strict=True)]
     masks = {f"{name}_mask": mask for name, field in _MASKS.items() if (mask := op.option(f"{field}Mask"))}
+    if op.option("offset"):
+        end = _ends_from_offsets(op[0].shape, begin, end, strides, masks)
     return op.graph.apply(ops.strided_slice, op[0], begin=begin, end=end, strides=strides, **masks)
+
+
+def _ends_from_offsets(
+    shape: tuple[int, ...], begin: list[int], lengths: list[int], strides: list[int], masks: dict[str, int]
+) -> list[int]:
+    """With `offset`, each end is a distance from where the slice starts, once that is resolved."""
+
+    def is_marked(mask: str, at: int) -> bool:
+        return bool(masks.get(f"{mask}_mask", 0) >> at & 1)
+
+    addressing = [
+        at for at in range(len(begin)) if not (is_marked("ellipsis", at) or is_marked("new_axis", at))
+    ]
+    need(len(addressing) <= len(shape), f"its bounds address more axes than shape {shape} has")
+    ellipsis = next((at for at in range(len(begin)) if is_marked("ellipsis", at)), len(begin))
+    end = list(lengths)
+    for count, at in enumerate(addressing):
+        extent = shape[count if at < ellipsis else count - len(addressing)]
+        need(strides[at], "its strides must not be zero")
+        start = slice(None if is_marked("begin", at) else begin[at], None, strides[at]).indices(extent)[0]
+        stop = start + lengths[at]
+        end[at] = stop if stop >= 0 else -1 - extent  # before the first element, and not from the end
+    return end
 
 
 def _reverse(op: Operation) -> Tensor:
@@ -96,7 +126,7 @@ def _pad(op: Operation) -> Tensor:
 
 
 def _mirror_pad(op: Operation) -> Tensor:
-    mode = "symmetric" if op.option("mode") else "reflect"
+    mode = op.choice("mode", ("reflect", "symmetric"))
     return op.graph.apply(ops.pad, op[0], padding=tuple(_pairs(op, 1, "paddings", op[0].rank)), mode=mode)
 
 
@@ -135,10 +165,39 @@ def _concatenation(op: Operation) -> Tensor:
 def _gather(op: Operation) -> Tensor:
     batch_axes = op.option("batchDims")
     if not batch_axes:
-        return gathering.take(op.graph, op[0], op[1], op.option("axis"), from_end=False)
+        return gathering.take(op.graph, _stored(op, 0), op[1], op.option("axis"), from_end=False)
     if batch_axes < 0:
         batch_axes += op[1].rank
-    return gathering.take_in_batches(op.graph, op[0], op[1], op.option("axis"), batch_axes)
+    return gathering.take_in_batches(op.graph, _stored(op, 0), op[1], op.option("axis"), batch_axes)
+
+
+def _embedding_lookup(op: Operation) -> Tensor:
+    """A quantized table stays small. Only the rows that are looked up become floats."""
+    graph, wanted = op.graph, op.declared[0].dtype
+
+    def rows(table: Tensor) -> Tensor:
+        return gathering.take(graph, table, op[0], 0, from_end=False)
+
+    if op[1].dtype.is_float and wanted.is_float:
+        return movement.cast(graph, rows(op[1]), wanted)
+    if not wanted.is_float:
+        op.ignore_scalings()
+        return rows(_stored(op, 1))
+    table, scaling = quantizing.hybrid(op, 1)
+    factors = (rows(each) if each.shape[0] > 1 else each for each in quantizing.factors(scaling, table.rank))
+    return movement.cast(graph, quantizing.scaled(graph, rows(table), *factors), wanted)
+
+
+def _stored(op: Operation, position: int) -> Tensor:
+    """Without the scales of its channels, which would have to move with them."""
+    x = op[position]
+    has_channels = x.quantization and len(x.quantization.scales) > 1
+    return op.graph.retype(x, x.dtype.storage) if has_channels else x
+
+
+def _shape(op: Operation) -> Tensor:
+    op.confirm_result_type("outType")
+    return constant(op[0].shape, op.declared[0].dtype)
 
 
 def _range(op: Operation) -> Tensor:
@@ -150,31 +209,30 @@ def _range(op: Operation) -> Tensor:
     return constant(np.cumsum(steps, dtype=steps.dtype))
 
 
-CONVERTERS: dict[str, Converter] = {
+def _copying(converter: Converter, op: Operation) -> Tensor | Sequence[Tensor]:
+    op.ignore_scalings()
+    return converter(op)
+
+
+# These copy the stored elements, or read only a shape, so no scale or zero point matters to them.
+_COPYING: dict[str, Converter] = {
     "BATCH_TO_SPACE_ND": _batch_to_space,
     "BROADCAST_ARGS": lambda op: constant(
         movement.common_shape(op.integers(0, "shapes"), op.integers(1, "shapes")), op.declared[0].dtype
     ),
     "BROADCAST_TO": lambda op: movement.broadcast(op.graph, op[0], op.integers(1, "shape")),
-    "CONCATENATION": _concatenation,
     "DENSIFY": lambda op: op[0],  # it was made dense as it was read
     "DEPTH_TO_SPACE": lambda op: movement.depth_to_space(op.graph, op[0], op.option("blockSize")),
-    "EMBEDDING_LOOKUP": lambda op: gathering.take(op.graph, op[1], op[0], 0, from_end=False),
     "EXPAND_DIMS": lambda op: movement.unsqueeze(op.graph, op[0], op.integers(1, "axis")),
     "FILL": lambda op: movement.broadcast(op.graph, op[1], op.integers(0, "shape")),
     "GATHER": _gather,
-    "GATHER_ND": lambda op: gathering.take_points(op.graph, op[0], op[1], from_end=False),
+    "GATHER_ND": lambda op: gathering.take_points(op.graph, _stored(op, 0), op[1], from_end=False),
     "MIRROR_PAD": _mirror_pad,
-    "PACK": _pack,
-    "PAD": _pad,
-    "PADV2": _pad,
-    "RANGE": _range,
     "RANK": lambda op: constant(op[0].rank, op.declared[0].dtype),
     "RESHAPE": _reshape,
     "REVERSE_V2": _reverse,
-    "SHAPE": lambda op: constant(op[0].shape, op.declared[0].dtype),
+    "SHAPE": _shape,
     "SLICE": _slice,
-    "SPACE_TO_BATCH_ND": _space_to_batch,
     "SPACE_TO_DEPTH": lambda op: movement.space_to_depth(op.graph, op[0], op.option("blockSize")),
     "SPLIT": _split,
     "SPLIT_V": _split_v,
@@ -186,4 +244,15 @@ CONVERTERS: dict[str, Converter] = {
     ),
     "UNPACK": _unpack,
     "ZEROS_LIKE": lambda op: movement.broadcast(op.graph, constant(0, op[0].dtype.storage), op[0].shape),
+}
+
+CONVERTERS: dict[str, Converter] = {
+    **{kind: partial(_copying, converter) for kind, converter in _COPYING.items()},
+    "CONCATENATION": _concatenation,
+    "EMBEDDING_LOOKUP": _embedding_lookup,
+    "PACK": _pack,
+    "PAD": _pad,
+    "PADV2": _pad,
+    "RANGE": _range,
+    "SPACE_TO_BATCH_ND": _space_to_batch,
 }

@@ -11,6 +11,7 @@ from acl_gen.dsl.dtypes import Array
 
 from ...errors import MAX_FOLDED_BYTES, ModelError, need
 from ..importer import MALFORMED
+from .schema import circle
 
 
 def densified(data: Any, info: TensorInfo, sparsity: Any) -> Array:
@@ -27,16 +28,13 @@ def _scattered(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
     sizes, count = {}, 1
     for axis, level in zip(sparsity.traversalOrder.tolist(), sparsity.dimMetadata, strict=True):
         sizes[axis] = level.denseSize
-        if level.arraySegments is None:
+        is_dense = level.format == circle.DimensionType.DimensionType.DENSE
+        if is_dense:
             children = np.full(count, level.denseSize)
         else:
             children = np.diff(level.arraySegments.values.astype(np.int64))
         need(len(children) == count and 0 <= children.sum() <= np.prod(shape), "a sparse tensor is damaged")
-        own = (
-            np.tile(np.arange(level.denseSize), count)
-            if level.arraySegments is None
-            else level.arrayIndices.values
-        )
+        own = np.tile(np.arange(level.denseSize), count) if is_dense else level.arrayIndices.values
         paths = {key: np.repeat(path, children) for key, path in paths.items()} | {axis: own.astype(np.int64)}
         count = len(own)
     for block, axis in enumerate(() if sparsity.blockMap is None else sparsity.blockMap.tolist(), len(shape)):

@@ -1,0 +1,159 @@
+"""What a file says of its tensors, and the data of those that are constant."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acl_gen import dsl
+from acl_gen.dsl.dtypes import Array
+
+from ...errors import need, printable
+from .fields import Fields
+from .schema import Contents, entries, entry, text, type_name
+from .sparse import densified
+
+_PLAIN = {dtype.numpy.name.upper(): dtype for dtype in dsl.dtypes.PLAIN} | {"BOOL": dsl.u8}
+_QUANTIZED = {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed, dsl.s16: dsl.qsymm16}
+_MAX_NAME = 200
+
+
+class Scaling(NamedTuple):
+    """real = (q - zero point) * scale, as the file has it. Several of each run along `axis`."""
+
+    scales: Array
+    zero_points: Array
+    axis: int
+
+    def quantization(self, zero_point: int) -> dsl.Quantization:
+        # A channel of zero weights may have the scale 0. The smallest one gives the same results.
+        scales = np.where(self.scales == 0, np.finfo(np.float32).tiny, self.scales)
+        return dsl.Quantization(scales, zero_point, self.axis)
+
+    def spread(self, values: Array, rank: int) -> Array:
+        """The scales or the zero points, shaped to broadcast against the tensor."""
+        if len(values) == 1:
+            return values.reshape([1] * rank)
+        return values.reshape([-1 if axis == self.axis else 1 for axis in range(rank)])
+
+
+class Declaration(NamedTuple):
+    """`info` has the quantization where the catalogue's types can express it. `scaling` always has it."""
+
+    name: str
+    kind: str  # the file's name for the type
+    info: dsl.TensorInfo
+    scaling: Scaling | None
+
+    @property
+    def hidden_scaling(self) -> str | None:
+        """What `info` fails to say, so that an operator that knew only `info` would be wrong.
+
+        The scale of a wider integer is none of this: LiteRT uses it only to quantize and dequantize.
+        """
+        if self.scaling is None or self.info.quantization or self.info.dtype not in _QUANTIZED:
+            return None
+        if np.ptp(self.scaling.zero_points):
+            return "a zero_point for each channel"
+        return "a zero_point in 16 bits" if self.scaling.zero_points.any() else None
+
+
+class Tensors:
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+
+    def _table(self, index: int) -> Any:
+        return entry(self._contents.main.tensors, index, "tensor")
+
+    def name(self, index: int) -> str:
+        return text(self._table(index).name)[:_MAX_NAME] or f"tensor_{index}"
+
+    def input_shape(self, index: int) -> list[int | None]:
+        """The file gives 1 for a dynamic extent. That suits a batch, and nothing else."""
+        tensor = self._table(index)
+        dynamic = [axis for axis, extent in enumerate(entries(tensor.shapeSignature)) if axis and extent < 0]
+        return [None if n == 1 and axis in dynamic else n for axis, n in enumerate(entries(tensor.shape))]
+
+    def computed(self, index: int, shape: tuple[int, ...] | None = None) -> Declaration:
+        """An input of the model, or the output of a node."""
+        fields = Fields(self._table(index))
+        for name in ("buffer", "isVariable"):  # its first value, and whether it is kept; it is written anew
+            fields.read(name)
+        return self._declaration(index, fields, shape)
+
+    def constant(self, index: int) -> tuple[Declaration, Array]:
+        fields = Fields(self._table(index))
+        need(
+            not fields.read("isVariable"),
+            "tensors that keep state between runs (is_variable) are not supported; "
+            "export the model with its state as inputs and outputs",
+        )
+        buffer, sparsity = (
+            entry(self._contents.buffers, fields.read("buffer"), "buffer"),
+            fields.read("sparsity"),
+        )
+        declaration = self._declaration(index, fields)
+        name, info = printable(declaration.name), declaration.info
+        data = b"" if buffer.data is None else buffer.data
+        if buffer.offset > 1:
+            data = self._contents.bytes_at(buffer.offset, buffer.size)
+        if sparsity:
+            data = densified(data, info, sparsity).tobytes()
+        need(len(data) == info.nbytes, f"{name} needs {info.nbytes} bytes, but has {len(data)}")
+        return declaration, np.frombuffer(data, info.dtype.numpy).reshape(info.shape)
+
+    def _declaration(self, index: int, fields: Fields, shape: tuple[int, ...] | None = None) -> Declaration:
+        name, kind = self.name(index), type_name(fields.read("type"))
+        owner, declared_shape = f"the tensor {printable(name)}", tuple(entries(fields.read("shape")))
+        shape = declared_shape if shape is None else shape
+        for field in ("name", "shapeSignature"):  # `name` and `input_shape` read these
+            fields.read(field)
+        parameters = Fields(fields.read("quantization"))
+        scales, zero_points = parameters.read("scale", None), parameters.read("zeroPoint", None)
+        axis = parameters.read("quantizedDimension")
+        parameters.refuse_unread(owner)
+        fields.refuse_unread(owner)
+        need(
+            kind in _PLAIN,
+            f"{owner} is {kind}, which is not supported; convert the model to floats or to 8-bit integers",
+        )
+        dtype = _PLAIN[kind]
+        if dtype.is_float or kind == "BOOL" or scales is None or not len(scales):
+            return Declaration(name, kind, dsl.TensorInfo(shape, dtype), None)
+        scaling = _scaling(owner, scales, zero_points, axis, len(shape))
+        zero_point = int(scaling.zero_points[0])
+        has_one_zero_point = not np.ptp(scaling.zero_points) and not (dtype == dsl.s16 and zero_point)
+        if dtype in _QUANTIZED and has_one_zero_point and scales.any():
+            info = dsl.TensorInfo(shape, _QUANTIZED[dtype], scaling.quantization(zero_point))
+            return Declaration(name, kind, info, scaling)
+        if dtype in _QUANTIZED and scales.any():
+            _check_channels(owner, scaling, dsl.TensorInfo(shape, dtype))
+        return Declaration(name, kind, dsl.TensorInfo(shape, dtype), scaling)
+
+
+def _scaling(owner: str, scales: Array, zero_points: Array | None, axis: int, rank: int) -> Scaling:
+    if zero_points is None or not len(zero_points):
+        zero_points = np.zeros(1, np.int64)
+    elif not np.ptp(zero_points):
+        zero_points = zero_points[:1]
+    need(
+        len(zero_points) in (1, len(scales)),
+        f"{owner} has {len(scales)} scales, but {len(zero_points)} zero points",
+    )
+    if len(scales) == 1:
+        axis = -1
+    elif rank == 1:
+        axis = 0  # old converters gave a bias the quantized_dimension of its weights
+    elif -rank <= axis < 0:
+        axis += rank
+    return Scaling(scales, zero_points, axis)
+
+
+def _check_channels(owner: str, scaling: Scaling, info: dsl.TensorInfo) -> None:
+    """What a quantized TensorInfo would check."""
+    count, axis, dtype = len(scaling.scales), scaling.axis, info.dtype
+    fits = count == 1 or (0 <= axis < info.rank and info.shape[axis] == count)
+    need(fits, f"{owner} has {count} scales, which do not match axis {axis} of shape {info.shape}")
+    inside = dtype.min <= scaling.zero_points.min() and scaling.zero_points.max() <= dtype.max
+    need(inside, f"a zero point of {owner} lies outside the range of {dtype}")
