@@ -24,11 +24,11 @@ _UFUNCS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maxim
 
 def evaluate(node: Node, values: Mapping[str, Any]) -> Array:
     """The value of `node`, given numbers for its symbols and scalars and arrays for its buffers."""
-    return _Scope(values, {}).value(node)
+    return _Evaluator(values, {}).value(node)
 
 
 def first_unmet(requirements: Sequence[Requirement], values: Mapping[str, Any]) -> Requirement | None:
-    scope = _Scope(values, {})
+    scope = _Evaluator(values, {})
     return next((each for each in requirements if not scope.value(each.condition)), None)
 
 
@@ -37,7 +37,7 @@ def run(trace: Trace, values: Mapping[str, Any], window: Sequence[tuple[int, int
     window = [(0, axis.extent.evaluate(values)) for axis in trace.axes] if window is None else window
     if any(end <= start for start, end in window):
         return
-    scope = _Scope(values, {})
+    scope = _Evaluator(values, {})
     for axis, (start, end) in reversed(list(zip(trace.axes, window, strict=True))):
         scope = scope.across(axis.name, start, end)
     shape = tuple(end - start for start, end in window)
@@ -51,20 +51,20 @@ def run(trace: Trace, values: Mapping[str, Any], window: Sequence[tuple[int, int
             values[store.buffer][()] = result
 
 
-class _Scope:
+class _Evaluator:
     """Evaluates nodes as arrays with one dimension for each axis in scope, the latest leftmost."""
 
     def __init__(
-        self, values: Mapping[str, Any], axes: dict[str, int], outer: tuple[_Scope, str] | None = None
+        self, values: Mapping[str, Any], axes: dict[str, int], outer: tuple[_Evaluator, str] | None = None
     ) -> None:
         self._values, self._axes, self._outer = values, axes, outer
         self._rank: int = outer[0]._rank + 1 if outer else 0
         self._done: dict[Node, Array] = {}
         self._atoms: dict[Apply, Any] = {}
 
-    def across(self, name: str, start: int, end: int) -> _Scope:
+    def across(self, name: str, start: int, end: int) -> _Evaluator:
         positions = np.arange(start, end).reshape(-1, *[1] * self._rank)
-        return _Scope({**self._values, name: positions}, self._axes | {name: end - start}, (self, name))
+        return _Evaluator({**self._values, name: positions}, self._axes | {name: end - start}, (self, name))
 
     def number(self, value: Poly) -> Any:
         return value.evaluate(self._values, self._atoms)

@@ -26,10 +26,10 @@ from acl_gen import dsl, generator
 from acl_gen.generator.bench import measuring
 from acl_gen.generator.c.contract_params import Params
 from acl_gen.generator.cli import app
-from acl_gen.generator.cli.status import Status
+from acl_gen.generator.cli.status import ExitStatus
 from acl_gen.generator.harness import formats
 from acl_gen.generator.harness.cases import Case
-from acl_gen.generator.harness.results import Report, Result, Settings, Task
+from acl_gen.generator.harness.results import CheckSettings, Report, Result, Task
 from acl_gen.generator.models import Model
 from acl_gen.generator.neon.cpus import CPUS
 from acl_gen.generator.project import manifest, tuning
@@ -169,7 +169,7 @@ def command_facts():
             kind = "flag" if each.is_flag else "repeatable" if each.multiple else "value"
             default = f", by default {each.default}" if each.default else ""
             yield from (f"{name} {flag}: {kind}{default}" for flag in each.opts)
-    yield from (f"exit status {status.value}: {status.name}" for status in Status)
+    yield from (f"exit status {status.value}: {status.name}" for status in ExitStatus)
     yield from (f"cpu {cpu.name}: {cpu.march}" for cpu in CPUS.values())
     for path in (ROOT / "generator").rglob("*.py"):
         for variable in re.findall(r'environ.get\("(ACL_GEN\w+)', path.read_text()):
@@ -256,7 +256,7 @@ def table_facts(name, hint):
 def format_facts():
     """The keys of `bench --json` need a measurement, so tests/generator/bench/test_bench.py holds them."""
     failure = Result(Task(select(["kernel.py"]).choices[0], "numpy"), "failed", case=Case("plain", "n", 1))
-    yield from json_facts("json check", json.loads(formats.as_json(Report(Settings(), [failure]))))
+    yield from json_facts("json check", json.loads(formats.as_json(Report(CheckSettings(), [failure]))))
     yield from json_facts("json list", json.loads(printed("list", "kernel.py", "--json")))
     yield from json_facts("json inspect", json.loads(printed("inspect", "net.onnx", "--json")))
     yield f"json bench version {measuring.VERSION}"

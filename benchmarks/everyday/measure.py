@@ -9,7 +9,7 @@ from neon_figures import CPU, Figure, remembered
 
 from acl_gen.generator.bench import measuring
 from acl_gen.generator.bench.calls import Invocation
-from acl_gen.generator.bench.jobs import Job, Output
+from acl_gen.generator.bench.jobs import ExpectedOutput, Job
 from acl_gen.generator.bench.workload import Workload, array_names, toolchain_for
 
 from .cases import Case, loops_source
@@ -60,7 +60,7 @@ def loop(case: Case) -> Workload:
     return Workload(f"{case.name}, as a C loop", CPU, replace(job, outputs=loop_outputs(case)), sources)
 
 
-def loop_outputs(case: Case) -> list[Output]:
+def loop_outputs(case: Case) -> list[ExpectedOutput]:
     """What the loop must give. A difference passes if it is less than the tolerance."""
     outputs = case.invocation.job.outputs
     if case.steps_off:

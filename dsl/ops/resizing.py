@@ -22,7 +22,7 @@ _FIXED_POINT_COORDINATES = ("half_pixel", "asymmetric", "align_corners")
 _MAX_EXTENT = 1 << 20
 
 
-class _Axis(NamedTuple):
+class _ImageAxis(NamedTuple):
     """The height or the width."""
 
     output: dsl.Value
@@ -31,7 +31,9 @@ class _Axis(NamedTuple):
     scale: float | None
 
 
-def _axes(src: dsl.Tensor, dst: dsl.Tensor, size: Pair, scales: tuple[float, float] | None) -> list[_Axis]:
+def _axes(
+    src: dsl.Tensor, dst: dsl.Tensor, size: Pair, scales: tuple[float, float] | None
+) -> list[_ImageAxis]:
     dst.resize(oh=size[0], ow=size[1])
     for extent in src.shape[1:3] + dst.shape[1:3]:
         dsl.require(
@@ -39,10 +41,10 @@ def _axes(src: dsl.Tensor, dst: dsl.Tensor, size: Pair, scales: tuple[float, flo
         )
     for scale in scales or ():
         dsl.require((scale > 0) & (scale < math.inf), "scales must be finite and above 0")
-    return list(map(_Axis, dst.axes[1:3], src.shape[1:3], size, scales or (None, None)))
+    return list(map(_ImageAxis, dst.axes[1:3], src.shape[1:3], size, scales or (None, None)))
 
 
-def _position(coordinates: Coordinates, axis: _Axis) -> dsl.Value:
+def _position(coordinates: Coordinates, axis: _ImageAxis) -> dsl.Value:
     """Where an output lies in the input. Ties depend on the order of these f32 operations, which is
     LiteRT's without a scale, and ONNX Runtime's with one."""
     output, old, new, scale = axis
@@ -124,7 +126,7 @@ def _added(terms: list[dsl.Value]) -> dsl.Value:
     return sum(terms[1:], terms[0])
 
 
-def _neighbours(coordinates: Coordinates, axis: _Axis) -> list[tuple[dsl.Value, dsl.Value]]:
+def _neighbours(coordinates: Coordinates, axis: _ImageAxis) -> list[tuple[dsl.Value, dsl.Value]]:
     """The index and the weight of the input on either side of an output."""
     position = _position(coordinates, axis)
     if axis.scale is not None:  # a scale can put it far outside, where the weights would grow and cancel
@@ -134,7 +136,7 @@ def _neighbours(coordinates: Coordinates, axis: _Axis) -> list[tuple[dsl.Value, 
     return [(before.astype(dsl.s32), 1 - past), (dsl.ceil(position).astype(dsl.s32), past)]
 
 
-def _fixed_neighbours(coordinates: Coordinates, axis: _Axis) -> list[tuple[dsl.Value, dsl.Value]]:
+def _fixed_neighbours(coordinates: Coordinates, axis: _ImageAxis) -> list[tuple[dsl.Value, dsl.Value]]:
     """The same in LiteRT's fixed point, whose rounded step drifts along a row."""
     at, old, new, _ = axis
     if coordinates == "align_corners":

@@ -15,7 +15,7 @@ from .common.products import stage_arguments
 from .common.sliding import Pair
 from .convolution import UNPADDED, check_grouped, launch_conv2d
 from .matmul import fully_connected_kernel
-from .transposed_convolution_loop import Axis, launch_as_loop
+from .transposed_convolution_loop import SpatialAxis, launch_as_loop
 
 # A launch for each phase is the faster way, but each takes time to generate, and each new shape takes code.
 _MAX_PHASES = 16
@@ -108,7 +108,7 @@ def _axes(
     padding: Sequence[Pair],
     dilation: Sequence[int],
     output_padding: Sequence[int],
-) -> list[Axis]:
+) -> list[SpatialAxis]:
     axes = []
     for at, (extent, size) in enumerate(zip(src.shape[1:-1], weights.shape[:-2], strict=True)):
         full = (extent - 1) * stride[at] + (size - 1) * dilation[at] + 1
@@ -120,7 +120,7 @@ def _axes(
             )
         if max(outputs, stride[at]) > _MAX_EXTENT:
             raise dsl.ArgumentError(f"a stride, and an axis of the output, may be at most {_MAX_EXTENT}")
-        axes.append(Axis(extent, size, stride[at], padding[at], dilation[at], outputs))
+        axes.append(SpatialAxis(extent, size, stride[at], padding[at], dilation[at], outputs))
     return axes
 
 
@@ -134,20 +134,20 @@ class _Phase(NamedTuple):
     dilation: int = 1
 
 
-def _has_few_phases(axes: Sequence[Axis]) -> bool:
+def _has_few_phases(axes: Sequence[SpatialAxis]) -> bool:
     if math.prod(min(axis.stride, axis.outputs) for axis in axes) > _MAX_PHASES:
         return False
     shapes_by_axis = [{_shape_of(phase, axis) for phase in _phases(axis)} for axis in axes]
     return math.prod(map(len, shapes_by_axis)) <= _MAX_PHASE_SHAPES
 
 
-def _shape_of(phase: _Phase, axis: Axis) -> tuple[int, int, Pair]:
+def _shape_of(phase: _Phase, axis: SpatialAxis) -> tuple[int, int, Pair]:
     """Phases that agree in this share their code."""
     tap_count = len(range(axis.size)[phase.taps]) if phase.taps else 0
     return len(range(axis.outputs)[phase.outputs]), tap_count, phase.padding
 
 
-def _phases(axis: Axis) -> Iterator[_Phase]:
+def _phases(axis: SpatialAxis) -> Iterator[_Phase]:
     extent, size, stride, padding, dilation, outputs = axis
     common = math.gcd(stride, dilation)
     for phase in range(min(stride, outputs)):

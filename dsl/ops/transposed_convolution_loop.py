@@ -21,7 +21,7 @@ from .common.types import LAYER_TYPES
 from .convolution import by_group
 
 
-class Axis(NamedTuple):
+class SpatialAxis(NamedTuple):
     """One spatial axis of a transposed convolution."""
 
     extent: int  # of src
@@ -32,7 +32,7 @@ class Axis(NamedTuple):
     outputs: int
 
 
-_UNIT_AXIS = Axis(extent=1, size=1, stride=1, padding=(0, 0), dilation=1, outputs=1)
+_UNIT_AXIS = SpatialAxis(extent=1, size=1, stride=1, padding=(0, 0), dilation=1, outputs=1)
 
 
 class _TapSets(NamedTuple):
@@ -46,7 +46,7 @@ class _TapSets(NamedTuple):
     set_of_output: Array
 
 
-def _tap_sets(axis: Axis) -> _TapSets:
+def _tap_sets(axis: SpatialAxis) -> _TapSets:
     common = math.gcd(axis.stride, axis.dilation)
     tap_step, input_step = axis.stride // common, axis.dilation // common
     last_sum = axis.extent - 1 + (axis.size - 1) // tap_step * input_step
@@ -152,7 +152,7 @@ def launch_as_loop(
     bias: dsl.View | None,
     dst: dsl.View,
     groups: int,
-    axes: Sequence[Axis],
+    axes: Sequence[SpatialAxis],
     stage: dict[str, Any],
 ) -> None:
     """Over two or three spatial axes."""

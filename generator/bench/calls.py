@@ -28,7 +28,7 @@ from .workload import Workload, array_names
 _MAX_BYTES = 1 << 28  # each array is built into the executable
 
 
-class _Memory(NamedTuple):
+class _CallMemory(NamedTuple):
     places: dict[Storage, Place]
     data: dict[Block, Array]  # at the start, of the blocks that are no constants
 
@@ -69,10 +69,10 @@ class Invocation:
         return layers_job(self.layers, self._memory.data)
 
     @cached_property
-    def _memory(self) -> _Memory:
+    def _memory(self) -> _CallMemory:
         """Operands that the kernels pack are constants, as a model's weights are."""
         plan, rng = self.plan, np.random.default_rng(0)
-        memory = _Memory(
+        memory = _CallMemory(
             {Storage("constant", at): _constant(data) for at, data in enumerate(plan.constants)}, {}
         )
         uses = [

@@ -25,7 +25,7 @@ def core_for(cpu: Cpu) -> Core:
     return Core("neoverse-n2", "Neoverse N2") if newer else Core("neoverse-n1", "Neoverse N1")
 
 
-class Work(NamedTuple):
+class SectionWork(NamedTuple):
     """What one section must do. `factor` is the type that is multiplied."""
 
     name: str
@@ -45,7 +45,7 @@ class Limit(NamedTuple):
     set_by: str
 
 
-def limit(work: Work, cpu: Cpu) -> Limit:
+def limit(work: SectionWork, cpu: Cpu) -> Limit:
     arithmetic = work.multiply_adds / _multiply_adds_per_cycle(work.factor, cpu)
     memory = work.moved_bytes / (_VECTOR_BYTES * _MEMORY_PIPES)
     set_by = "arithmetic" if arithmetic > memory else "memory"

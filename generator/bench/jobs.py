@@ -17,13 +17,13 @@ from ..models import running
 from ..models.arrays import random_inputs
 from ..models.program.layers import Block, Layer, Port, Program, shape_of
 from . import sampling
-from .cores import Work
+from .cores import SectionWork
 
 # Sums of floats are taken in another order, and maths functions differ in their last bits.
 _OF_LARGEST = {"float16": 4e-3, "float32": 2e-4, "float64": 1e-12}
 
 
-class Output(NamedTuple):
+class ExpectedOutput(NamedTuple):
     """Flat arrays. Elements that are `checked` must come within `tolerance` of what is expected."""
 
     initial: Array
@@ -44,14 +44,16 @@ class Job:
 
     program: Program
     inputs: Sequence[Array]
-    outputs: Sequence[Output]
+    outputs: Sequence[ExpectedOutput]
 
 
 def model_job(program: Program) -> Job:
     inputs = random_inputs(program.inputs)
     results = [result.ravel() for result in running.evaluate(program, inputs)]
     outputs = [
-        Output(values.poison(result), result, np.ones(result.size, bool), _tolerance(result, program.layers))
+        ExpectedOutput(
+            values.poison(result), result, np.ones(result.size, bool), _tolerance(result, program.layers)
+        )
         for result in results
     ]
     return Job(program, inputs, outputs)
@@ -69,7 +71,7 @@ def layers_job(layers: Sequence[Layer], given: Mapping[Block, Array] | None = No
     read = [block for block in ports if block not in written]
     after = before | {block: before[block].copy() for block in written}
     outputs = [
-        Output(before[block], after[block], checked, _tolerance(after[block][checked], layers))
+        ExpectedOutput(before[block], after[block], checked, _tolerance(after[block][checked], layers))
         for block, checked in _evaluate(layers, after).items()
     ]
     program = Program(tuple(ports[b] for b in read), tuple(ports[b] for b in written), tuple(layers))
@@ -117,7 +119,7 @@ def _tolerance(expected: Array, layers: Sequence[Layer]) -> float:
     return 1.5 if any(node.op in ("reduce", "call") and node.dtype.is_float for node in nodes) else 0
 
 
-def work_of(layer: Layer) -> Work:
+def work_of(layer: Layer) -> SectionWork:
     buffers, result = layer.trace.buffers, layer.result
 
     def elements(name: str) -> int:
@@ -131,4 +133,4 @@ def work_of(layer: Layer) -> Work:
     factor = max(layer.loads, key=layer.evaluations).dtype if layer.loads else result.dtype
     moved_bytes = sum(count * buffers[name].dtype.size for name, count in moved)
     dtype, shape = result.dtype.storage, shape_of(result)
-    return Work(layer.name, layer.kinds, dtype, shape, layer.multiply_adds, factor, moved_bytes)
+    return SectionWork(layer.name, layer.kinds, dtype, shape, layer.multiply_adds, factor, moved_bytes)

@@ -18,7 +18,7 @@ from .jobs import Job, layers_job, work_of
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class TunableKernel:
     """Equal layers of a model, or with an `invocation`, its launches of one variant for any shape."""
 
     about: str
@@ -49,19 +49,19 @@ class Kernel:
         return sum(work.multiply_adds + 4 * work.moved_bytes for work in map(work_of, self.layers)) + 1
 
 
-def kernels_of_model(program: Program) -> list[Kernel]:
+def kernels_of_model(program: Program) -> list[TunableKernel]:
     places: dict[str, list[int]] = {}
     for at, layer in enumerate(program.layers):
         places.setdefault(kernel_digest(layer.trace), []).append(at)
     kernels = []
     for positions in places.values():
         layers = [program.layers[at] for at in positions]
-        kernels.append(Kernel(f"layer {positions[0]}: {printable(str(work_of(layers[0])))}", layers))
+        kernels.append(TunableKernel(f"layer {positions[0]}: {printable(str(work_of(layers[0])))}", layers))
     return kernels
 
 
-def kernels_of_call(invocation: Invocation) -> list[Kernel]:
+def kernels_of_call(invocation: Invocation) -> list[TunableKernel]:
     layers: dict[Variant, list[Layer]] = {}
     for launch, layer in zip(invocation.launches, invocation.layers, strict=True):
         layers.setdefault(launch.call.variant, []).append(layer)
-    return [Kernel(str(work_of(own[0])), own, invocation, variant) for variant, own in layers.items()]
+    return [TunableKernel(str(work_of(own[0])), own, invocation, variant) for variant, own in layers.items()]

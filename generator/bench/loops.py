@@ -14,7 +14,7 @@ _HOT_SHARE = 0.9
 _STACK_ACCESS = re.compile(r"(?:ld|st)\w+ (?:\{ )?([a-z])\w.*\[(?:sp|x29, #-)")
 
 
-class Block(NamedTuple):
+class BasicBlock(NamedTuple):
     address: int
     runs: int
     lines: list[str]
@@ -33,7 +33,7 @@ class Block(NamedTuple):
 class HotCode(NamedTuple):
     """`blocks` are the fewest that make up most of the executed instructions, in the order of the code."""
 
-    blocks: list[Block]
+    blocks: list[BasicBlock]
     vector_spills: int
     scalar_spills: int
 
@@ -46,7 +46,7 @@ class HotCode(NamedTuple):
 def hot_code(recording: Recording, listing: list[str], section: int) -> HotCode:
     numbers, counts = np.unique(recording.sections[section], return_counts=True)
     blocks = [
-        Block(int(recording.addresses[number]), int(runs), listing[recording.span(number)])
+        BasicBlock(int(recording.addresses[number]), int(runs), listing[recording.span(number)])
         for number, runs in zip(numbers, counts, strict=True)
     ]
     blocks.sort(key=lambda block: -block.executed)

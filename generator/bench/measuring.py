@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..runtime import toolchain
+from ..neon.host import IS_ARM_HOST
 from ..runtime.progress import doing
 from . import recording, replay
-from .cores import Work, core_for, limit
+from .cores import SectionWork, core_for, limit
 from .jobs import work_of
 from .loops import hot_code
 from .workload import Workload, toolchain_for
@@ -19,7 +19,7 @@ Report = dict[str, Any]
 
 
 def is_modelled() -> bool:
-    return not toolchain.IS_ARM_HOST
+    return not IS_ARM_HOST
 
 
 def require_tools() -> None:
@@ -73,11 +73,11 @@ def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMP
     return _report(workload, "modelled", tools.version, about | totals, layers, "modelled_cycles")
 
 
-def _sections(workload: Workload) -> list[Work]:
+def _sections(workload: Workload) -> list[SectionWork]:
     return [*map(work_of, workload.job.program.layers)]
 
 
-def _described(work: Work) -> Report:
+def _described(work: SectionWork) -> Report:
     return {
         "name": work.name,
         "operators": work.operators,

@@ -11,7 +11,7 @@ from ..neon.routines import machine_for
 from ..project.tuning import Choices, with_choices
 from ..runtime.cache import digest
 from . import measuring
-from .kernels import Kernel
+from .kernels import TunableKernel
 from .search import Knob, Meter, Tunable, schedule_knobs
 from .workload import Workload, specialized
 
@@ -25,7 +25,7 @@ _HOT_BYTES = 4096
 class NeonTunable(Tunable):
     margin = 0.02
 
-    def __init__(self, kernel: Kernel, cpu: Cpu, compiler: str | None) -> None:
+    def __init__(self, kernel: TunableKernel, cpu: Cpu, compiler: str | None) -> None:
         self._kernel, self._cpu, self._compiler = kernel, cpu, compiler
         self.unit = "modelled cycles" if measuring.is_modelled() else "ns"
         self._measured: set[str] = set()

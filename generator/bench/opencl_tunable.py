@@ -26,7 +26,7 @@ from ..runtime.opencl_tensor import DeviceTensor, upload
 from ..runtime.tensor import Operand
 from .calls import first_element
 from .errors import WrongResultError
-from .kernels import Kernel
+from .kernels import TunableKernel
 from .search import Knob, Meter, Tunable, schedule_knobs
 
 _WIDTHS = (1, 2, 4, 8, 16, 32)
@@ -42,7 +42,7 @@ class OpenclTunable(Tunable):
     unit = "ns"
     margin = 0.04
 
-    def __init__(self, kernel: Kernel, device: str | None) -> None:
+    def __init__(self, kernel: TunableKernel, device: str | None) -> None:
         self._kernel, self._backend = kernel, OpenclBackend(device=device)
         if kernel.variant:
             self._backend.device = PORTABLE  # as in what `emit` writes

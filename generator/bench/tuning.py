@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..project.tuning import Choices, DeviceTraits, Entry, Target, Tuning, kernel_digest
-from .kernels import Kernel
+from .kernels import TunableKernel
 from .search import Outcome, Tunable, search
 
 # A thinner slice of the time that is left would measure the default and nothing else.
@@ -19,7 +19,7 @@ _SMALLEST_SHARE = 1 / 6
 _GRACE_SECONDS = 10  # for the measurement that is running when the budget ends
 _LONGEST_ALARM = 2**31 - 1
 
-Progress = Callable[[Kernel, Choices], None]  # called after each candidate
+Progress = Callable[[TunableKernel, Choices], None]  # called after each candidate
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,12 @@ class TuningRun:
     path: Path
     target: Target
     machine: str
-    tunable: Callable[[Kernel], Tunable]
+    tunable: Callable[[TunableKernel], Tunable]
     device: DeviceTraits | None = None
 
     def tune(
-        self, kernels: Sequence[Kernel], seconds: float, progress: Progress
-    ) -> Iterator[tuple[Kernel, Outcome]]:
+        self, kernels: Sequence[TunableKernel], seconds: float, progress: Progress
+    ) -> Iterator[tuple[TunableKernel, Outcome]]:
         """The costliest first. Gives each kernel that there was time to measure."""
         end, waiting = time.monotonic() + seconds, sorted(kernels, key=lambda kernel: kernel.weight)
         Tuning.change(self.path, lambda saved: saved)  # a file that cannot be read or written fails now
@@ -44,7 +44,9 @@ class TuningRun:
             if outcome := self._search(kernel, now + share * (end - now), end + _GRACE_SECONDS, progress):
                 yield kernel, outcome
 
-    def _search(self, kernel: Kernel, deadline: float, limit: float, progress: Progress) -> Outcome | None:
+    def _search(
+        self, kernel: TunableKernel, deadline: float, limit: float, progress: Progress
+    ) -> Outcome | None:
         """It starts no candidate after `deadline`, and gives up the one in hand at `limit`."""
         outcome = None
 
@@ -62,7 +64,7 @@ class TuningRun:
             self._save(kernel, outcome)
         return outcome
 
-    def _save(self, kernel: Kernel, outcome: Outcome) -> None:
+    def _save(self, kernel: TunableKernel, outcome: Outcome) -> None:
         """A kernel whose default is best has no entry."""
         entry = Entry(
             kernel=kernel_digest(kernel.trace),

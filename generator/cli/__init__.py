@@ -12,7 +12,7 @@ import typer
 
 from . import bench, check, compiling, doctor, emit, inspecting, listing, remove, report, running, tune
 from .command import SETTINGS, Command
-from .status import Status
+from .status import ExitStatus
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "emit": emit.emit,
@@ -96,7 +96,7 @@ def _run(arguments: list[str]) -> None:
         app(arguments, prog_name="acl-gen")
 
 
-def _status_of(error: Exception) -> Status | None:
+def _status_of(error: Exception) -> ExitStatus | None:
     """None for a fault in acl-gen itself, which keeps its traceback."""
     from acl_gen.dsl import Error
 
@@ -104,10 +104,10 @@ def _status_of(error: Exception) -> Status | None:
     from ..runtime.errors import BuildError, CrashError, MissingToolError
 
     if isinstance(error, MissingToolError):
-        return Status.MISSING_TOOL
+        return ExitStatus.MISSING_TOOL
     if isinstance(error, WrongResultError | CrashError | BuildError):
-        return Status.MISMATCH
-    return Status.BAD_INPUT if isinstance(error, Error | OSError) else None
+        return ExitStatus.MISMATCH
+    return ExitStatus.BAD_INPUT if isinstance(error, Error | OSError) else None
 
 
 def main() -> None:
@@ -121,7 +121,7 @@ def main() -> None:
         _run(sys.argv[1:])
     except MemoryError:
         print("error: out of memory; give smaller shapes, or more memory", file=sys.stderr)
-        sys.exit(Status.BAD_INPUT)
+        sys.exit(ExitStatus.BAD_INPUT)
     except Exception as error:
         if (status := _status_of(error)) is None:
             raise

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from . import options
-from .status import Status
+from .status import ExitStatus
 
 
 def check(
@@ -52,7 +52,7 @@ def check(
     """Build kernels, run them and compare them with numpy."""
     from ..harness import formats
     from ..harness.cases import Case
-    from ..harness.results import Settings
+    from ..harness.results import CheckSettings
     from ..harness.runner import backend_names, run_check
     from ..neon.cpus import find_cpu
     from ..project.files import Kind, check_replaceable, write_file
@@ -63,7 +63,7 @@ def check(
     selection = options.selection(specs, types, settings)
     chosen = cpu or selection.cpu
     core, only = find_cpu(chosen).name if chosen else None, Case.parse(case) if case else None
-    asked = Settings(core, seed, atol, rtol, only, timeout, quick, compiler, cflags)
+    asked = CheckSettings(core, seed, atol, rtol, only, timeout, quick, compiler, cflags)
     with progress(len(selection.choices) * len(backend_names(backends or []))) as advance:
         report = run_check(selection.choices, backends or [], asked, jobs, advance)
     show(report)
@@ -72,4 +72,4 @@ def check(
     if json:
         write_file(json, formats.as_json(report), Kind.CHECK_JSON)
     if report.failures:
-        raise typer.Exit(Status.MISMATCH)
+        raise typer.Exit(ExitStatus.MISMATCH)

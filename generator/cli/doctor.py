@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from . import options
-from .status import Status
+from .status import ExitStatus
 
 _MODEL_SCHEMAS = ("circle_schema", "flatbuffers", "onnx")
 
@@ -34,17 +34,19 @@ def doctor(
     statuses = set()
     with ThreadPoolExecutor() as pool:
         for name, (status, detail) in zip(names, pool.map(lambda n: _try(n, chosen), names), strict=True):
-            word = {Status.FINE: "ok", Status.MISMATCH: "BROKEN", Status.MISSING_TOOL: "missing"}[status]
+            word = {ExitStatus.FINE: "ok", ExitStatus.MISMATCH: "BROKEN", ExitStatus.MISSING_TOOL: "missing"}[
+                status
+            ]
             print(f"{name:10}{word:9}{detail}", flush=True)
             statuses.add(status)
     absent = [name for name in _MODEL_SCHEMAS if find_spec(name) is None]
     detail = "run `pip install 'acl-gen[models]'`" if absent else "reads .tflite, .circle and .onnx"
     print(f"{'models':10}{'missing' if absent else 'ok':9}{detail}")
     print(f"{'bench':10}{_bench()}")
-    if Status.MISMATCH in statuses:
-        raise typer.Exit(Status.MISMATCH)
-    if required and Status.MISSING_TOOL in statuses:
-        raise typer.Exit(Status.MISSING_TOOL)
+    if ExitStatus.MISMATCH in statuses:
+        raise typer.Exit(ExitStatus.MISMATCH)
+    if required and ExitStatus.MISSING_TOOL in statuses:
+        raise typer.Exit(ExitStatus.MISSING_TOOL)
 
 
 def _bench() -> str:
@@ -58,20 +60,20 @@ def _bench() -> str:
     return f"{'ok':9}{'models cycles with qemu and llvm-mca' if is_modelled() else 'times natively'}"
 
 
-def _try(backend: str, cpu: str) -> tuple[Status, str]:
+def _try(backend: str, cpu: str) -> tuple[ExitStatus, str]:
     from acl_gen import dsl
 
     from ..harness.cases import Case
-    from ..harness.results import Settings
+    from ..harness.results import CheckSettings
     from ..harness.runner import run_check
     from ..project.specs import select
     from ..runtime.errors import MissingToolError
 
     choices = select(["add"], [dsl.f32]).choices[:1]
     try:
-        report = run_check(choices, [backend], Settings(cpu, case=Case("plain", "width", 21)))
+        report = run_check(choices, [backend], CheckSettings(cpu, case=Case("plain", "width", 21)))
     except MissingToolError as error:
-        return Status.MISSING_TOOL, str(error)
+        return ExitStatus.MISSING_TOOL, str(error)
     if report.failures:
-        return Status.MISMATCH, report.explain(report.failures[0])
-    return Status.FINE, report.backends[backend]
+        return ExitStatus.MISMATCH, report.explain(report.failures[0])
+    return ExitStatus.FINE, report.backends[backend]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from . import model_options
-from .status import Status
+from .status import ExitStatus
 
 
 def inspect_model(
@@ -30,7 +30,7 @@ def inspect_model(
         elif "layers" in report:
             _show(report)
         if importer.unsupported and as_json:
-            raise typer.Exit(Status.BAD_INPUT)
+            raise typer.Exit(ExitStatus.BAD_INPUT)
         if importer.unsupported:
             raise ModelError(importer.refusal())
 

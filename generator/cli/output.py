@@ -17,7 +17,7 @@ from ..project.files import Kind, check_replaceable, write_file
 from ..project.folder import Changes, folder_difference, write_folder
 from ..project.record import CMAKE_LISTS, RECORD
 from ..project.subjects import loaded_files
-from .status import Status
+from .status import ExitStatus
 
 
 def deliver(
@@ -28,7 +28,7 @@ def deliver(
         if difference := folder_difference(folder, library, owner):
             print(difference, end="")
             print(f"{folder} is stale; run the command again without --check", file=sys.stderr)
-            raise typer.Exit(Status.MISMATCH)
+            raise typer.Exit(ExitStatus.MISMATCH)
         print(f"{folder} is up to date")
         return
     if rules:

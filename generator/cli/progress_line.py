@@ -26,7 +26,7 @@ _BAR_WIDTH = 20
 @contextlib.contextmanager
 def progress_line(command: str) -> Iterator[None]:
     """On stderr, which must be a terminal. The line is erased before any other text, and at the end."""
-    line = _Line(command, sys.stderr)
+    line = _ProgressLine(command, sys.stderr)
     stdout = cast(TextIO, _AboveLine(sys.stdout, line)) if sys.stdout.isatty() else sys.stdout
     stderr = cast(TextIO, _AboveLine(sys.stderr, line))
     drawing = threading.Thread(target=line.draw_until_ended, daemon=True)
@@ -39,7 +39,7 @@ def progress_line(command: str) -> Iterator[None]:
             drawing.join()
 
 
-class _Line:
+class _ProgressLine:
     def __init__(self, command: str, terminal: TextIO) -> None:
         self.ended = threading.Event()
         self._command, self._console, self._began = command, Console(file=terminal), time.monotonic()
@@ -103,7 +103,7 @@ class _Line:
 class _AboveLine:
     """Stands for a stream that shares the line's terminal."""
 
-    def __init__(self, stream: TextIO, line: _Line) -> None:
+    def __init__(self, stream: TextIO, line: _ProgressLine) -> None:
         self._stream, self._line = stream, line
 
     def write(self, text: str) -> int:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from . import bench_options, model_options, options
-from .status import Status
+from .status import ExitStatus
 
 
 def report(
@@ -68,4 +68,4 @@ def report(
     print(f"wrote {output}")
     if findings.failed:
         print("a check failed; the page says which", file=sys.stderr)
-        raise typer.Exit(Status.MISMATCH)
+        raise typer.Exit(ExitStatus.MISMATCH)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import model_options, options
-from .status import Status
+from .status import ExitStatus
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -89,7 +89,7 @@ def run_model(
             names = printable(", ".join(changed))
             print(f"each layer agrees with numpy, but {names} changes when the layers share one arena")
             print("that is a fault of acl-gen or of the compiler: try another compiler, and please report it")
-            raise typer.Exit(Status.MISMATCH)
+            raise typer.Exit(ExitStatus.MISMATCH)
         print(f"all {len(program.layers)} layers agree with numpy")
     if runtime:
         shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
@@ -105,7 +105,7 @@ def _show_agreement(agreement: Agreement, runtime: str) -> None:
             print(f"  {len(others)} more of {agreement.compared} differ; the next is {others[0]}")
         if agreement.joined:
             print("  each node agrees alone, so it comes from joining them, or from rounding that adds up")
-        raise typer.Exit(Status.MISMATCH)
+        raise typer.Exit(ExitStatus.MISMATCH)
     print(f"all {agreement.compared} tensors agree with {runtime}")
     if agreement.approximate:
         print(f"  {agreement.approximate} of them only roughly: it quantizes floats beside 8-bit weights")
@@ -119,4 +119,4 @@ def _stop_at_first_difference(comparisons: Iterable[Comparison]) -> None:
             unit = "of its largest value" if layer.result.dtype.is_float else "step(s)"
             name = printable(f'{layer.kinds} "{layer.name}"')
             print(f"layer {position} ({name}) is the first that differs from numpy, by {error:.3g} {unit}")
-            raise typer.Exit(Status.MISMATCH)
+            raise typer.Exit(ExitStatus.MISMATCH)

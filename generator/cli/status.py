@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Status(IntEnum):
+class ExitStatus(IntEnum):
     FINE = 0
     MISMATCH = 1
     BAD_INPUT = 2

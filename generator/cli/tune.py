@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import bench_options, model_options, options
-from .status import Status
+from .status import ExitStatus
 
 if TYPE_CHECKING:
-    from ..bench.kernels import Kernel
+    from ..bench.kernels import TunableKernel
     from ..bench.search import Outcome
     from ..bench.tuning import TuningRun
     from ..project.tuning import Choices
@@ -74,7 +74,7 @@ def tune(
     print(summary)
     if rejected := sum(len(outcome.rejected) for outcome in outcomes):
         print(f"{rejected} candidate(s) failed, which is a fault in acl-gen; none was saved", file=sys.stderr)
-        raise typer.Exit(Status.MISMATCH)
+        raise typer.Exit(ExitStatus.MISMATCH)
 
 
 def _opencl_run(output: Path, device: str | None) -> TuningRun:
@@ -99,13 +99,13 @@ def _neon_run(output: Path, cpu: str | None, compiler: str | None) -> TuningRun:
     return TuningRun(output, "neon", core.name, partial(NeonTunable, cpu=core, compiler=compiler))
 
 
-def _tune(run: TuningRun, kernels: list[Kernel], budget: int) -> list[Outcome]:
+def _tune(run: TuningRun, kernels: list[TunableKernel], budget: int) -> list[Outcome]:
     from ..runtime.progress import doing
 
     outcomes: list[Outcome] = []
     with doing("measuring the default", len(kernels)) as activity:
 
-        def tried(kernel: Kernel, choices: Choices) -> None:
+        def tried(kernel: TunableKernel, choices: Choices) -> None:
             activity.text = f"{kernel.about}: {choices}"
 
         for kernel, outcome in run.tune(kernels, budget, tried):
@@ -115,7 +115,7 @@ def _tune(run: TuningRun, kernels: list[Kernel], budget: int) -> list[Outcome]:
     return outcomes
 
 
-def _show(kernel: Kernel, outcome: Outcome) -> None:
+def _show(kernel: TunableKernel, outcome: Outcome) -> None:
     found = f"{outcome.choices} is {outcome.gain:.2f}x as fast" if outcome.gain > 1 else "the default stays"
     searched = f"{outcome.measured} measured" + ("" if outcome.is_complete else ", then time ran out")
     print(f"{kernel.about}: {found}, at {outcome.cost:,.0f} {outcome.unit} ({searched})", flush=True)

@@ -21,7 +21,7 @@ from ..runtime.tensor import Tensor
 from .bounds import error_bounds
 from .compare import Expected, Mismatch, as_type, magnitudes, slack_of, ulp
 from .problems import Problem
-from .results import Settings
+from .results import CheckSettings
 
 NUMPY, _REFERENCE = "the numpy backend", "the reference"
 _EXACT_FLOATS = "\nif rounding explains it, give the example a tolerance=dsl.Tolerance(...)"
@@ -31,7 +31,7 @@ Expectations = dict[Storage, list[Expected]]
 
 
 class Oracle:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CheckSettings) -> None:
         self._settings, self._numpy = settings, backend("numpy")
         self._known: weakref.WeakKeyDictionary[Problem, Expectations] = weakref.WeakKeyDictionary()
         # Why the reference gave no answer, for the unusual problems on which it raised an error.

@@ -14,7 +14,7 @@ OCLGRIND = "oclgrind"
 
 
 @dataclass(frozen=True)
-class Settings:
+class CheckSettings:
     """`atol` and `rtol` widen the comparison with a reference, as in `numpy.isclose`.
 
     `compiler` and `flags` are for the backends that build C.
@@ -53,7 +53,7 @@ class Result:
 class Report:
     """`backends` says what ran each, and `missing` why the others could not run."""
 
-    settings: Settings
+    settings: CheckSettings
     results: list[Result] = field(default_factory=list)
     backends: dict[str, str] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)

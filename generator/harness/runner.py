@@ -23,7 +23,7 @@ from ..project.subjects import suggestion
 from ..runtime.errors import MissingToolError
 from ..runtime.registry import BACKENDS
 from .cases import Case
-from .results import OCLGRIND, Report, Result, Settings, Task
+from .results import OCLGRIND, CheckSettings, Report, Result, Task
 
 # Forms in one process, and so in one compilation.
 _BATCH = 32
@@ -48,7 +48,7 @@ def backend_names(names: Sequence[str]) -> list[str]:
 def run_check(
     choices: Sequence[Choice],
     backends: Sequence[str],
-    settings: Settings,
+    settings: CheckSettings,
     jobs: int | None = None,
     on_result: Callable[[Result], None] = lambda result: None,
 ) -> Report:
@@ -59,7 +59,7 @@ def run_check(
             "oclgrind is not installed; Debian 12 and Ubuntu have it as the package oclgrind"
         )
     report, queue = Report(settings), deque(_batches(choices, names, jobs))
-    running: list[_Process] = []
+    running: list[_WorkerProcess] = []
 
     def finish(result: Result) -> None:
         report.results.append(result)
@@ -68,7 +68,7 @@ def run_check(
     try:
         while queue or running:
             while queue and len(running) < jobs:
-                running.append(_Process(queue.popleft(), settings))
+                running.append(_WorkerProcess(queue.popleft(), settings))
             ready = wait([process.connection for process in running], timeout=1)
             for process in list(running):
                 if process.connection in ready and process.receive(report, finish):
@@ -104,10 +104,10 @@ def _batches(choices: Sequence[Choice], names: Sequence[str], jobs: int) -> list
     ]
 
 
-class _Process:
+class _WorkerProcess:
     """A worker, with the tasks that it has not finished."""
 
-    def __init__(self, tasks: list[Task], settings: Settings) -> None:
+    def __init__(self, tasks: list[Task], settings: CheckSettings) -> None:
         self.tasks, self.heard, self._timeout = list(tasks), time.monotonic(), settings.timeout
         self._at: tuple[Task, Case | None, str] = tasks[0], None, ""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115

@@ -13,7 +13,7 @@ from acl_gen.dsl.dtypes import as_dtype
 
 from ..project.specs import select
 from ..project.subjects import Subject, catalogue
-from .results import Settings
+from .results import CheckSettings
 from .runner import run_check
 
 
@@ -40,7 +40,7 @@ def check(
     __tracebackhide__ = True  # pytest then shows the caller's line
     selection = select([*map(_spec, subjects)], [*map(as_dtype, types)], options)
     cpu = cpu or (selection.cpu.name if selection.cpu else None)
-    settings = Settings(cpu, seed, atol, rtol, quick=quick, compiler=compiler, flags=flags)
+    settings = CheckSettings(cpu, seed, atol, rtol, quick=quick, compiler=compiler, flags=flags)
     report = run_check(
         selection.choices, [backends] if isinstance(backends, str) else backends, settings, jobs
     )

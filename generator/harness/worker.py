@@ -24,7 +24,7 @@ from .cases import Case
 from .compare import Mismatch
 from .oracles import Oracle
 from .problems import Problems
-from .results import OCLGRIND, Result, Settings, Task
+from .results import OCLGRIND, CheckSettings, Result, Task
 from .trial import run_case
 
 _STDERR = 2
@@ -36,7 +36,7 @@ class Worker:
     """Sends ("backend", name, description), ("missing", name, reason), ("at", task, case, call),
     ("done", result) and, for bad input, ("refused", error)."""
 
-    def __init__(self, tasks: Sequence[Task], settings: Settings, send: Callable[[Any], None]) -> None:
+    def __init__(self, tasks: Sequence[Task], settings: CheckSettings, send: Callable[[Any], None]) -> None:
         self._tasks, self._settings, self._send = tasks, settings, send
         self._oracle = Oracle(settings)
         choices = dict.fromkeys(task.choice for task in tasks)

@@ -58,16 +58,16 @@ def _named(find: Callable[[str], object]) -> PlainValidator:
 _one_or_more = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
-class _Entry(Table):
+class _ManifestEntry(Table):
     types: Annotated[list[Annotated[DType, _named(as_dtype)]], _one_or_more, Field(min_length=1)] = []
     options: Annotated[list[dict[str, Any]], _one_or_more, Field(min_length=1)] = [{}]
 
 
-class OperatorEntry(_Entry):
+class OperatorEntry(_ManifestEntry):
     name: str
 
 
-class KernelEntry(_Entry):
+class KernelEntry(_ManifestEntry):
     file: Annotated[str, Field(pattern=r"^[^\x00]+$")]
     name: str | None = None
 

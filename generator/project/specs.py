@@ -70,7 +70,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Wanted:
     subjects: Mapping[str, Subject]
     file: Path | None = None
     dtypes: Sequence[DType] = ()
@@ -84,7 +84,7 @@ def select(
     """With no SPEC, the whole catalogue. `dtypes` and `options` apply to the subjects that know them."""
     selection, options = Selection(), options or {}
     requests = [request for spec in specs for request in _requests(spec, selection)]
-    requests = requests or [_Request(catalogue())]
+    requests = requests or [_Wanted(catalogue())]
     _check_known([each for request in requests for each in request.subjects.values()], dtypes, options)
     chosen: list[Choice] = []
     for request in requests:
@@ -116,22 +116,22 @@ def _unlisted_forms(subject: Subject, dtype: DType, options: Mapping[str, Any]) 
     return [form]
 
 
-def _requests(spec: str, selection: Selection) -> list[_Request]:
+def _requests(spec: str, selection: Selection) -> list[_Wanted]:
     if spec.lower().endswith(".toml"):
         return _manifest_requests(Path(spec), selection)
     if match := re.fullmatch(r"(.*\.py)(?::(\w+))?", spec, re.IGNORECASE | re.DOTALL):
-        return [_Request(subjects_in(Path(match[1]), match[2]), Path(match[1]).resolve())]
+        return [_Wanted(subjects_in(Path(match[1]), match[2]), Path(match[1]).resolve())]
     if Path(spec).suffix.lower() in (".tflite", ".circle", ".onnx"):
         raise Error(f"{spec} is a model; use acl-gen compile or acl-gen run")
     return [_catalogue_request(spec)]
 
 
-def _catalogue_request(name: str) -> _Request:
+def _catalogue_request(name: str) -> _Wanted:
     subject = catalogue_operator(name)
-    return _Request({next(key for key, each in catalogue().items() if each is subject): subject})
+    return _Wanted({next(key for key, each in catalogue().items() if each is subject): subject})
 
 
-def _manifest_requests(path: Path, selection: Selection) -> list[_Request]:
+def _manifest_requests(path: Path, selection: Selection) -> list[_Wanted]:
     manifest = read_manifest(path)
     selection.manifests.append(path)
     selection.name = selection.name or manifest.name
@@ -143,12 +143,12 @@ def _manifest_requests(path: Path, selection: Selection) -> list[_Request]:
         try:
             if isinstance(entry, KernelEntry):
                 file = path.parent / entry.file.replace("\\", "/")
-                found = _Request(subjects_in(file, entry.name), file.resolve())
+                found = _Wanted(subjects_in(file, entry.name), file.resolve())
             else:
                 found = _catalogue_request(entry.name)
             for options in entry.options:
                 _check_known(list(found.subjects.values()), entry.types, options)
-                requests.append(_Request(found.subjects, found.file, entry.types, options, path))
+                requests.append(_Wanted(found.subjects, found.file, entry.types, options, path))
         except KernelError:
             raise
         except Error as error:

@@ -17,7 +17,7 @@ from ..neon.routines import machine_for
 from .rows import Row, telling_rows
 
 
-class Code(NamedTuple):
+class ShownCode(NamedTuple):
     declaration: str
     neon: Routine
     opencl: opencl.Routine
@@ -32,6 +32,6 @@ def code_of(
     kernel: opencl.Routine,
     cpu: Cpu,
     constants: Mapping[str, Array] | None = None,
-) -> Code:
+) -> ShownCode:
     work = prepare(trace, machine_for(cpu), constants)
-    return Code(trace.declaration, neon, kernel, work.schedule, work.aligned, telling_rows(work))
+    return ShownCode(trace.declaration, neon, kernel, work.schedule, work.aligned, telling_rows(work))

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ..bench import measuring
 from ..bench.errors import WrongResultError
 from ..bench.workload import Workload
-from ..harness.results import Settings
+from ..harness.results import CheckSettings
 from ..harness.runner import backend_names, run_check
 from ..models.arrays import random_inputs
 from ..models.comparison import compare_layers, run_apart
@@ -21,7 +21,7 @@ from ..runtime.errors import MissingToolError
 Verdict = Literal["passed", "failed", "skipped"]
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     verdict: Verdict
     summary: str = ""
     explanation: str = ""
@@ -31,7 +31,7 @@ class Checks(NamedTuple):
     """`backends` says what ran each, or why nothing did. `outcomes` are by form or layer, then by backend."""
 
     backends: dict[str, str]
-    outcomes: list[dict[str, Outcome]]
+    outcomes: list[dict[str, CheckOutcome]]
 
     def count(self, verdict: Verdict) -> int:
         return sum(outcome.verdict == verdict for row in self.outcomes for outcome in row.values())
@@ -55,12 +55,12 @@ class Findings(NamedTuple):
 
 
 def check_forms(choices: Sequence[Choice], backends: Sequence[str], cpu: Cpu) -> Checks:
-    report = run_check(choices, backends, Settings(cpu.name))
-    outcomes: dict[Choice, dict[str, Outcome]] = {choice: {} for choice in choices}
+    report = run_check(choices, backends, CheckSettings(cpu.name))
+    outcomes: dict[Choice, dict[str, CheckOutcome]] = {choice: {} for choice in choices}
     for result in report.results:
         summary = f"{result.cases:,} cases" if result.status == "passed" else ""
         explanation = report.explain(result) if result.status == "failed" else ""
-        outcomes[result.task.choice][result.task.backend] = Outcome(result.status, summary, explanation)
+        outcomes[result.task.choice][result.task.backend] = CheckOutcome(result.status, summary, explanation)
     said = report.backends | report.missing
     return Checks({name: said.get(name, "") for name in backend_names(backends)}, [*outcomes.values()])
 
@@ -76,14 +76,14 @@ def check_layers(program: Program, backends: Sequence[str], cpu: Cpu) -> Checks:
                 raise
             checks.backends[name] = str(error)
             for row in checks.outcomes:
-                row[name] = Outcome("skipped")
+                row[name] = CheckOutcome("skipped")
             continue
         checks.backends[backend.name] = backend.description
         memory = run_apart(program, backend, inputs)
         for position, layer, distance, differs in compare_layers(program, memory):
             unit = "" if layer.result.dtype.is_float else " steps"
             summary = f"{distance:.2g}{unit}" if distance else "exact"
-            checks.outcomes[position][backend.name] = Outcome("failed" if differs else "passed", summary)
+            checks.outcomes[position][backend.name] = CheckOutcome("failed" if differs else "passed", summary)
     return checks
 
 

@@ -26,7 +26,7 @@ from ..models.program.layers import Program
 from ..neon.cpus import Cpu
 from ..project.forms import variants_of
 from ..project.specs import Choice
-from .code import Code, code_of
+from .code import ShownCode, code_of
 from .findings import Findings
 
 # Names, operators, punctuation and blanks would be most of a page's bytes.
@@ -56,7 +56,7 @@ def kernel_page(choices: Sequence[Choice], call: Invocation, cpu: Cpu, findings:
 
 def model_page(program: Program, settings: output.Settings, findings: Findings) -> str:
     on_cpu, on_gpu = output.neon.lowered(program, settings), output.opencl.lowered(program, settings)
-    codes: dict[int, Code] = {}
+    codes: dict[int, ShownCode] = {}
     firsts: dict[tuple[str, str], int] = {}
     homes = []  # by layer, the first one with the same code
     for at, (step, launch) in enumerate(zip(on_cpu.steps, on_gpu.steps, strict=True)):

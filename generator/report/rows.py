@@ -55,7 +55,7 @@ def telling_rows(work: Work) -> list[Row]:
 
 def cover(work: Work, length: int, known: bool) -> Row:
     """With `known`, the code is built for this length; otherwise for any."""
-    tile = _Recorder(work)
+    tile = _StepMarker(work)
     Rows(tile, work.schedule, [Point()], None).emit(Range(ZERO, poly(length if known else _LENGTH)))
     values, steps, done = {_LENGTH: length}, list[list[Vector]](), 0
     for line in _executed(tile.builder.root, values):
@@ -73,7 +73,7 @@ def cover(work: Work, length: int, known: bool) -> Row:
     return Row(length, steps)
 
 
-class _Recorder(Tile):
+class _StepMarker(Tile):
     """Leaves a mark in the loops where a step would be computed."""
 
     def __init__(self, work: Work) -> None:

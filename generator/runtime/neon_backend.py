@@ -16,7 +16,7 @@ from .backend import Backend
 from .configured import Executable, Loading
 from .errors import MissingToolError
 from .machine import Machine, ThisProcess
-from .neon_launches import STEM, AnyShape, Entry, Specialized, library_function
+from .neon_launches import STEM, AnyShape, EntryPoint, Specialized, library_function
 from .runner import Guard, Runner
 from .toolchain import Toolchain, Words, find_tool
 
@@ -43,7 +43,7 @@ class NeonBackend(Backend):
             raise ArgumentError(f"guard is {guard!r}; use one of {', '.join(get_args(Guard))}")
         self.toolchain = Toolchain(self.cpu, self._cross, compiler, flags)
         self.machine = self._machine(guard)
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, EntryPoint] = {}
 
     def _machine(self, guard: Guard | None) -> Machine:
         present = host_features()
@@ -74,7 +74,7 @@ class NeonBackend(Backend):
             launch.link(entry)
         return [*made]
 
-    def _build(self, codes: Sequence[Code]) -> list[Entry]:
+    def _build(self, codes: Sequence[Code]) -> list[EntryPoint]:
         """Each piece of code is cached on its own, whatever it was compiled with."""
         keys = [self.toolchain.key(code.text, code.helpers) for code in codes]
         batches: list[dict[str, Code]] = []
@@ -83,7 +83,7 @@ class NeonBackend(Backend):
             if key in self._entries:
                 continue
             if found := self.toolchain.cache.find(key):
-                self._entries[key] = Entry(found, f"k{key}")
+                self._entries[key] = EntryPoint(found, f"k{key}")
                 continue
             # Two authors may give one name to different functions.
             if size >= _BYTES_PER_FILE or any(code.clashes_with(other) for other in batches[-1].values()):
@@ -98,7 +98,7 @@ class NeonBackend(Backend):
 
     def _compile(self, batch: Mapping[str, Code]) -> None:
         library = self.toolchain.library({"kernels.c": translation_unit([*batch.values()])}, batch)
-        self._entries.update({key: Entry(library, f"k{key}") for key in batch})
+        self._entries.update({key: EntryPoint(library, f"k{key}") for key in batch})
 
 
 class QemuBackend(NeonBackend):

@@ -31,7 +31,7 @@ STEM = "acl_gen_entry"
 _PACKED_ALIGNMENT = 16
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     library: Path
     name: str
 
@@ -54,7 +54,7 @@ class _NeonLaunch(Executable):
     @abstractmethod
     def _generate(self, cpu: Cpu) -> None: ...
 
-    def link(self, entry: Entry) -> None:
+    def link(self, entry: EntryPoint) -> None:
         """Take the built code."""
         self._entry = entry
 
@@ -84,7 +84,7 @@ class AnyShape(_NeonLaunch):
             if view.quantization and len(view.quantization.scales) > 1
         }
 
-    def link(self, entry: Entry) -> None:
+    def link(self, entry: EntryPoint) -> None:
         super().link(entry)
         self._packed = None
         if self._function.routine.packed and self._constants is not None and self.window.size:

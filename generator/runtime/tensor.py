@@ -134,7 +134,7 @@ class Operand(NamedTuple):
         return Operand(self.tensor, whole, self.offset + offset)
 
 
-class _Memory:
+class _ArrayInterface:
     def __init__(self, interface: dict[str, Any], base: object) -> None:
         self.__array_interface__, self.base = interface, base
 
@@ -148,7 +148,7 @@ def array_at(address: int, info: TensorInfo, writable: bool = False, base: objec
         "shape": info.shape,
         "strides": tuple(stride * info.dtype.size for stride in info.strides),
     }
-    return np.asarray(_Memory(interface, base))
+    return np.asarray(_ArrayInterface(interface, base))
 
 
 def aligned_bytes(count: int) -> Array:

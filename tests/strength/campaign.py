@@ -13,7 +13,7 @@ from acl_gen import generator
 from acl_gen.generator.harness.compare import Expected, Mismatch
 from acl_gen.generator.harness.oracles import Oracle
 from acl_gen.generator.harness.problems import Problems
-from acl_gen.generator.harness.results import Settings
+from acl_gen.generator.harness.results import CheckSettings
 from acl_gen.generator.harness.trial import run_case
 from acl_gen.generator.harness.worker import cases_for
 
@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
 
 def verdicts(choice, most=None):
     """For up to `most` mutants of the form's first kernel. Any sample is the same each time."""
-    problems, oracle = Problems(choice.subject, choice.form, 0), Oracle(Settings())
+    problems, oracle = Problems(choice.subject, choice.form, 0), Oracle(CheckSettings())
     original = problems.sample.plan.launches[0].call.trace
     chosen = mutants(original)
     if most and len(chosen) > most:

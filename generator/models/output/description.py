@@ -16,7 +16,7 @@ from ..program.layers import Layer, Port, Program, shape_of
 from .settings import Settings
 
 
-class Described(NamedTuple):
+class PortDescription(NamedTuple):
     summary: str
     constants: dict[str, str]
 
@@ -49,11 +49,11 @@ def header_values(program: Program, settings: Settings) -> dict[str, Any]:
     }
 
 
-def _all_described(ports: Sequence[Port], signature: Mapping[str, int]) -> list[Described]:
+def _all_described(ports: Sequence[Port], signature: Mapping[str, int]) -> list[PortDescription]:
     return [_described(port, names_at(signature, at)) for at, port in enumerate(ports)]
 
 
-def _described(port: Port, aliases: Sequence[str]) -> Described:
+def _described(port: Port, aliases: Sequence[str]) -> PortDescription:
     info = port.info
     constants = {
         "TYPE": _element_type(info),
@@ -66,7 +66,7 @@ def _described(port: Port, aliases: Sequence[str]) -> Described:
         constants["SCALE"] = f"{np.format_float_scientific(np.float32(info.quantization.scale), trim='0')}f"
         constants["ZERO_POINT"] = f"({info.quantization.zero_point})"
     names = " or ".join(f'"{printable(name)}"' for name in dict.fromkeys([*aliases, port.name]))
-    return Described(comment(f"{names}, {spelled(info.dtype, info.shape)}"), constants)
+    return PortDescription(comment(f"{names}, {spelled(info.dtype, info.shape)}"), constants)
 
 
 def _element_type(info: TensorInfo) -> str:

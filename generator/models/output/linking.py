@@ -30,7 +30,7 @@ class Lowered(Protocol):
 _Routine = TypeVar("_Routine", bound=Lowered)
 
 
-class Address(NamedTuple):
+class MemoryAddress(NamedTuple):
     """`offset` bytes into the arena, the weights, or the input or output at `position`."""
 
     space: str
@@ -45,7 +45,7 @@ class Step(Generic[_Routine]):
     layer: Layer
     function: str
     routine: _Routine
-    addresses: Mapping[str, Address]  # by argument name
+    addresses: Mapping[str, MemoryAddress]  # by argument name
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Linked(Generic[_Routine]):
     steps: list[Step[_Routine]]
     kernels: list[_Routine]
     weights: Weights
-    index_faults: Address | None
+    index_faults: MemoryAddress | None
 
     @property
     def helpers(self) -> list[str]:
@@ -62,9 +62,9 @@ class Linked(Generic[_Routine]):
 
 
 def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine]) -> Linked[_Routine]:
-    bases = {block: Address("arena", offset) for block, offset in program.offsets.items()}
+    bases = {block: MemoryAddress("arena", offset) for block, offset in program.offsets.items()}
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
-        bases |= {port.block: Address(space, 0, at) for at, port in enumerate(ports)}
+        bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}
     lowered: dict[Hashable, _Routine] = {}
     steps, weights = [], Weights()
@@ -80,11 +80,11 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
             if argument.kind == "packed":
                 data = packed[argument.key]
                 assert data is not None
-                addresses[argument.name] = Address("weights", weights.add(label, data))
+                addresses[argument.name] = MemoryAddress("weights", weights.add(label, data))
             elif argument.kind == "buffer":
                 block, offset = layer.places[argument.key]
                 if block.data is not None and block not in bases:
-                    bases[block] = Address("weights", weights.add(label, block.data))
+                    bases[block] = MemoryAddress("weights", weights.add(label, block.data))
                 addresses[argument.name] = bases[block]._replace(offset=bases[block].offset + offset)
         steps.append(Step(layer, kernel.name, routine, addresses))
     faults = bases[program.index_faults] if program.index_faults else None

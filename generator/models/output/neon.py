@@ -13,11 +13,11 @@ from ...neon.library_headers import neon_headers
 from ...project.cmake import Library
 from ..program.layers import Layer, Program
 from .description import header_values, summary
-from .linking import Address, Linked, Step, link
+from .linking import Linked, MemoryAddress, Step, link
 from .settings import Settings
 
 
-class _Call(NamedTuple):
+class _LayerCall(NamedTuple):
     summary: str
     kinds: str
     function: str
@@ -55,18 +55,18 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
     return Library(name, files | neon_headers(), cpu.march)
 
 
-def _call(at: int, step: Step[Routine], name: str) -> _Call:
+def _call(at: int, step: Step[Routine], name: str) -> _LayerCall:
     pointers = [
         (_pointer(step.addresses[argument.name], argument.ctype, name), argument.name)
         for argument in step.routine.arguments
         if argument.kind not in ("start", "end")
     ]
-    return _Call(
+    return _LayerCall(
         summary(at, step.layer), comment(step.layer.kinds), step.function, pointers, step.routine.parts
     )
 
 
-def _pointer(address: Address, ctype: str, name: str) -> str:
+def _pointer(address: MemoryAddress, ctype: str, name: str) -> str:
     space, offset, position = address
     if space in ("inputs", "outputs"):
         base = f"memory->{space}[{position}]"

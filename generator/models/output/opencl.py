@@ -11,7 +11,7 @@ from ...project.cmake import Library
 from ..program.arena import aligned
 from ..program.layers import Layer, Program
 from .description import header_values, summary
-from .linking import Address, Linked, Step, link
+from .linking import Linked, MemoryAddress, Step, link
 from .settings import Settings
 from .weights import literal
 
@@ -40,12 +40,12 @@ class Memory:
             found.append((address.space == "weights", self.offset_of(address) // argument.dtype.size))
         return found
 
-    def offset_of(self, address: Address) -> int:
+    def offset_of(self, address: MemoryAddress) -> int:
         """In bytes, from the start of its buffer."""
         return self.offsets[address.space][address.position] + address.offset
 
 
-class _Launch(NamedTuple):
+class _LayerLaunch(NamedTuple):
     summary: str
     step: Step[opencl.Routine]
     operands: list[tuple[bool, int]]
@@ -63,7 +63,9 @@ def lowered(program: Program, settings: Settings) -> Linked[opencl.Routine]:
 def library(linked: Linked[opencl.Routine], settings: Settings) -> Library:
     name, memory = settings.name, Memory(linked.program)
     values = header_values(linked.program, settings)
-    launches = [_Launch(summary(at, s.layer), s, memory.operands(s)) for at, s in enumerate(linked.steps)]
+    launches = [
+        _LayerLaunch(summary(at, s.layer), s, memory.operands(s)) for at, s in enumerate(linked.steps)
+    ]
     source = opencl.program(linked.kernels, f"/* {values['banner']} */")
     values |= {"memory": memory, "launches": launches, "weights": linked.weights, "program": linked.program}
     values["index_faults"] = linked.index_faults and memory.offset_of(linked.index_faults)

@@ -25,7 +25,7 @@ _SMALL_BYTES = 16 << 10
 
 
 def launches(graph: Graph, *, split_concatenations: bool) -> Program:
-    builder = _Builder(graph)
+    builder = _LayerBuilder(graph)
     checked = {node: (at, check, plan) for at, (node, check, plan) in enumerate(planned_checks(graph))}
     faults = Block("index faults", "arena", len(checked) * s32.size)
     for node in counted("making layers", graph.nodes):
@@ -53,7 +53,7 @@ def launches(graph: Graph, *, split_concatenations: bool) -> Program:
     )
 
 
-class _Builder:
+class _LayerBuilder:
     def __init__(self, graph: Graph) -> None:
         self.blocks = {tensor: Block(tensor.name, "input", tensor.info.nbytes) for tensor in graph.inputs}
         self.inputs = tuple(Port(tensor.name, tensor.info, self.blocks[tensor]) for tensor in graph.inputs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -17,14 +16,22 @@ from ..program.layers import Program
 
 Runner = Callable[[Sequence[Array]], list[Array]]
 
-_MODULES = {"neon": ".neon", "qemu": ".neon", "opencl": ".opencl"}
-
 
 def runner_for(program: Program, backend: Backend) -> Runner:
     if backend.name == "numpy":
         return partial(evaluate, program)
-    runner: Runner = importlib.import_module(_MODULES[backend.name], __name__).Compiled(program, backend)
-    return runner
+    # Imported on first use, since each needs its backend's packages.
+    if backend.name == "opencl":
+        from ...runtime.opencl_backend import OpenclBackend
+        from .opencl import OpenclRunner
+
+        assert isinstance(backend, OpenclBackend)
+        return OpenclRunner(program, backend)
+    from ...runtime.neon_backend import NeonBackend
+    from .neon import NeonRunner
+
+    assert isinstance(backend, NeonBackend)
+    return NeonRunner(program, backend)
 
 
 def evaluate(program: Program, inputs: Sequence[Array]) -> list[Array]:

@@ -20,7 +20,7 @@ from ..program.layers import Program
 _INDEX_OUT_OF_RANGE = 3  # as in the header
 
 
-class Compiled:
+class NeonRunner:
     def __init__(self, program: Program, backend: NeonBackend) -> None:
         self._program, self._machine, settings = program, backend.machine, Settings(cpu=backend.cpu)
         files, self._entry = dict(library_of(program, settings).files), f"{settings.name}_run"

@@ -20,7 +20,7 @@ from ..program.index_checks import refuse_faults
 from ..program.layers import Program
 
 
-class Compiled:
+class OpenclRunner:
     def __init__(self, program: Program, backend: OpenclBackend) -> None:
         self._program, self._backend, self._memory = program, backend, Memory(program)
         self._lock = threading.Lock()  # runs share the device's buffer

@@ -36,7 +36,7 @@ _FUNCTION_ERROR = 1e-6  # ONNX Runtime's logistic, tanh and erf are this close, 
 _ROUNDINGS = (ops.floor, ops.ceil, ops.round)
 
 
-class _Point(NamedTuple):
+class _ComparedTensor(NamedTuple):
     """A tensor of the file: ours, and the value that the runtime gave it."""
 
     key: Key
@@ -75,14 +75,14 @@ def compare(
 ) -> Agreement:
     with about(path):
         observed = runtime.run(path, importer, inputs)
-        comparison = _Comparison(runtime, importer, observed, backend, inputs)
+        comparison = _RuntimeComparison(runtime, importer, observed, backend, inputs)
         need(comparison.points, "none of its tensors is computed by a node, so there is nothing to compare")
         alone = comparison.alone()
         joined = [] if alone else comparison.joined()
     return Agreement(len(comparison.points), len(observed.approximate), alone, joined)
 
 
-class _Comparison:
+class _RuntimeComparison:
     def __init__(
         self,
         runtime: Runtime,
@@ -104,7 +104,7 @@ class _Comparison:
             for origin in node.origins:
                 self._nodes[origin].append(node)
         self.points = [
-            _Point(key, position, origin, tensor, _as_stored(observed.tensors[key]))
+            _ComparedTensor(key, position, origin, tensor, _as_stored(observed.tensors[key]))
             for position, (origin, tensors) in importer.converted.items()
             for key, tensor in zip(self._wiring.nodes[position].outputs, tensors, strict=False)
             if key in observed.tensors
@@ -149,7 +149,9 @@ class _Comparison:
         program, inputs = self._program(wanted, given)
         return self._differences(wanted, runner_for(program, self._backend)(inputs), _JOINED_FACTOR)
 
-    def _program(self, wanted: Sequence[_Point], given: Sequence[_Point]) -> tuple[Program, list[Array]]:
+    def _program(
+        self, wanted: Sequence[_ComparedTensor], given: Sequence[_ComparedTensor]
+    ) -> tuple[Program, list[Array]]:
         """With its inputs. It computes the `wanted` tensors, and reads the runtime's for the `given` ones."""
         values = {
             point.tensor: point.expected
@@ -177,19 +179,19 @@ class _Comparison:
         reads_floats = any(tensor.dtype.is_float for tensor in node.inputs if tensor)
         return reads_floats and (node.operator in _ROUNDINGS or not node.result.dtype.is_float)
 
-    def _may_be_a_step_off(self, point: _Point) -> bool:
+    def _may_be_a_step_off(self, point: _ComparedTensor) -> bool:
         if self._rounds_alike or point.tensor.dtype.is_float:
             return False
         computing = [node for node in self._nodes[point.origin] if node.operator]
         return any(node.result.dtype.is_quantized for node in computing)
 
-    def _usual(self, point: _Point) -> _Allowed:
+    def _usual(self, point: _ComparedTensor) -> _Allowed:
         if point.key in self._approximate:
             return _Allowed(_HYBRID_OF_LARGEST)
         return _Allowed(OF_LARGEST.get(point.expected.dtype.name, 0), int(self._may_be_a_step_off(point)))
 
     def _differences(
-        self, points: Sequence[_Point], found: Sequence[Array | None], factor: int
+        self, points: Sequence[_ComparedTensor], found: Sequence[Array | None], factor: int
     ) -> list[Difference]:
         differences = []
         for point, array in zip(points, found, strict=True):

@@ -111,7 +111,7 @@ def test_a_large_call_is_checked_at_both_ends_of_each_axis(monkeypatch):
     ],
 )
 def test_the_arithmetic_limit(dtype, cpu, cycles):
-    work = cores.Work("", "", dtype, (), 6400, dtype, moved_bytes=64)
+    work = cores.SectionWork("", "", dtype, (), 6400, dtype, moved_bytes=64)
     assert cores.limit(work, find_cpu(cpu)) == (cycles, "arithmetic")
 
 

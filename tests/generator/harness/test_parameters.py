@@ -10,7 +10,7 @@ import pytest
 
 from acl_gen import dsl, generator
 from acl_gen.generator.harness.problems import Problems
-from acl_gen.generator.harness.results import Settings, Task
+from acl_gen.generator.harness.results import CheckSettings, Task
 from acl_gen.generator.harness.worker import Worker
 from acl_gen.generator.project.specs import Choice
 
@@ -24,7 +24,7 @@ def checked(subject, reference=None, **options):
         subject.reference(reference)
     messages, choice = [], Choice(subject.name, None, dsl.Form(subject.dtypes[0], options))
     with mock.patch.object(Choice, "subject", subject):
-        Worker([Task(choice, "numpy")], Settings(quick=True), messages.append).run()
+        Worker([Task(choice, "numpy")], CheckSettings(quick=True), messages.append).run()
     return messages[-1][1]
 
 

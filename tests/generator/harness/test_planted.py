@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from acl_gen.generator.harness.cases import Case
-from acl_gen.generator.harness.results import Settings
+from acl_gen.generator.harness.results import CheckSettings
 from acl_gen.generator.harness.runner import run_check
 from acl_gen.generator.project.specs import select
 
@@ -26,7 +26,7 @@ CAUGHT = {
 
 def results(names, backend, **settings):
     choices = select([f"{PLANTED}:{name}" for name in names]).choices
-    report = run_check(choices, [backend], Settings(**settings), jobs=1)
+    report = run_check(choices, [backend], CheckSettings(**settings), jobs=1)
     return {result.task.choice.name: result for result in report.results}
 
 

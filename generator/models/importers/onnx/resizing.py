@@ -29,14 +29,14 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-class _Axis(NamedTuple):
+class _ResizedAxis(NamedTuple):
     old: int
     new: int
     scale: float
     crop: tuple[float, float] = (0, 1)
 
 
-def _axes(op: Operation, scales: list[float], sizes: list[int]) -> dict[int, _Axis]:
+def _axes(op: Operation, scales: list[float], sizes: list[int]) -> dict[int, _ResizedAxis]:
     """Those that change."""
     shape = op[0].shape
     named = [axis_of(axis, len(shape)) for axis in op.attribute("axes", range(len(shape)))]
@@ -55,8 +55,8 @@ def _axes(op: Operation, scales: list[float], sizes: list[int]) -> dict[int, _Ax
             scales = [choose(scales)] * len(scales)
             sizes = [int(scales[0] * old + 0.5) for old in olds]
     need(min(sizes) > 0, "it needs an output that is not empty")
-    axes = dict(zip(named, starmap(_Axis, zip(olds, sizes, scales, crops, strict=True)), strict=True))
-    return {axis: entry for axis, entry in axes.items() if entry != _Axis(entry.old, entry.old, 1)}
+    axes = dict(zip(named, starmap(_ResizedAxis, zip(olds, sizes, scales, crops, strict=True)), strict=True))
+    return {axis: entry for axis, entry in axes.items() if entry != _ResizedAxis(entry.old, entry.old, 1)}
 
 
 def _resize(op: Operation) -> Tensor:
@@ -74,7 +74,7 @@ def _resize(op: Operation) -> Tensor:
     x = op[0]
     usual = mode != "cubic" and coordinates != _CROP and not op.attribute("antialias")
     if usual and x.rank == 4 and axes.keys() <= {2, 3}:
-        image = [axes.get(axis, _Axis(x.shape[axis], x.shape[axis], 1)) for axis in (2, 3)]
+        image = [axes.get(axis, _ResizedAxis(x.shape[axis], x.shape[axis], 1)) for axis in (2, 3)]
         arguments = {"size": [axis.new for axis in image], "scales": [axis.scale for axis in image]}
         options = {
             "mode": mode.replace("linear", "bilinear"),
@@ -98,7 +98,7 @@ def _resize(op: Operation) -> Tensor:
     return x
 
 
-def _positions(coordinates: str, axis: _Axis) -> Any:
+def _positions(coordinates: str, axis: _ResizedAxis) -> Any:
     """Where each output lies in the input."""
     at, (old, new, scale, (start, end)) = np.arange(axis.new), axis
     centres, span = (at + 0.5) / scale, old * scale
@@ -119,7 +119,9 @@ def _positions(coordinates: str, axis: _Axis) -> Any:
     raise ModelError(f"the coordinate transformation {coordinates} is not supported")
 
 
-def _taps(op: Operation, mode: str, rounding: str, positions: Array, axis: _Axis) -> tuple[Array, Array]:
+def _taps(
+    op: Operation, mode: str, rounding: str, positions: Array, axis: _ResizedAxis
+) -> tuple[Array, Array]:
     """The inputs that each output blends, and their weights."""
     if mode == "nearest":
         return _ROUNDINGS[rounding](positions)[:, None].clip(0, axis.old - 1), np.ones((axis.new, 1))
