@@ -15,10 +15,9 @@ from ai_edge_litert import interpreter, schema_py_generated  # type: ignore[impo
 
 from acl_gen.dsl.dtypes import Array
 
-from ..errors import ModelError, printable
 from ..importers import Importer
 from ..importers.wiring import Wiring
-from .runtime import Observed, Runtime
+from .runtime import Observed, Runtime, refusal
 
 
 def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
@@ -31,7 +30,7 @@ def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
     try:
         session = _invoked(bytes(builder.Output()), graph.inputs, inputs)
     except (RuntimeError, ValueError) as error:
-        raise ModelError(f"LiteRT cannot run it: {printable(str(error))}") from None
+        raise refusal("LiteRT", error) from None
     tensors: dict[int, Array] = {}
     approximate: set[int] = set()
     for node in wiring.nodes.values():

@@ -12,9 +12,11 @@ from acl_gen.dsl.dtypes import Array
 
 from ...project.subjects import suggestion
 from ...runtime.errors import MissingToolError
+from ..errors import ModelError, printable
 from ..importers import Importer
 from ..importers.wiring import Key
 
+_MAX_LINES = 5
 _PACKAGES = {"onnxruntime": "onnxruntime", "litert": "ai-edge-litert"}
 
 
@@ -32,6 +34,12 @@ class Runtime(NamedTuple):
     description: str
     run: Callable[[Path, Importer, Sequence[Array]], Observed]
     rounds_alike: bool
+
+
+def refusal(runtime: str, error: Exception) -> ModelError:
+    lines = [printable(line) for line in str(error).strip().splitlines()[:_MAX_LINES]]
+    advice = "if one node is the cause, compare up to it with --output-tensor"
+    return ModelError("\n  ".join([f"{runtime} cannot run it; {advice}", *lines]))
 
 
 def find_runtime(name: str, path: Path) -> Runtime:

@@ -13,6 +13,14 @@ from acl_gen.generator.models.graph import Graph
 from .files import Onnx, Tflite, floats, real_model
 from .test_cutting import onnx_file, tflite_file
 
+UNHEARD = """
+from acl_gen import dsl
+
+@dsl.kernel(operands={"src": dsl.Input("..."), "dst": dsl.Output("...")})
+def unheard(src, dst):
+    dst[...] = src[...]
+"""
+
 
 def against(acl_gen, path, *flags, backend="numpy"):
     runtime = "onnxruntime" if path.suffix == ".onnx" else "litert"
@@ -90,6 +98,16 @@ def test_steps_of_rounding_do_not_add_up(acl_gen, tmp_path):
     assert against(acl_gen, file.save(tmp_path / "m.onnx"), "--fast-math").status == 0
 
 
+def test_large_products_of_u8_and_s8_do_not_saturate_in_the_runtime(acl_gen, tmp_path):
+    file, scale = Onnx(), np.float32(1)
+    x, weights = file.input((1, 16), "uint8"), np.full((16, 16), 127, np.int8)
+    file.add(
+        "QLinearMatMul", x, scale, np.uint8(0), weights, scale, np.int8(0), np.float32(4096), np.uint8(0)
+    )
+    np.save("x.npy", np.full((1, 16), 255, np.uint8))
+    assert against(acl_gen, file.save(tmp_path / "m.onnx"), "x.npy").status == 0
+
+
 def test_cancellation_booleans_constants_and_empty_tensors_are_no_difference(acl_gen, tmp_path):
     file = Onnx()
     x = file.input((2, 64))
@@ -106,6 +124,13 @@ def test_cancellation_booleans_constants_and_empty_tensors_are_no_difference(acl
 def test_the_runtime_is_cut_too(acl_gen, tmp_path, write):
     outcome = against(acl_gen, write(tmp_path), "--output-tensor", "magnitude")
     assert outcome.status == 0 and "all 2 tensors agree" in outcome.out
+
+
+def test_a_node_that_the_runtime_lacks_is_named_with_the_way_round(acl_gen, tmp_path):
+    (tmp_path / "mine.py").write_text(UNHEARD)
+    for path in (onnx_file(tmp_path), tflite_file(tmp_path)):
+        outcome = against(acl_gen, path, "--custom", "mine.py")
+        assert outcome.status == 2 and "--output-tensor" in outcome.err and "cannot run it" in outcome.err
 
 
 @pytest.mark.parametrize("name", ["mnist.onnx", "kws_int8.tflite", "kws_hybrid.tflite"])
