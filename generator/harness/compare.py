@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,11 @@ from acl_gen.dsl.primitives import compute
 
 
 class Mismatch(Exception):
-    """A case failed. The message says how."""
+    """A case failed. The message says how, and where one element is wrong, `at` is its place in `shape`."""
+
+    def __init__(self, message: str, shape: tuple[int, ...] = (), at: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.shape, self.at = shape, at
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,8 @@ class Expected:
             is_far = np.isnan(got) | np.isnan(want) | (abs(ours - theirs) > self.slack)
             return np.asarray(differs & is_far & ~np.isnan(self.slack))
 
-    def check(
-        self,
-        name: str,
-        got: Array,
-        before: Array | None = None,
-        inputs_at: Callable[[tuple[int, ...], tuple[int, ...]], str] = lambda shape, at: "",
-    ) -> None:
-        """`before` is what the output was filled with. `inputs_at` describes the inputs of one element."""
+    def check(self, name: str, got: Array, before: Array | None = None) -> None:
+        """`before` is what the output was filled with."""
         wrong = self.wrong(got)
         if not wrong.any():
             return
@@ -70,8 +67,9 @@ class Expected:
         raise Mismatch(
             f"{name}{list(at)} {'was never written;' if unwritten else f'is {got[at]!s}, but'} "
             f"{self.source} gives {self.values[at]!s}{f' ± {slack:.2g}' if slack else ''}"
-            f" ({np.count_nonzero(wrong)} of {got.size} elements are wrong)"
-            f"{inputs_at(got.shape, at)}{self.advice}"
+            f" ({np.count_nonzero(wrong)} of {got.size} elements are wrong){self.advice}",
+            got.shape,
+            at,
         )
 
 

@@ -30,6 +30,7 @@ def as_json(report: Report) -> str:
             entry |= {
                 "case": result.case and str(result.case),
                 "call": result.call,
+                "inputs": result.inputs,
                 "replay": report.replay(result),
             }
         results.append(entry)

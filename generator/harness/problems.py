@@ -78,7 +78,7 @@ class Problem:
         arguments = [f"{name}={value!r:.400}" for name, value in self.example.arguments.items()]
         return f"{self.subject.name}({', '.join(tensors + arguments)})"
 
-    def inputs_at(self, shape: tuple[int, ...], at: tuple[int, ...]) -> str:
+    def inputs_at(self, shape: tuple[int, ...], at: tuple[int, ...]) -> tuple[str, ...]:
         """A line for each input that is small, or has an element in that place of a result of that shape."""
         lines = []
         for position, (info, array) in enumerate(zip(self.plan.inputs, self.arrays, strict=True)):
@@ -93,7 +93,7 @@ class Problem:
             if quantization := info.quantization:
                 scales = ", ".join(str(np.float32(scale)) for scale in quantization.scales[:_MAX_SHOWN])
                 lines.append(f"{name} has scale {scales} and zero point {quantization.zero_point}")
-        return "".join(f"\n{line}" for line in lines)
+        return tuple(lines)
 
     def _input_name(self, position: int) -> str:
         if isinstance(self.subject, Kernel):

@@ -47,6 +47,7 @@ class Result:
     message: str = ""
     case: Case | None = None
     call: str = ""
+    inputs: tuple[str, ...] = ()  # the values of the call's inputs, as far as they fit on a line each
 
 
 @dataclass
@@ -77,5 +78,6 @@ class Report:
     def explain(self, result: Result) -> str:
         lines = [f"case:   {result.case}"] * (result.case is not None)
         lines += [f"call:   {result.call}"] * bool(result.call)
+        lines += [f"input:  {line}" for line in result.inputs]
         lines += [*result.message.splitlines(), f"replay: {self.replay(result)}"]
         return "\n  ".join([f"{result.task.choice} fails on {result.task.backend}", *lines])

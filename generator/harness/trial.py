@@ -36,7 +36,7 @@ def run_case(backend: Backend, problem: Problem, expected: Expectations, scenari
         whole = trial.run([trial.configured.window])
         for storage, name in problem.results.items():
             for each in expected[storage]:
-                each.check(name, whole[storage], trial.poisons.get(storage), problem.inputs_at)
+                each.check(name, whole[storage], trial.poisons.get(storage))
         if scenario in ("split", "specialized"):
             _check_parts(trial, whole, problem)
     return bool(sharings)
@@ -47,7 +47,7 @@ def _check_evaluated(problem: Problem, expected: Expectations) -> bool:
     evaluated = {s: each.values for s, own in expected.items() for each in own if each.source == NUMPY}
     for storage, values in evaluated.items():
         for each in expected[storage]:
-            each.check(problem.results[storage], values, inputs_at=problem.inputs_at)
+            each.check(problem.results[storage], values)
     return bool(evaluated)
 
 

@@ -72,6 +72,7 @@ class Worker:
         problems, started, count = self._problems[task.choice], time.monotonic(), 0
         case, call = None, str(problems.sample)
         unanswered: list[str] = []
+        inputs: tuple[str, ...] = ()
         self._send(("at", task, case, call))
         try:
             for case in self._cases(task.choice, runner):
@@ -86,7 +87,9 @@ class Worker:
                     if task.backend == OCLGRIND and (log := os.pread(_STDERR, _MAX_LOG, logged)):
                         first = log.decode(errors="replace").strip().partition("\n\n")[0]
                         raise Mismatch(f"Oclgrind reports: {first.strip()}")
-        except (Mismatch, CrashError, BuildError, ArgumentError) as error:
+        except Mismatch as error:
+            message, inputs = str(error), problem.inputs_at(error.shape, error.at) if problem else ()
+        except (CrashError, BuildError, ArgumentError) as error:
             message = str(error)
         except Error:
             raise
@@ -96,7 +99,7 @@ class Worker:
             if count:
                 return Result(task, "passed", count, time.monotonic() - started, _note(unanswered))
             raise Error(f"the case {case} does not apply to {task.choice}")
-        return Result(task, "failed", count, time.monotonic() - started, message, case, call)
+        return Result(task, "failed", count, time.monotonic() - started, message, case, call, inputs)
 
     def _cases(self, choice: Choice, runner: Backend) -> list[Case]:
         if self._settings.case:
