@@ -122,8 +122,7 @@ class Invocation:
         for block, name in constants.items():
             assert block.data is not None
             sources[f"{name}.bin"] = block.data.tobytes()
-        for function in functions.values():
-            sources[f"{function.contract.name}.c"] = library.translation_unit([function.code])
+        sources["kernels.c"] = library.translation_unit([function.code for function in functions.values()])
         sources["bench_calls.c"] = render(
             "bench/calls.c.j2",
             headers=[function.contract.header() for function in functions.values()],
