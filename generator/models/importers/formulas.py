@@ -48,7 +48,7 @@ def floored(graph: Graph, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 def cumulative_sum(graph: Graph, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
     """Each round doubles the number of terms that an element holds."""
-    need(not x.quantization, "quantized tensors are not supported")
+    need(not x.quantization, "quantized tensors are not supported; convert this node to floats")
     axis = movement.axis_of(axis, x.rank)
 
     def shifted(tensor: Tensor, count: int) -> Tensor:

@@ -31,7 +31,10 @@ def axes_of(axes: Iterable[int], rank: int) -> tuple[int, ...]:
 
 def known(tensor: Tensor | None, what: str) -> Array:
     if tensor is None or tensor.data is None:
-        raise ModelError(f"its {what} must be constant, since the code is specialised to the model")
+        raise ModelError(
+            f"its {what} must be constant, since the code is specialised to the model; "
+            "export the model with a fixed value there"
+        )
     return tensor.data
 
 

@@ -85,9 +85,15 @@ def test_each_kind_of_gather_reports_its_index(backend, gathers):
     assert_agree(backend.run(model, *GOOD), reference(path, GOOD))
 
 
-def test_any_thread_may_find_the_index(gathers):
+def one_lookup(folder):
+    file = Onnx()
+    file.add("Gather", np.arange(10, dtype=np.float32).reshape(5, 2), file.input((), "int64"))
+    return generator.load_model(file.save(folder / "m.onnx"))
+
+
+def test_any_thread_may_find_the_index(tmp_path):
     with pytest.raises(dsl.ArgumentError, match="got 5"):
-        generator.backend("neon", threads=3).run(gathers[1], *with_index(1, 5))
+        generator.backend("neon", threads=3).run(one_lookup(tmp_path), np.int64(5))
 
 
 def test_the_checks_are_layers_that_can_be_compared(gathers):
@@ -96,9 +102,7 @@ def test_the_checks_are_layers_that_can_be_compared(gathers):
 
 
 def written(folder, target):
-    file = Onnx()
-    file.add("Gather", np.arange(10, dtype=np.float32).reshape(5, 2), file.input((), "int64"))
-    program = generator.load_model(file.save(folder / "m.onnx")).program
+    program = one_lookup(folder).program
     write_folder(folder / "out", library_of(program, Settings("net", target)), "test")
     (folder / "caller.c").write_text(NEON_CALLER if target == "neon" else OPENCL_CALLER)
     return [*STRICT, "-Iout", "caller.c", "out/net.c", "out/net_weights.c"]

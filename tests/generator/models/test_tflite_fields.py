@@ -261,6 +261,7 @@ def test_zero_points_that_an_operator_would_not_see(tmp_path):
         ("FlexErf", "TensorFlow's Erf.*SELECT_TF_OPS"),
         ("MaxUnpooling2D", "operator of MediaPipe.*--custom"),
         ("edgetpu-custom-op", "Edge TPU; use the model as it was before"),
+        ("UNIDIRECTIONAL_SEQUENCE_LSTM", "not supported.*unrolled"),
         ("TOPK_V2", "not supported.*--output-tensor"),
     ],
 )

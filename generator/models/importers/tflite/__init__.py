@@ -86,7 +86,7 @@ class _Reader:
             need(kind not in _CONTROL_FLOW, CONTROL_FLOW)
             if kind in CONVERTERS:
                 return CONVERTERS[kind]
-        refusal = runtimes.builtin_refusal() if is_builtin else runtimes.runtime_refusal(kind)
+        refusal = runtimes.builtin_refusal(kind) if is_builtin else runtimes.runtime_refusal(kind)
         if refusal and not self.importer.has_custom(kind):
             raise ModelError(refusal)
         return partial(supplied.builtin if is_builtin else supplied.custom, self.importer.custom(kind))

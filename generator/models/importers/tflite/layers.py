@@ -103,7 +103,10 @@ def _position(operator: dsl.Operator, op: Operation) -> Tensor:
 
 def _resize(mode: str, op: Operation) -> Tensor:
     corners, centres = op.option("alignCorners"), op.option("halfPixelCenters")
-    need(not (corners and centres), "align_corners and half_pixel_centers exclude each other")
+    need(
+        not (corners and centres),
+        "align_corners and half_pixel_centers exclude each other; export the model with one",
+    )
     coordinates = "align_corners" if corners else "half_pixel" if centres else "asymmetric"
     if mode == "nearest" and centres:
         coordinates = "centres"

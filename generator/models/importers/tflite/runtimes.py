@@ -22,14 +22,18 @@ _BUILT_INTO = {
 _PREFIXES = {"Signal": "TFLite Micro", "TFSentencepiece": "TensorFlow Text", "tftext:": "TensorFlow Text"}
 _ACCELERATORS = {"edgetpu-custom-op": "the Edge TPU", "ethos-u": "Ethos-U", "DISPATCH_OP": "an NPU"}
 _NEXT_STEPS = {
-    "Convolution2DTransposeBias": "pass acl-gen's examples/transpose_conv_bias.py as --custom",
+    "Convolution2DTransposeBias": "take the kernel in acl-gen's examples/transpose_conv_bias.py",
     "TFLite_Detection_PostProcess": (
         "give its inputs, the boxes and the scores, as --output-tensor, and decode them in your program"
     ),
 }
 
 
-def builtin_refusal() -> str:
+def builtin_refusal(kind: str) -> str:
+    if kind.endswith(("LSTM", "RNN", "GRU", "SVDF")):  # a kernel could not keep their state
+        return (
+            f"this operator is not supported; export the model with its recurrent layers unrolled, or {_CUT}"
+        )
     return f"this operator is not supported; {_CUT}, or {_SUPPLY}"
 
 
