@@ -23,11 +23,16 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 @dataclass(frozen=True)
 class Tolerance:
     """An element passes within `ulps` of the output's type plus `absolute` plus `of_largest` times the
-    largest expected magnitude. For integers an ulp is one step."""
+    largest expected magnitude. For integers an ulp is one step.
+
+    With `only_at_ties`, a quantized element gets that allowance only where its real value is almost halfway
+    between two steps. That suits a kernel that computes in floats and rounds once.
+    """
 
     ulps: float = 0
     absolute: float = 0
     of_largest: float = 0
+    only_at_ties: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import Error, Kernel, KernelError, TensorInfo, Tolerance
+from acl_gen.dsl import Error, Kernel, KernelError, Plan, Quantization, TensorInfo, Tolerance
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.operands import check_arguments, leaves
 from acl_gen.dsl.view import Storage
@@ -26,6 +26,8 @@ from .results import CheckSettings
 NUMPY, _REFERENCE = "the numpy backend", "the reference"
 _EXACT_FLOATS = "\nif rounding explains it, give the example a tolerance=dsl.Tolerance(...)"
 _UNUSUAL = "\nif such values need not work, give a parameter a dsl.Between(LOW, HIGH), or an input between="
+# A result lies at a tie if it changes between these multiples of its scale.
+_NUDGES = (1 - 2.0**-11, 1 + 2.0**-11)
 
 Expectations = dict[Storage, list[Expected]]
 
@@ -53,12 +55,19 @@ class Oracle:
         if reference := operator.reference_function:
             given = {k: v for k, v in problem.example.arguments.items() if k not in ("dtype", "quantization")}
             arguments = check_arguments(operator.name, operator.parameters, given)
-            arrays = [array if array is None else array.copy() for array in problem.arrays]
-            answers = self._ask(reference, problem, [problem.plan, *arrays], arguments)
-            for own, values in zip(found, answers, strict=False):
+
+            def ask(plan: Plan) -> list[Array]:
+                arrays = [array if array is None else array.copy() for array in problem.arrays]
+                return self._ask(reference, problem, [plan, *arrays], arguments)
+
+            answers = ask(problem.plan)
+            nudged = [ask(_rescaled(problem.plan, by)) for by in _NUDGES] if tolerance.only_at_ties else []
+            for at, (own, values) in enumerate(zip(found, answers, strict=False)):
                 advice = _EXACT_FLOATS if tolerance == Tolerance() and values.dtype.kind == "f" else ""
-                slack = slack_of(tolerance, values) + self._allowed(values)
-                own.append(Expected(_REFERENCE, values, slack, advice))
+                slack = slack_of(tolerance, values)
+                if nudged and all(nudged) and values.dtype.kind != "f":
+                    slack = slack * (nudged[0][at] != nudged[1][at])
+                own.append(Expected(_REFERENCE, values, slack + self._allowed(values), advice))
         settled = tolerance == Tolerance() and not any(i.dtype.is_float for i in problem.plan.outputs)
         if not (all(found) and (settled or problem.sums_floats)):
             for own, values in zip(found, self.evaluated(problem), strict=True):
@@ -115,6 +124,17 @@ class Oracle:
         configured.run(configured.pack(*inputs, out=outputs))
         tensors: dict[str, list[Any]] = {"input": inputs, "output": outputs}
         return [tensors[kind][at].padded_array for kind, at in problem.results]
+
+
+def _rescaled(plan: Plan, factor: float) -> Plan:
+    """For a reference, which reads no more of a plan than its tensors."""
+    rescaled = Plan(plan.inputs)
+    for info in plan.outputs:
+        if given := info.quantization:
+            quantization = Quantization(np.multiply(given.scales, factor), given.zero_point, given.axis)
+            info = TensorInfo(info.shape, info.dtype, quantization, padding=info.padding)
+        rescaled.outputs.append(info)
+    return rescaled
 
 
 def _bounds(problem: Problem, evaluated: list[Array]) -> list[Array]:

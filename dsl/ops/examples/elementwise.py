@@ -16,7 +16,7 @@ from ..common.activation import as_activation
 from ..conversion import cast, dequantize, quantize, requantize
 from ..multiplication import complex_mul, mul
 from .sampling import Rng, broadcasting_shapes, random_info, random_quantization
-from .tolerances import EXACT, ONE_STEP, activation_tolerance, within
+from .tolerances import EXACT, ONE_STEP, ROUNDED_ONCE, activation_tolerance, within
 
 
 @activation.example
@@ -34,13 +34,18 @@ def _activation_example(
         arguments |= {"a": rng.uniform(0.5, 2), "b": rng.uniform(-2, 0)}
     if requantize:
         arguments["quantization"] = random_quantization(dtype, rng)
-    tolerance = ONE_STEP if dtype.is_quantized else activation_tolerance(usual, dtype)
+    tolerance = activation_tolerance(usual, dtype)
+    if dtype.is_quantized:
+        in_fixed_point = usual.function in ("abs", "leaky_relu", "hard_swish") or (
+            requantize and usual.bounds
+        )
+        tolerance = ONE_STEP if in_fixed_point else ROUNDED_ONCE
     return dsl.Example([random_info((3, width), dtype, rng)], arguments | parameters, tolerance=tolerance)
 
 
 def _unary(ulps: int) -> Callable[..., dsl.Example]:
     def make(dtype: dsl.DType, width: int, rng: Rng) -> dsl.Example:
-        tolerance = within(ulps, dtype) if ulps or dtype.is_quantized else EXACT
+        tolerance = ROUNDED_ONCE if dtype.is_quantized else within(ulps, dtype) if ulps else EXACT
         return dsl.Example([random_info((3, width), dtype, rng)], tolerance=tolerance)
 
     return make

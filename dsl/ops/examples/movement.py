@@ -14,7 +14,7 @@ from ..concatenation import concatenate
 from ..movement import copy, reshape, transpose
 from ..slicing import strided_slice
 from .sampling import Rng, random_info, random_quantization
-from .tolerances import EXACT, ONE_STEP, activation_tolerance
+from .tolerances import EXACT, ONE_STEP, ROUNDED_ONCE, activation_tolerance
 
 
 @copy.example
@@ -79,7 +79,7 @@ def _concatenate_example(
         inputs.append(random_info(shape, dtype, rng))
     tolerance = activation_tolerance(options.get("activation"), dtype)
     return dsl.Example(
-        inputs, {"axis": axis, **options}, tolerance=ONE_STEP if dtype.is_quantized else tolerance
+        inputs, {"axis": axis, **options}, tolerance=ROUNDED_ONCE if dtype.is_quantized else tolerance
     )
 
 

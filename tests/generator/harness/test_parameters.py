@@ -194,3 +194,24 @@ def test_an_operator_gets_other_values_for_what_its_example_leaves_out(combine, 
 
     attenuate.example(lambda dtype, width, rng: dsl.Example([dsl.TensorInfo((width,), dtype)]))
     assert checked(attenuate, lambda plan, src, gain: combine(src, gain)).status == status
+
+
+@pytest.mark.parametrize(("rounding", "status"), [(dsl.rint, "passed"), (dsl.trunc, "failed")])
+def test_a_step_that_is_allowed_only_at_ties_hides_no_wrong_rounding(rounding, status):
+    @dsl.kernel(operands=ROW, dtypes=[dsl.qsymm8])
+    def shrinking(src, dst):
+        dst[...] = rounding(src[...].astype(dsl.f32) / 4).astype(dsl.s8)
+
+    @dsl.operator(forms=[dsl.Form(dsl.qsymm8)])
+    def quarter(plan, src):
+        plan.launch(shrinking, src, plan.output(src.shape, src.dtype, dsl.Quantization(4)))
+
+    @quarter.example
+    def _(dtype, width, rng):
+        src = dsl.TensorInfo((width,), dtype, dsl.Quantization(1))
+        return dsl.Example([src], tolerance=dsl.Tolerance(ulps=1, only_at_ties=True))
+
+    def ties_up(plan, src):
+        return np.floor(src / plan.outputs[0].quantization.scale + 0.5)
+
+    assert checked(quarter, ties_up).status == status
