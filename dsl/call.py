@@ -114,9 +114,10 @@ def _call(
         involved = ", ".join(f"{name} = {values[name]}" for name in sorted(unmet.condition.free))
         raise ArgumentError(f"{unmet.message} ({involved})" if involved else unmet.message)
 
+    shapes = {}
     for member in members:
         buffer = trace.buffers[member.name]
-        shape = tuple(extent.evaluate(values) for extent in buffer.shape)
+        shape = shapes[member.name] = tuple(extent.evaluate(values) for extent in buffer.shape)
         if member.name not in infos:
             infos[member.name] = TensorInfo(
                 shape, member.dtype, inherited if member.dtype.is_quantized else None
@@ -125,7 +126,7 @@ def _call(
             raise ArgumentError(f"{member.name} must have shape {shape}, but has {infos[member.name].shape}")
     for name, source in trace.sources.items():
         if source.kind == "stride":
-            values[name] = _stride(trace, infos, values, source)
+            values[name] = _stride(trace, infos, shapes, source)
     return Call(variant, trace, infos, arguments, values)
 
 
@@ -240,7 +241,9 @@ def _as_seen(buffer: Buffer, info: TensorInfo) -> TensorInfo:
     return info.with_padding()[0] if buffer.with_padding else info
 
 
-def _stride(trace: Trace, infos: dict[str, TensorInfo], values: dict[str, Any], source: Source) -> int:
+def _stride(
+    trace: Trace, infos: dict[str, TensorInfo], shapes: dict[str, tuple[int, ...]], source: Source
+) -> int:
     buffer, (at,) = trace.buffers[source.owner], source.path
     if buffer.scales_of:
         info, axes = infos[buffer.scales_of], trace.buffers[buffer.scales_of].axes
@@ -250,5 +253,5 @@ def _stride(trace: Trace, infos: dict[str, TensorInfo], values: dict[str, Any], 
             raise ArgumentError(f"the scales of {buffer.scales_of} must run along its axis {buffer.axes[0]}")
         return int(len(info.quantization.scales) > 1)
     info = _as_seen(buffer, infos[source.owner])
-    broadcasts = -at > info.rank or info.shape[at] != buffer.shape[at].evaluate(values)
+    broadcasts = -at > info.rank or info.shape[at] != shapes[source.owner][at]
     return 0 if broadcasts else info.strides[at]

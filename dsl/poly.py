@@ -162,7 +162,15 @@ class Poly:
         return Poly(terms)
 
     def substitute(self, values: Mapping[str, Poly | int]) -> Poly:
-        return Substitution(values)(self)
+        if not any(name in values for name in self.symbols):
+            return self
+
+        def replace(atom: str) -> Poly | None:
+            if isinstance(atom, Apply):
+                return _substituted(atom, tuple((n, values[n]) for n in atom_symbols(atom) if n in values))
+            return poly(values[atom]) if atom in values else None
+
+        return self.map_atoms(replace)
 
     def evaluate(self, values: Mapping[str, Any], done: dict[Apply, Any] | None = None) -> Any:
         """The value for symbols given as integers or as int64 arrays.
@@ -187,27 +195,11 @@ def _atom_value(atom: str, values: Mapping[str, Any], done: dict[Apply, Any]) ->
     return done[atom]
 
 
-class Substitution:
-    """Puts `values` in the place of symbols. Atoms repeat within and among polynomials; each is done once."""
-
-    def __init__(self, values: Mapping[str, Poly | int]) -> None:
-        self._values = values
-        self._done: dict[Apply, Poly] = {}
-        self._numbers: dict[Apply, int] = {}
-
-    def __call__(self, value: Poly) -> Poly:
-        if not any(name in self._values for name in value.symbols):
-            return value
-        return value.map_atoms(self._replace)
-
-    def _replace(self, atom: str) -> Poly | None:
-        if not isinstance(atom, Apply):
-            return poly(self._values[atom]) if atom in self._values else None
-        if all(isinstance(self._values.get(name), int) for name in atom_symbols(atom)):
-            return poly(_atom_value(atom, self._values, self._numbers))
-        if atom not in self._done:
-            self._done[atom] = apply(atom.op, *map(self, atom.args))
-        return self._done[atom]
+@lru_cache(maxsize=1 << 14)
+def _substituted(atom: Apply, pairs: tuple[tuple[str, Poly | int], ...]) -> Poly:
+    """Atoms repeat within a polynomial and among the layers of a model, so results are kept."""
+    values = dict(pairs)
+    return apply(atom.op, *(arg.substitute(values) for arg in atom.args))
 
 
 @lru_cache(maxsize=1 << 14, typed=True)

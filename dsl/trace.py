@@ -10,7 +10,7 @@ from . import build
 from .dtypes import DType
 from .facts import Facts
 from .graph import Axis, Names, Node, walk
-from .poly import Poly, Substitution
+from .poly import Poly
 
 MAX_RANK = 6
 
@@ -108,7 +108,10 @@ class Trace:
         """This trace with the given symbols and scalars as constants. Other names are ignored."""
         sources = {name: source for name, source in self.sources.items() if name in values}
         numbers = {name: int(values[name]) for name, source in sources.items() if source.dtype is None}
-        names, move = dict(self.names), Substitution(numbers)
+        names = dict(self.names)
+
+        def move(value: Poly) -> Poly:
+            return value.substitute(numbers)
 
         def rule(node: Node, args: tuple[Node, ...]) -> Node:
             if node.op == "scalar" and node.attr in sources:

@@ -19,7 +19,7 @@ from .naming import unnumbered
 # A layer stops growing here, so that its values stay in registers and its addresses stay cheap.
 _MAX_OPERATIONS = 200
 _MAX_BUFFERS = 10
-_MAX_INDEX_OPERATIONS = 32  # of one load
+_MAX_INDEX_OPERATIONS = 12  # of one load
 
 _FIRST_ROUND_LAUNCHES = 16  # in one layer; ordinary models need no second round
 _GROWTH_PER_ROUND = 4
