@@ -20,6 +20,7 @@ _OPERANDS = {"src": dsl.Input("n h w c"), "dst": dsl.Output("n oh ow c")}
 _FRACTION = 10  # the bits below the point in a position between signed bytes
 _FIXED_POINT_COORDINATES = ("half_pixel", "asymmetric", "align_corners")
 _MAX_EXTENT = 1 << 20
+TIE_TOLERANCE = 1e-6  # ONNX Runtime takes a position this near to a half as a tie, since a scale is rounded
 
 
 class _ImageAxis(NamedTuple):
@@ -62,6 +63,22 @@ def _position(coordinates: Coordinates, axis: _ImageAxis) -> dsl.Value:
     return dsl.where(new > 1, position - 0.5, 0) if coordinates == "pytorch_half_pixel" else position - 0.5
 
 
+def _exact_position(coordinates: Coordinates, axis: _ImageAxis) -> tuple[dsl.Value, dsl.Value]:
+    """The same by the ratio of the extents, as a numerator that is not negative and a denominator."""
+    at, old, new, _ = axis
+    match coordinates:
+        case "asymmetric":
+            return at * old, new
+        case "align_corners":
+            return at * (old - 1), dsl.maximum(new - 1, 1)
+        case "centres":
+            return (2 * at + 1) * old, 2 * new
+    numerator = dsl.maximum((2 * at + 1) * old - new, 0)
+    if coordinates == "pytorch_half_pixel":  # a single output lies at 0
+        numerator = numerator * dsl.minimum(new - 1, 1)
+    return numerator, 2 * new
+
+
 @dsl.kernel(
     operands=_OPERANDS, dtypes=(*LAYER_TYPES, dsl.u8, dsl.s8, dsl.s16, dsl.s32), name="resize_nearest"
 )
@@ -72,15 +89,34 @@ def _nearest(
     scales: tuple[float, float] | None = None,
     coordinates: Coordinates = "half_pixel",
     rounding: Nearest = "round_prefer_ceil",
+    exact: bool = False,
 ) -> None:
     """Each output is a copy of one input pixel."""
     require_same_quantization(dst, src)
-    h, w = (_whole(_position(coordinates, axis), rounding) for axis in _axes(src, dst, size, scales))
+    choose = _exactly_nearest if exact else _nearest_in_f32
+    h, w = (choose(coordinates, axis, rounding) for axis in _axes(src, dst, size, scales))
     n, oh, ow, c = dst.axes
     dst[n, oh, ow, c] = src.border("edge")[n, h, w, c]
 
 
-def _whole(position: dsl.Value, rounding: Nearest) -> dsl.Value:
+def _exactly_nearest(coordinates: Coordinates, axis: _ImageAxis, rounding: Nearest) -> dsl.Value:
+    numerator, denominator = _exact_position(coordinates, axis)
+    match rounding:
+        case "floor":
+            return numerator // denominator
+        case "ceil":
+            return (numerator + denominator - 1) // denominator
+        case "round_prefer_floor":
+            return (numerator + (denominator - 1) // 2) // denominator
+        case "round_prefer_ceil":
+            return (numerator + denominator // 2) // denominator
+
+
+def _nearest_in_f32(coordinates: Coordinates, axis: _ImageAxis, rounding: Nearest) -> dsl.Value:
+    position = _position(coordinates, axis)
+    if axis.scale is not None and rounding.startswith("round"):
+        half = dsl.floor(position) + 0.5
+        position = dsl.where(abs(position - half) <= TIE_TOLERANCE, half, position)
     match rounding:
         case "floor":
             return dsl.floor(position).astype(dsl.s32)
@@ -99,11 +135,13 @@ def _bilinear(
     size: Pair,
     scales: tuple[float, float] | None = None,
     coordinates: Coordinates = "half_pixel",
+    exact: bool = False,
 ) -> None:
     """Each output is a blend of the four input pixels around it."""
     require_same_quantization(dst, src)
-    in_integers = src.dtype.kind == "int" and scales is None and coordinates in _FIXED_POINT_COORDINATES
-    neighbours = _fixed_neighbours if in_integers else _neighbours
+    as_litert = scales is None and not exact
+    in_integers = src.dtype.kind == "int" and as_litert and coordinates in _FIXED_POINT_COORDINATES
+    neighbours = _exact_neighbours if exact else _fixed_neighbours if in_integers else _neighbours
     rows, columns = (neighbours(coordinates, axis) for axis in _axes(src, dst, size, scales))
     n, oh, ow, c = dst.axes
     corners = [
@@ -134,6 +172,13 @@ def _neighbours(coordinates: Coordinates, axis: _ImageAxis) -> list[tuple[dsl.Va
     before = dsl.maximum(dsl.floor(position), 0)
     past = position - before
     return [(before.astype(dsl.s32), 1 - past), (dsl.ceil(position).astype(dsl.s32), past)]
+
+
+def _exact_neighbours(coordinates: Coordinates, axis: _ImageAxis) -> list[tuple[dsl.Value, dsl.Value]]:
+    """The same with exact indices. Only the weights are rounded."""
+    numerator, denominator = _exact_position(coordinates, axis)
+    past = (numerator % denominator).astype(dsl.f32) / denominator
+    return [(numerator // denominator, 1 - past), ((numerator + denominator - 1) // denominator, past)]
 
 
 def _fixed_neighbours(coordinates: Coordinates, axis: _ImageAxis) -> list[tuple[dsl.Value, dsl.Value]]:
@@ -168,16 +213,21 @@ def resize(
     mode: Literal["nearest", "bilinear"] = "bilinear",
     coordinates: Coordinates = "half_pixel",
     rounding: Nearest = "round_prefer_ceil",
+    exact: bool = False,
 ) -> None:
     """src (n, h, w, c) at another height and width: `size`, or else the extents times `scales`, rounded down.
 
     `coordinates` and, for "nearest", `rounding` are ONNX's; "centres" is its tf_half_pixel_for_nn. TFLite's
     modes are "asymmetric", "align_corners" and "half_pixel", and its nearest rounds with "floor",
     "round_prefer_ceil" and "round_prefer_ceil" in that order. With `scales`, positions are divided by them as
-    in ONNX; without, they are multiplied by the ratio of the extents as in TFLite. Edges repeat.
+    in ONNX; without, they are multiplied by the ratio of the extents as in TFLite. Both are done in f32,
+    whose rounding can move a tie. With `exact`, positions follow from that ratio in integers, as ONNX defines
+    them for its `sizes`. Edges repeat.
     """
     if src.rank != 4:
         raise dsl.ArgumentError(f"src must have the axes (n, h, w, c), but has shape {src.shape}")
+    if exact and scales is not None:
+        raise dsl.ArgumentError("exact positions follow from size=, so leave scales= out")
     if size is None:
         if scales is None:
             raise dsl.ArgumentError("give size=(height, width), or scales=")
@@ -186,6 +236,6 @@ def resize(
         )
         size = height, width
     kernel, options = (_nearest, {"rounding": rounding}) if mode == "nearest" else (_bilinear, {})
-    arguments = {"size": size, "scales": scales, "coordinates": coordinates, **options}
+    arguments = {"size": size, "scales": scales, "coordinates": coordinates, "exact": exact, **options}
     dst = plan.output(plan.infer(kernel, src, **arguments), src.dtype, src.quantization)
     plan.launch(kernel, src, dst, **arguments)

@@ -33,7 +33,7 @@ def _average_example(
 def _resize_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
     src = layer_info((*integers(rng, 1, 2), *integers(rng, 1, 9, 2), width), dtype, rng)
     tolerance = dsl.Tolerance()
-    in_fixed_point = dtype == dsl.qasymm8_signed and not options.keys() & {"scales", "coordinates"}
+    in_fixed_point = dtype == dsl.qasymm8_signed and not options.keys() & {"scales", "coordinates", "exact"}
     if options.get("mode") != "nearest" and not in_fixed_point:
         tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22)
     arguments = {"size": integers(rng, 1, 14, 2), **options}

@@ -77,6 +77,16 @@ def _positions(old: int, new: int, scale: float | None, coordinates: str) -> Arr
     return at - 0.5 * ("half_pixel" in coordinates)
 
 
+def _exact_positions(old: int, new: int, coordinates: str) -> Array:
+    """One division in f64 keeps every tie."""
+    at = np.arange(new)
+    if coordinates == "align_corners":
+        return at * (old - 1) / max(new - 1, 1)
+    if coordinates == "pytorch_half_pixel" and new == 1:
+        return at * 0.0
+    return (at + 0.5 * (coordinates != "asymmetric")) * old / new - 0.5 * ("half_pixel" in coordinates)
+
+
 def _fixed_positions(old: int, new: int, coordinates: str) -> Array:
     """In steps of 1/1024."""
     old, gaps = (old - 1, max(new - 1, 1)) if coordinates == "align_corners" else (old, new)
@@ -94,19 +104,31 @@ _NEAREST: dict[str, Any] = {
 
 @resize.reference
 def _resize(
-    plan: dsl.Plan, src: Array, *, size: Any, scales: Any, mode: str, coordinates: str, rounding: str
+    plan: dsl.Plan,
+    src: Array,
+    *,
+    size: Any,
+    scales: Any,
+    mode: str,
+    coordinates: str,
+    rounding: str,
+    exact: bool,
 ) -> Array:
     image = src
     for axis, scale in zip((1, 2), scales or (None, None), strict=True):
         old = src.shape[axis]
         new = size[axis - 1] if size else int(old * scale)
         at = _positions(old, new, scale, coordinates).astype(np.float64)
+        if exact:
+            at = _exact_positions(old, new, coordinates)
         if mode == "nearest":
+            if scale and rounding.startswith("round"):
+                at = np.where(abs(at % 1 - 0.5) <= 1e-6, np.floor(at) + 0.5, at)
             image = image.take(_NEAREST[rounding](at).astype(int), axis, mode="clip")
             continue
         if (
             src.dtype == np.int8
-            and not scale
+            and not (scale or exact)
             and coordinates in ("half_pixel", "asymmetric", "align_corners")
         ):
             at = _fixed_positions(old, new, coordinates)

@@ -40,5 +40,5 @@ def read(
     except ModuleNotFoundError as error:
         raise MissingToolError(f"{path} needs {error.name}; run `pip install 'acl-gen[models]'`") from None
     importer = Importer(Graph(fast_math=fast_math), input_shapes, custom, output_tensors)
-    module.read(importer, content, path.parent)
+    module.read(importer, content, path)
     return importer

@@ -83,7 +83,7 @@ def take_along_axis(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) ->
     return graph.reshape(graph.apply(kernels.gather_along, table, places), indices.shape)
 
 
-def _indexed_extents(
+def indexed_extents(
     tensor: Tensor, points: Tensor, batch_axes: int, from_end: bool = True
 ) -> tuple[int, ...]:
     fits = (
@@ -101,7 +101,7 @@ def take_points(
     graph: Graph, tensor: Tensor, points: Tensor, batch_axes: int = 0, *, from_end: bool = True
 ) -> Tensor:
     """The last axis of `points` holds an index for each of the tensor's axes after the batch."""
-    extents = _indexed_extents(tensor, points, batch_axes, from_end)
+    extents = indexed_extents(tensor, points, batch_axes, from_end)
     stop = batch_axes + len(extents)
     table = graph.reshape(tensor, _around(tensor.shape, batch_axes, stop))
     places = _as_s32(graph, points, _around(points.shape, batch_axes, points.rank - 1))
@@ -111,7 +111,7 @@ def take_points(
 
 def put_points(graph: Graph, tensor: Tensor, points: Tensor, updates: Tensor) -> Tensor:
     """A copy with `updates` at constant points. Kernels do not scatter, so it is gathered from both."""
-    extents = _indexed_extents(tensor, points, 0)
+    extents = indexed_extents(tensor, points, 0)
     rest, count = tensor.shape[len(extents) :], math.prod(extents)
     need(updates.shape == (*points.shape[:-1], *rest), f"its updates cannot have shape {updates.shape}")
     need(count <= MAX_SCATTERED, f"it may index {MAX_SCATTERED} entries, not {count}")

@@ -26,6 +26,8 @@ WINDOW = {"stride": (2, 1), "padding": "same", "dilation": (1, 3)}
         (ops.max_pool, WINDOW | {"size": (3, 2)}),
         (ops.average_pool, {"size": (2, 1, 3), "padding": "same_lower"}),
         (ops.resize, {"scales": (2, 1.5), "coordinates": "half_pixel_symmetric"}),
+        (ops.resize, {"exact": True, "coordinates": "pytorch_half_pixel"}),
+        (ops.resize, {"exact": True, "mode": "nearest", "rounding": "round_prefer_floor"}),
         (ops.reduce_sum, {"axis": None}),
         (ops.argmin, {"axis": 0, "last": True}),
         (ops.softmax, {"axis": 1, "beta": 2}),

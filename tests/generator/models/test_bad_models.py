@@ -105,7 +105,7 @@ def test_every_unsupported_node_is_named(tmp_path):
     file.add("Mine", y, name="third", domain="my.domain")
     lines = refusal(file.save(tmp_path / "m.onnx")).splitlines()
     assert lines[0].endswith("3 of its nodes cannot be compiled")
-    assert lines[1] == '  node 0 (Det "first"): this operator is not supported'
+    assert lines[1].startswith('  node 0 (Det "first"): this operator is not supported')
     assert '"second"): its new shape must be constant' in lines[2]
     assert "--custom" in lines[3]
 

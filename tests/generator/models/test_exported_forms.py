@@ -78,7 +78,6 @@ def test_einsum(equation, tmp_path):
 @pytest.mark.parametrize(
     ("equation", "reason"),
     [
-        ("ii->i", "diagonal"),
         ("i*", "cannot be read"),
         ("ij,jk", "2 operands, not 1"),
         ("ijk", "does not suit"),

@@ -23,9 +23,8 @@ SHAPING = "ConstantOfShape Expand Reshape ScatterND Slice Split Squeeze Tile Tri
 
 def is_setting(kind, position, value):
     shapes = kind in SHAPING.split() or kind.startswith("Reduce")
-    return position >= SETTINGS.get(kind, 99) or (
-        shapes and value.dtype == np.int64 and (position or kind[0] == "C")
-    )
+    is_index = value.dtype == np.int64 or (kind, position) == ("ScatterND", 1)
+    return position >= SETTINGS.get(kind, 99) or (shapes and is_index and (position or kind[0] == "C"))
 
 
 def collect():

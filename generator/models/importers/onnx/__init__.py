@@ -10,31 +10,63 @@ from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
-from onnx.inliner import inline_local_functions
 
 from acl_gen import dsl
 
 from ....runtime.progress import counted
-from ...errors import MAX_NODES, ModelError, need, printable
+from ...errors import ModelError, need, printable
 from ...graph import Origin, Tensor
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
-from . import arithmetic, einsum, layers, quantizing, rearranging, reducing, resizing, schemas
+from . import (
+    arithmetic,
+    einsum,
+    layers,
+    pooling,
+    quantizing,
+    rearranging,
+    reducing,
+    resizing,
+    scattering,
+    schemas,
+)
+from .nodes import STANDARD, FileNode, flattened, standard_opset
 from .operation import Converter, Operation, custom
-from .tensors import element_type, stored
+from .tensors import BOOL, TensorStore, element_type, elements_of
 
 CONVERTERS: dict[str, Converter] = {
     name: converter
-    for module in (arithmetic, einsum, layers, quantizing, rearranging, reducing, resizing)
+    for module in (
+        arithmetic,
+        einsum,
+        layers,
+        quantizing,
+        rearranging,
+        pooling,
+        reducing,
+        resizing,
+        scattering,
+    )
     for name, converter in module.CONVERTERS.items()
 }
 
 _OLDEST_OPSET = 6
-_STANDARD = ("", "ai.onnx")
+_DOMAINS = {STANDARD: CONVERTERS, schemas.MICROSOFT: quantizing.EXTENSIONS}
+# By the start of a domain.
+_OWNERS = {
+    "ai.onnx.contrib": "ONNX Runtime's extensions",
+    "ai.onnx": "ONNX",
+    "com.microsoft": "ONNX Runtime",
+    "com.ms.internal": "ONNX Runtime",
+    "org.openvinotoolkit": "OpenVINO",
+    "org.pytorch": "PyTorch",
+    "pkg.onnxscript": "PyTorch's exporter",
+    "trt": "TensorRT",
+}
 _CONTROL_FLOW = ("If", "Loop", "Scan", "SequenceMap")
 
 
-def read(importer: Importer, content: bytes, folder: Path) -> None:
+def read(importer: Importer, content: bytes, path: Path) -> None:
     model = onnx.ModelProto()
     try:
         model.ParseFromString(content)
@@ -46,54 +78,53 @@ def read(importer: Importer, content: bytes, folder: Path) -> None:
             "the file is cut off or damaged" if content[0] == 8 else "this is no TFLite, Circle or ONNX model"
         )
         raise ModelError(cause)
-    model = _inlined(model) if model.functions else model
-    need(len(model.graph.node) <= MAX_NODES, f"a model has at most {MAX_NODES} nodes")
-    _Reader(importer, model, folder).read()
-
-
-def _inlined(model: Any) -> Any:
-    """The model with the calls of its own functions replaced by their bodies."""
-    bodies = {(function.domain, function.name): function.node for function in model.functions}
-    nodes, count = list(model.graph.node), 0
-    while nodes:
-        node, count = nodes.pop(), count + 1
-        need(count <= MAX_NODES, f"its functions call themselves, or make more than {MAX_NODES} nodes")
-        nodes += bodies.get((node.domain, node.op_type), ())
-    try:
-        return inline_local_functions(model)
-    except (RuntimeError, onnx.checker.ValidationError) as error:
-        raise ModelError(f"its functions are damaged: {printable(str(error))}") from None
+    _Reader(importer, model, path).read()
 
 
 class _Reader:
-    def __init__(self, importer: Importer, model: Any, folder: Path) -> None:
-        self.importer, self.graph, self.main, self.folder = importer, importer.graph, model.graph, folder
-        self.opset = max((each.version for each in model.opset_import if each.domain in _STANDARD), default=0)
-        newest = onnx.defs.onnx_opset_version()
-        known = _OLDEST_OPSET <= self.opset <= newest or not self.opset
-        need(known, f"it uses opset {self.opset}; convert it to one from {_OLDEST_OPSET} to {newest}")
-        self.initializers = {tensor.name: tensor for tensor in self.main.initializer}
+    def __init__(self, importer: Importer, model: Any, path: Path) -> None:
+        self.importer, self.graph, self.main = importer, importer.graph, model.graph
+        self.store = TensorStore(importer, path)
+        if opset := standard_opset(model):
+            _check_opset(opset)
+        stored = (*self.main.initializer, *self.main.sparse_initializer)
+        self.initializers = {elements_of(proto).name: proto for proto in stored}
         self.described = {value.name: value for value in (*self.main.value_info, *self.main.output)}
+        self.nodes = flattened(
+            model, {*self.initializers, *self.described, *(x.name for x in self.main.input)}
+        )
         self.values: dict[str, Tensor] = {}
         self.unknown: set[str] = set()  # the outputs of refused nodes that the file does not describe
+        # A boolean is held as a u8, so only its name tells it from one.
+        self.booleans = {
+            name for name, proto in self.initializers.items() if elements_of(proto).data_type == BOOL
+        }
 
     def read(self) -> None:
         inputs = [value for value in self.main.input if value.name not in self.initializers]
         shapes = self.importer.shapes_of([(str(value.name), _shape(value)) for value in inputs])
         for value, shape in zip(inputs, shapes, strict=True):
-            info = dsl.TensorInfo(shape, element_type(value.type.tensor_type.elem_type))
-            self.values[value.name] = Tensor(str(value.name), info)
-            self.graph.inputs.append(self.values[value.name])
+            self.add_input(value, shape)
         wiring = self.importer.cut(self.wiring())
         for position in counted("reading nodes", wiring.nodes):
-            self.node(position, self.main.node[position])
+            self.node(position, self.nodes[position])
         if not self.importer.unsupported:
             self.graph.outputs = [self.tensor(name) for name in wiring.outputs]
             self.graph.output_names = [str(name) for name in wiring.outputs]
             quantizing.describe_ports(self.graph)
 
+    def add_input(self, value: Any, shape: tuple[int, ...]) -> None:
+        code = value.type.tensor_type.elem_type
+        tensor = Tensor(str(value.name), dsl.TensorInfo(shape, element_type(code)))
+        self.graph.inputs.append(tensor)
+        if code == BOOL:  # a caller may pass any byte but 0 for true
+            self.booleans.add(value.name)
+            self.graph.origins = (Origin("Cast", tensor.name),)
+            tensor = arithmetic.as_booleans(self.graph, tensor)
+        self.values[value.name] = tensor
+
     def wiring(self) -> Wiring:
-        nodes = {at: Wires(list(node.input), list(node.output)) for at, node in enumerate(self.main.node)}
+        nodes = {at: Wires(node.inputs, node.outputs) for at, node in enumerate(self.nodes)}
         names = [*self.values, *self.initializers, *(name for n in nodes.values() for name in n.outputs)]
         outputs = [value.name for value in self.main.output]
         return Wiring({name: str(name) for name in names if name}, nodes, outputs)
@@ -101,8 +132,7 @@ class _Reader:
     def tensor(self, name: str) -> Tensor:
         if name not in self.values:
             need(name in self.initializers, f"nothing before it computes the tensor {printable(str(name))}")
-            proto = self.initializers[name]
-            self.values[name] = stored(proto, self.importer, self.folder)
+            self.values[name] = self.store.tensor(self.initializers[name])
         return self.values[name]
 
     def declared(self, name: str) -> dsl.TensorInfo | None:
@@ -112,35 +142,70 @@ class _Reader:
                 return dsl.TensorInfo(shape, element_type(value.type.tensor_type.elem_type))  # type: ignore[arg-type]
         return None
 
-    def node(self, position: int, node: Any) -> None:
-        kind = str(node.op_type)
-
-        def convert() -> Sequence[Tensor]:
-            need(kind not in _CONTROL_FLOW, CONTROL_FLOW)
-            converter = CONVERTERS.get(kind)
-            if node.domain == "com.microsoft" and kind in quantizing.EXTENSIONS:
-                schemas.check_extension(node)
-                converter = quantizing.EXTENSIONS[kind]
-            elif node.domain not in _STANDARD:
-                converter = partial(custom, self.importer.custom(kind), [*map(self.declared, node.output)])
-            if converter is None:
-                raise ModelError("this operator is not supported")
-            if self.unknown.intersection(node.input):
-                return []
-            operands = [self.tensor(name) if name else None for name in node.input]
-            if node.domain in _STANDARD:
-                schemas.check_standard(node, operands, self.opset)
-            return Operation(self.importer, node, operands, self.opset, self.folder).run(converter)
-
-        origin = Origin(kind, str(next(iter(node.output), node.name))[:200])
-        results = self.importer.attempt(position, origin, convert)
-        self.values.update(zip(node.output, results or (), strict=False))
-        for name in () if results else filter(None, node.output):
+    def node(self, position: int, node: FileNode) -> None:
+        origin = Origin(node.kind, str(next(iter(node.outputs), node.name))[:200])
+        results = self.importer.attempt(position, origin, partial(self.convert, node))
+        self.values.update(zip(node.outputs, results or (), strict=False))
+        for name in () if results else filter(None, node.outputs):
             # Later nodes are still checked, as far as the file describes this one's outputs.
             if info := self.declared(name):
                 self.values[name] = Tensor(origin.name, info)
             else:
                 self.unknown.add(name)
+
+    def convert(self, node: FileNode) -> Sequence[Tensor]:
+        need(node.kind not in _CONTROL_FLOW, CONTROL_FLOW)
+        converter = _DOMAINS.get(node.domain, {}).get(node.kind)
+        if converter is None:
+            return self.convert_custom(node)
+        if self.unknown.intersection(node.inputs):
+            return []
+        if node.domain == STANDARD:
+            _check_opset(node.opset)
+        op, schema = self.operation(node), schemas.schema_of(node.domain, node.kind, node.opset)
+        schemas.check(schema, node, op.operands, op.booleans)
+        results = op.run(converter)
+        op.refuse_unread(schema, results)
+        self.booleans.update(name for at, name in enumerate(node.outputs) if op.gives_booleans(schema, at))
+        return results
+
+    def convert_custom(self, node: FileNode) -> Sequence[Tensor]:
+        """A kernel of the user's may stand for any operator that has no converter."""
+        owner = _owner(node)
+        if owner and not self.importer.has_custom(node.kind):
+            raise ModelError(
+                f"this operator is not supported ({owner}); export the model without it, stop before it "
+                "with --output-tensor, or declare a kernel of this name and pass its file as --custom"
+            )
+        subject = self.importer.custom(node.kind)
+        if self.unknown.intersection(node.inputs):
+            return []
+        described = (self.described[name] for name in node.outputs if name in self.described)
+        self.booleans.update(value.name for value in described if value.type.tensor_type.elem_type == BOOL)
+        return custom(subject, [self.declared(name) for name in node.outputs], self.operation(node))
+
+    def operation(self, node: FileNode) -> Operation:
+        operands = [self.tensor(name) if name else None for name in node.inputs]
+        booleans = [bool(name) and name in self.booleans for name in node.inputs]
+        return Operation(self.graph, node, operands, booleans, self.store)
+
+
+def _check_opset(opset: int) -> None:
+    newest = onnx.defs.onnx_opset_version()
+    need(
+        _OLDEST_OPSET <= opset <= newest,
+        f"it uses opset {opset}; convert it to one from {_OLDEST_OPSET} to {newest}",
+    )
+
+
+def _owner(node: FileNode) -> str | None:
+    """Words on who defines the operator, or None if that is the model's author."""
+    if node.domain == STANDARD:
+        return "it is ONNX's" if schemas.is_standard(node.kind) else "ONNX does not define it"
+    for prefix, owner in _OWNERS.items():
+        if f"{node.domain}.".startswith(f"{prefix}."):
+            return f"it belongs to {owner}, in the domain {printable(str(node.domain))}"
+    return None
 
 
 def _shape(value: Any) -> list[int | None] | None:

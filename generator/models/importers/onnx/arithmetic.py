@@ -6,25 +6,25 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-import onnx
-
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ... import kernels
 from ...errors import need
-from ...graph import Tensor, constant
+from ...graph import Graph, Tensor, constant
 from .. import formulas, movement
+from .integers import integer_power
 from .operation import Converter, Operation, in_f32
-from .tensors import element_type
+from .tensors import BOOL, element_type
 
-_SAME_NAME = "Abs Add Ceil Cos Div Erf Exp Floor Log Mul Neg Round Sin Sqrt Sub"
-_OTHER_NAME = {
+_SAME_NAME = "Abs Ceil Cos Erf Exp Floor Log Neg Round Sin Sqrt"
+_BINARY = {
+    "Add": ops.add,
     "And": ops.logical_and,
-    "Not": ops.logical_not,
+    "Div": ops.div,
+    "Mul": ops.mul,
     "Or": ops.logical_or,
-    "PRelu": ops.prelu,
-    "Where": ops.select,
+    "Sub": ops.sub,
 }
 _ACTIVATIONS = {
     "Elu": "elu",
@@ -36,6 +36,7 @@ _ACTIVATIONS = {
     "Swish": "swish",
     "Tanh": "tanh",
 }
+_WITH_ALPHA = ("elu", "leaky_relu", "swish")
 _COMPARISONS = {
     "Equal": ops.equal,
     "Greater": ops.greater,
@@ -44,21 +45,47 @@ _COMPARISONS = {
     "LessOrEqual": ops.less_equal,
     "Xor": ops.not_equal,
 }
-_POINTWISE = {"Reciprocal": kernels.reciprocal, "Sign": kernels.sign, "Softsign": kernels.softsign}
+_POINTWISE = {"Reciprocal": kernels.reciprocal, "Softsign": kernels.softsign}
 
 
-def _plain(operator: dsl.Operator, op: Operation) -> Tensor:
-    need(op.opset >= 7 or len({x.shape for x in op.inputs}) == 1, "broadcasting needs opset 7 or later")
-    return op.graph.apply(operator, *op.inputs)
+def _aligned(op: Operation) -> list[Tensor]:
+    """The two operands. Before opset 7 the second broadcasts only if asked to, and may start at any axis."""
+    a, b = op[0], op[1]
+    if op.opset >= 7:
+        return [a, b]
+    axis = op.attribute("axis", a.rank - b.rank)
+    if not op.attribute("broadcast"):
+        need(a.shape == b.shape, f"without its attribute broadcast, shape {b.shape} does not suit {a.shape}")
+        return [a, b]
+    need(0 <= axis <= a.rank - b.rank, f"shape {b.shape} cannot start at its axis {axis} of {a.shape}")
+    return [a, op.graph.reshape(b, (*b.shape, *[1] * (a.rank - b.rank - axis)))]
+
+
+def _unary(operator: dsl.Operator, op: Operation) -> Tensor:
+    return op.graph.apply(operator, op[0])
+
+
+def _binary(operator: dsl.Operator, op: Operation) -> Tensor:
+    return op.graph.apply(operator, *_aligned(op))
 
 
 def _activation(function: str, op: Operation) -> Tensor:
-    return op.graph.apply(ops.activation, op[0], function=function, a=op.attribute("alpha"))
+    alpha = op.attribute("alpha") if function in _WITH_ALPHA else None
+    return op.graph.apply(ops.activation, op[0], function=function, a=alpha)
 
 
 def _comparison(operator: dsl.Operator, op: Operation) -> Tensor:
-    need(op.opset >= 7 or op[0].shape == op[1].shape, "broadcasting needs opset 7 or later")
-    return op.graph.apply(operator, op[0], op[1], true_value=1)
+    return op.graph.apply(operator, *_aligned(op), true_value=1)
+
+
+def _prelu(op: Operation) -> Tensor:
+    x, slope = op[0], op[1]
+    if op.opset < 7 and slope.rank == 1 and x.rank > 2:  # one for each channel
+        slope = op.graph.reshape(slope, (-1, *[1] * (x.rank - 2)))
+    if x.dtype.is_float:
+        return op.graph.apply(ops.prelu, x, slope)
+    is_negative = op.graph.apply(ops.less, x, constant(0, x.dtype))
+    return op.graph.apply(ops.select, is_negative, op.graph.apply(ops.mul, x, slope), x)
 
 
 def _pointwise(function: Callable[[dsl.Value], dsl.Value], op: Operation) -> Tensor:
@@ -73,7 +100,7 @@ def _clip(op: Operation) -> Tensor:
             op.setting("max", 2, [math.inf], count=1),
         )
         return op.graph.apply(ops.activation, x, function="lu_bounded_relu", a=high, b=min(low, high))
-    for operator, bound in zip((ops.maximum, ops.minimum), op.operands[1:], strict=False):
+    for operator, bound in ((ops.maximum, op.optional(1)), (ops.minimum, op.optional(2))):
         x = op.graph.apply(operator, x, bound) if bound else x
     return x
 
@@ -94,9 +121,21 @@ def _selu(op: Operation) -> Tensor:
 
 def _celu(op: Operation) -> Tensor:
     alpha = op.attribute("alpha", 1)
-    need(alpha > 0, "alpha must be above 0")
-    elu = op.graph.apply(ops.activation, formulas.scaled(op.graph, op[0], 1 / alpha), function="elu")
-    return formulas.scaled(op.graph, elu, alpha)
+    need(alpha, "its alpha must not be 0")
+    graph, x = op.graph, op[0]
+    scaled = formulas.scaled(graph, x, 1 / alpha)
+    if alpha > 0:
+        return formulas.scaled(graph, graph.apply(ops.activation, scaled, function="elu"), alpha)
+    curve = formulas.scaled(graph, graph.apply(kernels.pointwise, scaled, function=dsl.expm1), alpha)
+    return graph.apply(ops.select, graph.apply(ops.greater, x, constant(0, x.dtype)), x, curve)
+
+
+def _sign(op: Operation) -> Tensor:
+    x = op[0]
+    if x.dtype.is_float:
+        return _pointwise(kernels.sign, op)
+    capped = op.graph.apply(ops.minimum, x, constant(1, x.dtype))
+    return op.graph.apply(ops.maximum, capped, constant(max(x.dtype.min, -1), x.dtype))
 
 
 def _thresholded_relu(op: Operation) -> Tensor:
@@ -112,26 +151,29 @@ def _mish(op: Operation) -> Tensor:
 def _gelu(op: Operation) -> Tensor:
     return (
         _pointwise(kernels.tanh_gelu, op)
-        if op.attribute("approximate") == "tanh"
+        if op.choice("approximate", ("none", "tanh"), "none") == "tanh"
         else _activation("gelu", op)
     )
 
 
 def _power(op: Operation) -> Tensor:
-    base, exponent = op[0], op[1]
+    base, exponent = _aligned(op)
     if (
         exponent.data is not None
         and exponent.rank <= base.rank
         and exponent.data.ravel().tolist() in ([2], [3])
     ):
         return formulas.combined(op.graph, ops.mul, [base] * int(exponent.data.item()))
-    need(base.dtype.is_float, "an integer base is not supported")
-    return op.graph.apply(ops.power, base, movement.cast(op.graph, exponent, base.dtype))
+    if base.dtype.is_integer:
+        return op.graph.apply(integer_power, base, exponent)
+    # An exponent of another type may have more digits than an f16 holds.
+    dtype = dsl.f32 if base.dtype == dsl.f16 and exponent.dtype != dsl.f16 else base.dtype
+    operands = (movement.cast(op.graph, x, dtype) for x in (base, exponent))
+    return movement.cast(op.graph, op.graph.apply(ops.power, *operands), base.dtype)
 
 
 def _mod(op: Operation) -> Tensor:
-    need(op[0].dtype.is_integer, "floats are not supported")
-    if op.attribute("fmod"):
+    if op.choice("fmod", (0, 1), 0):
         return formulas.truncated_remainder(op.graph, op[0], op[1])
     return formulas.floored(op.graph, op[0], op[1])[1]
 
@@ -147,20 +189,33 @@ def _is_infinite(op: Operation) -> Tensor:
     return graph.apply(ops.logical_or, *(graph.apply(ops.equal, op[0], end, true_value=1) for end in sought))
 
 
+def as_booleans(graph: Graph, x: Tensor) -> Tensor:
+    if x.dtype == dsl.f64:  # comparisons take no f64, so compare its bits but for the sign
+        x = graph.apply(ops.mul, graph.retype(x, dsl.u64), constant(2, dsl.u64), overflow="wrap")
+    return graph.apply(ops.not_equal, x, constant(0, x.dtype), true_value=1)
+
+
 def _cast(op: Operation) -> Tensor:
-    if op.attribute("to") == onnx.TensorProto.BOOL:
-        return op.graph.apply(ops.not_equal, op[0], constant(0, op[0].dtype), true_value=1)
-    return movement.cast(op.graph, op[0], element_type(op.attribute("to")))
+    code = op.attribute("to")
+    return _converted(op, element_type(code), code == BOOL)
+
+
+def _converted(op: Operation, dtype: dsl.DType, to_booleans: bool) -> Tensor:
+    op.ignore("round_mode", "saturate")  # they are for 8-bit floats, which are refused
+    op.makes_booleans = to_booleans
+    if to_booleans and not op.booleans[0]:
+        return as_booleans(op.graph, op[0])
+    return movement.cast(op.graph, op[0], dtype)
 
 
 CONVERTERS: dict[str, Converter] = {
-    **{name: partial(_plain, ops.CATALOGUE[name.lower()]) for name in _SAME_NAME.split()},
-    **{name: partial(_plain, operator) for name, operator in _OTHER_NAME.items()},
+    **{name: partial(_unary, ops.CATALOGUE[name.lower()]) for name in _SAME_NAME.split()},
+    **{name: partial(_binary, operator) for name, operator in _BINARY.items()},
     **{name: partial(_activation, function) for name, function in _ACTIVATIONS.items()},
     **{name: partial(_comparison, operator) for name, operator in _COMPARISONS.items()},
     **{name: partial(_pointwise, function) for name, function in _POINTWISE.items()},
     "Cast": _cast,
-    "CastLike": lambda op: movement.cast(op.graph, op[0], op[1].dtype),
+    "CastLike": lambda op: _converted(op, op[1].dtype, op.booleans[1]),
     "Celu": _celu,
     "Clip": _clip,
     "Gelu": _gelu,
@@ -172,8 +227,12 @@ CONVERTERS: dict[str, Converter] = {
     "Min": lambda op: formulas.combined(op.graph, ops.minimum, op.inputs),
     "Mish": _mish,
     "Mod": _mod,
+    "Not": partial(_unary, ops.logical_not),
+    "PRelu": _prelu,
     "Pow": _power,
+    "Sign": _sign,
     "Selu": _selu,
     "Sum": lambda op: formulas.combined(op.graph, ops.add, op.inputs),
     "ThresholdedRelu": _thresholded_relu,
+    "Where": lambda op: op.graph.apply(ops.select, op[0], op[1], op[2]),
 }

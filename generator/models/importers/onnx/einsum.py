@@ -11,6 +11,8 @@ from acl_gen.dsl import ops
 
 from ...errors import need, printable
 from ...graph import Graph, Tensor
+from .. import movement
+from .layers import matrix_product
 from .operation import Converter, Operation
 
 _TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
@@ -30,11 +32,30 @@ def _unnamed(count: int) -> str:
     return _UNNAMED[len(_UNNAMED) - max(count, 0) :]
 
 
-def _labelled(tensor: Tensor, term: str) -> _Labelled:
+def _labelled(graph: Graph, tensor: Tensor, term: str) -> _Labelled:
     labels = term.replace("...", _unnamed(tensor.rank - len(term) + 3))
     need(len(labels) == tensor.rank, f"{term!r} does not suit shape {tensor.shape}")
-    need(len(set(labels)) == len(labels), "a diagonal is not supported")
-    return _Labelled(tensor, labels)
+    x = _Labelled(tensor, labels)
+    for label in labels:
+        if x.labels.count(label) > 1:
+            x = _diagonal(graph, x, label)
+    return x
+
+
+def _diagonal(graph: Graph, x: _Labelled, label: str) -> _Labelled:
+    """The elements whose index is the same along all the axes of that label, as a last axis."""
+    joined = [at for at, own in enumerate(x.labels) if own == label]
+    others = [at for at, own in enumerate(x.labels) if own != label]
+    extent = x.extent(label)
+    need(
+        all(x.tensor.shape[at] == extent for at in joined),
+        f"its axes {label} differ in shape {x.tensor.shape}",
+    )
+    moved = graph.transpose(x.tensor, others + joined)
+    flat = graph.reshape(moved, (*moved.shape[: len(others)], extent ** len(joined)))
+    step = sum(extent**power for power in range(len(joined)))
+    diagonal = movement.sliced(graph, flat, {len(others): slice(None, None, step)})
+    return _Labelled(diagonal, [*(x.labels[at] for at in others), label])
 
 
 def _summed(graph: Graph, x: _Labelled, kept: Sequence[str]) -> _Labelled:
@@ -60,7 +81,7 @@ def _product(graph: Graph, a: _Labelled, b: _Labelled, kept: Sequence[str]) -> _
         product = graph.apply(ops.mul, _arranged(graph, a, labels), _arranged(graph, b, labels))
         return _summed(graph, _Labelled(product, labels), kept)
     lhs, rhs = _arranged(graph, a, [batch, rows, inner]), _arranged(graph, b, [batch, inner, columns])
-    product = graph.apply(ops.batch_matmul, lhs, rhs, constant_rhs=rhs.data is not None)
+    product = matrix_product(graph, lhs, rhs)
     shape = [*map(a.extent, batch + rows), *map(b.extent, columns)]
     return _Labelled(graph.reshape(product, shape), batch + rows + columns)
 
@@ -72,10 +93,12 @@ def _einsum(op: Operation) -> Tensor:
     readable = len(equation) < 1000 and all(re.fullmatch(_TERM, term) for term in (*terms, wanted))
     need(readable, f"its equation {printable(equation)!r} cannot be read")
     need(len(terms) == len(op.inputs), f"its equation has {len(terms)} operands, not {len(op.inputs)}")
-    result, *rest = operands = [*map(_labelled, op.inputs, terms)]
+    result, *rest = operands = [
+        _labelled(op.graph, x, term) for x, term in zip(op.inputs, terms, strict=True)
+    ]
     used = [label for x in operands for label in x.labels]
     if not arrow:
-        wanted = "..." + "".join(sorted(x for x in used if x.isalpha() and used.count(x) == 1))
+        wanted = "..." + "".join(sorted(x for x in used if x.isalpha() and given.count(x) == 1))
     wanted = wanted.replace("...", _unnamed(len(set(used) & set(_UNNAMED))))
     need(len(set(wanted) & set(used)) == len(wanted), "its result must name axes of its operands, each once")
     for at, operand in enumerate(rest):

@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
+from onnx import TensorProto
 
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ...errors import need
 from ...graph import Graph, Node, Tensor, constant
-from .. import formulas, movement
+from .. import formulas, gathering, movement
 from ..movement import axis_of, known
-from . import arithmetic, layers, rearranging, reducing
+from . import arithmetic, layers, pooling, rearranging, reducing
 from .operation import Converter, Operation
 from .tensors import element_type
 
@@ -24,9 +25,9 @@ _QUANTIZED = {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed}
 
 def _quantization(dtype: dsl.DType, scale: Tensor, zero: Tensor | None, axis: int) -> dsl.Quantization | None:
     """None unless the catalogue has a type for it."""
-    need(scale.rank <= 1, "quantization in blocks is not supported")
     if (
         dtype not in _QUANTIZED
+        or (scale.rank > 1 and scale.info.size > 1)
         or scale.data is None
         or not (scale.data > 0).all()
         or (zero and zero.data is None)
@@ -35,7 +36,7 @@ def _quantization(dtype: dsl.DType, scale: Tensor, zero: Tensor | None, axis: in
     zero_points = np.unique(known(zero, "zero point")).tolist() if zero else [0]
     if len(zero_points) > 1:
         return None
-    return dsl.Quantization(scale.data, zero_points[0], axis if scale.info.size > 1 else -1)
+    return dsl.Quantization(scale.data.ravel(), zero_points[0], axis if scale.info.size > 1 else -1)
 
 
 def describe_ports(graph: Graph) -> None:
@@ -67,41 +68,77 @@ def _has_one_scale(info: dsl.TensorInfo) -> bool:
     return info.quantization is not None and len(info.quantization.scales) == 1
 
 
-def _along(graph: Graph, parameter: Tensor, x: Tensor, axis: int) -> Tensor:
-    """As f32, to broadcast along an axis of `x`."""
-    shape = () if parameter.info.size == 1 else (-1, *[1] * (x.rank - 1 - axis_of(axis, x.rank)))
-    return movement.cast(graph, graph.reshape(parameter, shape), dsl.f32)
+def _along(graph: Graph, parameter: Tensor, x: Tensor, axis: int, dtype: dsl.DType = dsl.f32) -> Tensor:
+    """A scale or a zero point that broadcasts against `x`. A vector runs along `axis`."""
+    if parameter.info.size == 1:
+        parameter = graph.reshape(parameter, ())
+    elif parameter.rank == 1:
+        parameter = graph.reshape(parameter, (-1, *[1] * (x.rank - 1 - axis_of(axis, x.rank))))
+    return movement.cast(graph, parameter, dtype)
 
 
-def _dequantize(graph: Graph, x: Tensor, scale: Tensor, zero: Tensor | None, axis: int) -> Tensor:
+def _dequantize(
+    graph: Graph, x: Tensor, scale: Tensor, zero: Tensor | None, axis: int, dtype: dsl.DType | None = None
+) -> Tensor:
+    dtype = dtype or scale.dtype
     if quantization := _quantization(x.dtype, scale, zero, axis):
-        return formulas.dequantize(graph, graph.retype(x, _QUANTIZED[x.dtype], quantization), scale.dtype)
+        return formulas.dequantize(graph, graph.retype(x, _QUANTIZED[x.dtype], quantization), dtype)
     steps = movement.cast(graph, x, dsl.f32)
     steps = graph.apply(ops.sub, steps, _along(graph, zero, x, axis)) if zero else steps
-    return movement.cast(graph, graph.apply(ops.mul, steps, _along(graph, scale, x, axis)), scale.dtype)
+    return movement.cast(graph, graph.apply(ops.mul, steps, _along(graph, scale, x, axis)), dtype)
 
 
-def _quantize(graph: Graph, x: Tensor, scale: Tensor, zero: Tensor, axis: int) -> Tensor:
-    if quantization := _quantization(zero.dtype, scale, zero, axis):
+def _quantize(
+    graph: Graph, x: Tensor, scale: Tensor, zero: Tensor, axis: int, precision: dsl.DType = dsl.f32
+) -> Tensor:
+    """It divides in `precision`."""
+    quantization = _quantization(zero.dtype, scale, zero, axis)
+    if quantization and precision == dsl.f32 and x.dtype.is_float:
         arguments = {"dtype": _QUANTIZED[zero.dtype], "quantization": quantization, "ties": "even"}
         return graph.retype(graph.apply(ops.quantize, x, **arguments), zero.dtype)
     need(zero.dtype.is_integer, f"it cannot quantize to {zero.dtype}")
-    steps = graph.apply(ops.div, movement.cast(graph, x, dsl.f32), _along(graph, scale, x, axis))
-    moved = graph.apply(ops.add, graph.apply(ops.round, steps), _along(graph, zero, x, axis))
-    return graph.apply(ops.cast, moved, dtype=zero.dtype)
+    steps = graph.apply(ops.div, movement.cast(graph, x, precision), _along(graph, scale, x, axis, precision))
+    whole = graph.apply(ops.round, movement.cast(graph, steps, dsl.f32))
+    return graph.apply(ops.cast, graph.apply(ops.add, whole, _along(graph, zero, x, axis)), dtype=zero.dtype)
+
+
+def _spread(op: Operation, parameter: Tensor) -> Tensor:
+    """The scale or the zero point of a quantization node. One for each block is repeated over its block."""
+    x, block = op[0], op.attribute("block_size", 0)
+    if parameter.info.size == 1:
+        return parameter
+    axis = op.axis(1)
+    if not block:
+        wanted: tuple[int, ...] = (x.shape[axis],)
+    else:
+        need(block > 0, "its block_size cannot be negative")
+        wanted = (*x.shape[:axis], -(-x.shape[axis] // block), *x.shape[axis + 1 :])
+    need(
+        parameter.shape == wanted,
+        f"with its axis and block_size, its scale and zero point need shape {wanted}, not {parameter.shape}",
+    )
+    if not block:
+        return parameter
+    entries = np.arange(movement.range_length(0, x.shape[axis], 1)) // block
+    return gathering.take(op.graph, parameter, constant(entries, dsl.s32), axis)
 
 
 def _quantize_linear(op: Operation) -> Tensor:
-    need(not op.attribute("block_size"), "quantization in blocks is not supported")
-    dtype = element_type(code) if (code := op.attribute("output_dtype")) else dsl.u8
-    return _quantize(op.graph, op[0], op[1], op.optional(2) or constant(0, dtype), op.attribute("axis", 1))
+    op.ignore("saturate")  # it is for 8-bit floats, which are refused
+    code, zero = op.attribute("output_dtype"), op.optional(2)
+    zero = zero or constant(0, element_type(code) if code else dsl.u8)
+    need(not code or element_type(code) == zero.dtype, "its output_dtype must be the type of its zero point")
+    # With no precision named it divides in f32 as ONNX Runtime does, whatever the type of the scale.
+    precision = op.choice("precision", (0, TensorProto.FLOAT, TensorProto.FLOAT16), 0) or TensorProto.FLOAT
+    scale, zero = _spread(op, op[1]), _spread(op, zero)
+    return _quantize(op.graph, op[0], scale, zero, op.attribute("axis", 1), element_type(precision))
 
 
 def _dequantize_linear(op: Operation) -> Tensor:
-    need(not op.attribute("block_size"), "quantization in blocks is not supported")
-    real = _dequantize(op.graph, op[0], op[1], op.optional(2), op.attribute("axis", 1))
-    return (
-        movement.cast(op.graph, real, element_type(code)) if (code := op.attribute("output_dtype")) else real
+    code, zero = op.attribute("output_dtype"), op.optional(2)
+    scale, zero = _spread(op, op[1]), zero and _spread(op, zero)
+    return _dequantize(
+        op.graph, op[0], scale, zero, op.attribute("axis", 1), element_type(code) if code else None
     )
 
 
@@ -110,12 +147,11 @@ def _requantized(
 ) -> Tensor:
     """The float operator on `reals`, quantized by the operands from `at`."""
     scale, zero = op[at], op.optional(at + 1) or constant(0, op[0].dtype)
-    op.operands = reals
-    return _quantize(op.graph, op.run(convert)[0], scale, zero, axis)
+    return _quantize(op.graph, op.on(reals).run(convert)[0], scale, zero, axis)
 
 
 def _real(op: Operation, at: int, axis: int = 1) -> Tensor:
-    return _dequantize(op.graph, op[at], op[at + 1], op.optional(at + 2), axis)
+    return _dequantize(op.graph, op[at], op[at + 1], op.optional(at + 2), axis, dsl.f32)
 
 
 def _bias(op: Operation, at: int) -> Tensor | None:
@@ -124,8 +160,20 @@ def _bias(op: Operation, at: int) -> Tensor | None:
 
 
 def _unary(convert: Converter, op: Operation) -> Tensor:
-    need(not op.attribute("channels_last"), "channels_last is not supported")
     return _requantized(op, convert, [_real(op, 0)], 3)
+
+
+def _pool(convert: Converter, op: Operation) -> Tensor:
+    if not op.attribute("channels_last"):
+        return _unary(convert, op)
+    op.operands[0] = layers.channels_first(op.graph, op[0])
+    return layers.channels_last(op.graph, _unary(convert, op))
+
+
+def _softmax(op: Operation) -> Tensor:
+    """Its attribute opset says which Softmax it stands for. Its axis is the last by default in either."""
+    op.opset = op.attribute("opset")
+    return _unary(partial(reducing.softmax, ops.softmax, old_default_axis=-1), op)
 
 
 def _binary(convert: Converter, op: Operation) -> Tensor:
@@ -137,14 +185,20 @@ def _conv(op: Operation) -> Tensor:
 
 
 def _gemm(op: Operation) -> Tensor:
-    need(op.attribute("alpha", 1) == 1, "alpha is not supported")
-    reals = [_real(op, 0), _real(op, 3, 1 - op.attribute("transB", 0)), _bias(op, 6)]
-    return _requantized(op, layers.CONVERTERS["Gemm"], reals, 7)
+    """Its alpha scales the bias too. Without a scale for it, the output is floats."""
+    bias = _bias(op, 6)
+    bias = bias and formulas.scaled(op.graph, bias, op.attribute("alpha", 1))
+    reals = [_real(op, 0), _real(op, 3, 0 if op.attribute("transB") else 1), bias]
+    if op.optional(7):
+        return _requantized(op, layers.CONVERTERS["Gemm"], reals, 7)
+    return op.on(reals).run(layers.CONVERTERS["Gemm"])[0]
 
 
 def _concat(op: Operation) -> Tensor:
     reals: list[Tensor | None] = [_real(op, at) for at in range(2, len(op.operands), 3)]
-    return _requantized(op, rearranging.CONVERTERS["Concat"], reals, 0)
+    need(reals, "it has nothing to join")
+    joined = op.on(reals).run(rearranging.CONVERTERS["Concat"])[0]
+    return _quantize(op.graph, joined, op[0], op.optional(1) or constant(0, op[2].dtype), 1)
 
 
 CONVERTERS: dict[str, Converter] = {
@@ -158,12 +212,12 @@ EXTENSIONS: dict[str, Converter] = {
     "DequantizeLinear": _dequantize_linear,
     "QGemm": _gemm,
     "QLinearAdd": partial(_binary, arithmetic.CONVERTERS["Add"]),
-    "QLinearAveragePool": partial(_unary, layers.CONVERTERS["AveragePool"]),
+    "QLinearAveragePool": partial(_pool, pooling.CONVERTERS["AveragePool"]),
     "QLinearConcat": _concat,
-    "QLinearGlobalAveragePool": partial(_unary, reducing.CONVERTERS["GlobalAveragePool"]),
+    "QLinearGlobalAveragePool": partial(_pool, reducing.CONVERTERS["GlobalAveragePool"]),
     "QLinearLeakyRelu": partial(_unary, arithmetic.CONVERTERS["LeakyRelu"]),
     "QLinearMul": partial(_binary, arithmetic.CONVERTERS["Mul"]),
     "QLinearSigmoid": partial(_unary, arithmetic.CONVERTERS["Sigmoid"]),
-    "QLinearSoftmax": partial(_unary, reducing.CONVERTERS["Softmax"]),
+    "QLinearSoftmax": _softmax,
     "QuantizeLinear": _quantize_linear,
 }

@@ -7,33 +7,45 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import onnx
 
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
-from ...errors import ModelError, need
+from ...errors import need, printable
 from ...graph import Tensor, constant
 from .. import gathering, movement
 from ..movement import axis_of, counted
 from .layers import channels_first, channels_last
-from .operation import Converter, Operation
+from .operation import FOR_INFERENCE, Converter, Operation
+from .tensors import BOOL, elements_of
 
 _LITERALS = {"value_float": dsl.f32, "value_floats": dsl.f32, "value_int": dsl.s64, "value_ints": dsl.s64}
 
 
 def _constant(op: Operation) -> Tensor:
-    need(len(op.attributes) == 1, "it needs one attribute, its value")
-    (name,) = op.attributes
+    need(len(op.node.attributes) == 1, "it needs one attribute, its value")
+    (name,) = op.node.attributes
     if name in _LITERALS:
         return constant(op.attribute(name), _LITERALS[name])
-    if not isinstance(value := op.attribute(name), Tensor):
-        raise ModelError(f"{name} is not supported")
+    need(
+        name in ("value", "sparse_value"),
+        f"its {printable(str(name))} is not supported; export the model without strings",
+    )
+    return _stored(op, name)
+
+
+def _stored(op: Operation, name: str) -> Tensor:
+    op.makes_booleans = (
+        elements_of(onnx.helper.get_attribute_value(op.node.attributes[name])).data_type == BOOL
+    )
+    value: Tensor = op.attribute(name)
     return value
 
 
 def _constant_of_shape(op: Operation) -> Tensor:
-    value = op.graph.reshape(op.attribute("value", constant(0, dsl.f32)), ())
-    return movement.broadcast(op.graph, value, op.integers(0, "shape"))
+    value = _stored(op, "value") if "value" in op.node.attributes else constant(0, dsl.f32)
+    return movement.broadcast(op.graph, op.graph.reshape(value, ()), op.integers(0, "shape"))
 
 
 def _reshape(op: Operation) -> Tensor:
@@ -51,10 +63,15 @@ def _flatten(op: Operation) -> Tensor:
 
 
 def _dropout(op: Operation) -> list[Tensor]:
-    training = (
-        op.setting("training_mode", 2, [False], count=1)[0] and op.setting("ratio", 1, [0.5], count=1)[0]
-    )
-    need(not training, "training mode is not supported")
+    if op.opset < 7:
+        switch, trains = "is_test of 0", not op.attribute("is_test")
+    else:
+        switch, trains = "training_mode", op.setting("training_mode", 2, [False], count=1)[0]
+    drops = trains and op.setting("ratio", 1, [0.5], count=1)[0]
+    need(not drops, f"its {switch} is not supported; {FOR_INFERENCE}")
+    # Nothing is dropped, so the ratio and the seed do not count.
+    op.ignore("ratio", "seed")
+    op.optional(1)
     if op.output_count == 1:
         return [op[0]]
     return [
@@ -69,6 +86,7 @@ def _slice(op: Operation) -> Tensor:
     ends, axes = op.setting("ends", 2, count=count), op.setting("axes", 3, range(count), count)
     steps = op.setting("steps", 4, [1] * count, count)
     need(all(steps), "a step is zero")
+    need(len(movement.axes_of(axes, op[0].rank)) == count, "its axes name one twice")
     key = {}
     for named, start, end, step in zip(axes, starts, ends, steps, strict=True):
         axis = axis_of(named, op[0].rank)
@@ -78,11 +96,12 @@ def _slice(op: Operation) -> Tensor:
 
 
 def _split(op: Operation) -> list[Tensor]:
-    axis, count = op.axis(0), op.output_count
+    axis, count = op.axis(0), len(op.node.outputs)
+    need(op.attribute("num_outputs", count) == count, f"its num_outputs must be {count}, as it has that many")
     extent = op[0].shape[axis]
     size = -(-extent // count)
     sizes = op.setting("split", 1) or [max(min(size, extent - at * size), 0) for at in range(count)]
-    return movement.split(op.graph, op[0], axis, sizes)
+    return movement.split(op.graph, op[0], axis, counted(sizes, count, "split"))
 
 
 def _added(extent: int, before: int, after: int) -> tuple[int, int]:
@@ -94,12 +113,18 @@ def _added(extent: int, before: int, after: int) -> tuple[int, int]:
 def _pad(op: Operation) -> Tensor:
     rank = op[0].rank
     axes = [axis_of(axis, rank) for axis in op.setting("axes", 3, range(rank))]
+    need(len(set(axes)) == len(axes), "its axes name one twice")
     sides = op.setting("pads", 1, count=2 * len(axes))
     pairs = dict(zip(axes, zip(sides[: len(axes)], sides[len(axes) :], strict=True), strict=True))
     cuts = {a: slice(max(-before, 0), after if after < 0 else None) for a, (before, after) in pairs.items()}
     padding = tuple(_added(extent, *pairs.get(axis, (0, 0))) for axis, extent in enumerate(op[0].shape))
-    mode = op.attribute("mode", "constant")
-    (value,) = counted((mode == "constant" and op.setting("value", 2)) or [None], 1, "value")
+    mode = op.choice("mode", ("constant", "reflect", "edge", "wrap"), "constant")
+    if mode == "constant":
+        (value,) = counted(op.setting("value", 2) or [None], 1, "value")
+    else:  # the other modes repeat elements, and need no value
+        value = None
+        op.ignore("value")
+        op.optional(2)
     return op.graph.apply(
         ops.pad, movement.sliced(op.graph, op[0], cuts), padding=padding, mode=mode, value=value
     )
@@ -108,12 +133,9 @@ def _pad(op: Operation) -> Tensor:
 def _range(op: Operation) -> Tensor:
     start, limit, step = (op.number(at, "bound").item() for at in range(3))
     count = movement.range_length(start, limit, step)
+    # Each element is computed in f64 and rounded once, which is as exact as any of these.
+    op.choice("stash_type", (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE), onnx.TensorProto.FLOAT)
     return constant(start + np.arange(count) * step, op[0].dtype)
-
-
-def _scatter(op: Operation) -> Tensor:
-    need(op.attribute("reduction", "none") == "none", "a reduction is not supported")
-    return gathering.put_points(op.graph, op[0], op[1], op[2])
 
 
 def _triangle(op: Operation) -> Tensor:
@@ -128,7 +150,7 @@ def _triangle(op: Operation) -> Tensor:
 
 
 def _blocks(move: Callable[..., Tensor], op: Operation) -> Tensor:
-    src, channel_major = channels_last(op.graph, op[0]), op.attribute("mode") == "CRD"
+    src, channel_major = channels_last(op.graph, op[0]), op.choice("mode", ("DCR", "CRD"), "DCR") == "CRD"
     return channels_first(op.graph, move(op.graph, src, op.attribute("blocksize"), channel_major))
 
 
@@ -147,7 +169,6 @@ CONVERTERS: dict[str, Converter] = {
     "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,
-    "ScatterND": _scatter,
     "Shape": lambda op: constant(op[0].shape[op.attribute("start") : op.attribute("end")], dsl.s64),
     "Size": lambda op: constant(op[0].info.size, dsl.s64),
     "Slice": _slice,

@@ -1,54 +1,170 @@
-"""Checks a node against ONNX's schema, as far as the converters rely on it."""
+"""What an operator's definition says about a node: its fields, their types and their defaults."""
 
 from __future__ import annotations
 
 import functools
-import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import onnx
+from onnx import AttributeProto
+from onnx.defs import OpSchema
 
 from ...errors import need
 from ...graph import Tensor
+from .nodes import STANDARD, FileNode
 
-_REQUIRED_INPUT = onnx.defs.OpSchema.FormalParameterOption.Single
+MICROSOFT = "com.microsoft"
+
+_BOOLEAN = "tensor(bool)"
+
+
+class FormalAttribute(NamedTuple):
+    type: int  # one of AttributeProto's
+    default: Any = None
+    required: bool = False
+
+
+class Formal(NamedTuple):
+    """An input or an output."""
+
+    name: str
+    required: bool = True
+    variadic: bool = False
+    types: frozenset[str] = frozenset()  # empty where the converter checks them
+    type_name: str = ""  # those of one name have the same type
+
+
+class NodeSchema(NamedTuple):
+    attributes: Mapping[str, FormalAttribute]
+    inputs: Sequence[Formal]
+    outputs: Sequence[Formal]
+
+    def input(self, position: int) -> Formal | None:
+        return _formal_at(self.inputs, position)
+
+    def output(self, position: int) -> Formal | None:
+        return _formal_at(self.outputs, position)
+
+
+def _formal_at(formals: Sequence[Formal], position: int) -> Formal | None:
+    if position < len(formals):
+        return formals[position]
+    return formals[-1] if formals and formals[-1].variadic else None
+
+
+def _extension(inputs: str, **attributes: FormalAttribute) -> NodeSchema:
+    """The name of an input ends in ? if it is optional, and in * if it repeats."""
+    formals = [Formal(name.rstrip("?*"), name[-1] not in "?*", name[-1] == "*") for name in inputs.split()]
+    return NodeSchema(attributes, formals, [Formal("Y")])
+
+
+_UNARY = "X X_scale X_zero_point? Y_scale Y_zero_point?"
+_BINARY = "A A_scale A_zero_point? B B_scale B_zero_point? C_scale C_zero_point?"
+_FLAG = FormalAttribute(AttributeProto.INT, 0)
+# ONNX Runtime's definitions, which the onnx package does not hold.
+_EXTENSIONS = {
+    "DequantizeLinear": _extension("x x_scale x_zero_point?", axis=FormalAttribute(AttributeProto.INT)),
+    "QGemm": _extension(
+        "A a_scale a_zero_point? B b_scale b_zero_point? C? y_scale? y_zero_point?",
+        alpha=FormalAttribute(AttributeProto.FLOAT, 1.0),
+        transA=_FLAG,
+        transB=_FLAG,
+    ),
+    "QLinearAdd": _extension(_BINARY),
+    "QLinearAveragePool": _extension(
+        _UNARY,
+        auto_pad=FormalAttribute(AttributeProto.STRING, b"NOTSET"),
+        ceil_mode=_FLAG,
+        channels_last=_FLAG,
+        count_include_pad=_FLAG,
+        kernel_shape=FormalAttribute(AttributeProto.INTS, required=True),
+        pads=FormalAttribute(AttributeProto.INTS),
+        strides=FormalAttribute(AttributeProto.INTS),
+    ),
+    "QLinearConcat": _extension(
+        "Y_scale Y_zero_point? inputs*", axis=FormalAttribute(AttributeProto.INT, required=True)
+    ),
+    "QLinearGlobalAveragePool": _extension(_UNARY, channels_last=_FLAG),
+    "QLinearLeakyRelu": _extension(_UNARY, alpha=FormalAttribute(AttributeProto.FLOAT, 0.01)),
+    "QLinearMul": _extension(_BINARY),
+    "QLinearSigmoid": _extension(_UNARY),
+    "QLinearSoftmax": _extension(
+        _UNARY,
+        axis=FormalAttribute(AttributeProto.INT, -1),
+        opset=FormalAttribute(AttributeProto.INT, required=True),
+    ),
+    "QuantizeLinear": _extension("x y_scale y_zero_point?", axis=FormalAttribute(AttributeProto.INT)),
+}
 
 
 @functools.cache
 def _versions() -> dict[str, list[Any]]:
-    """The schemas of each operator, oldest first."""
+    """ONNX's definitions of each standard operator, oldest first."""
     found = defaultdict(list)
-    for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
-        found[schema.name].append(schema)
-    return found
+    for each in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda each: each.since_version):
+        if each.domain == STANDARD:
+            found[each.name].append(each)
+    return dict(found)
 
 
-def check_standard(node: Any, operands: Sequence[Tensor | None], opset: int) -> None:
-    versions = _versions()[node.op_type]
-    schema = next((each for each in reversed(versions) if each.since_version <= opset), versions[0])
-    _check_attributes(node, schema, versions)
-    need(len(operands) >= schema.min_input, f"its operand {len(operands)} is missing")
-    need(any(node.output), "it has no output")
-    for at, (formal, operand) in enumerate(zip(schema.inputs, operands, strict=False)):
-        need(operand or formal.option != _REQUIRED_INPUT, f"its operand {at} is missing")
-        if operand and operand.dtype.is_float:
-            need(any("float" in name for name in formal.types), f"its {formal.name} cannot be floats")
+def is_standard(kind: str) -> bool:
+    return kind in _versions()
 
 
-def check_extension(node: Any) -> None:
-    """ONNX Runtime's quantized operators have the attributes of the float ones."""
-    versions = _versions()[re.sub("^QLinear|^Q(?=Gemm)", "", node.op_type)]
-    _check_attributes(node, versions[-1], versions)
+@functools.cache
+def schema_of(domain: str, kind: str, opset: int) -> NodeSchema:
+    """Exporters mix up opsets, so the attributes of the operator's other versions are known too."""
+    if domain == MICROSOFT:
+        return _EXTENSIONS[kind]
+    versions = _versions()[kind]
+    current = next((each for each in reversed(versions) if each.since_version <= opset), versions[0])
+    attributes = {
+        name: FormalAttribute(int(formal.type), _default(formal), formal.required and version is current)
+        for version in (*versions, current)
+        for name, formal in version.attributes.items()
+    }
+    return NodeSchema(attributes, [*map(_formal, current.inputs)], [*map(_formal, current.outputs)])
 
 
-def _check_attributes(node: Any, schema: Any, versions: Sequence[Any]) -> None:
-    given = {attribute.name: attribute for attribute in node.attribute}
+def _default(formal: Any) -> Any:
+    return onnx.helper.get_attribute_value(formal.default_value) if formal.default_value.type else None
+
+
+def _formal(given: Any) -> Formal:
+    options = OpSchema.FormalParameterOption
+    required, variadic = given.option != options.Optional, given.option == options.Variadic
+    return Formal(given.name, required, variadic, frozenset(given.types), given.type_str)
+
+
+def check(
+    schema: NodeSchema, node: FileNode, operands: Sequence[Tensor | None], booleans: Sequence[bool]
+) -> None:
+    """As far as the converters rely on it. `booleans` says which operands are."""
     for name, formal in schema.attributes.items():
-        need(name in given or not formal.required, f"its attribute {name} is missing")
-    for name, attribute in given.items():
-        types = [each.attributes[name].type for each in versions if name in each.attributes]
-        if types:
-            fits = attribute.type in map(int, types) and not attribute.ref_attr_name
-            need(fits, f"its attribute {name} must be of the type {types[-1].name}")
+        if name not in node.attributes:
+            need(not formal.required, f"its attribute {name} is missing")
+            continue
+        given, wanted = node.attributes[name], AttributeProto.AttributeType.Name(formal.type)
+        fits = given.type == formal.type and not given.ref_attr_name
+        need(fits, f"its attribute {name} must be of the type {wanted}")
+    need(any(node.outputs), "it has no output")
+    for at, wanted_input in enumerate(schema.inputs):
+        is_given = at < len(operands) and operands[at]
+        need(is_given or not wanted_input.required, f"its operand {at} is missing")
+    for at, (operand, is_boolean) in enumerate(zip(operands, booleans, strict=True)):
+        if operand and (formal_input := schema.input(at)) and formal_input.types:
+            name, types = formal_input.name, formal_input.types
+            takes_floats = any("float" in each for each in types)
+            need(takes_floats or not operand.dtype.is_float, f"its {name} cannot be floats")
+            need(_BOOLEAN in types or not is_boolean, f"its {name} cannot be booleans; cast it first")
+
+
+def is_boolean_output(schema: NodeSchema, position: int, booleans: Sequence[bool]) -> bool:
+    """Whether the output can be nothing else, or has the type of an input that is boolean."""
+    output = schema.output(position)
+    if output is None or _BOOLEAN not in output.types:
+        return False
+    sources = (schema.input(at) for at, is_boolean in enumerate(booleans) if is_boolean)
+    return len(output.types) == 1 or any(each and each.type_name == output.type_name for each in sources)

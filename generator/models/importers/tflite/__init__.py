@@ -24,7 +24,7 @@ CONVERTERS: dict[str, Converter] = arithmetic.CONVERTERS | layers.CONVERTERS | r
 _CONTROL_FLOW = ("IF", "WHILE", "CALL", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE")
 
 
-def read(importer: Importer, content: bytes, folder: Path) -> None:
+def read(importer: Importer, content: bytes, path: Path) -> None:
     _Reader(importer, schema.unpacked(content)).read()
 
 

@@ -1,0 +1,405 @@
+"""For each ONNX operator that is imported, sample nodes that between them set every field that it ever had.
+
+A sample has its first inputs, then fields by name. A field is an attribute, a constant input or an output,
+as the opset has it. The first fields are always set. Each later dictionary is one more node, which is made in
+the opsets that have all of its fields.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from .files import floats
+
+OUTPUT = object()  # as a field's value, it asks for the output of that name
+
+
+class Sample(NamedTuple):
+    inputs: list
+    fields: dict
+    variations: list
+
+
+class Constant(NamedTuple):
+    value: np.ndarray
+
+
+def sample(inputs, fields=None, *variations):
+    """A variation may bring its own `inputs`, and be for the opsets `since` one or `before` one.
+
+    If ONNX Runtime cannot judge it, it gives the `right` outputs, or the variation that it is the `same_as`.
+    """
+    return Sample(inputs, fields or {}, [{}, *variations])
+
+
+def integers(*shape, dtype="int32", low=-9):
+    return np.random.default_rng(shape).integers(low, 100, shape).astype(dtype)
+
+
+def steps(*shape):
+    return integers(*shape, dtype="uint8", low=0)
+
+
+def q(scale, zero, dtype="uint8"):
+    return [Constant(np.float32(scale)), Constant(np.array(zero, dtype))]
+
+
+X, IMAGE, ROW = floats(2, 3, 4), floats(1, 4, 5, 6), floats(4)
+POSITIVE, FLAGS, CHANNELS = np.abs(X) + 0.5, X > 0, [floats(4, seed=seed) ** 2 for seed in range(4)]
+INTEGERS, DIVISORS = integers(2, 3, 4), np.int32([3, -7, 5, -2])
+BYTES = [steps(1, 4, 5, 6), *q(0.05, 40)]
+ALPHA = {"alpha": 0.3}
+WINDOWS = [
+    {"auto_pad": "SAME_UPPER", "strides": [2, 2]},
+    {"auto_pad": "SAME_LOWER", "strides": [2, 2]},
+    {"auto_pad": "VALID"},
+    {"pads": [1, 0, 0, 1]},
+    {"dilations": [2, 1]},
+]
+CONVOLUTIONS = [*WINDOWS, {"kernel_shape": [2, 3]}]
+POOL, CEILING = {"kernel_shape": [2, 3]}, {"ceil_mode": 1, "strides": [2, 2]}
+AVERAGES = [*WINDOWS, CEILING, {"count_include_pad": 1, "pads": [1, 1, 0, 1]}]
+NORMALIZING = [
+    {"epsilon": 0.5},
+    {"stash_type": TensorProto.FLOAT16, "same_as": {}},
+    {"stash_type": TensorProto.DOUBLE},
+]
+SPARSE = helper.make_sparse_tensor(*map(numpy_helper.from_array, (ROW[:2], np.int64([1, 4]))), [2, 3])
+DENSE = np.float32([[0, ROW[0], 0], [0, ROW[1], 0]])
+DOUBLED = {"scales": [1.0, 1.0, 2.0, 1.5]}
+ON_BYTES = {"since": 13, "inputs": [steps(1, 5, 6, 3)], "scales": [1.0, 2.0, 1.5, 1.0]}
+
+
+def binary(a, b, *more):
+    column = b[0, :, :1].copy()
+    old_broadcast = {
+        "inputs": [a, column[:, 0]],
+        "broadcast": 1,
+        "axis": 1,
+        "same_as": {"inputs": [a, column]},
+    }
+    return sample([a, b[::-1].copy()], {}, old_broadcast, {"since": 7, "inputs": [a, b[0, 0]]}, *more)
+
+
+def reduction(x):
+    axes = [{"axes": [1]}, {"axes": [0, 2], "keepdims": 0}, {"since": 11, "axes": [-1]}]
+    return sample([x], {}, *axes, {"noop_with_empty_axes": 1}, {"noop_with_empty_axes": 1, "keepdims": 0})
+
+
+def each(kinds, given):
+    return dict.fromkeys(kinds.split(), given)
+
+
+STANDARD = {
+    **each("Ceil Cos Erf Exp Floor HardSwish Identity IsNaN Mish Reciprocal Round", sample([X])),
+    **each("Sigmoid Sin Size Softplus Softsign Tanh", sample([X])),
+    **each("Abs Neg Sign", sample([X], {}, {"inputs": [INTEGERS]})),
+    **each("Log Sqrt", sample([POSITIVE])),
+    **each("Elu LeakyRelu Swish ThresholdedRelu", sample([X], {}, ALPHA)),
+    **each("Add Div Mul Sub", binary(X, POSITIVE, {"since": 7, "inputs": [INTEGERS, DIVISORS]})),
+    **each("Greater GreaterOrEqual Less LessOrEqual", binary(X, X)),
+    **each("And Or Xor", binary(FLAGS, FLAGS)),
+    **each("Max Mean Min Sum", sample([X, POSITIVE, -X])),
+    **each("ArgMax ArgMin", sample([X.round()], {}, {"axis": 2}, {"keepdims": 0}, {"select_last_index": 1})),
+    **each("GlobalAveragePool GlobalMaxPool", sample([IMAGE])),
+    **each("LogSoftmax Softmax", sample([X], {}, {"axis": 0}, {"axis": 1}, {"axis": 2})),
+    **each("ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin", reduction(X)),
+    **each("ReduceProd ReduceSum ReduceSumSquare", reduction(X)),
+    **each("DepthToSpace SpaceToDepth", sample([floats(1, 8, 2, 4)], {"blocksize": 2}, {"mode": "CRD"})),
+    "AveragePool": sample([IMAGE], POOL, *AVERAGES),
+    "BatchNormalization": sample(
+        [IMAGE, *CHANNELS],
+        {"is_test": 1},
+        {"epsilon": 0.5},
+        {"since": 7, "momentum": 0.1},
+        {"since": 7, "spatial": 0, "inputs": [X, *(floats(3, 4, seed=seed) ** 2 for seed in range(4))]},
+        {"before": 7, "momentum": 0.1, "spatial": 1},
+        {"since": 15, "inputs": [IMAGE.astype(np.float16), *CHANNELS]},
+        {"training_mode": 1},
+        *(
+            {name: OUTPUT}
+            for name in ["mean", "var", "saved_mean", "saved_var", "running_mean", "running_var"]
+        ),
+    ),
+    "Cast": sample(
+        [X * 9],
+        {"to": TensorProto.INT32},
+        {"to": TensorProto.BOOL, "inputs": [np.float64([0.0, -0.0, 1e-300, np.nan, 256])]},
+        {"to": TensorProto.UINT8, "inputs": [INTEGERS * 9]},
+        {"saturate": 0},
+        {"round_mode": "down"},
+    ),
+    "CastLike": sample(
+        [X * 9, INTEGERS], {}, {"inputs": [X, FLAGS]}, {"saturate": 0}, {"round_mode": "down"}
+    ),
+    "Celu": sample([X], {}, ALPHA, {"alpha": -2.0}),
+    "Clip": sample([X], {}, {"min": -0.5}, {"max": 0.5}, {"min": 0.5, "max": -0.5}),
+    "Concat": sample([X, POSITIVE], {"axis": 1}, {"since": 11, "axis": -1}),
+    "Constant": sample(
+        [],
+        {"value": numpy_helper.from_array(X)},
+        {"value": None, "sparse_value": SPARSE, "right": [DENSE]},
+        {"value": None, "value_float": 1.5},
+        {"value": None, "value_floats": [1.5, 2.0]},
+        {"value": None, "value_int": 3},
+        {"value": None, "value_ints": [3, 4]},
+        {"value": None, "value_string": "a"},
+        {"value": None, "value_strings": ["a"]},
+    ),
+    "ConstantOfShape": sample(
+        [Constant(np.int64([2, 3]))], {}, {"value": numpy_helper.from_array(DIVISORS[:1])}
+    ),
+    "Conv": sample(
+        [IMAGE, floats(4, 4, 2, 3)],
+        {},
+        *CONVOLUTIONS,
+        {"B": ROW},
+        {"group": 2, "inputs": [IMAGE, floats(4, 2, 2, 3)]},
+    ),
+    "ConvTranspose": sample(
+        [IMAGE, floats(4, 4, 2, 3)],
+        {},
+        *CONVOLUTIONS,
+        {"B": ROW},
+        {"group": 2},
+        {"strides": [2, 3], "output_padding": [1, 2]},
+        {"strides": [2, 2], "output_shape": [9, 12]},
+        {"strides": [2, 2], "output_shape": [9, 12], "auto_pad": "SAME_UPPER"},
+    ),
+    "CumSum": sample([X], {"axis": 1}, {"exclusive": 1}, {"reverse": 1}),
+    "DequantizeLinear": sample(
+        [steps(2, 3, 4)],
+        {"x_scale": 0.5},
+        {"x_zero_point": np.uint8(7)},
+        {"axis": 2, "x_scale": ROW, "x_zero_point": steps(4)},
+        {"axis": 1, "block_size": 2, "x_scale": floats(2, 2, 4), "x_zero_point": steps(2, 2, 4)},
+        {"output_dtype": TensorProto.FLOAT16},
+    ),
+    "Dropout": sample(
+        [X],
+        {"is_test": 1},
+        {"ratio": 0.25},
+        {"seed": 3},
+        {"since": 12, "mask": OUTPUT},
+        {"since": 10, "before": 12, "mask": OUTPUT, "right": [X, np.ones(X.shape, bool)]},
+        {"before": 10, "mask": OUTPUT, "right": [X, np.ones_like(X)]},
+        {"training_mode": np.False_},
+        {"training_mode": np.True_},
+        {"is_test": 0},
+    ),
+    "Einsum": sample(
+        [X, floats(4, 5)],
+        {"equation": "...j,jk"},
+        {"equation": "iji,kk->jk", "inputs": [floats(3, 2, 3), floats(4, 4)]},
+        {"equation": "iij", "inputs": [floats(3, 3, 2)]},
+        {"inputs": [INTEGERS, integers(4, 5)]},
+    ),
+    "Equal": binary(INTEGERS // 40, INTEGERS // 40),
+    "Expand": sample([floats(3, 1)], {"shape": [2, 1, 4]}),
+    "Flatten": sample([X], {}, {"axis": 0}, {"since": 11, "axis": -1}),
+    "Gather": sample([X, np.int64([[1, 0]])], {}, {"axis": 2}),
+    "GatherElements": sample([X, FLAGS.astype(np.int64)], {}, {"axis": 2}),
+    "GatherND": sample([X, np.int64([[1, 0], [-1, 2]])], {}, {"batch_dims": 1}),
+    "Gelu": sample([X], {}, {"approximate": "tanh"}),
+    "Gemm": sample(
+        [floats(4, 4), floats(4, 4, seed=1), floats(4, 4, seed=2)],
+        {},
+        ALPHA,
+        {"beta": 0.0},
+        {"beta": 2.0},
+        {"transA": 1},
+        {"transB": 1},
+        {"broadcast": 1, "C": ROW},
+        {"since": 9, "alpha": 2.0, "inputs": [integers(2, 4), integers(4, 4), DIVISORS]},
+        {"since": 29, "transA": 1, "inputs": [X, floats(3, 4), ROW]},
+    ),
+    "GroupNormalization": sample(
+        [IMAGE, *CHANNELS[:2]],
+        {"num_groups": 4},
+        {"since": 21, "num_groups": 2},
+        {"before": 21, "num_groups": 2, "inputs": [IMAGE, ROW[:2], ROW[2:]]},
+        *NORMALIZING,
+    ),
+    "HardSigmoid": sample([X], {}, ALPHA, {"beta": 0.1}),
+    "InstanceNormalization": sample([IMAGE, *CHANNELS[:2]], {}, {"epsilon": 0.5}),
+    "IsInf": sample(
+        [np.float32([np.inf, -np.inf, np.nan, 1])], {}, {"detect_negative": 0}, {"detect_positive": 0}
+    ),
+    "LRN": sample([IMAGE], {"size": 3}, ALPHA, {"beta": 0.5, **ALPHA}, {"bias": 2.0}),
+    "LayerNormalization": sample(
+        [X, ROW],
+        {},
+        {"B": ROW},
+        {"axis": 1, "inputs": [X, X[0]]},
+        {"Mean": OUTPUT},
+        {"InvStdDev": OUTPUT},
+        *NORMALIZING,
+    ),
+    "LpNormalization": sample([X], {}, {"axis": 1}, {"p": 1}),
+    "MatMul": sample(
+        [X, floats(4, 2)], {}, {"inputs": [X, ROW]}, {"since": 9, "inputs": [INTEGERS, DIVISORS]}
+    ),
+    "MaxPool": sample(
+        [IMAGE.round()],
+        POOL,
+        *WINDOWS,
+        CEILING,
+        {"Indices": OUTPUT, "pads": [1, 2, 1, 1]},
+        {"Indices": OUTPUT, "storage_order": 1},
+        {"Indices": OUTPUT, "dilations": [2, 2], "pads": [1, 1, 1, 1], **CEILING},
+        {"since": 12, "Indices": OUTPUT, "inputs": BYTES[:1]},
+    ),
+    "MeanVarianceNormalization": sample([IMAGE], {}, {"axes": [1, 2]}, {"epsilon": 0.5}),
+    "Mod": sample(
+        [INTEGERS, DIVISORS],
+        {},
+        {"fmod": 1},
+        {"fmod": 1, "inputs": [np.float32([1, -1e8, 5, 7]), np.float32([0.1, 3, np.inf, -2])]},
+        {"since": 28, "inputs": [np.float32([1, -1e8, 5, 7]), np.float32([0.1, 3, np.inf, -2])]},
+    ),
+    "Not": sample([FLAGS]),
+    "PRelu": sample(
+        [X, POSITIVE],
+        {},
+        {"since": 7, "inputs": [X, ROW]},
+        {"before": 7, "inputs": [X, ROW[:3]], "same_as": {"inputs": [X, ROW[:3, None]]}},
+        {"since": 9, "inputs": [INTEGERS, DIVISORS]},
+    ),
+    "Pad": sample(
+        [X],
+        {"pads": [0, 1, 2, 1, 0, -1]},
+        {"value": 2.0},
+        {"constant_value": 2.0},
+        {"mode": "edge", "constant_value": 2.0},
+        {"mode": "reflect", "pads": [0, 1, 2, 1, 0, 3]},
+        {"since": 19, "mode": "wrap", "pads": [0, 1, 2, 1, 0, 3]},
+        {"axes": [-1, 0], "pads": [1, 0, 2, 1]},
+    ),
+    "Pow": binary(
+        POSITIVE,
+        X,
+        {"since": 12, "inputs": [X, DIVISORS]},
+        {"since": 12, "inputs": [np.int32([7, -1, 1, 0, -3, 2]), np.int64([9, -3, 70, 0, 5, -1])]},
+        {"since": 12, "inputs": [np.int64([7, 9, 1000, 8]), np.float32([13, 0.5, 1.5, -0.5])]},
+    ),
+    "QLinearConv": sample(
+        [*BYTES, Constant(steps(4, 4, 2, 3)), *q(0.01, 50), *q(0.1, 128)],
+        {},
+        *CONVOLUTIONS,
+        {"B": DIVISORS * 500},
+        {"w_scale": CHANNELS[0] / 99, "w_zero_point": np.uint8([50] * 4)},
+        {"group": 2, "w": steps(4, 2, 2, 3)},
+    ),
+    "QLinearMatMul": sample(
+        [steps(2, 3, 4), *q(0.05, 40), steps(4, 4), *q(0.01, 50), *q(0.1, 128)],
+        {},
+        {"b_scale": CHANNELS[0] / 99, "b_zero_point": steps(4)},
+        {"b": steps(2, 4, 4), "b_scale": floats(2, 1, 4) ** 2 / 99, "b_zero_point": steps(2, 1, 4)},
+    ),
+    "QuantizeLinear": sample(
+        [X * 9],
+        {"y_scale": 0.1},
+        {"y_zero_point": np.int8(7)},
+        {"inputs": [INTEGERS], "y_scale": 2.0, "before": 19},
+        {"axis": 2, "y_scale": CHANNELS[0], "y_zero_point": steps(4)},
+        {"axis": 1, "block_size": 2, "y_scale": floats(2, 2, 4) ** 2, "y_zero_point": steps(2, 2, 4)},
+        {"output_dtype": TensorProto.INT16},
+        {"saturate": 0},
+        {"precision": TensorProto.FLOAT16},
+        {"precision": TensorProto.DOUBLE},
+    ),
+    "RMSNormalization": sample([X, ROW], {}, {"axis": 1, "inputs": [X, X[0]]}, *NORMALIZING),
+    "Range": sample([], {"start": 1.0, "limit": -2.0, "delta": -0.75}, {"stash_type": TensorProto.DOUBLE}),
+    "ReduceLogSum": reduction(POSITIVE),
+    "Relu": sample([X], {}, {"since": 14, "inputs": [INTEGERS]}),
+    "Reshape": sample([X], {"shape": [0, -1]}, {"allowzero": 1, "shape": [0, 5], "inputs": [floats(3, 0)]}),
+    "Resize": sample(
+        [IMAGE],
+        {"roi": np.float32([]), **DOUBLED},
+        {"scales": [1.0, 1.0, 0.75, 2.0]},
+        {"mode": "linear"},
+        {"scales": np.float32([]), "sizes": [1, 4, 7, 3]},
+        {"coordinate_transformation_mode": "align_corners"},
+        {"nearest_mode": "ceil"},
+        {"mode": "cubic", "cubic_coeff_a": -0.5},
+        {"mode": "cubic", "exclude_outside": 1},
+        {"mode": "linear", "antialias": 1, "scales": [1.0, 1.0, 0.5, 0.5]},
+        {"scales": None, "axes": [3, 2], "sizes": [9, 3], "keep_aspect_ratio_policy": "not_smaller"},
+        {
+            "coordinate_transformation_mode": "tf_crop_and_resize",
+            "roi": [0.0, 0.0, 0.25, -0.5, 1.0, 1.0, 1.5, 0.75],
+            "extrapolation_value": 7.0,
+            "mode": "linear",
+        },
+        ON_BYTES,
+        ON_BYTES | {"mode": "linear"},
+        ON_BYTES | {"mode": "linear", "inputs": [integers(1, 5, 6, 3, dtype="int8")]},
+    ),
+    "ScatterND": sample(
+        [X, Constant(np.int64([[1, 2], [0, -1]])), floats(2, 4)],
+        {},
+        *(
+            {"since": since, "reduction": name, "indices": [[1, 2], [0, 1], [1, -1]], "updates": floats(3, 4)}
+            for name, since in {"add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}.items()
+        ),
+        {
+            "since": 29,
+            "reduction": "mean",
+            "inputs": [-INTEGERS, Constant(np.int64([[1], [1]])), INTEGERS // 3],
+        },
+    ),
+    "Selu": sample([X], {}, ALPHA, {"gamma": 2.0}),
+    "Shape": sample([X], {}, {"start": -2}, {"end": 1}),
+    "Slice": sample(
+        [X], {"starts": [1, -2], "ends": [9, -1]}, {"axes": [2, 1]}, {"steps": [-1, 2], "ends": [-9, 3]}
+    ),
+    "Split": sample(
+        [X],
+        {"outputs": OUTPUT, "num_outputs": 2},
+        {"axis": 2},
+        {"axis": 1, "num_outputs": 2},
+        {"before": 18, "axis": 2, "split": [1, 3]},
+        {"axis": 2, "split": [1, 3], "num_outputs": None},
+    ),
+    "Squeeze": sample([floats(1, 3, 1)], {}, {"axes": [2]}),
+    "Tile": sample([X], {"repeats": [2, 1, 3]}),
+    "Transpose": sample([X], {}, {"perm": [1, 0, 2]}),
+    "Trilu": sample([X], {}, {"k": -1}, {"upper": 0}),
+    "Unsqueeze": sample([X], {"axes": [3, 0]}),
+    "Upsample": sample(
+        [IMAGE],
+        {"height_scale": 2.0, "width_scale": 1.5, **DOUBLED},
+        {"since": 7, "mode": "linear"},
+        {"before": 7, "mode": "bilinear", "same_as": {"mode": "linear"}},
+    ),
+    "Where": sample([FLAGS, X, ROW]),
+}
+
+MICROSOFT = {
+    **each("QLinearAdd QLinearMul", sample([*BYTES, steps(6), *q(0.03, 20), *q(0.1, 100)])),
+    "DequantizeLinear": STANDARD["DequantizeLinear"],
+    "QGemm": sample(
+        [steps(4, 4), *q(0.05, 40), Constant(steps(4, 4)[::-1].copy()), *q(0.01, 50)],
+        {"y_scale": 0.1, "y_zero_point": np.uint8(100)},
+        {"transA": 1},
+        {"transB": 1, "b_scale": CHANNELS[0] / 99, "b_zero_point": steps(4)},
+        {"C": DIVISORS * 500},
+        {"C": DIVISORS * 500, **ALPHA},
+        {"C": integers(4, 4) * 50, "y_scale": None, "y_zero_point": None},
+    ),
+    "QLinearAveragePool": sample([*BYTES, *q(0.04, 30)], POOL, *AVERAGES, {"channels_last": 1}),
+    "QLinearConcat": sample([*q(0.1, 100), *BYTES, BYTES[0], *q(0.02, 3)], {"axis": 1}),
+    "QLinearGlobalAveragePool": sample([*BYTES, *q(0.01, 30)], {}, {"channels_last": 1}),
+    "QLinearLeakyRelu": sample([*BYTES, *q(0.02, 100)], {}, ALPHA),
+    "QLinearSigmoid": sample([*BYTES, *q(1 / 256, 0)]),
+    "QLinearSoftmax": sample(
+        [*BYTES, *q(1 / 256, 0)], {"opset": 13}, {"axis": 1}, {"opset": 11}, {"opset": 11, "axis": 2}
+    ),
+    "QuantizeLinear": sample(
+        [X * 9],
+        {"y_scale": 0.1},
+        {"y_zero_point": np.int8(7)},
+        {"axis": 2, "y_scale": CHANNELS[0], "y_zero_point": steps(4)},
+    ),
+}
