@@ -32,7 +32,7 @@ class Tolerance:
     ulps: float = 0
     absolute: float = 0
     of_largest: float = 0
-    only_at_ties: bool = False
+    only_at_ties: bool = field(default=False, repr=False)  # the repr stays as it was released
 
 
 @dataclass(frozen=True)

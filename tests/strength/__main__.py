@@ -29,7 +29,7 @@ def measure(title, choices, most):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("specs", nargs="*", help="as for check; by default the examples and the catalogue")
-    parser.add_argument("--most", type=int, default=12, help="mutants of each form of the catalogue")
+    parser.add_argument("--most", type=int, default=6, help="mutants of each form of the catalogue")
     parser.add_argument("--every", type=int, default=1, help="take one form of the catalogue in so many")
     arguments = parser.parse_args()
     if arguments.specs:

@@ -149,7 +149,7 @@ def _quantize_example(
     return dsl.Example(
         [dsl.TensorInfo((3, width), dsl.f32)],
         {"dtype": dtype, "quantization": quantization, **options},
-        tolerance=ONE_STEP if options.get("fast_math") else EXACT,
+        tolerance=ROUNDED_ONCE if options.get("fast_math") else EXACT,
     )
 
 

@@ -14,7 +14,7 @@ from ..concatenation import concatenate
 from ..movement import copy, reshape, transpose
 from ..slicing import strided_slice
 from .sampling import Rng, random_info, random_quantization
-from .tolerances import EXACT, ONE_STEP, ROUNDED_ONCE, activation_tolerance
+from .tolerances import EXACT, ROUNDED_ONCE, activation_tolerance
 
 
 @copy.example
@@ -96,4 +96,4 @@ def _range_example(dtype: dsl.DType, width: int, rng: Rng) -> dsl.Example:
     arguments = {"start": start, "end": start + (width - 0.5) * step, "step": step, "dtype": dtype}
     if dtype.is_quantized:
         arguments["quantization"] = random_quantization(dtype, rng)
-    return dsl.Example([], arguments, tolerance=ONE_STEP if dtype.is_quantized else EXACT)
+    return dsl.Example([], arguments, tolerance=ROUNDED_ONCE if dtype.is_quantized else EXACT)
