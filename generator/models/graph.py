@@ -81,7 +81,7 @@ def constant(
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class GraphNode:
     """A node with no operator computes nothing: its output is its input's bytes, described anew."""
 
     operator: Kernel | Operator | None
@@ -109,7 +109,7 @@ class Graph:
     outputs: list[Tensor] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
     signature: Signature = field(default_factory=Signature)
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[GraphNode] = field(default_factory=list)
     origins: tuple[Origin, ...] = ()  # what new nodes are attributed to
     fast_math: bool = False
     folding: constants.Budget = field(default_factory=constants.Budget)
@@ -134,7 +134,9 @@ class Graph:
             for result, data in zip(results, arrays, strict=True):
                 result.data = data
         else:
-            self.nodes.append(Node(operator, tuple(inputs), tuple(results), arguments, self.origins, plan))
+            self.nodes.append(
+                GraphNode(operator, tuple(inputs), tuple(results), arguments, self.origins, plan)
+            )
         return results
 
     def apply(self, operator: Kernel | Operator, *inputs: Tensor | None, **arguments: Any) -> Tensor:
@@ -147,7 +149,7 @@ class Graph:
         if tensor.data is not None:
             return Tensor(tensor.name, info, tensor.data.reshape(info.shape).view(info.dtype.numpy))
         result = Tensor(tensor.name, info)
-        self.nodes.append(Node(None, (tensor,), (result,), {}, self.origins))
+        self.nodes.append(GraphNode(None, (tensor,), (result,), {}, self.origins))
         return result
 
     def retype(self, tensor: Tensor, dtype: DType, quantization: Quantization | None = None) -> Tensor:
@@ -181,12 +183,12 @@ class Graph:
     def _name(self) -> str:
         return self.origins[-1].name if self.origins else "tensor"
 
-    def producers(self) -> dict[Tensor, Node]:
+    def producers(self) -> dict[Tensor, GraphNode]:
         return {tensor: node for node in self.nodes for tensor in node.outputs}
 
-    def consumers(self) -> dict[Tensor, list[Node | None]]:
+    def consumers(self) -> dict[Tensor, list[GraphNode | None]]:
         """The nodes that read each tensor, and None where the model's caller does."""
-        found: dict[Tensor, list[Node | None]] = defaultdict(list)
+        found: dict[Tensor, list[GraphNode | None]] = defaultdict(list)
         for node in self.nodes:
             for tensor in filter(None, node.inputs):
                 found[tensor].append(node)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from acl_gen.dsl import ops
 
 from .. import kernels, moments
-from ..graph import Graph, Node, Tensor
+from ..graph import Graph, GraphNode, Tensor
 from .rewriter import Rewriter
 
 _SUBTRACTIONS = (ops.sub, ops.squared_difference)
@@ -20,7 +20,7 @@ def pivot_subtracted_means(graph: Graph) -> Graph:
 
 
 class _Centring(Rewriter):
-    def rewrite(self, node: Node) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
         if (
             node.operator is not ops.reduce_mean
             or not node.source.dtype.is_float

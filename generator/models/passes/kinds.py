@@ -4,7 +4,7 @@ from acl_gen.dsl import Kernel, Operator, ops
 from acl_gen.dsl.ops.common.activation import Activation, as_activation
 
 from .. import kernels, moments, remainders
-from ..graph import Node
+from ..graph import GraphNode
 
 
 def _named(names: str) -> frozenset[Operator | Kernel]:
@@ -34,7 +34,7 @@ QUANTIZABLE = WEIGHTED | _named(
 )
 
 
-def activation_of(node: Node) -> Activation:
+def activation_of(node: GraphNode) -> Activation:
     """The function that the node ends in."""
     if node.operator is ops.activation:
         return Activation(*map(node.arguments.get, ("function", "a", "b")))  # type: ignore[arg-type]

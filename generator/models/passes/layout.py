@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from acl_gen.dsl import ops
 
-from ..graph import Graph, Node, Origin, Tensor
+from ..graph import Graph, GraphNode, Origin, Tensor
 from .kinds import ALONG_AXES, ELEMENTWISE
 from .rewriter import Rewriter
 
@@ -59,7 +59,7 @@ class _Sinker(Rewriter):
             self.graph.origins = outer
         return self._made[base, order]
 
-    def rewrite(self, node: Node) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
         if node.operator is ops.transpose:
             pending = self._composed(node.source, node.arguments["order"])
             if list(pending.order) == sorted(pending.order):
@@ -91,7 +91,7 @@ class _Sinker(Rewriter):
         self._pending[node.result] = _Pending(result, order, leader.origins)
         return []
 
-    def _reorder_weights(self, node: Node) -> Sequence[Tensor] | None:
+    def _reorder_weights(self, node: GraphNode) -> Sequence[Tensor] | None:
         """After a transpose and a flatten, reorder the rows of the weights in the place of the data."""
         flatten, weights = self._producers.get(node.source), node.inputs[1]
         if not (flatten and flatten.operator is None and flatten.source in self._pending):
@@ -119,7 +119,7 @@ def _as_transposes(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
     return tuple(o if o.kind.lower() == "transpose" else Origin("Transpose", o.name) for o in origins)
 
 
-def _reordered(node: Node, order: Sequence[int], inverse: Sequence[int]) -> dict[str, Any] | None:
+def _reordered(node: GraphNode, order: Sequence[int], inverse: Sequence[int]) -> dict[str, Any] | None:
     """The node's arguments for inputs that are not yet transposed, if it can take those."""
     arguments = dict(node.arguments)
     if node.operator in ALONG_AXES:

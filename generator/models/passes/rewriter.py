@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...runtime.progress import counted
-from ..graph import Graph, Node, Tensor
+from ..graph import Graph, GraphNode, Tensor
 
 
 class Rewriter:
@@ -15,17 +15,17 @@ class Rewriter:
         self.graph = replace(old, nodes=[])
         self.replaced: dict[Tensor, Tensor] = {}
 
-    def rewrite(self, node: Node) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
         """Add what computes the node's outputs to `graph` and return them, or None to keep the node."""
         raise NotImplementedError
 
     def current(self, tensor: Tensor) -> Tensor:
         return self.replaced.get(tensor, tensor)
 
-    def inputs(self, node: Node) -> list[Tensor | None]:
+    def inputs(self, node: GraphNode) -> list[Tensor | None]:
         return [tensor and self.current(tensor) for tensor in node.inputs]
 
-    def only_consumer(self, tensor: Tensor) -> Node | None:
+    def only_consumer(self, tensor: Tensor) -> GraphNode | None:
         return self.consumers[tensor][0] if len(self.consumers[tensor]) == 1 else None
 
     def run(self) -> Graph:

@@ -10,7 +10,7 @@ from acl_gen.dsl.dtypes import Array
 
 from .. import kernels
 from ..errors import printable
-from ..graph import Graph, Node
+from ..graph import Graph, GraphNode
 
 
 class IndexCheck(NamedTuple):
@@ -29,7 +29,7 @@ class IndexCheck(NamedTuple):
         )
 
 
-def planned_checks(graph: Graph) -> Iterator[tuple[Node, IndexCheck, Plan]]:
+def planned_checks(graph: Graph) -> Iterator[tuple[GraphNode, IndexCheck, Plan]]:
     """Each node that gathers at run-time indices, its check, and the plan that makes it from operand 1."""
     for node in graph.nodes:
         if node.operator not in (kernels.gather, kernels.gather_along, kernels.gather_points):

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from acl_gen.dsl import Plan, build, operators, ops, s32
 from acl_gen.dsl.dtypes import Array
-from acl_gen.dsl.graph import Node as Expression
+from acl_gen.dsl.graph import Node
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.poly import ONE, ZERO
 from acl_gen.dsl.trace import Buffer, Trace
 from acl_gen.dsl.view import Storage, View
 
 from ...runtime.progress import counted
-from ..graph import Graph, Node, Tensor
+from ..graph import Graph, GraphNode, Tensor
 from .index_checks import planned_checks
 from .layers import Block, Layer, Place, Port, Program
 from .naming import tidied
@@ -42,7 +42,7 @@ def launches(graph: Graph, *, split_concatenations: bool) -> Program:
     for name, tensor in zip(graph.output_names, graph.outputs, strict=True):
         outputs.append(Port(name, tensor.info, Block(name, "output", tensor.info.nbytes)))
         plan = operators.plan(ops.copy, [tensor.info])
-        builder.add(plan, Node(ops.copy, (tensor,), (), {}, ()), [Place(outputs[-1].block)])
+        builder.add(plan, GraphNode(ops.copy, (tensor,), (), {}, ()), [Place(outputs[-1].block)])
     return Program(
         builder.inputs,
         tuple(outputs),
@@ -67,7 +67,7 @@ class _LayerBuilder:
             self.blocks[tensor] = Block(tensor.name, kind, tensor.info.nbytes, tensor.data)  # type: ignore[arg-type]
         return self.blocks[tensor]
 
-    def pays_to_split(self, node: Node) -> bool:
+    def pays_to_split(self, node: GraphNode) -> bool:
         """Whether the producer of some input can write its piece of a concatenation itself."""
         contiguous = all(n == 1 for n in node.result.shape[: node.arguments["axis"] % node.result.rank])
         return any(
@@ -75,7 +75,7 @@ class _LayerBuilder:
             for piece in filter(None, node.inputs)
         )
 
-    def add_pieces(self, node: Node) -> None:
+    def add_pieces(self, node: GraphNode) -> None:
         """A concatenation as one copy for each input, which fusion can then remove."""
         whole, start = View(Storage("output", 0), node.result.info), 0
         axis = node.arguments["axis"] % whole.rank
@@ -86,7 +86,7 @@ class _LayerBuilder:
             place = Place(self.block(node.result), part.offset * part.dtype.size)
             self.add(plan, replace(node, inputs=(piece,)), [place])
 
-    def add(self, plan: Plan, node: Node, outputs: list[Place]) -> None:
+    def add(self, plan: Plan, node: GraphNode, outputs: list[Place]) -> None:
         name = node.origins[-1].name if node.origins else outputs[0].block.name
         storage: dict[str, list[Place]] = {
             "input": [Place(self.block(tensor or node.result)) for tensor in node.inputs],
@@ -128,7 +128,7 @@ def _with_all_known(launch: Launch, places: dict[str, Place]) -> Trace:
     """The launch with all that is known put in: single numbers, broadcasts, and tests that cannot fail."""
     trace = launch.call.bound()
 
-    def rule(node: Expression, args: tuple[Expression, ...]) -> Expression:
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
         if node.op != "load":
             return build.rebuild(node, args)
         data, strides = places[node.attr.buffer].block.data, trace.buffers[node.attr.buffer].strides

@@ -22,7 +22,7 @@ from ...harness.bounds import error_bounds, sums_floats
 from ...runtime.backend import Backend
 from ..comparison import OF_LARGEST, run_apart
 from ..errors import about, need, printable
-from ..graph import Graph, Node, Origin, Tensor
+from ..graph import Graph, GraphNode, Origin, Tensor
 from ..importers import Importer
 from ..importers.wiring import Key
 from ..model import planned
@@ -99,7 +99,7 @@ class _RuntimeComparison:
         )
         self._approximate = observed.approximate
         self._rounds_alike = runtime.rounds_alike and not self._graph.fast_math
-        self._nodes: dict[Origin, list[Node]] = defaultdict(list)
+        self._nodes: dict[Origin, list[GraphNode]] = defaultdict(list)
         for node in self._graph.nodes:
             for origin in node.origins:
                 self._nodes[origin].append(node)
@@ -172,7 +172,7 @@ class _RuntimeComparison:
         )
         return planned(graph), [*self._inputs, *values.values()]
 
-    def _is_stepwise(self, node: Node) -> bool:
+    def _is_stepwise(self, node: GraphNode) -> bool:
         """Whether the last bit of a float input can change its result by a whole step."""
         if node.operator is ops.quantize and not self._rounds_alike:
             return False  # it is joined with the nodes before it, and its result is taken from the runtime

@@ -13,7 +13,7 @@ from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ...errors import need
-from ...graph import Graph, Node, Tensor, constant
+from ...graph import Graph, GraphNode, Tensor, constant
 from .. import formulas, gathering, movement
 from ..movement import axis_of, known
 from . import arithmetic, layers, pooling, rearranging, reducing
@@ -55,7 +55,7 @@ def describe_ports(graph: Graph) -> None:
 
 
 def _dequantized_as(
-    node: Node | None, consumers: Mapping[Tensor, list[Node | None]]
+    node: GraphNode | None, consumers: Mapping[Tensor, list[GraphNode | None]]
 ) -> dsl.TensorInfo | None:
     """How `_dequantize` has described a tensor, if this node is that description."""
     if node is None or node.operator:

@@ -15,7 +15,7 @@ from ...graph import Origin, Signature, Tensor, constant
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
 from . import arithmetic, layers, rearranging, runtimes, schema, supplied
-from .operation import Converter, Operation
+from .operation import Converter, TfliteOperation
 from .schema import entries, entry, text
 from .tensors import Declaration, Tensors
 
@@ -25,10 +25,10 @@ _CONTROL_FLOW = ("IF", "WHILE", "CALL", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEH
 
 
 def read(importer: Importer, content: bytes, path: Path) -> None:
-    _Reader(importer, schema.unpacked(content)).read()
+    _TfliteReader(importer, schema.unpacked(content)).read()
 
 
-class _Reader:
+class _TfliteReader:
     def __init__(self, importer: Importer, contents: schema.Contents) -> None:
         self.importer, self.graph, self.contents = importer, importer.graph, contents
         self.main, self.tensors = contents.main, Tensors(contents)
@@ -106,9 +106,9 @@ class _Reader:
             operands = [None if index == -1 else self.tensor(index) for index in inputs]
             given = [self.declarations.get(index) for index in inputs]
             wanted = [self.tensors.computed(index) for index in outputs]
-            results = Operation(self.graph, self.contents, builtin, operator, operands, given, wanted).run(
-                converter
-            )
+            results = TfliteOperation(
+                self.graph, self.contents, builtin, operator, operands, given, wanted
+            ).run(converter)
             self.declarations.update(zip(outputs, wanted, strict=True))
             return results
 

@@ -13,7 +13,7 @@ from ...graph import Tensor, constant
 from .. import formulas, movement
 from . import kernels as own_kernels
 from . import quantizing
-from .operation import Converter, Operation
+from .operation import Converter, TfliteOperation
 
 _SAME_NAME = (
     "ABS CEIL COS DIV EXP FLOOR LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR MUL ROUND RSQRT SIN SQUARED_DIFFERENCE"
@@ -25,11 +25,11 @@ _POWER_OF_TWO_TOLERANCE = 1e-3  # LiteRT's, in the exponent
 _MAX_SHIFT = 17  # from here on every s16 rounds to 0
 
 
-def _plain(operator: dsl.Operator, op: Operation) -> Tensor:
+def _plain(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
     return op.activated(operator, *op.inputs)
 
 
-def _sum(operator: dsl.Operator, op: Operation) -> Tensor:
+def _sum(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
     operands = op.inputs
     if op.option("potScaleInt16") and (shifts := _shifts_to_result(op)):
         operands = [
@@ -42,7 +42,7 @@ def _sum(operator: dsl.Operator, op: Operation) -> Tensor:
     return op.activated(operator, *operands)
 
 
-def _shifts_to_result(op: Operation) -> list[int] | None:
+def _shifts_to_result(op: TfliteOperation) -> list[int] | None:
     """If all scales are powers of two, LiteRT first rounds one 16-bit operand to the result's scale."""
     exponents = []
     for info in (op.declared[0], op[0].info, op[1].info):
@@ -56,31 +56,31 @@ def _shifts_to_result(op: Operation) -> list[int] | None:
     return shifts if min(shifts) == 0 else None  # LiteRT runs no others this way
 
 
-def _picking(operator: dsl.Operator, op: Operation) -> Tensor:
+def _picking(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
     return op.apply(operator, *map(op.as_result, op.inputs))
 
 
-def _stored(op: Operation, position: int) -> Tensor:
+def _stored(op: TfliteOperation, position: int) -> Tensor:
     return op.graph.retype(op[position], op[position].dtype.storage)
 
 
-def _activation(function: str, op: Operation) -> Tensor:
+def _activation(function: str, op: TfliteOperation) -> Tensor:
     return op.apply(ops.activation, op[0], function=function)
 
 
-def _comparison(operator: dsl.Operator, op: Operation) -> Tensor:
+def _comparison(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
     """LiteRT rescales 8-bit operands only."""
     operands = (op[at] if op[at].dtype.bits == 8 else _stored(op, at) for at in range(2))
     return op.apply(operator, *operands, true_value=1)
 
 
-def _gelu(op: Operation) -> Tensor:
+def _gelu(op: TfliteOperation) -> Tensor:
     if op.option("approximate"):
         return op.apply(kernels.pointwise, op[0], function=kernels.tanh_gelu)
     return _activation("gelu", op)
 
 
-def _prelu(op: Operation) -> Tensor:
+def _prelu(op: TfliteOperation) -> Tensor:
     x, slope, scaling = op[0], op[1], op.scaling(1)
     if scaling and (len(scaling.scales) > 1 or x.dtype.is_float):  # as Circle's quantizer writes it
         reals = (quantizing.real(op, at) for at in range(2))
@@ -89,20 +89,20 @@ def _prelu(op: Operation) -> Tensor:
     return op.apply(own_kernels.wide_prelu if is_wide else ops.prelu, x, slope)
 
 
-def _sign(op: Operation) -> Tensor:
+def _sign(op: TfliteOperation) -> Tensor:
     x = op[0]
     if x.dtype.is_float or x.quantization:
         return op.apply(kernels.pointwise, x, function=kernels.sign)
     return op.apply(ops.minimum, op.apply(ops.maximum, x, constant(-1, x.dtype)), constant(1, x.dtype))
 
 
-def _select(op: Operation) -> Tensor:
+def _select(op: TfliteOperation) -> Tensor:
     """A condition with one axis runs along the first."""
     condition = op.graph.reshape(op[0], (*op[0].shape, *[1] * (op[1].rank - op[0].rank)))
     return op.apply(ops.select, condition, op.as_result(op[1]), op.as_result(op[2]))
 
 
-def _cast(op: Operation) -> Tensor:
+def _cast(op: TfliteOperation) -> Tensor:
     op.ignore_scalings()
     x = _stored(op, 0)
     if op.result_kind == "BOOL":

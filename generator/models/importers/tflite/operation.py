@@ -14,13 +14,13 @@ from . import schema
 from .fields import Fields, as_in_schema
 from .tensors import Declaration, Scaling
 
-Converter = Callable[["Operation"], Tensor | Sequence[Tensor]]
+Converter = Callable[["TfliteOperation"], Tensor | Sequence[Tensor]]
 
 _CLAMPS = ("none", "relu", "relu_n1_to_1", "relu6")
 _ACTIVATIONS = (*_CLAMPS, "tanh", "sign_bit")
 
 
-class Operation(Operands):
+class TfliteOperation(Operands):
     """`given` and `wanted` are what the file says of the inputs and the outputs.
 
     The outputs' types are used, and their shapes are inferred. A node is refused if its converter has not

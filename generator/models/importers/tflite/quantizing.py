@@ -13,13 +13,13 @@ from ...errors import ModelError, need, printable
 from ...graph import Graph, Tensor, constant
 from .. import formulas, movement
 from . import kernels
-from .operation import Operation
+from .operation import TfliteOperation
 from .tensors import Scaling
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 
 
-def _scaling_of(op: Operation, position: int) -> Scaling:
+def _scaling_of(op: TfliteOperation, position: int) -> Scaling:
     if (scaling := op.scaling(position)) is None:
         raise ModelError(f"the tensor {printable(op[position].name)} has no scale; quantize the model again")
     return scaling
@@ -39,7 +39,7 @@ def factors(scaling: Scaling, rank: int) -> tuple[Tensor, Tensor]:
     return constant(zero_points, dsl.f32), constant(scales, dsl.f32)
 
 
-def real(op: Operation, position: int, dtype: dsl.DType = dsl.f32) -> Tensor:
+def real(op: TfliteOperation, position: int, dtype: dsl.DType = dsl.f32) -> Tensor:
     """An operand as floats."""
     x = op[position]
     if x.dtype.is_float or x.quantization:
@@ -48,7 +48,7 @@ def real(op: Operation, position: int, dtype: dsl.DType = dsl.f32) -> Tensor:
     return movement.cast(op.graph, reals, dtype)
 
 
-def as_declared(op: Operation, x: Tensor) -> Tensor:
+def as_declared(op: TfliteOperation, x: Tensor) -> Tensor:
     """Floats as the nearest elements of the first output's type."""
     wanted, scaling = op.declared[0], op.result_scaling()
     if wanted.quantization:
@@ -60,7 +60,7 @@ def as_declared(op: Operation, x: Tensor) -> Tensor:
     return op.graph.apply(kernels.quantize_plain, x, *factors(scaling, x.rank), dtype=wanted.dtype)
 
 
-def on_stored(op: Operation, compute: Callable[[Tensor], Tensor]) -> Tensor:
+def on_stored(op: TfliteOperation, compute: Callable[[Tensor], Tensor]) -> Tensor:
     """For operators that average operand 0's elements as they are stored, whatever the result's scale says.
 
     Their kernels take floats and quantized bytes. 16-bit elements go through floats, which hold them exactly.
@@ -80,7 +80,7 @@ def on_stored(op: Operation, compute: Callable[[Tensor], Tensor]) -> Tensor:
     return compute(graph.retype(x, dtype, wanted.quantization if is_alike else dsl.Quantization(1)))
 
 
-def quantize(op: Operation) -> Tensor:
+def quantize(op: TfliteOperation) -> Tensor:
     x, wanted = op[0], op.declared[0]
     if x.quantization and wanted.quantization:
         return op.apply(ops.requantize, x, dtype=wanted.dtype)
@@ -99,7 +99,7 @@ def quantize(op: Operation) -> Tensor:
     return as_declared(op, x if x.dtype.is_float else real(op, 0))
 
 
-def hybrid(op: Operation, position: int) -> tuple[Tensor, Scaling]:
+def hybrid(op: TfliteOperation, position: int) -> tuple[Tensor, Scaling]:
     """The integers and the scaling of weights that meet floats.
 
     LiteRT takes such bytes as signed, since old files had no INT8 and call them UINT8. Weights with a zero
@@ -118,7 +118,7 @@ def hybrid(op: Operation, position: int) -> tuple[Tensor, Scaling]:
     return stored, scaling
 
 
-def weights_for(op: Operation, position: int, src: Tensor) -> Tensor:
+def weights_for(op: TfliteOperation, position: int, src: Tensor) -> Tensor:
     """An operand in a type that the catalogue multiplies with `src`. Beside floats, weights become floats."""
     graph, weights = op.graph, op[position]
     need(

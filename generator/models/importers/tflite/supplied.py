@@ -14,10 +14,10 @@ from ...errors import ModelError
 from ...graph import Tensor
 from ..importer import MALFORMED
 from .fields import as_in_schema
-from .operation import Operation
+from .operation import TfliteOperation
 
 
-def custom(subject: Kernel | Operator, op: Operation) -> list[Tensor]:
+def custom(subject: Kernel | Operator, op: TfliteOperation) -> list[Tensor]:
     """A parameter called `options` gets the raw bytes; others get the entries of a FlexBuffers map."""
     raw = op.custom_options()
     arguments: dict[str, Any] = {}
@@ -32,7 +32,7 @@ def custom(subject: Kernel | Operator, op: Operation) -> list[Tensor]:
     return _added(subject, op, arguments)
 
 
-def builtin(subject: Kernel | Operator, op: Operation) -> list[Tensor]:
+def builtin(subject: Kernel | Operator, op: TfliteOperation) -> list[Tensor]:
     """The fields of its options go to the parameters that have their names in the schema."""
     arguments = {}
     for field in op.option_names():
@@ -42,6 +42,6 @@ def builtin(subject: Kernel | Operator, op: Operation) -> list[Tensor]:
     return _added(subject, op, arguments)
 
 
-def _added(subject: Kernel | Operator, op: Operation, arguments: dict[str, Any]) -> list[Tensor]:
+def _added(subject: Kernel | Operator, op: TfliteOperation, arguments: dict[str, Any]) -> list[Tensor]:
     operands = [op.optional(position) for position in range(len(op.operands))]
     return op.graph.add(subject, operands, arguments, op.declared)
