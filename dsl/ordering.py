@@ -163,7 +163,8 @@ class _Tries:
         """Counted from the start, or now and then from the end."""
         size = np.maximum(extent.evaluate(self._values), 1)
         position = self._numbers() % size
-        return np.where(self._coin() & self._coin(), size - 1 - position, position)
+        from_end = self._coin() & self._coin()
+        return np.asarray(np.where(from_end, size - 1 - position, position))
 
     def _numbers(self) -> Array:
         """Small ones, and those next to a landmark or to a multiple of one."""

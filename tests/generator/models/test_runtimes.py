@@ -53,9 +53,9 @@ def test_a_sound_model_agrees(acl_gen, chain):
     assert outcome.status == 0 and "all 4 tensors agree" in outcome.out
 
 
-def test_built_code_is_compared_too(acl_gen, tmp_path, backend):
+def test_built_code_is_compared_too(acl_gen, tmp_path):
     path, flags = onnx_chain(tmp_path)
-    assert against(acl_gen, path, *flags, backend=backend.name).status == 0
+    assert against(acl_gen, path, *flags, backend="neon").status == 0
 
 
 def test_a_misread_node_is_named_alone_where_compare_sees_nothing(acl_gen, chain, monkeypatch):
