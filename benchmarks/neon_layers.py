@@ -20,6 +20,7 @@ Shape = tuple[int, ...]
 _BUILTINS = {
     "relu6": ("RELU6", ""),
     "logistic": ("LOGISTIC", ""),
+    "tanh": ("TANH", ""),
     "add": ("ADD", "Add"),
     "mul": ("MUL", "Mul"),
     "concatenate": ("CONCATENATION", "Concatenation"),
@@ -47,6 +48,7 @@ class Layer:
     size: int = 0
     channels: int = 0
     stride: int = 1
+    scales: tuple[float, float, float] = (0.05, 0.04, 0.08)  # of an elementwise layer's inputs and result
 
     def __str__(self) -> str:
         text = f"{self.kind} {self.dtype.replace('float', 'f')} {_without_batch(self.shape)}"
@@ -80,10 +82,10 @@ class Layer:
             data = rng.integers(-127, 128, shape, np.int8)
             return Operand(data, tuple(np.ravel(scales).astype(np.float32).tolist()), zero_point, constant)
 
-        found = [] if self.kind == "range" else [operand(self.shape, 0.05, 3)]
+        found = [] if self.kind == "range" else [operand(self.shape, self.scales[0], 3)]
         if self.second:
-            found.append(operand(self.second, 0.04, -2))
-        result_scale = 0.08
+            found.append(operand(self.second, self.scales[1], -2))
+        result_scale = self.scales[2]
         if self.size:
             inputs, outputs, size = self.shape[-1], self.result_shape[-1], self.size
             layout = {
@@ -167,6 +169,8 @@ COMMON = {
 # It has no .tflite file, because a model compiler would compute it ahead of time.
 RANGE = {"range": Layer("range", "float32", (10007,))}
 AWKWARD = {
+    "tanh": Layer("tanh", "float32", _IMAGE),
+    "add_calibrated_s8": Layer("add", "int8", _IMAGE, _IMAGE, scales=(0.0517, 0.0389, 0.0823)),
     **_both("add_odd", "add", (1, 37, 29, 7), second=(1, 37, 29, 7)),
     **_both("mul_c91", "mul", (1, 19, 19, 91), second=(91,)),
     **_both("dw_c7", "depthwise", (1, 37, 29, 7), size=3),

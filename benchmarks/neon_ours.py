@@ -83,6 +83,7 @@ def invocation(layer: Layer, fast_math: bool) -> Invocation:
     operator, arguments = {
         "relu6": (ops.activation, {"function": "relu6"}),
         "logistic": (ops.activation, {"function": "logistic"}),
+        "tanh": (ops.activation, {"function": "tanh"}),
         "add": (ops.add, {}),
         "mul": (ops.mul, {}),
         "concatenate": (ops.concatenate, {"axis": -1}),

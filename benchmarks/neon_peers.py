@@ -72,8 +72,8 @@ def _figure(recorded: recording.Recording, section: int) -> Figure:
 
 
 def of_library(peer: str, layer: Layer) -> Figure | None:
-    """None where the library has no such operator."""
-    if peer == "XNNPACK" and layer.kind in ("range", "conv3d"):
+    """None where the library or its driver has no such operator."""
+    if layer.kind == "tanh" or (peer == "XNNPACK" and layer.kind in ("range", "conv3d")):
         return None
     return remembered(lambda: _run_driver(peer, layer), _driver(peer), repr(layer))
 

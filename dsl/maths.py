@@ -44,6 +44,8 @@ _ATANH = (0.6666666, 0.40000972, 0.2849877, 0.24279876)
 _SIN = (-0.16666667, 0.008333354, -0.00019842389, 2.726325e-06)
 _COS = (-0.49999997, 0.041666415, -0.001388211, 2.4071975e-05)
 _ERF = (0.12837917, -0.37612626, 0.11283579, -0.026853347, 0.005187162, -0.0007997853, 7.806903e-05)
+# (r coth r - 1) / r**2, in r**2 for |r| <= ln 2 / 4.
+_COTH = (0.33333254, -0.022134757)
 # log(erfc(1 + t)) on [0, 3].
 _LOG_ERFC = (-1.8496056, -2.6389627, -0.8431724, -0.041262165, 0.009452441, -0.0014806809, 8.992557e-05)
 # The binary fraction 2**-23 / (2 pi).
@@ -125,9 +127,16 @@ def logistic(x: Value) -> Value:
 def tanh(x: Value) -> Value:
     """The hyperbolic tangent, within 4 ULP."""
     _need_floats(x)
-    scale, r = _split(rounded(minimum(abs(x), 10.0) * 2))
-    grown = scale - 1 + scale * _series(r, _EXPM1)
-    return _with_sign_of(x, grown / (grown + 2))
+    # With x = n ln 2 / 2 + r, the rule for sums joins the tanhs (2**n - 1) / (2**n + 1) and r / (r coth r).
+    # Negating n scales both sides of the quotient by a power of two, so the result is exactly odd.
+    x = clip(x, -10.0, 10.0)
+    shifted = x * (2 * _LOG2_E) + _ROUNDER
+    scale = (shifted.view(u32) << 23).view(f32)
+    r = x - (shifted - _ROUNDER) * (math.log(2) / 2)
+    square = rounded(r * r)
+    r_coth = 1 + square * _horner(square, _COTH)
+    above, below = 1 + scale, 1 - scale
+    return (rounded(r * above) - r_coth * below) / (r_coth * above - rounded(r * below))
 
 
 def _exponent_and_mantissa(x: Value) -> tuple[Value, Value]:

@@ -26,6 +26,7 @@ from ..neon.cpus import Cpu
 from ..opencl import Device
 from ..opencl.schedule import GROUP_SIZE, TUNED
 from .files import update_file
+from .first_spellings import FIRST_SPELLINGS
 from .stored import Table, read_stored
 
 VERSION = 1
@@ -207,11 +208,17 @@ def kernel_digest(trace: Trace) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+def spelled_function(function: Function) -> list[object]:
+    if function.shipped and function.name in FIRST_SPELLINGS:
+        return FIRST_SPELLINGS[function.name]
+    return _spelled([*function.parameters, function.body])
+
+
 def _spelled(roots: list[Node]) -> list[object]:
     numbers: dict[Node, int] = {}
     spelled: list[object] = []
     for node in walk(roots):
         numbers[node], attr = len(numbers), node.attr
-        attr = _spelled([*attr.parameters, attr.body]) if isinstance(attr, Function) else attr
+        attr = spelled_function(attr) if isinstance(attr, Function) else attr
         spelled.append((node.op, node.dtype, attr, [numbers[arg] for arg in node.args]))
     return [*spelled, [numbers[root] for root in roots]]

@@ -61,3 +61,10 @@ def test_the_measure_sees_an_error(actual, exact, ulps):
 def test_an_integer_argument_is_refused_with_the_fix():
     with pytest.raises(dsl.KernelError, match=r"(?s)takes f32 or f16, not s32.*astype\(dsl.f32\)"):
         plan(mapped, [dsl.TensorInfo((3,), dsl.s32)], {"function": "exp"})
+
+
+def test_tanh_is_odd_and_never_passes_one(backend):
+    x = np.linspace(0, 12, 100_001, dtype=np.float32)
+    above, below = (backend.run(mapped, signed, function="tanh") for signed in (x, -x))
+    assert above.tobytes() == (-below).tobytes()
+    assert above.max() == above[-1] == 1
