@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acl_gen.dsl import ArgumentError, TensorInfo, u8
+from acl_gen.dsl.byte_sums import with_short_byte_sums
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.variant import Variant
@@ -149,7 +150,7 @@ class Specialized(_NeonLaunch):
         if not all(self._call.extents):
             self.code, self.window = Code(""), Window([(0, 0)])
             return
-        self._trace = self._call.bound()
+        self._trace = with_short_byte_sums(self._call.bound())
         self._routine = routine = neon_routine(
             self._trace, f"{STEM}_part", cpu, constants=self._constants, splittable=True
         )
