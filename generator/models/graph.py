@@ -52,11 +52,11 @@ def names_at(names: Mapping[str, int], position: int) -> list[str]:
 
 
 @dataclass(eq=False)
-class Tensor(Described):
+class GraphTensor(Described):
     name: str
     info: TensorInfo
     data: Array | None = None  # of a constant
-    quantized: Tensor | None = None  # the constant that this one was dequantized from
+    quantized: GraphTensor | None = None  # the constant that this one was dequantized from
 
     def __post_init__(self) -> None:
         need(
@@ -71,13 +71,13 @@ class Tensor(Described):
 
 def constant(
     data: Any, dtype: DType | None = None, quantization: Quantization | None = None, name: str = "constant"
-) -> Tensor:
+) -> GraphTensor:
     try:
         array = np.asarray(data, dtype.numpy if dtype else None, order="C")
     except (OverflowError, ValueError):
         raise ModelError(f"{dtype} cannot hold {data!r:.80}") from None
     info = TensorInfo(array.shape, dtype or array.dtype, quantization)
-    return Tensor(name, info, array.view(info.dtype.numpy))
+    return GraphTensor(name, info, array.view(info.dtype.numpy))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,19 +85,19 @@ class GraphNode:
     """A node with no operator computes nothing: its output is its input's bytes, described anew."""
 
     operator: Kernel | Operator | None
-    inputs: tuple[Tensor | None, ...]
-    outputs: tuple[Tensor, ...]
+    inputs: tuple[GraphTensor | None, ...]
+    outputs: tuple[GraphTensor, ...]
     arguments: Mapping[str, Any]
     origins: tuple[Origin, ...]
     plan: Plan | None = None
 
     @property
-    def source(self) -> Tensor:
+    def source(self) -> GraphTensor:
         assert self.inputs[0]
         return self.inputs[0]
 
     @property
-    def result(self) -> Tensor:
+    def result(self) -> GraphTensor:
         return self.outputs[0]
 
 
@@ -105,8 +105,8 @@ class GraphNode:
 class Graph:
     """Nodes are in running order. Each is checked as it is added, and computed at once if it is constant."""
 
-    inputs: list[Tensor] = field(default_factory=list)
-    outputs: list[Tensor] = field(default_factory=list)
+    inputs: list[GraphTensor] = field(default_factory=list)
+    outputs: list[GraphTensor] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
     signature: Signature = field(default_factory=Signature)
     nodes: list[GraphNode] = field(default_factory=list)
@@ -117,17 +117,17 @@ class Graph:
     def add(
         self,
         operator: Kernel | Operator,
-        inputs: Sequence[Tensor | None],
+        inputs: Sequence[GraphTensor | None],
         arguments: Mapping[str, Any],
         outputs: Sequence[TensorInfo | None] = (),
-    ) -> list[Tensor]:
+    ) -> list[GraphTensor]:
         if self.fast_math and "fast_math" in operator.parameters:
             arguments = {**arguments, "fast_math": True}
         plan = operators.plan(
             operator, [tensor.info if tensor else None for tensor in inputs], arguments, outputs
         )
         _check_launches(plan)
-        results = [Tensor(self._name, info) for info in plan.outputs]
+        results = [GraphTensor(self._name, info) for info in plan.outputs]
         if all(tensor.data is not None for tensor in inputs if tensor) and self.folding.spend(plan):
             given = [tensor.data if tensor else None for tensor in inputs]
             arrays = constants.evaluate(operator, arguments, plan, given)
@@ -139,23 +139,27 @@ class Graph:
             )
         return results
 
-    def apply(self, operator: Kernel | Operator, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+    def apply(
+        self, operator: Kernel | Operator, *inputs: GraphTensor | None, **arguments: Any
+    ) -> GraphTensor:
         return self.add(operator, inputs, arguments)[0]
 
-    def view(self, tensor: Tensor, info: TensorInfo) -> Tensor:
+    def view(self, tensor: GraphTensor, info: TensorInfo) -> GraphTensor:
         need(info.nbytes == tensor.info.nbytes, f"shape {tensor.shape} cannot become {info.shape}")
         if info == tensor.info:
             return tensor
         if tensor.data is not None:
-            return Tensor(tensor.name, info, tensor.data.reshape(info.shape).view(info.dtype.numpy))
-        result = Tensor(tensor.name, info)
+            return GraphTensor(tensor.name, info, tensor.data.reshape(info.shape).view(info.dtype.numpy))
+        result = GraphTensor(tensor.name, info)
         self.nodes.append(GraphNode(None, (tensor,), (result,), {}, self.origins))
         return result
 
-    def retype(self, tensor: Tensor, dtype: DType, quantization: Quantization | None = None) -> Tensor:
+    def retype(
+        self, tensor: GraphTensor, dtype: DType, quantization: Quantization | None = None
+    ) -> GraphTensor:
         return self.view(tensor, TensorInfo(tensor.shape, dtype, quantization))
 
-    def reshape(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    def reshape(self, tensor: GraphTensor, shape: Sequence[int]) -> GraphTensor:
         """One extent may be -1."""
         size, known = tensor.info.size, math.prod(extent for extent in shape if extent != -1)
         extents = [size // known if extent == -1 and known else extent for extent in shape]
@@ -169,7 +173,7 @@ class Graph:
                 result.quantized = self.reshape(tensor.quantized, extents)
         return result
 
-    def transpose(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
+    def transpose(self, tensor: GraphTensor, order: Sequence[int]) -> GraphTensor:
         need(sorted(order) == [*range(tensor.rank)], f"{tuple(order)} is no order of {tensor.rank} axes")
         if list(order) == sorted(order):
             return tensor
@@ -177,18 +181,18 @@ class Graph:
             return self.apply(ops.transpose, tensor, order=tuple(order))
         info = tensor.view.transpose(order).info.dense()
         quantized = tensor.quantized and self.transpose(tensor.quantized, order)
-        return Tensor(tensor.name, info, np.ascontiguousarray(tensor.data.transpose(order)), quantized)
+        return GraphTensor(tensor.name, info, np.ascontiguousarray(tensor.data.transpose(order)), quantized)
 
     @property
     def _name(self) -> str:
         return self.origins[-1].name if self.origins else "tensor"
 
-    def producers(self) -> dict[Tensor, GraphNode]:
+    def producers(self) -> dict[GraphTensor, GraphNode]:
         return {tensor: node for node in self.nodes for tensor in node.outputs}
 
-    def consumers(self) -> dict[Tensor, list[GraphNode | None]]:
+    def consumers(self) -> dict[GraphTensor, list[GraphNode | None]]:
         """The nodes that read each tensor, and None where the model's caller does."""
-        found: dict[Tensor, list[GraphNode | None]] = defaultdict(list)
+        found: dict[GraphTensor, list[GraphNode | None]] = defaultdict(list)
         for node in self.nodes:
             for tensor in filter(None, node.inputs):
                 found[tensor].append(node)
@@ -198,7 +202,7 @@ class Graph:
 
     def pruned(self) -> Graph:
         """This graph without the nodes that no output depends on."""
-        needed: set[Tensor | None] = set(self.outputs)
+        needed: set[GraphTensor | None] = set(self.outputs)
         kept = []
         for node in reversed(self.nodes):
             if needed.intersection(node.outputs):

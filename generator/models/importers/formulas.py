@@ -12,28 +12,28 @@ from acl_gen.dsl import ops
 
 from .. import moments, remainders
 from ..errors import need
-from ..graph import Graph, Tensor, constant
+from ..graph import Graph, GraphTensor, constant
 from . import movement
 
 _MAX_FOLDED_MEAN = 16  # after scaling; it costs the result at most four bits
 
 
-def combined(graph: Graph, operator: dsl.Operator, inputs: Sequence[Tensor]) -> Tensor:
+def combined(graph: Graph, operator: dsl.Operator, inputs: Sequence[GraphTensor]) -> GraphTensor:
     return functools.reduce(lambda a, b: graph.apply(operator, a, b), inputs)
 
 
-def scaled(graph: Graph, x: Tensor, factor: float) -> Tensor:
+def scaled(graph: Graph, x: GraphTensor, factor: float) -> GraphTensor:
     return x if factor == 1 else graph.apply(ops.mul, x, constant(factor, x.dtype))
 
 
-def truncated_remainder(graph: Graph, a: Tensor, b: Tensor) -> Tensor:
+def truncated_remainder(graph: Graph, a: GraphTensor, b: GraphTensor) -> GraphTensor:
     """Of integers or floats, and exact. It has the sign of `a`."""
     if a.dtype.is_float:
         return graph.apply(remainders.remainder, a, b)
     return graph.apply(ops.sub, a, graph.apply(ops.mul, graph.apply(ops.div, a, b), b))
 
 
-def floored(graph: Graph, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+def floored(graph: Graph, a: GraphTensor, b: GraphTensor) -> tuple[GraphTensor, GraphTensor]:
     """Python's divmod, of integers or floats."""
     if a.dtype.is_float:
         quotient = graph.apply(remainders.floor_divide, a, b)
@@ -46,12 +46,12 @@ def floored(graph: Graph, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return quotient, graph.apply(ops.sub, a, graph.apply(ops.mul, quotient, b))
 
 
-def cumulative_sum(graph: Graph, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
+def cumulative_sum(graph: Graph, x: GraphTensor, axis: int, exclusive: bool, reverse: bool) -> GraphTensor:
     """Each round doubles the number of terms that an element holds."""
     need(not x.quantization, "quantized tensors are not supported; convert this node to floats")
     axis = movement.axis_of(axis, x.rank)
 
-    def shifted(tensor: Tensor, count: int) -> Tensor:
+    def shifted(tensor: GraphTensor, count: int) -> GraphTensor:
         kept, sides = (slice(count, None), (0, count)) if reverse else (slice(-count), (count, 0))
         padding = tuple(sides if at == axis else (0, 0) for at in range(x.rank))
         return graph.apply(ops.pad, movement.sliced(graph, tensor, {axis: kept}), padding=padding)
@@ -64,7 +64,7 @@ def cumulative_sum(graph: Graph, x: Tensor, axis: int, exclusive: bool, reverse:
     return total
 
 
-def dequantize(graph: Graph, x: Tensor, dtype: dsl.DType = dsl.f32) -> Tensor:
+def dequantize(graph: Graph, x: GraphTensor, dtype: dsl.DType = dsl.f32) -> GraphTensor:
     """From a quantized type, or from another float."""
     if not x.quantization:
         return movement.cast(graph, x, dtype)
@@ -73,13 +73,13 @@ def dequantize(graph: Graph, x: Tensor, dtype: dsl.DType = dsl.f32) -> Tensor:
     return real
 
 
-def inverse_root(graph: Graph, x: Tensor, epsilon: float) -> Tensor:
+def inverse_root(graph: Graph, x: GraphTensor, epsilon: float) -> GraphTensor:
     return graph.apply(ops.rsqrt, graph.apply(ops.add, x, constant(epsilon, x.dtype)))
 
 
 def over_root_mean_square(
-    graph: Graph, x: Tensor, axes: Sequence[int], epsilon: float
-) -> tuple[Tensor, Tensor]:
+    graph: Graph, x: GraphTensor, axes: Sequence[int], epsilon: float
+) -> tuple[GraphTensor, GraphTensor]:
     """`x` over the root of its mean square, and the factor that does it."""
     mean_square = graph.apply(ops.reduce_mean, graph.apply(ops.mul, x, x), axis=tuple(axes), keepdims=True)
     factor = inverse_root(graph, mean_square, epsilon)
@@ -87,8 +87,8 @@ def over_root_mean_square(
 
 
 def standardize(
-    graph: Graph, x: Tensor, axes: Sequence[int], epsilon: float
-) -> tuple[Tensor, Tensor, Tensor]:
+    graph: Graph, x: GraphTensor, axes: Sequence[int], epsilon: float
+) -> tuple[GraphTensor, GraphTensor, GraphTensor]:
     """`x` with mean 0 and variance 1, its mean, and the inverse of its standard deviation.
 
     The last two are computed apart, so that they cost nothing where they are not used.
@@ -99,7 +99,9 @@ def standardize(
     return graph.apply(moments.standardize, x, axis=tuple(axes), epsilon=epsilon), mean, factor
 
 
-def recentred(graph: Graph, x: Tensor, mean: Tensor, factor: Tensor, shift: Tensor) -> Tensor:
+def recentred(
+    graph: Graph, x: GraphTensor, mean: GraphTensor, factor: GraphTensor, shift: GraphTensor
+) -> GraphTensor:
     """(x - mean) * factor + shift. A mean that is too small to cancel many digits goes into the shift."""
     moved = graph.apply(ops.mul, mean, factor)
     if moved.data is not None and (np.abs(moved.data) <= _MAX_FOLDED_MEAN).all():
@@ -110,8 +112,8 @@ def recentred(graph: Graph, x: Tensor, mean: Tensor, factor: Tensor, shift: Tens
 
 
 def local_response(
-    graph: Graph, x: Tensor, reach: tuple[int, int], bias: float, alpha: float, beta: float
-) -> Tensor:
+    graph: Graph, x: GraphTensor, reach: tuple[int, int], bias: float, alpha: float, beta: float
+) -> GraphTensor:
     """x / (bias + alpha * the sum of squares over the nearby entries of the last axis) ** beta."""
     need(x.rank and min(reach) >= 0, "it needs an axis of channels, and a window of at least one")
     size = sum(reach) + 1

@@ -12,11 +12,11 @@ from acl_gen.dsl import ops
 
 from .. import kernels
 from ..errors import MAX_SCATTERED, need
-from ..graph import Graph, Tensor, constant
+from ..graph import Graph, GraphTensor, constant
 from .movement import axis_of, broadcast, cast, known, sliced
 
 
-def _check_indices(indices: Tensor, extents: Sequence[int], from_end: bool = True) -> None:
+def _check_indices(indices: GraphTensor, extents: Sequence[int], from_end: bool = True) -> None:
     """With several extents, the last axis of `indices` has an entry for each.
 
     Indices that are not constant are checked when the model runs, by `program.index_checks`.
@@ -28,7 +28,7 @@ def _check_indices(indices: Tensor, extents: Sequence[int], from_end: bool = Tru
         need(inside.all(), f"an index lies outside the extents {tuple(extents)}")
 
 
-def _as_s32(graph: Graph, indices: Tensor, shape: Sequence[int]) -> Tensor:
+def _as_s32(graph: Graph, indices: GraphTensor, shape: Sequence[int]) -> GraphTensor:
     """A wide index saturates, so that it cannot wrap back into range."""
     indices = graph.reshape(graph.retype(indices, indices.dtype.storage), shape)
     if indices.data is not None or indices.dtype == dsl.s32:
@@ -40,7 +40,9 @@ def _around(shape: Sequence[int], first: int, stop: int) -> tuple[int, int, int]
     return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
 
 
-def take(graph: Graph, tensor: Tensor, indices: Tensor, axis: int, *, from_end: bool = True) -> Tensor:
+def take(
+    graph: Graph, tensor: GraphTensor, indices: GraphTensor, axis: int, *, from_end: bool = True
+) -> GraphTensor:
     """As numpy's. Without `from_end` a negative index is out of range."""
     axis = axis_of(axis, tensor.rank)
     _check_indices(indices, [tensor.shape[axis]], from_end)
@@ -53,7 +55,9 @@ def take(graph: Graph, tensor: Tensor, indices: Tensor, axis: int, *, from_end: 
     return graph.reshape(graph.apply(kernels.gather, table, flat, from_end=from_end), shape)
 
 
-def take_in_batches(graph: Graph, tensor: Tensor, indices: Tensor, axis: int, batch_axes: int) -> Tensor:
+def take_in_batches(
+    graph: Graph, tensor: GraphTensor, indices: GraphTensor, axis: int, batch_axes: int
+) -> GraphTensor:
     """As `take`, with indices of its own for each entry of the first `batch_axes` axes. None is negative."""
     axis, batch = axis_of(axis, tensor.rank), tensor.shape[:batch_axes]
     fits = 0 <= batch_axes <= min(axis, indices.rank) and indices.shape[:batch_axes] == batch
@@ -70,7 +74,7 @@ def take_in_batches(graph: Graph, tensor: Tensor, indices: Tensor, axis: int, ba
     )
 
 
-def take_along_axis(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) -> Tensor:
+def take_along_axis(graph: Graph, tensor: GraphTensor, indices: GraphTensor, axis: int) -> GraphTensor:
     """As numpy's, but on the other axes `indices` may be the shorter."""
     axis = axis_of(axis, tensor.rank)
     _check_indices(indices, [tensor.shape[axis]])
@@ -84,7 +88,7 @@ def take_along_axis(graph: Graph, tensor: Tensor, indices: Tensor, axis: int) ->
 
 
 def indexed_extents(
-    tensor: Tensor, points: Tensor, batch_axes: int, from_end: bool = True
+    tensor: GraphTensor, points: GraphTensor, batch_axes: int, from_end: bool = True
 ) -> tuple[int, ...]:
     fits = (
         0 <= batch_axes < points.rank
@@ -98,8 +102,8 @@ def indexed_extents(
 
 
 def take_points(
-    graph: Graph, tensor: Tensor, points: Tensor, batch_axes: int = 0, *, from_end: bool = True
-) -> Tensor:
+    graph: Graph, tensor: GraphTensor, points: GraphTensor, batch_axes: int = 0, *, from_end: bool = True
+) -> GraphTensor:
     """The last axis of `points` holds an index for each of the tensor's axes after the batch."""
     extents = indexed_extents(tensor, points, batch_axes, from_end)
     stop = batch_axes + len(extents)
@@ -109,7 +113,7 @@ def take_points(
     return graph.reshape(taken, (*points.shape[:-1], *tensor.shape[stop:]))
 
 
-def put_points(graph: Graph, tensor: Tensor, points: Tensor, updates: Tensor) -> Tensor:
+def put_points(graph: Graph, tensor: GraphTensor, points: GraphTensor, updates: GraphTensor) -> GraphTensor:
     """A copy with `updates` at constant points. Kernels do not scatter, so it is gathered from both."""
     extents = indexed_extents(tensor, points, 0)
     rest, count = tensor.shape[len(extents) :], math.prod(extents)

@@ -13,7 +13,7 @@ import numpy as np
 from acl_gen.dsl import Error, Kernel, KernelError, Operator
 
 from ..errors import ModelError, need, printable
-from ..graph import Graph, Origin, Tensor
+from ..graph import Graph, GraphTensor, Origin
 from .wiring import Wiring
 
 # What reading a field that is absent, or of the wrong type or length, ends in.
@@ -51,7 +51,9 @@ class Importer:
         self._custom = {_plain(subject.name): subject for subject in custom}
         self.output_tensors = output_tensors
         self.wiring = Wiring()
-        self.converted: dict[int, tuple[Origin, Sequence[Tensor]]] = {}  # each node's outputs, by position
+        self.converted: dict[
+            int, tuple[Origin, Sequence[GraphTensor]]
+        ] = {}  # each node's outputs, by position
 
     def cut(self, whole: Wiring) -> Wiring:
         """The part of the file to read: all of it, or what leads to the tensors that were asked for."""
@@ -105,8 +107,8 @@ class Importer:
         return "\n  ".join([f"{count} of its nodes cannot be compiled", *listed, *rest])
 
     def attempt(
-        self, position: int, origin: Origin, convert: Callable[[], Sequence[Tensor]]
-    ) -> Sequence[Tensor] | None:
+        self, position: int, origin: Origin, convert: Callable[[], Sequence[GraphTensor]]
+    ) -> Sequence[GraphTensor] | None:
         """A node's outputs, or None once the reason for refusing it is noted."""
         self.graph.origins = (origin,)
         try:

@@ -15,7 +15,7 @@ from acl_gen.dsl.dtypes import Array
 
 from .. import kernels
 from ..errors import MAX_FOLDED_BYTES, ModelError, need
-from ..graph import Graph, Tensor, constant
+from ..graph import Graph, GraphTensor, constant
 
 _Number = TypeVar("_Number")
 
@@ -29,7 +29,7 @@ def axes_of(axes: Iterable[int], rank: int) -> tuple[int, ...]:
     return tuple(sorted({axis_of(axis, rank) for axis in axes}))
 
 
-def known(tensor: Tensor | None, what: str) -> Array:
+def known(tensor: GraphTensor | None, what: str) -> Array:
     if tensor is None or tensor.data is None:
         raise ModelError(
             f"its {what} must be constant, since the code is specialised to the model; "
@@ -50,7 +50,7 @@ def range_length(start: float, limit: float, step: float) -> int:
     return math.ceil(max(count, 0))
 
 
-def sliced(graph: Graph, tensor: Tensor, key: dict[int, slice]) -> Tensor:
+def sliced(graph: Graph, tensor: GraphTensor, key: dict[int, slice]) -> GraphTensor:
     """Python's slices, by axis."""
     whole = [key.get(axis, slice(None)) for axis in range(tensor.rank)]
     ranges = [range(extent)[part] for extent, part in zip(tensor.shape, whole, strict=True)]
@@ -69,14 +69,14 @@ def _plainest(chosen: range) -> range:
     return range(chosen[0], chosen[0] + 1) if chosen else range(0)
 
 
-def split(graph: Graph, tensor: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
+def split(graph: Graph, tensor: GraphTensor, axis: int, sizes: Sequence[int]) -> list[GraphTensor]:
     fits = min(sizes, default=-1) >= 0 and sum(sizes) == tensor.shape[axis]
     need(fits, f"axis {axis} of shape {tensor.shape} cannot be split into {list(sizes)}")
     ends = zip(accumulate(sizes), sizes, strict=True)
     return [sliced(graph, tensor, {axis: slice(end - size, end)}) for end, size in ends]
 
 
-def squeeze(graph: Graph, tensor: Tensor, axes: Iterable[int] | None) -> Tensor:
+def squeeze(graph: Graph, tensor: GraphTensor, axes: Iterable[int] | None) -> GraphTensor:
     """With no axes named, all those of extent 1."""
     ones = [axis for axis, extent in enumerate(tensor.shape) if extent == 1]
     dropped = ones if axes is None else axes_of(axes, tensor.rank)
@@ -84,7 +84,7 @@ def squeeze(graph: Graph, tensor: Tensor, axes: Iterable[int] | None) -> Tensor:
     return graph.reshape(tensor, [n for axis, n in enumerate(tensor.shape) if axis not in dropped])
 
 
-def unsqueeze(graph: Graph, tensor: Tensor, axes: Sequence[int]) -> Tensor:
+def unsqueeze(graph: Graph, tensor: GraphTensor, axes: Sequence[int]) -> GraphTensor:
     shape = list(tensor.shape)
     for axis in axes_of(axes, tensor.rank + len(axes)):
         shape.insert(axis, 1)
@@ -98,12 +98,12 @@ def common_shape(first: Sequence[int], second: Sequence[int]) -> tuple[int, ...]
         raise ModelError(f"the shapes {tuple(first)} and {tuple(second)} do not broadcast") from None
 
 
-def broadcast(graph: Graph, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+def broadcast(graph: Graph, tensor: GraphTensor, shape: Sequence[int]) -> GraphTensor:
     shape = common_shape(tensor.shape, shape)
     return tensor if shape == tensor.shape else graph.apply(kernels.broadcast, tensor, shape=shape)
 
 
-def tile(graph: Graph, tensor: Tensor, repeats: Sequence[int]) -> Tensor:
+def tile(graph: Graph, tensor: GraphTensor, repeats: Sequence[int]) -> GraphTensor:
     need(len(repeats) == tensor.rank, f"it needs one count for each axis of shape {tensor.shape}")
     for axis, count in enumerate(repeats):
         shape = tensor.shape
@@ -114,7 +114,7 @@ def tile(graph: Graph, tensor: Tensor, repeats: Sequence[int]) -> Tensor:
     return tensor
 
 
-def cast(graph: Graph, tensor: Tensor, dtype: dsl.DType) -> Tensor:
+def cast(graph: Graph, tensor: GraphTensor, dtype: dsl.DType) -> GraphTensor:
     tensor = graph.retype(tensor, tensor.dtype.storage)
     if tensor.dtype == dtype:
         return tensor
@@ -124,13 +124,13 @@ def cast(graph: Graph, tensor: Tensor, dtype: dsl.DType) -> Tensor:
     return graph.apply(ops.cast, tensor, dtype=dtype)
 
 
-def _image_shape(tensor: Tensor, block: int) -> tuple[int, ...]:
+def _image_shape(tensor: GraphTensor, block: int) -> tuple[int, ...]:
     need(tensor.rank == 4, f"shape {tensor.shape} needs 4 axes")
     need(block > 0, f"its block size must be at least 1, not {block}")
     return tensor.shape
 
 
-def depth_to_space(graph: Graph, tensor: Tensor, block: int, channel_major: bool = False) -> Tensor:
+def depth_to_space(graph: Graph, tensor: GraphTensor, block: int, channel_major: bool = False) -> GraphTensor:
     """NHWC. The channel axis is (row, column, channel), or with `channel_major` (channel, row, column)."""
     n, h, w, c = _image_shape(tensor, block)
     parts = (-1, block, block) if channel_major else (block, block, -1)
@@ -139,7 +139,7 @@ def depth_to_space(graph: Graph, tensor: Tensor, block: int, channel_major: bool
     return graph.reshape(moved, (n, h * block, w * block, c // block**2))
 
 
-def space_to_depth(graph: Graph, tensor: Tensor, block: int, channel_major: bool = False) -> Tensor:
+def space_to_depth(graph: Graph, tensor: GraphTensor, block: int, channel_major: bool = False) -> GraphTensor:
     n, h, w, c = _image_shape(tensor, block)
     blocks = graph.reshape(tensor, (n, h // block, block, w // block, block, c))
     order = (0, 1, 3, 5, 2, 4) if channel_major else (0, 1, 3, 2, 4, 5)

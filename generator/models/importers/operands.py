@@ -5,24 +5,24 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import ModelError, need
-from ..graph import Graph, Tensor
+from ..graph import Graph, GraphTensor
 from . import movement
 
 
 class Operands:
-    def __init__(self, graph: Graph, operands: list[Tensor | None]) -> None:
+    def __init__(self, graph: Graph, operands: list[GraphTensor | None]) -> None:
         self.graph, self.operands = graph, operands
 
-    def __getitem__(self, position: int) -> Tensor:
+    def __getitem__(self, position: int) -> GraphTensor:
         if (tensor := self.optional(position)) is None:
             raise ModelError(f"its operand {position} is missing")
         return tensor
 
-    def optional(self, position: int) -> Tensor | None:
+    def optional(self, position: int) -> GraphTensor | None:
         return self.operands[position] if position < len(self.operands) else None
 
     @property
-    def inputs(self) -> list[Tensor]:
+    def inputs(self) -> list[GraphTensor]:
         return [self[position] for position in range(len(self.operands))]
 
     def integers(self, position: int, what: str, count: int | None = None) -> list[int]:

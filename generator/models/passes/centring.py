@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from acl_gen.dsl import ops
 
 from .. import kernels, moments
-from ..graph import Graph, GraphNode, Tensor
+from ..graph import Graph, GraphNode, GraphTensor
 from .rewriter import Rewriter
 
 _SUBTRACTIONS = (ops.sub, ops.squared_difference)
@@ -20,7 +20,7 @@ def pivot_subtracted_means(graph: Graph) -> Graph:
 
 
 class _Centring(Rewriter):
-    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         if (
             node.operator is not ops.reduce_mean
             or not node.source.dtype.is_float
@@ -34,7 +34,7 @@ class _Centring(Rewriter):
             self.graph.apply(moments.pivoted_mean, self.current(node.source), axis=axis, keepdims=keepdims)
         ]
 
-    def _is_subtracted(self, mean: Tensor) -> bool:
+    def _is_subtracted(self, mean: GraphTensor) -> bool:
         copies = [mean]
         while copies:
             for reader in filter(None, self.consumers[copies.pop()]):

@@ -10,7 +10,7 @@ from acl_gen.dsl import ops
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.ops.common.sliding import explicit_padding
 
-from ..graph import Graph, GraphNode, Tensor, constant
+from ..graph import Graph, GraphNode, GraphTensor, constant
 from .kinds import CONVOLUTIONS, WEIGHTED, activation_of
 from .rewriter import Rewriter
 
@@ -26,7 +26,7 @@ def fold_padding(graph: Graph) -> Graph:
 
 
 class _Affine(Rewriter):
-    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         if node.operator not in WEIGHTED or not node.result.dtype.is_float:
             return None
         src, weights, bias = [*self.inputs(node), None][:3]
@@ -52,7 +52,7 @@ class _Affine(Rewriter):
         return []
 
 
-def _affine(node: GraphNode, x: Tensor) -> tuple[Array | int, Array | int] | None:
+def _affine(node: GraphNode, x: GraphTensor) -> tuple[Array | int, Array | int] | None:
     """The factor and the offset that the node applies to each channel of `x`, if that is all it does."""
     if node.operator not in (ops.add, ops.sub, ops.mul, ops.div) or node.result.info != x.info:
         return None
@@ -75,7 +75,7 @@ class _Padding(Rewriter):
         super().__init__(old)
         self._producers = old.producers()
 
-    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         pad = self._producers.get(node.source) if node.operator in CONVOLUTIONS else None
         if pad is None or pad.operator is not ops.pad or node.operator is None:
             return None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from acl_gen.dsl import ops
 
-from ..graph import Graph, GraphNode, Origin, Tensor
+from ..graph import Graph, GraphNode, GraphTensor, Origin
 from .kinds import ALONG_AXES, ELEMENTWISE
 from .rewriter import Rewriter
 
@@ -21,7 +21,7 @@ _PER_AXIS: dict[object, tuple[str, ...]] = {
 class _Pending(NamedTuple):
     """A tensor that is `base`, once that is transposed to `order`."""
 
-    base: Tensor
+    base: GraphTensor
     order: tuple[int, ...]
     origins: tuple[Origin, ...] = ()
 
@@ -33,21 +33,21 @@ def sink_transposes(graph: Graph) -> Graph:
 class _Sinker(Rewriter):
     def __init__(self, old: Graph) -> None:
         super().__init__(old)
-        self._pending: dict[Tensor, _Pending] = {}
+        self._pending: dict[GraphTensor, _Pending] = {}
         self._producers = old.producers()
-        self._made: dict[tuple[Tensor, tuple[int, ...]], Tensor] = {}
+        self._made: dict[tuple[GraphTensor, tuple[int, ...]], GraphTensor] = {}
 
-    def current(self, tensor: Tensor) -> Tensor:
+    def current(self, tensor: GraphTensor) -> GraphTensor:
         if tensor in self._pending:
             return self._transposed(tensor, range(tensor.rank))
         return super().current(tensor)
 
-    def _composed(self, tensor: Tensor, order: Sequence[int]) -> _Pending:
+    def _composed(self, tensor: GraphTensor, order: Sequence[int]) -> _Pending:
         as_it_is = tuple(range(tensor.rank))
         base, inner, origins = self._pending.get(tensor) or _Pending(self.current(tensor), as_it_is)
         return _Pending(base, tuple(inner[axis] for axis in order), origins or self.graph.origins)
 
-    def _transposed(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
+    def _transposed(self, tensor: GraphTensor, order: Sequence[int]) -> GraphTensor:
         base, order, origins = self._composed(tensor, order)
         if (base, order) not in self._made:
             moved = [axis for axis in order if base.shape[axis] > 1]
@@ -59,7 +59,7 @@ class _Sinker(Rewriter):
             self.graph.origins = outer
         return self._made[base, order]
 
-    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         if node.operator is ops.transpose:
             pending = self._composed(node.source, node.arguments["order"])
             if list(pending.order) == sorted(pending.order):
@@ -91,7 +91,7 @@ class _Sinker(Rewriter):
         self._pending[node.result] = _Pending(result, order, leader.origins)
         return []
 
-    def _reorder_weights(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def _reorder_weights(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         """After a transpose and a flatten, reorder the rows of the weights in the place of the data."""
         flatten, weights = self._producers.get(node.source), node.inputs[1]
         if not (flatten and flatten.operator is None and flatten.source in self._pending):
@@ -108,7 +108,7 @@ class _Sinker(Rewriter):
         bias = [tensor and self.current(tensor) for tensor in node.inputs[2:]]
         return self.graph.add(ops.fully_connected, [*operands, *bias], node.arguments)
 
-    def _widened(self, tensor: Tensor, rank: int) -> Tensor:
+    def _widened(self, tensor: GraphTensor, rank: int) -> GraphTensor:
         if tensor.rank == rank:
             return tensor
         return self.graph.reshape(self.current(tensor), (*[1] * (rank - tensor.rank), *tensor.shape))

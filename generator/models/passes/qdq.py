@@ -9,7 +9,7 @@ import numpy as np
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
-from ..graph import Graph, GraphNode, Tensor, constant
+from ..graph import Graph, GraphNode, GraphTensor, constant
 from .kinds import MOVEMENTS, QUANTIZABLE, WEIGHTED, activation_of
 from .rewriter import Rewriter
 
@@ -23,13 +23,13 @@ class _Quantizer(Rewriter):
 
     def __init__(self, old: Graph) -> None:
         super().__init__(old)
-        self._twins: dict[Tensor, Tensor] = {}  # the quantized tensor that a float one equals
+        self._twins: dict[GraphTensor, GraphTensor] = {}  # the quantized tensor that a float one equals
 
-    def _twin(self, tensor: Tensor | None) -> Tensor | None:
+    def _twin(self, tensor: GraphTensor | None) -> GraphTensor | None:
         twin = tensor and (self._twins.get(tensor) or tensor.quantized)
         return twin if twin and twin.dtype.bits == 8 else None
 
-    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         twin = self._twin(next(iter(node.inputs), None))
         if node.operator is ops.dequantize and len(node.source.quantization.scales) == 1:  # type: ignore[union-attr]
             self._twins[node.result] = self.current(node.source)
@@ -46,7 +46,7 @@ class _Quantizer(Rewriter):
             self._quantize(node, twin)
         return None
 
-    def _quantize(self, node: GraphNode, src: Tensor) -> None:
+    def _quantize(self, node: GraphNode, src: GraphTensor) -> None:
         assert node.operator
         arguments, origins, last = dict(node.arguments), node.origins, self.only_consumer(node.result)
         fusable = "activation" in node.operator.parameters and activation_of(node).function == "identity"
@@ -63,7 +63,7 @@ class _Quantizer(Rewriter):
             except dsl.ArgumentError:  # the catalogue has no such quantized form, so the floats stay
                 return
 
-    def _weighted(self, node: GraphNode, src: Tensor) -> list[Tensor | None]:
+    def _weighted(self, node: GraphNode, src: GraphTensor) -> list[GraphTensor | None]:
         weights, bias = self._twin(node.inputs[1]), [*node.inputs, None][2]
         if not (weights and weights.quantization and src.quantization):
             return []

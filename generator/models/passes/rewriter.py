@@ -6,26 +6,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...runtime.progress import counted
-from ..graph import Graph, GraphNode, Tensor
+from ..graph import Graph, GraphNode, GraphTensor
 
 
 class Rewriter:
     def __init__(self, old: Graph) -> None:
         self.old, self.consumers = old, old.consumers()
         self.graph = replace(old, nodes=[])
-        self.replaced: dict[Tensor, Tensor] = {}
+        self.replaced: dict[GraphTensor, GraphTensor] = {}
 
-    def rewrite(self, node: GraphNode) -> Sequence[Tensor] | None:
+    def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         """Add what computes the node's outputs to `graph` and return them, or None to keep the node."""
         raise NotImplementedError
 
-    def current(self, tensor: Tensor) -> Tensor:
+    def current(self, tensor: GraphTensor) -> GraphTensor:
         return self.replaced.get(tensor, tensor)
 
-    def inputs(self, node: GraphNode) -> list[Tensor | None]:
+    def inputs(self, node: GraphNode) -> list[GraphTensor | None]:
         return [tensor and self.current(tensor) for tensor in node.inputs]
 
-    def only_consumer(self, tensor: Tensor) -> GraphNode | None:
+    def only_consumer(self, tensor: GraphTensor) -> GraphNode | None:
         return self.consumers[tensor][0] if len(self.consumers[tensor]) == 1 else None
 
     def run(self) -> Graph:

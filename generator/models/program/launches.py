@@ -15,7 +15,7 @@ from acl_gen.dsl.trace import Buffer, Trace
 from acl_gen.dsl.view import Storage, View
 
 from ...runtime.progress import counted
-from ..graph import Graph, GraphNode, Tensor
+from ..graph import Graph, GraphNode, GraphTensor
 from .index_checks import planned_checks
 from .layers import Block, Layer, Place, Port, Program
 from .naming import tidied
@@ -61,7 +61,7 @@ class _LayerBuilder:
         self._traces: dict[Hashable, Trace] = {}
         self._consumers = graph.consumers()
 
-    def block(self, tensor: Tensor) -> Block:
+    def block(self, tensor: GraphTensor) -> Block:
         if tensor not in self.blocks:
             kind = "arena" if tensor.data is None else "constant"
             self.blocks[tensor] = Block(tensor.name, kind, tensor.info.nbytes, tensor.data)  # type: ignore[arg-type]

@@ -22,7 +22,7 @@ from ...harness.bounds import error_bounds, sums_floats
 from ...runtime.backend import Backend
 from ..comparison import OF_LARGEST, run_apart
 from ..errors import about, need, printable
-from ..graph import Graph, GraphNode, Origin, Tensor
+from ..graph import Graph, GraphNode, GraphTensor, Origin
 from ..importers import Importer
 from ..importers.wiring import Key
 from ..model import planned
@@ -42,7 +42,7 @@ class _ComparedTensor(NamedTuple):
     key: Key
     position: int
     origin: Origin
-    tensor: Tensor
+    tensor: GraphTensor
     expected: Array
 
 
@@ -159,7 +159,7 @@ class _RuntimeComparison:
             if (point.expected.shape, point.expected.dtype) == (point.tensor.shape, point.tensor.dtype.numpy)
             and point.tensor not in self._graph.inputs
         }
-        stand_ins = {tensor: Tensor(tensor.name, tensor.info) for tensor in values}
+        stand_ins = {tensor: GraphTensor(tensor.name, tensor.info) for tensor in values}
         graph: Graph = replace(
             self._graph,
             inputs=[*self._graph.inputs, *stand_ins.values()],

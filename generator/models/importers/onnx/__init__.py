@@ -15,7 +15,7 @@ from acl_gen import dsl
 
 from ....runtime.progress import counted
 from ...errors import ModelError, need, printable
-from ...graph import Origin, Tensor
+from ...graph import GraphTensor, Origin
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
 from . import (
@@ -93,7 +93,7 @@ class _Reader:
         self.nodes = flattened(
             model, {*self.initializers, *self.described, *(x.name for x in self.main.input)}
         )
-        self.values: dict[str, Tensor] = {}
+        self.values: dict[str, GraphTensor] = {}
         self.unknown: set[str] = set()  # the outputs of refused nodes that the file does not describe
         # A boolean is held as a u8, so only its name tells it from one.
         self.booleans = {
@@ -115,7 +115,7 @@ class _Reader:
 
     def add_input(self, value: Any, shape: tuple[int, ...]) -> None:
         code = value.type.tensor_type.elem_type
-        tensor = Tensor(str(value.name), dsl.TensorInfo(shape, element_type(code)))
+        tensor = GraphTensor(str(value.name), dsl.TensorInfo(shape, element_type(code)))
         self.graph.inputs.append(tensor)
         if code == BOOL:  # a caller may pass any byte but 0 for true
             self.booleans.add(value.name)
@@ -129,7 +129,7 @@ class _Reader:
         outputs = [value.name for value in self.main.output]
         return Wiring({name: str(name) for name in names if name}, nodes, outputs)
 
-    def tensor(self, name: str) -> Tensor:
+    def tensor(self, name: str) -> GraphTensor:
         if name not in self.values:
             need(name in self.initializers, f"nothing before it computes the tensor {printable(str(name))}")
             self.values[name] = self.store.tensor(self.initializers[name])
@@ -149,11 +149,11 @@ class _Reader:
         for name in () if results else filter(None, node.outputs):
             # Later nodes are still checked, as far as the file describes this one's outputs.
             if info := self.declared(name):
-                self.values[name] = Tensor(origin.name, info)
+                self.values[name] = GraphTensor(origin.name, info)
             else:
                 self.unknown.add(name)
 
-    def convert(self, node: FileNode) -> Sequence[Tensor]:
+    def convert(self, node: FileNode) -> Sequence[GraphTensor]:
         need(node.kind not in _CONTROL_FLOW, CONTROL_FLOW)
         converter = _DOMAINS.get(node.domain, {}).get(node.kind)
         if converter is None:
@@ -169,7 +169,7 @@ class _Reader:
         self.booleans.update(name for at, name in enumerate(node.outputs) if op.gives_booleans(schema, at))
         return results
 
-    def convert_custom(self, node: FileNode) -> Sequence[Tensor]:
+    def convert_custom(self, node: FileNode) -> Sequence[GraphTensor]:
         """A kernel of the user's may stand for any operator that has no converter."""
         owner = _owner(node)
         if owner and not self.importer.has_custom(node.kind):

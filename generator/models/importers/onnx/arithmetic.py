@@ -11,7 +11,7 @@ from acl_gen.dsl import ops
 
 from ... import kernels
 from ...errors import need
-from ...graph import Graph, Tensor, constant
+from ...graph import Graph, GraphTensor, constant
 from .. import formulas, movement
 from .integers import integer_power
 from .operation import Converter, Operation, in_f32
@@ -48,7 +48,7 @@ _COMPARISONS = {
 _POINTWISE = {"Reciprocal": kernels.reciprocal, "Softsign": kernels.softsign}
 
 
-def _aligned(op: Operation) -> list[Tensor]:
+def _aligned(op: Operation) -> list[GraphTensor]:
     """The two operands. Before opset 7 the second broadcasts only if asked to, and may start at any axis."""
     a, b = op[0], op[1]
     if op.opset >= 7:
@@ -61,24 +61,24 @@ def _aligned(op: Operation) -> list[Tensor]:
     return [a, op.graph.reshape(b, (*b.shape, *[1] * (a.rank - b.rank - axis)))]
 
 
-def _unary(operator: dsl.Operator, op: Operation) -> Tensor:
+def _unary(operator: dsl.Operator, op: Operation) -> GraphTensor:
     return op.graph.apply(operator, op[0])
 
 
-def _binary(operator: dsl.Operator, op: Operation) -> Tensor:
+def _binary(operator: dsl.Operator, op: Operation) -> GraphTensor:
     return op.graph.apply(operator, *_aligned(op))
 
 
-def _activation(function: str, op: Operation) -> Tensor:
+def _activation(function: str, op: Operation) -> GraphTensor:
     alpha = op.attribute("alpha") if function in _WITH_ALPHA else None
     return op.graph.apply(ops.activation, op[0], function=function, a=alpha)
 
 
-def _comparison(operator: dsl.Operator, op: Operation) -> Tensor:
+def _comparison(operator: dsl.Operator, op: Operation) -> GraphTensor:
     return op.graph.apply(operator, *_aligned(op), true_value=1)
 
 
-def _prelu(op: Operation) -> Tensor:
+def _prelu(op: Operation) -> GraphTensor:
     x, slope = op[0], op[1]
     if op.opset < 7 and slope.rank == 1 and x.rank > 2:  # one for each channel
         slope = op.graph.reshape(slope, (-1, *[1] * (x.rank - 2)))
@@ -88,11 +88,11 @@ def _prelu(op: Operation) -> Tensor:
     return op.graph.apply(ops.select, is_negative, op.graph.apply(ops.mul, x, slope), x)
 
 
-def _pointwise(function: Callable[[dsl.Value], dsl.Value], op: Operation) -> Tensor:
+def _pointwise(function: Callable[[dsl.Value], dsl.Value], op: Operation) -> GraphTensor:
     return op.graph.apply(kernels.pointwise, op[0], function=function)
 
 
-def _clip(op: Operation) -> Tensor:
+def _clip(op: Operation) -> GraphTensor:
     x = op[0]
     if x.dtype.is_float and all(bound.data is not None for bound in op.operands[1:] if bound):
         (low,), (high,) = (
@@ -105,7 +105,7 @@ def _clip(op: Operation) -> Tensor:
     return x
 
 
-def _hard_sigmoid(op: Operation) -> Tensor:
+def _hard_sigmoid(op: Operation) -> GraphTensor:
     line = {"a": op.attribute("alpha", 0.2), "b": op.attribute("beta", 0.5)}
     return op.graph.apply(
         ops.activation,
@@ -114,12 +114,12 @@ def _hard_sigmoid(op: Operation) -> Tensor:
     )
 
 
-def _selu(op: Operation) -> Tensor:
+def _selu(op: Operation) -> GraphTensor:
     elu = op.graph.apply(ops.activation, op[0], function="elu", a=op.attribute("alpha", 1.6732632423543772))
     return formulas.scaled(op.graph, elu, op.attribute("gamma", 1.0507009873554805))
 
 
-def _celu(op: Operation) -> Tensor:
+def _celu(op: Operation) -> GraphTensor:
     alpha = op.attribute("alpha", 1)
     need(alpha, "its alpha must not be 0")
     graph, x = op.graph, op[0]
@@ -130,7 +130,7 @@ def _celu(op: Operation) -> Tensor:
     return graph.apply(ops.select, graph.apply(ops.greater, x, constant(0, x.dtype)), x, curve)
 
 
-def _sign(op: Operation) -> Tensor:
+def _sign(op: Operation) -> GraphTensor:
     x = op[0]
     if x.dtype.is_float:
         return _pointwise(kernels.sign, op)
@@ -138,17 +138,17 @@ def _sign(op: Operation) -> Tensor:
     return op.graph.apply(ops.maximum, capped, constant(max(x.dtype.min, -1), x.dtype))
 
 
-def _thresholded_relu(op: Operation) -> Tensor:
+def _thresholded_relu(op: Operation) -> GraphTensor:
     above = op.graph.apply(ops.greater, op[0], constant(op.attribute("alpha", 1), op[0].dtype))
     return op.graph.apply(ops.select, above, op[0], constant(0, op[0].dtype))
 
 
-def _mish(op: Operation) -> Tensor:
+def _mish(op: Operation) -> GraphTensor:
     gate = op.graph.apply(ops.activation, _activation("soft_relu", op), function="tanh")
     return op.graph.apply(ops.mul, op[0], gate)
 
 
-def _gelu(op: Operation) -> Tensor:
+def _gelu(op: Operation) -> GraphTensor:
     return (
         _pointwise(kernels.tanh_gelu, op)
         if op.choice("approximate", ("none", "tanh"), "none") == "tanh"
@@ -156,7 +156,7 @@ def _gelu(op: Operation) -> Tensor:
     )
 
 
-def _power(op: Operation) -> Tensor:
+def _power(op: Operation) -> GraphTensor:
     base, exponent = _aligned(op)
     if (
         exponent.data is not None
@@ -172,35 +172,35 @@ def _power(op: Operation) -> Tensor:
     return movement.cast(op.graph, op.graph.apply(ops.power, *operands), base.dtype)
 
 
-def _mod(op: Operation) -> Tensor:
+def _mod(op: Operation) -> GraphTensor:
     if op.choice("fmod", (0, 1), 0):
         return formulas.truncated_remainder(op.graph, op[0], op[1])
     return formulas.floored(op.graph, op[0], op[1])[1]
 
 
-def _mean(op: Operation) -> Tensor:
+def _mean(op: Operation) -> GraphTensor:
     return formulas.scaled(op.graph, formulas.combined(op.graph, ops.add, op.inputs), 1 / len(op.inputs))
 
 
-def _is_infinite(op: Operation) -> Tensor:
+def _is_infinite(op: Operation) -> GraphTensor:
     graph, ends = op.graph, {"detect_positive": math.inf, "detect_negative": -math.inf}
     # Nothing equals NaN.
     sought = (constant(end if op.attribute(name, 1) else math.nan, op[0].dtype) for name, end in ends.items())
     return graph.apply(ops.logical_or, *(graph.apply(ops.equal, op[0], end, true_value=1) for end in sought))
 
 
-def as_booleans(graph: Graph, x: Tensor) -> Tensor:
+def as_booleans(graph: Graph, x: GraphTensor) -> GraphTensor:
     if x.dtype == dsl.f64:  # comparisons take no f64, so compare its bits but for the sign
         x = graph.apply(ops.mul, graph.retype(x, dsl.u64), constant(2, dsl.u64), overflow="wrap")
     return graph.apply(ops.not_equal, x, constant(0, x.dtype), true_value=1)
 
 
-def _cast(op: Operation) -> Tensor:
+def _cast(op: Operation) -> GraphTensor:
     code = op.attribute("to")
     return _converted(op, element_type(code), code == BOOL)
 
 
-def _converted(op: Operation, dtype: dsl.DType, to_booleans: bool) -> Tensor:
+def _converted(op: Operation, dtype: dsl.DType, to_booleans: bool) -> GraphTensor:
     op.ignore("round_mode", "saturate")  # they are for 8-bit floats, which are refused
     op.makes_booleans = to_booleans
     if to_booleans and not op.booleans[0]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from acl_gen.dsl import ops
 
 from ...errors import need, printable
-from ...graph import Graph, Tensor
+from ...graph import Graph, GraphTensor
 from .. import movement
 from .layers import matrix_product
 from .operation import Converter, Operation
@@ -21,7 +21,7 @@ _UNNAMED = "012345"
 
 
 class _Labelled(NamedTuple):
-    tensor: Tensor
+    tensor: GraphTensor
     labels: Sequence[str]
 
     def extent(self, label: str) -> int:
@@ -32,7 +32,7 @@ def _unnamed(count: int) -> str:
     return _UNNAMED[len(_UNNAMED) - max(count, 0) :]
 
 
-def _labelled(graph: Graph, tensor: Tensor, term: str) -> _Labelled:
+def _labelled(graph: Graph, tensor: GraphTensor, term: str) -> _Labelled:
     labels = term.replace("...", _unnamed(tensor.rank - len(term) + 3))
     need(len(labels) == tensor.rank, f"{term!r} does not suit shape {tensor.shape}")
     x = _Labelled(tensor, labels)
@@ -64,7 +64,7 @@ def _summed(graph: Graph, x: _Labelled, kept: Sequence[str]) -> _Labelled:
     return _Labelled(total, [label for label in x.labels if label in kept])
 
 
-def _arranged(graph: Graph, x: _Labelled, groups: Sequence[Sequence[str]]) -> Tensor:
+def _arranged(graph: Graph, x: _Labelled, groups: Sequence[Sequence[str]]) -> GraphTensor:
     """With one axis for each group of labels."""
     order = [x.labels.index(label) for group in groups for label in group if label in x.labels]
     shape = [math.prod(map(x.extent, group)) for group in groups]
@@ -86,7 +86,7 @@ def _product(graph: Graph, a: _Labelled, b: _Labelled, kept: Sequence[str]) -> _
     return _Labelled(graph.reshape(product, shape), batch + rows + columns)
 
 
-def _einsum(op: Operation) -> Tensor:
+def _einsum(op: Operation) -> GraphTensor:
     equation = op.attribute("equation").replace(" ", "")
     given, arrow, wanted = equation.partition("->")
     terms = given.split(",")

@@ -11,7 +11,7 @@ from acl_gen.dsl.ops.common.sliding import explicit_padding
 from acl_gen.dsl.ops.transposed_convolution import transpose_conv3d
 
 from ...errors import need
-from ...graph import Graph, Tensor
+from ...graph import Graph, GraphTensor
 from .. import formulas, movement
 from .integers import integer_matmul
 from .operation import Converter, Operation
@@ -20,12 +20,12 @@ _AUTOMATIC = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"
 _VOLUMETRIC = {ops.conv2d: ops.conv3d, ops.transpose_conv2d: transpose_conv3d}
 
 
-def channels_last(graph: Graph, tensor: Tensor) -> Tensor:
+def channels_last(graph: Graph, tensor: GraphTensor) -> GraphTensor:
     need(3 <= tensor.rank <= 5, f"shape {tensor.shape} needs a batch, channels and 1 to 3 spatial axes")
     return graph.transpose(tensor, (0, *range(2, tensor.rank), 1))
 
 
-def channels_first(graph: Graph, tensor: Tensor) -> Tensor:
+def channels_first(graph: Graph, tensor: GraphTensor) -> GraphTensor:
     return graph.transpose(tensor, (0, tensor.rank - 1, *range(1, tensor.rank - 1)))
 
 
@@ -40,7 +40,7 @@ def _check_kernel_shape(op: Operation) -> None:
     need(not stated or tuple(stated) == size, f"its kernel_shape must be that of its weights, {size}")
 
 
-def sliding(op: Operation, src: Tensor, size: Sequence[int]) -> dict[str, Any]:
+def sliding(op: Operation, src: GraphTensor, size: Sequence[int]) -> dict[str, Any]:
     count = src.rank - 2
     stride, dilation = (op.per_axis(name, count, 1) for name in ("strides", "dilations"))
     pads = op.per_axis("pads", 2 * count, 0)
@@ -54,8 +54,13 @@ def sliding(op: Operation, src: Tensor, size: Sequence[int]) -> dict[str, Any]:
 
 
 def convolve(
-    graph: Graph, operator: dsl.Operator, src: Tensor, weights: Tensor, bias: Tensor | None, **arguments: Any
-) -> Tensor:
+    graph: Graph,
+    operator: dsl.Operator,
+    src: GraphTensor,
+    weights: GraphTensor,
+    bias: GraphTensor | None,
+    **arguments: Any,
+) -> GraphTensor:
     """Channels last, over one to three spatial axes."""
     if src.rank == 3:
         one_row = {"stride": 1, "dilation": 1, "padding": (0, 0)}
@@ -65,7 +70,7 @@ def convolve(
     return graph.apply(_VOLUMETRIC[operator] if src.rank == 5 else operator, src, weights, bias, **arguments)
 
 
-def _conv(op: Operation) -> Tensor:
+def _conv(op: Operation) -> GraphTensor:
     src = channels_last(op.graph, op[0])
     _check_kernel_shape(op)
     weights = op.graph.transpose(op[1], (*range(2, src.rank), 1, 0))
@@ -73,7 +78,7 @@ def _conv(op: Operation) -> Tensor:
     return channels_first(op.graph, convolve(op.graph, ops.conv2d, src, weights, op.optional(2), **arguments))
 
 
-def _conv_transpose(op: Operation) -> Tensor:
+def _conv_transpose(op: Operation) -> GraphTensor:
     graph, groups = op.graph, op.attribute("group", 1)
     src = channels_last(graph, op[0])
     need(op[1].rank == src.rank, f"weights {op[1].shape} do not suit shape {op[0].shape}")
@@ -102,14 +107,14 @@ def _conv_transpose(op: Operation) -> Tensor:
     )
 
 
-def matrix_product(graph: Graph, lhs: Tensor, rhs: Tensor) -> Tensor:
+def matrix_product(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTensor:
     """Of the last two axes. The catalogue's products take no plain integers."""
     if not lhs.dtype.is_integer:
         return graph.apply(ops.batch_matmul, lhs, rhs, constant_rhs=rhs.data is not None)
     return graph.apply(integer_matmul, lhs, rhs)
 
 
-def _matmul(graph: Graph, lhs: Tensor, rhs: Tensor) -> Tensor:
+def _matmul(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTensor:
     if rhs.rank == 2 and not lhs.dtype.is_integer:
         return graph.apply(ops.fully_connected, lhs, rhs)
     left = movement.unsqueeze(graph, lhs, [0] * (lhs.rank == 1))
@@ -118,11 +123,11 @@ def _matmul(graph: Graph, lhs: Tensor, rhs: Tensor) -> Tensor:
     return movement.squeeze(graph, product, [-2] * (lhs.rank == 1) + [-1] * (rhs.rank == 1))
 
 
-def _flipped(graph: Graph, x: Tensor, flip: bool) -> Tensor:
+def _flipped(graph: Graph, x: GraphTensor, flip: bool) -> GraphTensor:
     return graph.transpose(x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if flip and x.rank > 1 else x
 
 
-def _gemm(op: Operation) -> Tensor:
+def _gemm(op: Operation) -> GraphTensor:
     graph = op.graph
     lhs, rhs = (_flipped(graph, op[at], op.attribute(name)) for at, name in enumerate(("transA", "transB")))
     alpha, beta, addend = op.attribute("alpha", 1), op.attribute("beta", 1), op.optional(2)

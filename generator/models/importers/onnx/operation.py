@@ -15,14 +15,14 @@ import onnx
 from acl_gen.dsl import Kernel, Operator, TensorInfo, f16, f32
 
 from ...errors import ModelError, need, printable
-from ...graph import Graph, Tensor
+from ...graph import Graph, GraphTensor
 from .. import movement
 from ..operands import Operands
 from .nodes import FileNode
 from .schemas import NodeSchema, is_boolean_output
 from .tensors import TensorStore
 
-Converter = Callable[["Operation"], Tensor | Sequence[Tensor]]
+Converter = Callable[["Operation"], GraphTensor | Sequence[GraphTensor]]
 
 FOR_INFERENCE = "export the model in evaluation mode"
 
@@ -34,7 +34,7 @@ class Operation(Operands):
         self,
         graph: Graph,
         node: FileNode,
-        operands: list[Tensor | None],
+        operands: list[GraphTensor | None],
         booleans: Sequence[bool],
         store: TensorStore,
     ) -> None:
@@ -45,7 +45,7 @@ class Operation(Operands):
         self._read_attributes: set[str] = set()
         self._read_operands: set[int] = set()
 
-    def optional(self, position: int) -> Tensor | None:
+    def optional(self, position: int) -> GraphTensor | None:
         self._read_operands.add(position)
         return super().optional(position)
 
@@ -82,15 +82,15 @@ class Operation(Operands):
     def axis(self, default: int) -> int:
         return movement.axis_of(self.attribute("axis", default), self[0].rank)
 
-    def on(self, operands: list[Tensor | None]) -> Operation:
+    def on(self, operands: list[GraphTensor | None]) -> Operation:
         """The same attributes with other operands, for another operator's converter."""
         other = copy.copy(self)
         other.operands, other.booleans, other._read_operands = operands, [False] * len(operands), set()
         return other
 
-    def run(self, converter: Converter) -> list[Tensor]:
+    def run(self, converter: Converter) -> list[GraphTensor]:
         made = converter(self)
-        return [made] if isinstance(made, Tensor) else list(made)
+        return [made] if isinstance(made, GraphTensor) else list(made)
 
     def gives_booleans(self, schema: NodeSchema, position: int) -> bool:
         return self.makes_booleans or is_boolean_output(schema, position, self.booleans)
@@ -99,7 +99,7 @@ class Operation(Operands):
         unread = (name for name in self.node.attributes if name not in self._read_attributes)
         return [name for name in unread if not str(name).startswith(_PRIVATE_PREFIX)]
 
-    def refuse_unread(self, schema: NodeSchema, results: Sequence[Tensor]) -> None:
+    def refuse_unread(self, schema: NodeSchema, results: Sequence[GraphTensor]) -> None:
         advice = "export the model without it"
         for name in self.unread_attributes():
             value, formal = (
@@ -118,11 +118,11 @@ class Operation(Operands):
                 raise ModelError(f"its output {name} is not supported; {advice}")
 
 
-def widened(graph: Graph, x: Tensor) -> Tensor:
+def widened(graph: Graph, x: GraphTensor) -> GraphTensor:
     return movement.cast(graph, x, f32) if x.dtype == f16 else x
 
 
-def in_f32(converter: Converter, op: Operation) -> list[Tensor]:
+def in_f32(converter: Converter, op: Operation) -> list[GraphTensor]:
     """For a formula of several steps, whose squares and sums would overflow or round away in f16."""
     dtype = op[0].dtype
     op.operands = [x and widened(op.graph, x) for x in op.operands]
@@ -130,7 +130,7 @@ def in_f32(converter: Converter, op: Operation) -> list[Tensor]:
     return [movement.cast(op.graph, result, f16) if dtype == f16 else result, *statistics]
 
 
-def custom(subject: Kernel | Operator, declared: list[TensorInfo | None], op: Operation) -> list[Tensor]:
+def custom(subject: Kernel | Operator, declared: list[TensorInfo | None], op: Operation) -> list[GraphTensor]:
     """Attributes go to the parameters of the same name."""
     arguments = {name: op.attribute(name) for name in op.node.attributes if name in subject.parameters}
     for name in op.unread_attributes():

@@ -13,19 +13,19 @@ from acl_gen.dsl import ops
 from acl_gen.dsl.dtypes import Array
 
 from ...errors import MAX_FOLDED_BYTES, need
-from ...graph import Graph, Tensor, constant
+from ...graph import Graph, GraphTensor, constant
 from .. import gathering, movement
 from .layers import auto_pad, channels_first, channels_last, convolve, sliding
 from .operation import Converter, Operation
 
 
-def _window(op: Operation, src: Tensor) -> dict[str, Any]:
+def _window(op: Operation, src: GraphTensor) -> dict[str, Any]:
     size = op.per_axis("kernel_shape", src.rank - 2, 1)
     rounds_up = op.attribute("ceil_mode") and auto_pad(op) == "NOTSET"
     return sliding(op, src, size) | {"size": size, "rounding": "ceil" if rounds_up else "floor"}
 
 
-def _max_pool(op: Operation) -> list[Tensor]:
+def _max_pool(op: Operation) -> list[GraphTensor]:
     src = channels_last(op.graph, op[0])
     dtype, window, column_major = src.dtype, _window(op, src), op.choice("storage_order", (0, 1), 0)
     if bytes_type := {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed}.get(dtype):
@@ -38,8 +38,8 @@ def _max_pool(op: Operation) -> list[Tensor]:
 
 
 def _places_of_maxima(
-    graph: Graph, x: Tensor, shape: tuple[int, ...], window: dict[str, Any], column_major: bool
-) -> Tensor:
+    graph: Graph, x: GraphTensor, shape: tuple[int, ...], window: dict[str, Any], column_major: bool
+) -> GraphTensor:
     """Where each window has its first maximum, counted in the whole of `x`, whose channels come first."""
     extents, outputs, taps = x.shape[2:], math.prod(shape[2:]), math.prod(window["size"])
     planes, area = math.prod(x.shape[:2]), math.prod(extents)
@@ -74,7 +74,7 @@ def _cells(window: dict[str, Any], axis: int, outputs: int) -> Array:
     return np.asarray(np.arange(outputs)[:, None] * step + np.arange(taps) * spacing - before)
 
 
-def _average_pool(op: Operation) -> Tensor:
+def _average_pool(op: Operation) -> GraphTensor:
     src, counts_padding = channels_last(op.graph, op[0]), bool(op.attribute("count_include_pad"))
     window = _window(op, src)
     if set(window["dilation"]) != {1}:
@@ -85,7 +85,9 @@ def _average_pool(op: Operation) -> Tensor:
     )
 
 
-def _dilated_average(graph: Graph, src: Tensor, window: dict[str, Any], counts_padding: bool) -> Tensor:
+def _dilated_average(
+    graph: Graph, src: GraphTensor, window: dict[str, Any], counts_padding: bool
+) -> GraphTensor:
     """A convolution with ones, over the count of the cells under each window."""
     outputs = dsl.operators.plan(ops.max_pool, [src.info], window).outputs[0].shape[1:-1]
     cell_count = math.prod(outputs) + sum(n * taps for n, taps in zip(outputs, window["size"], strict=True))

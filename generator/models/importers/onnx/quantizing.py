@@ -13,7 +13,7 @@ from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ...errors import need
-from ...graph import Graph, GraphNode, Tensor, constant
+from ...graph import Graph, GraphNode, GraphTensor, constant
 from .. import formulas, gathering, movement
 from ..movement import axis_of, known
 from . import arithmetic, layers, pooling, rearranging, reducing
@@ -23,7 +23,9 @@ from .tensors import element_type
 _QUANTIZED = {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed}
 
 
-def _quantization(dtype: dsl.DType, scale: Tensor, zero: Tensor | None, axis: int) -> dsl.Quantization | None:
+def _quantization(
+    dtype: dsl.DType, scale: GraphTensor, zero: GraphTensor | None, axis: int
+) -> dsl.Quantization | None:
     """None unless the catalogue has a type for it."""
     if (
         dtype not in _QUANTIZED
@@ -55,7 +57,7 @@ def describe_ports(graph: Graph) -> None:
 
 
 def _dequantized_as(
-    node: GraphNode | None, consumers: Mapping[Tensor, list[GraphNode | None]]
+    node: GraphNode | None, consumers: Mapping[GraphTensor, list[GraphNode | None]]
 ) -> dsl.TensorInfo | None:
     """How `_dequantize` has described a tensor, if this node is that description."""
     if node is None or node.operator:
@@ -68,7 +70,9 @@ def _has_one_scale(info: dsl.TensorInfo) -> bool:
     return info.quantization is not None and len(info.quantization.scales) == 1
 
 
-def _along(graph: Graph, parameter: Tensor, x: Tensor, axis: int, dtype: dsl.DType = dsl.f32) -> Tensor:
+def _along(
+    graph: Graph, parameter: GraphTensor, x: GraphTensor, axis: int, dtype: dsl.DType = dsl.f32
+) -> GraphTensor:
     """A scale or a zero point that broadcasts against `x`. A vector runs along `axis`."""
     if parameter.info.size == 1:
         parameter = graph.reshape(parameter, ())
@@ -78,8 +82,13 @@ def _along(graph: Graph, parameter: Tensor, x: Tensor, axis: int, dtype: dsl.DTy
 
 
 def _dequantize(
-    graph: Graph, x: Tensor, scale: Tensor, zero: Tensor | None, axis: int, dtype: dsl.DType | None = None
-) -> Tensor:
+    graph: Graph,
+    x: GraphTensor,
+    scale: GraphTensor,
+    zero: GraphTensor | None,
+    axis: int,
+    dtype: dsl.DType | None = None,
+) -> GraphTensor:
     dtype = dtype or scale.dtype
     if quantization := _quantization(x.dtype, scale, zero, axis):
         return formulas.dequantize(graph, graph.retype(x, _QUANTIZED[x.dtype], quantization), dtype)
@@ -89,8 +98,13 @@ def _dequantize(
 
 
 def _quantize(
-    graph: Graph, x: Tensor, scale: Tensor, zero: Tensor, axis: int, precision: dsl.DType = dsl.f32
-) -> Tensor:
+    graph: Graph,
+    x: GraphTensor,
+    scale: GraphTensor,
+    zero: GraphTensor,
+    axis: int,
+    precision: dsl.DType = dsl.f32,
+) -> GraphTensor:
     """It divides in `precision`."""
     quantization = _quantization(zero.dtype, scale, zero, axis)
     if quantization and precision == dsl.f32 and x.dtype.is_float:
@@ -102,7 +116,7 @@ def _quantize(
     return graph.apply(ops.cast, graph.apply(ops.add, whole, _along(graph, zero, x, axis)), dtype=zero.dtype)
 
 
-def _spread(op: Operation, parameter: Tensor) -> Tensor:
+def _spread(op: Operation, parameter: GraphTensor) -> GraphTensor:
     """The scale or the zero point of a quantization node. One for each block is repeated over its block."""
     x, block = op[0], op.attribute("block_size", 0)
     if parameter.info.size == 1:
@@ -123,7 +137,7 @@ def _spread(op: Operation, parameter: Tensor) -> Tensor:
     return gathering.take(op.graph, parameter, constant(entries, dsl.s32), axis)
 
 
-def _quantize_linear(op: Operation) -> Tensor:
+def _quantize_linear(op: Operation) -> GraphTensor:
     op.ignore("saturate")  # it is for 8-bit floats, which are refused
     code, zero = op.attribute("output_dtype"), op.optional(2)
     zero = zero or constant(0, element_type(code) if code else dsl.u8)
@@ -134,7 +148,7 @@ def _quantize_linear(op: Operation) -> Tensor:
     return _quantize(op.graph, op[0], scale, zero, op.attribute("axis", 1), element_type(precision))
 
 
-def _dequantize_linear(op: Operation) -> Tensor:
+def _dequantize_linear(op: Operation) -> GraphTensor:
     code, zero = op.attribute("output_dtype"), op.optional(2)
     scale, zero = _spread(op, op[1]), zero and _spread(op, zero)
     return _dequantize(
@@ -143,48 +157,48 @@ def _dequantize_linear(op: Operation) -> Tensor:
 
 
 def _requantized(
-    op: Operation, convert: Converter, reals: list[Tensor | None], at: int, axis: int = 1
-) -> Tensor:
+    op: Operation, convert: Converter, reals: list[GraphTensor | None], at: int, axis: int = 1
+) -> GraphTensor:
     """The float operator on `reals`, quantized by the operands from `at`."""
     scale, zero = op[at], op.optional(at + 1) or constant(0, op[0].dtype)
     return _quantize(op.graph, op.on(reals).run(convert)[0], scale, zero, axis)
 
 
-def _real(op: Operation, at: int, axis: int = 1) -> Tensor:
+def _real(op: Operation, at: int, axis: int = 1) -> GraphTensor:
     return _dequantize(op.graph, op[at], op[at + 1], op.optional(at + 2), axis, dsl.f32)
 
 
-def _bias(op: Operation, at: int) -> Tensor | None:
+def _bias(op: Operation, at: int) -> GraphTensor | None:
     bias = op.optional(at)
     return bias and _dequantize(op.graph, bias, op.graph.apply(ops.mul, op[1], op[4]), None, -1)
 
 
-def _unary(convert: Converter, op: Operation) -> Tensor:
+def _unary(convert: Converter, op: Operation) -> GraphTensor:
     return _requantized(op, convert, [_real(op, 0)], 3)
 
 
-def _pool(convert: Converter, op: Operation) -> Tensor:
+def _pool(convert: Converter, op: Operation) -> GraphTensor:
     if not op.attribute("channels_last"):
         return _unary(convert, op)
     op.operands[0] = layers.channels_first(op.graph, op[0])
     return layers.channels_last(op.graph, _unary(convert, op))
 
 
-def _softmax(op: Operation) -> Tensor:
+def _softmax(op: Operation) -> GraphTensor:
     """Its attribute opset says which Softmax it stands for. Its axis is the last by default in either."""
     op.opset = op.attribute("opset")
     return _unary(partial(reducing.softmax, ops.softmax, old_default_axis=-1), op)
 
 
-def _binary(convert: Converter, op: Operation) -> Tensor:
+def _binary(convert: Converter, op: Operation) -> GraphTensor:
     return _requantized(op, convert, [_real(op, 0, -2), _real(op, 3, -1)], 6, -2)
 
 
-def _conv(op: Operation) -> Tensor:
+def _conv(op: Operation) -> GraphTensor:
     return _requantized(op, layers.CONVERTERS["Conv"], [_real(op, 0), _real(op, 3, 0), _bias(op, 8)], 6)
 
 
-def _gemm(op: Operation) -> Tensor:
+def _gemm(op: Operation) -> GraphTensor:
     """Its alpha scales the bias too. Without a scale for it, the output is floats."""
     bias = _bias(op, 6)
     bias = bias and formulas.scaled(op.graph, bias, op.attribute("alpha", 1))
@@ -194,8 +208,8 @@ def _gemm(op: Operation) -> Tensor:
     return op.on(reals).run(layers.CONVERTERS["Gemm"])[0]
 
 
-def _concat(op: Operation) -> Tensor:
-    reals: list[Tensor | None] = [_real(op, at) for at in range(2, len(op.operands), 3)]
+def _concat(op: Operation) -> GraphTensor:
+    reals: list[GraphTensor | None] = [_real(op, at) for at in range(2, len(op.operands), 3)]
     need(reals, "it has nothing to join")
     joined = op.on(reals).run(rearranging.CONVERTERS["Concat"])[0]
     return _quantize(op.graph, joined, op[0], op.optional(1) or constant(0, op[2].dtype), 1)

@@ -13,7 +13,7 @@ from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ...errors import need, printable
-from ...graph import Tensor, constant
+from ...graph import GraphTensor, constant
 from .. import gathering, movement
 from ..movement import axis_of, counted
 from .layers import channels_first, channels_last
@@ -23,7 +23,7 @@ from .tensors import BOOL, elements_of
 _LITERALS = {"value_float": dsl.f32, "value_floats": dsl.f32, "value_int": dsl.s64, "value_ints": dsl.s64}
 
 
-def _constant(op: Operation) -> Tensor:
+def _constant(op: Operation) -> GraphTensor:
     need(len(op.node.attributes) == 1, "it needs one attribute, its value")
     (name,) = op.node.attributes
     if name in _LITERALS:
@@ -35,20 +35,20 @@ def _constant(op: Operation) -> Tensor:
     return _stored(op, name)
 
 
-def _stored(op: Operation, name: str) -> Tensor:
+def _stored(op: Operation, name: str) -> GraphTensor:
     op.makes_booleans = (
         elements_of(onnx.helper.get_attribute_value(op.node.attributes[name])).data_type == BOOL
     )
-    value: Tensor = op.attribute(name)
+    value: GraphTensor = op.attribute(name)
     return value
 
 
-def _constant_of_shape(op: Operation) -> Tensor:
+def _constant_of_shape(op: Operation) -> GraphTensor:
     value = _stored(op, "value") if "value" in op.node.attributes else constant(0, dsl.f32)
     return movement.broadcast(op.graph, op.graph.reshape(value, ()), op.integers(0, "shape"))
 
 
-def _reshape(op: Operation) -> Tensor:
+def _reshape(op: Operation) -> GraphTensor:
     shape = op.integers(1, "new shape")
     if not op.attribute("allowzero"):
         need(all(shape[op[0].rank :]), f"a 0 in {tuple(shape)} stands for no axis of shape {op[0].shape}")
@@ -56,13 +56,13 @@ def _reshape(op: Operation) -> Tensor:
     return op.graph.reshape(op[0], shape)
 
 
-def _flatten(op: Operation) -> Tensor:
+def _flatten(op: Operation) -> GraphTensor:
     axis, shape = op.attribute("axis", 1), op[0].shape
     need(abs(axis) <= len(shape), f"there is no axis {axis} among {len(shape)}")
     return op.graph.reshape(op[0], (math.prod(shape[:axis]), math.prod(shape[axis:])))
 
 
-def _dropout(op: Operation) -> list[Tensor]:
+def _dropout(op: Operation) -> list[GraphTensor]:
     if op.opset < 7:
         switch, trains = "is_test of 0", not op.attribute("is_test")
     else:
@@ -80,7 +80,7 @@ def _dropout(op: Operation) -> list[Tensor]:
     ]
 
 
-def _slice(op: Operation) -> Tensor:
+def _slice(op: Operation) -> GraphTensor:
     starts = op.setting("starts", 1)
     count = len(starts)
     ends, axes = op.setting("ends", 2, count=count), op.setting("axes", 3, range(count), count)
@@ -95,7 +95,7 @@ def _slice(op: Operation) -> Tensor:
     return movement.sliced(op.graph, op[0], key)
 
 
-def _split(op: Operation) -> list[Tensor]:
+def _split(op: Operation) -> list[GraphTensor]:
     axis, count = op.axis(0), len(op.node.outputs)
     need(op.attribute("num_outputs", count) == count, f"its num_outputs must be {count}, as it has that many")
     extent = op[0].shape[axis]
@@ -110,7 +110,7 @@ def _added(extent: int, before: int, after: int) -> tuple[int, int]:
     return max(before + min(extent + after, 0), 0), max(after + min(extent + before, 0), 0)
 
 
-def _pad(op: Operation) -> Tensor:
+def _pad(op: Operation) -> GraphTensor:
     rank = op[0].rank
     axes = [axis_of(axis, rank) for axis in op.setting("axes", 3, range(rank))]
     need(len(set(axes)) == len(axes), "its axes name one twice")
@@ -130,7 +130,7 @@ def _pad(op: Operation) -> Tensor:
     )
 
 
-def _range(op: Operation) -> Tensor:
+def _range(op: Operation) -> GraphTensor:
     start, limit, step = (op.number(at, "bound").item() for at in range(3))
     count = movement.range_length(start, limit, step)
     # Each element is computed in f64 and rounded once, which is as exact as any of these.
@@ -138,7 +138,7 @@ def _range(op: Operation) -> Tensor:
     return constant(start + np.arange(count) * step, op[0].dtype)
 
 
-def _triangle(op: Operation) -> Tensor:
+def _triangle(op: Operation) -> GraphTensor:
     need(op[0].rank > 1, f"shape {op[0].shape} needs at least 2 axes")
     rows, columns = op[0].shape[-2:]
     diagonal = min(max(op.integers(1, "diagonal", 1)[0], -rows), columns) if op.optional(1) else 0
@@ -149,7 +149,7 @@ def _triangle(op: Operation) -> Tensor:
     return op.graph.apply(ops.select, kept, op[0], constant(0, op[0].dtype))
 
 
-def _blocks(move: Callable[..., Tensor], op: Operation) -> Tensor:
+def _blocks(move: Callable[..., GraphTensor], op: Operation) -> GraphTensor:
     src, channel_major = channels_last(op.graph, op[0]), op.choice("mode", ("DCR", "CRD"), "DCR") == "CRD"
     return channels_first(op.graph, move(op.graph, src, op.attribute("blocksize"), channel_major))
 

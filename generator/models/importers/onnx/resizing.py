@@ -16,7 +16,7 @@ from acl_gen.dsl.ops.resizing import TIE_TOLERANCE
 
 from ... import kernels
 from ...errors import MAX_FOLDED_BYTES, MAX_TENSOR_BYTES, need
-from ...graph import Graph, Tensor, constant
+from ...graph import Graph, GraphTensor, constant
 from ..gathering import take
 from ..movement import axis_of, cast, counted
 from .layers import channels_first, channels_last
@@ -135,7 +135,7 @@ def _axes(op: Operation, method: _ResizeMethod) -> dict[int, _ResizedAxis]:
     return axes
 
 
-def _resize(op: Operation) -> Tensor:
+def _resize(op: Operation) -> GraphTensor:
     graph, x, method = op.graph, op[0], _method(op)
     need(method.mode == "nearest" or not op.booleans[0], "booleans cannot be blended; cast them first")
     axes = _axes(op, method)
@@ -184,7 +184,9 @@ def _is_f32(number: Fraction) -> bool:
     return float(np.float32(float(number))) == number
 
 
-def _axis_by_axis(graph: Graph, x: Tensor, method: _ResizeMethod, axes: dict[int, _ResizedAxis]) -> Tensor:
+def _axis_by_axis(
+    graph: Graph, x: GraphTensor, method: _ResizeMethod, axes: dict[int, _ResizedAxis]
+) -> GraphTensor:
     dtype, outside = x.dtype, []
     blends_integers = method.mode != "nearest" and dtype.is_integer
     if blends_integers:

@@ -11,14 +11,14 @@ from acl_gen.dsl import ops
 from acl_gen.dsl.dtypes import Array
 
 from ...errors import MAX_SCATTERED, need
-from ...graph import Graph, Tensor, constant
+from ...graph import Graph, GraphTensor, constant
 from .. import formulas, gathering, movement
 from .operation import Converter, Operation
 
 _REDUCTIONS = {"add": ops.reduce_sum, "mul": ops.reduce_prod, "max": ops.reduce_max, "min": ops.reduce_min}
 
 
-def _scatter(op: Operation) -> Tensor:
+def _scatter(op: Operation) -> GraphTensor:
     reduction = op.choice("reduction", ("none", *_REDUCTIONS, "mean"), "none")
     if reduction == "none":
         return gathering.put_points(op.graph, op[0], op[1], op[2])
@@ -28,7 +28,9 @@ def _scatter(op: Operation) -> Tensor:
     return _scatter_reducing(op.graph, op[0], op[1], op[2], reduction)
 
 
-def _scatter_reducing(graph: Graph, x: Tensor, points: Tensor, updates: Tensor, reduction: str) -> Tensor:
+def _scatter_reducing(
+    graph: Graph, x: GraphTensor, points: GraphTensor, updates: GraphTensor, reduction: str
+) -> GraphTensor:
     """Each entry that is named is gathered with its updates, reduced, and put back."""
     extents = gathering.indexed_extents(x, points, 0)
     rest = x.shape[len(extents) :]
@@ -59,7 +61,7 @@ def _scatter_reducing(graph: Graph, x: Tensor, points: Tensor, updates: Tensor, 
     return gathering.put_points(graph, x, targets, graph.apply(_REDUCTIONS[reduction], chosen, axis=0))
 
 
-def _mean(graph: Graph, terms: Tensor, counts: Array) -> Tensor:
+def _mean(graph: Graph, terms: GraphTensor, counts: Array) -> GraphTensor:
     """Over the first axis, with a count for each entry of the second. Integers are rounded down."""
     wide = dsl.f32 if terms.dtype.is_float else dsl.u64 if terms.dtype == dsl.u64 else dsl.s64
     total = graph.apply(ops.reduce_sum, movement.cast(graph, terms, wide), axis=0)

@@ -12,7 +12,7 @@ from onnx import AttributeProto
 from onnx.defs import OpSchema
 
 from ...errors import need
-from ...graph import Tensor
+from ...graph import GraphTensor
 from .nodes import STANDARD, FileNode
 
 MICROSOFT = "com.microsoft"
@@ -139,7 +139,7 @@ def _formal(given: Any) -> Formal:
 
 
 def check(
-    schema: NodeSchema, node: FileNode, operands: Sequence[Tensor | None], booleans: Sequence[bool]
+    schema: NodeSchema, node: FileNode, operands: Sequence[GraphTensor | None], booleans: Sequence[bool]
 ) -> None:
     """As far as the converters rely on it. `booleans` says which operands are."""
     for name, formal in schema.attributes.items():

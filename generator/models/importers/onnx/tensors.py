@@ -14,7 +14,7 @@ from acl_gen import dsl
 from acl_gen.dsl.dtypes import PLAIN, Array
 
 from ...errors import MAX_FOLDED_BYTES, ModelError, need, printable
-from ...graph import Tensor, constant
+from ...graph import GraphTensor, constant
 from ..importer import Importer
 
 BOOL = onnx.TensorProto.BOOL
@@ -47,14 +47,14 @@ class TensorStore:
     def __init__(self, importer: Importer, path: Path) -> None:
         self._importer, self._path = importer, path
 
-    def tensor(self, proto: Any) -> Tensor:
+    def tensor(self, proto: Any) -> GraphTensor:
         is_sparse = isinstance(proto, onnx.SparseTensorProto)
         array = self._densified(proto) if is_sparse else self._array(proto)
         return constant(array, name=str(elements_of(proto).name))
 
     def _array(self, proto: Any) -> Array:
         name = str(proto.name)
-        info = Tensor(name, dsl.TensorInfo(tuple(proto.dims), element_type(proto.data_type))).info
+        info = GraphTensor(name, dsl.TensorInfo(tuple(proto.dims), element_type(proto.data_type))).info
         need(not proto.HasField("segment"), f"{printable(name)} is stored in segments; save it whole")
         if proto.data_location == onnx.TensorProto.EXTERNAL:
             array = self._external(proto, info)
@@ -71,7 +71,7 @@ class TensorStore:
     def _densified(self, proto: Any) -> Array:
         """Its indices count elements, or give a coordinate for each axis."""
         name, shape, values = printable(str(proto.values.name)), tuple(proto.dims), self._array(proto.values)
-        info = Tensor(name, dsl.TensorInfo(shape, values.dtype)).info
+        info = GraphTensor(name, dsl.TensorInfo(shape, values.dtype)).info
         need(
             info.nbytes <= MAX_FOLDED_BYTES,
             f"the sparse tensor {name} may have {MAX_FOLDED_BYTES} bytes once dense",

@@ -11,7 +11,7 @@ from acl_gen import dsl
 
 from ....runtime.progress import counted
 from ...errors import ModelError, need
-from ...graph import Origin, Signature, Tensor, constant
+from ...graph import GraphTensor, Origin, Signature, constant
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
 from . import arithmetic, layers, rearranging, runtimes, schema, supplied
@@ -32,7 +32,7 @@ class _TfliteReader:
     def __init__(self, importer: Importer, contents: schema.Contents) -> None:
         self.importer, self.graph, self.contents = importer, importer.graph, contents
         self.main, self.tensors = contents.main, Tensors(contents)
-        self.values: dict[int, Tensor] = {}
+        self.values: dict[int, GraphTensor] = {}
         self.declarations: dict[int, Declaration] = {}  # of the values
         self.unknown: set[int] = set()  # the outputs of refused nodes that the file does not describe
 
@@ -67,13 +67,13 @@ class _TfliteReader:
         nodes = [Wires(entries(each.inputs), entries(each.outputs)) for each in self.main.operators or ()]
         return Wiring(names, dict(enumerate(nodes)), entries(self.main.outputs), output_names)
 
-    def placeholder(self, index: int, shape: tuple[int, ...] | None = None) -> Tensor:
+    def placeholder(self, index: int, shape: tuple[int, ...] | None = None) -> GraphTensor:
         """A tensor that no node of the graph gives."""
         declaration = self.declarations[index] = self.tensors.computed(index, shape)
-        self.values[index] = Tensor(declaration.name, declaration.info)
+        self.values[index] = GraphTensor(declaration.name, declaration.info)
         return self.values[index]
 
-    def tensor(self, index: int) -> Tensor:
+    def tensor(self, index: int) -> GraphTensor:
         if index not in self.values:
             declaration, array = self.tensors.constant(index)
             self.graph.folding.allow_for(array)
@@ -98,7 +98,7 @@ class _TfliteReader:
         kind = text(code.customCode) if builtin == "CUSTOM" else builtin
         inputs, outputs = entries(operator.inputs), entries(operator.outputs)
 
-        def convert() -> list[Tensor]:
+        def convert() -> list[GraphTensor]:
             converter = self.converter(kind, builtin != "CUSTOM")
             need(outputs, "it has no output")
             if self.unknown.intersection(inputs):

@@ -9,7 +9,7 @@ from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ... import kernels
-from ...graph import Tensor, constant
+from ...graph import GraphTensor, constant
 from .. import formulas, movement
 from . import kernels as own_kernels
 from . import quantizing
@@ -25,11 +25,11 @@ _POWER_OF_TWO_TOLERANCE = 1e-3  # LiteRT's, in the exponent
 _MAX_SHIFT = 17  # from here on every s16 rounds to 0
 
 
-def _plain(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _plain(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     return op.activated(operator, *op.inputs)
 
 
-def _sum(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _sum(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     operands = op.inputs
     if op.option("potScaleInt16") and (shifts := _shifts_to_result(op)):
         operands = [
@@ -56,31 +56,31 @@ def _shifts_to_result(op: TfliteOperation) -> list[int] | None:
     return shifts if min(shifts) == 0 else None  # LiteRT runs no others this way
 
 
-def _picking(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _picking(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     return op.apply(operator, *map(op.as_result, op.inputs))
 
 
-def _stored(op: TfliteOperation, position: int) -> Tensor:
+def _stored(op: TfliteOperation, position: int) -> GraphTensor:
     return op.graph.retype(op[position], op[position].dtype.storage)
 
 
-def _activation(function: str, op: TfliteOperation) -> Tensor:
+def _activation(function: str, op: TfliteOperation) -> GraphTensor:
     return op.apply(ops.activation, op[0], function=function)
 
 
-def _comparison(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _comparison(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     """LiteRT rescales 8-bit operands only."""
     operands = (op[at] if op[at].dtype.bits == 8 else _stored(op, at) for at in range(2))
     return op.apply(operator, *operands, true_value=1)
 
 
-def _gelu(op: TfliteOperation) -> Tensor:
+def _gelu(op: TfliteOperation) -> GraphTensor:
     if op.option("approximate"):
         return op.apply(kernels.pointwise, op[0], function=kernels.tanh_gelu)
     return _activation("gelu", op)
 
 
-def _prelu(op: TfliteOperation) -> Tensor:
+def _prelu(op: TfliteOperation) -> GraphTensor:
     x, slope, scaling = op[0], op[1], op.scaling(1)
     if scaling and (len(scaling.scales) > 1 or x.dtype.is_float):  # as Circle's quantizer writes it
         reals = (quantizing.real(op, at) for at in range(2))
@@ -89,20 +89,20 @@ def _prelu(op: TfliteOperation) -> Tensor:
     return op.apply(own_kernels.wide_prelu if is_wide else ops.prelu, x, slope)
 
 
-def _sign(op: TfliteOperation) -> Tensor:
+def _sign(op: TfliteOperation) -> GraphTensor:
     x = op[0]
     if x.dtype.is_float or x.quantization:
         return op.apply(kernels.pointwise, x, function=kernels.sign)
     return op.apply(ops.minimum, op.apply(ops.maximum, x, constant(-1, x.dtype)), constant(1, x.dtype))
 
 
-def _select(op: TfliteOperation) -> Tensor:
+def _select(op: TfliteOperation) -> GraphTensor:
     """A condition with one axis runs along the first."""
     condition = op.graph.reshape(op[0], (*op[0].shape, *[1] * (op[1].rank - op[0].rank)))
     return op.apply(ops.select, condition, op.as_result(op[1]), op.as_result(op[2]))
 
 
-def _cast(op: TfliteOperation) -> Tensor:
+def _cast(op: TfliteOperation) -> GraphTensor:
     op.ignore_scalings()
     x = _stored(op, 0)
     if op.result_kind == "BOOL":

@@ -10,19 +10,19 @@ from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ...errors import need
-from ...graph import Tensor
+from ...graph import GraphTensor
 from .. import formulas, movement
 from ..movement import axes_of
 from . import kernels, quantizing
 from .operation import Converter, TfliteOperation
 
 
-def _weights(op: TfliteOperation, src: Tensor, order: tuple[int, ...]) -> Tensor:
+def _weights(op: TfliteOperation, src: GraphTensor, order: tuple[int, ...]) -> GraphTensor:
     """Operand 1 in the catalogue's layout."""
     return op.graph.transpose(quantizing.weights_for(op, 1, src), order)
 
 
-def _bias(op: TfliteOperation, position: int = 2) -> Tensor | None:
+def _bias(op: TfliteOperation, position: int = 2) -> GraphTensor | None:
     bias = op.optional(position)
     return bias and op.graph.reshape(bias, (-1,))
 
@@ -35,19 +35,19 @@ def _geometry(op: TfliteOperation, axes: str) -> dict[str, Any]:
     }
 
 
-def _conv2d(op: TfliteOperation) -> Tensor:
+def _conv2d(op: TfliteOperation) -> GraphTensor:
     weights = _weights(op, op[0], (1, 2, 3, 0))
     need(op[0].rank == 4 and weights.shape[2], f"weights {op[1].shape} do not suit shape {op[0].shape}")
     groups = op[0].shape[-1] // weights.shape[2]
     return op.activated(ops.conv2d, op[0], weights, _bias(op), groups=groups, **_geometry(op, "HW"))
 
 
-def _depthwise(op: TfliteOperation) -> Tensor:
+def _depthwise(op: TfliteOperation) -> GraphTensor:
     weights = movement.squeeze(op.graph, _weights(op, op[0], (0, 1, 2, 3)), [0])
     return op.activated(ops.depthwise_conv2d, op[0], weights, _bias(op), **_geometry(op, "HW"))
 
 
-def _transpose_conv(op: TfliteOperation) -> Tensor:
+def _transpose_conv(op: TfliteOperation) -> GraphTensor:
     src, geometry = op[2], _geometry(op, "HW")
     weights, padding = _weights(op, src, (1, 2, 3, 0)), []
     need(src.rank == 4, f"shape {src.shape} needs 4 axes")
@@ -63,19 +63,19 @@ def _transpose_conv(op: TfliteOperation) -> Tensor:
     return op.activated(ops.transpose_conv2d, src, weights, _bias(op, 3), **geometry | {"padding": padding})
 
 
-def _fully_connected(op: TfliteOperation) -> Tensor:
+def _fully_connected(op: TfliteOperation) -> GraphTensor:
     weights = _weights(op, op[0], (1, 0))
     rows = op[0] if op.option("keepNumDims") else op.graph.reshape(op[0], (-1, weights.shape[0]))
     return op.activated(ops.fully_connected, rows, weights, _bias(op))
 
 
-def _batch_matmul(op: TfliteOperation) -> Tensor:
+def _batch_matmul(op: TfliteOperation) -> GraphTensor:
     rhs = _weights(op, op[0], tuple(range(op[1].rank)))
     transposed = {"transpose_lhs": op.option("adjointLhs"), "transpose_rhs": op.option("adjointRhs")}
     return op.apply(ops.batch_matmul, op[0], rhs, constant_rhs=rhs.data is not None, **transposed)
 
 
-def _pool(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _pool(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     geometry, size = _geometry(op, "HW"), (op.option("filterHeight"), op.option("filterWidth"))
     arguments = {"size": size, "stride": geometry["stride"], "padding": geometry["padding"]}
     if op[0].dtype.storage != dsl.s16:
@@ -88,20 +88,20 @@ def _pool(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
     return pooled if function == "none" else op.apply(ops.activation, pooled, function=function)
 
 
-def _reduce(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _reduce(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     arguments = {"axis": axes_of(op.integers(1, "axes"), op[0].rank), "keepdims": op.option("keepDims")}
     if op[0].dtype == dsl.qsymm16:
         return quantizing.as_declared(op, op.graph.apply(operator, quantizing.real(op, 0), **arguments))
     return op.apply(operator, op[0], **arguments)
 
 
-def _position(operator: dsl.Operator, op: TfliteOperation) -> Tensor:
+def _position(operator: dsl.Operator, op: TfliteOperation) -> GraphTensor:
     op.confirm_result_type("outputType")
     op.ignore_scalings()
     return op.apply(operator, op[0], axis=op.integers(1, "axis", 1)[0], dtype=op.declared[0].dtype)
 
 
-def _resize(mode: str, op: TfliteOperation) -> Tensor:
+def _resize(mode: str, op: TfliteOperation) -> GraphTensor:
     corners, centres = op.option("alignCorners"), op.option("halfPixelCenters")
     need(
         not (corners and centres),
@@ -120,12 +120,12 @@ def _resize(mode: str, op: TfliteOperation) -> Tensor:
     return resize(op.graph.retype(op[0], dsl.s16) if op[0].dtype == dsl.qsymm16 else op[0])
 
 
-def _local_response(op: TfliteOperation) -> Tensor:
+def _local_response(op: TfliteOperation) -> GraphTensor:
     formula = map(op.option, ("bias", "alpha", "beta"))
     return formulas.local_response(op.graph, op[0], (op.option("radius"),) * 2, *formula)
 
 
-def _instance_norm(op: TfliteOperation) -> Tensor:
+def _instance_norm(op: TfliteOperation) -> GraphTensor:
     """Circle's, of (n, h, w, c) or of (n, c, w)."""
     graph, (x, gain, shift) = op.graph, (quantizing.real(op, at) for at in range(3))
     need(x.rank in (3, 4), f"shape {x.shape} must be (n, h, w, c) or (n, c, w)")
@@ -136,7 +136,7 @@ def _instance_norm(op: TfliteOperation) -> Tensor:
     return quantizing.as_declared(op, result)
 
 
-def _rms_norm(op: TfliteOperation) -> Tensor:
+def _rms_norm(op: TfliteOperation) -> GraphTensor:
     """Circle's. Its first version had an offset too."""
     graph, x = op.graph, quantizing.real(op, 0)
     normal = formulas.over_root_mean_square(graph, x, (-1,), op.option("epsilon"))[0]
@@ -146,7 +146,7 @@ def _rms_norm(op: TfliteOperation) -> Tensor:
     return quantizing.as_declared(op, result)
 
 
-def _softmax(op: TfliteOperation) -> Tensor:
+def _softmax(op: TfliteOperation) -> GraphTensor:
     x, beta = op[0], op.option("beta")
     if op.result_kind != "INT16":
         return op.apply(ops.softmax, x, beta=beta)
@@ -161,7 +161,7 @@ def _softmax(op: TfliteOperation) -> Tensor:
     return quantizing.as_declared(op, op.graph.apply(ops.softmax, quantizing.real(op, 0), beta=beta))
 
 
-def _cumulative_sum(op: TfliteOperation) -> Tensor:
+def _cumulative_sum(op: TfliteOperation) -> GraphTensor:
     (axis,) = op.integers(1, "axis", 1)
     return formulas.cumulative_sum(op.graph, op[0], axis, op.option("exclusive"), op.option("reverse"))
 

@@ -8,13 +8,13 @@ from typing import Any
 from acl_gen.dsl import Kernel, Operator, ops
 
 from ...errors import ModelError, need, printable
-from ...graph import Graph, Tensor
+from ...graph import Graph, GraphTensor
 from ..operands import Operands
 from . import schema
 from .fields import Fields, as_in_schema
 from .tensors import Declaration, Scaling
 
-Converter = Callable[["TfliteOperation"], Tensor | Sequence[Tensor]]
+Converter = Callable[["TfliteOperation"], GraphTensor | Sequence[GraphTensor]]
 
 _CLAMPS = ("none", "relu", "relu_n1_to_1", "relu6")
 _ACTIVATIONS = (*_CLAMPS, "tanh", "sign_bit")
@@ -33,7 +33,7 @@ class TfliteOperation(Operands):
         contents: schema.Contents,
         kind: str,
         table: Any,
-        operands: list[Tensor | None],
+        operands: list[GraphTensor | None],
         given: list[Declaration | None],
         wanted: list[Declaration],
     ) -> None:
@@ -61,7 +61,7 @@ class TfliteOperation(Operands):
         Fields(options).refuse_unread("it", f"that table is not for {kind}, so convert the model again")
         return Fields(None)
 
-    def optional(self, position: int) -> Tensor | None:
+    def optional(self, position: int) -> GraphTensor | None:
         self._unread_operands.discard(position)
         return super().optional(position)
 
@@ -120,13 +120,15 @@ class TfliteOperation(Operands):
         """For an operator that takes the stored integers, whatever they stand for."""
         self._unread_scalings = []
 
-    def as_result(self, tensor: Tensor) -> Tensor:
+    def as_result(self, tensor: GraphTensor) -> GraphTensor:
         """The stored values under the result's quantization, for operators that LiteRT does not rescale."""
         wanted = self.declared[0]
         is_alike = tensor.quantization and tensor.dtype == wanted.dtype
         return self.graph.retype(tensor, wanted.dtype, wanted.quantization) if is_alike else tensor
 
-    def apply(self, operator: Operator | Kernel, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+    def apply(
+        self, operator: Operator | Kernel, *inputs: GraphTensor | None, **arguments: Any
+    ) -> GraphTensor:
         """The node that gives the first output, with the declared quantization."""
         if self.declared[0].quantization:
             arguments["quantization"] = self.declared[0].quantization
@@ -141,7 +143,7 @@ class TfliteOperation(Operands):
         )
         return function
 
-    def activated(self, operator: Operator, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+    def activated(self, operator: Operator, *inputs: GraphTensor | None, **arguments: Any) -> GraphTensor:
         """As `apply`, then the fused activation."""
         function = self.activation()
         if function in _CLAMPS and "activation" in operator.parameters:
@@ -149,10 +151,10 @@ class TfliteOperation(Operands):
         result = self.apply(operator, *inputs, **arguments)
         return result if function == "none" else self.apply(ops.activation, result, function=function)
 
-    def run(self, converter: Converter) -> list[Tensor]:
+    def run(self, converter: Converter) -> list[GraphTensor]:
         made = converter(self)
         self._refuse_unread()
-        results = [made] if isinstance(made, Tensor) else list(made)
+        results = [made] if isinstance(made, GraphTensor) else list(made)
         need(len(results) == len(self.declared), f"it has {len(results)} outputs, not {len(self.declared)}")
         for result, info in zip(results, self.declared, strict=True):
             same = result.dtype.storage == info.dtype.storage

@@ -10,7 +10,7 @@ from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from ...errors import ModelError, need, printable
-from ...graph import Graph, Tensor, constant
+from ...graph import Graph, GraphTensor, constant
 from .. import formulas, movement
 from . import kernels
 from .operation import TfliteOperation
@@ -25,7 +25,7 @@ def _scaling_of(op: TfliteOperation, position: int) -> Scaling:
     return scaling
 
 
-def scaled(graph: Graph, stored: Tensor, zero_points: Tensor, scales: Tensor) -> Tensor:
+def scaled(graph: Graph, stored: GraphTensor, zero_points: GraphTensor, scales: GraphTensor) -> GraphTensor:
     """(stored - zero_points) * scales, as f32. Both are f32, and broadcast."""
     steps = movement.cast(graph, stored, dsl.f32)
     if zero_points.data is None or zero_points.data.any():
@@ -33,13 +33,13 @@ def scaled(graph: Graph, stored: Tensor, zero_points: Tensor, scales: Tensor) ->
     return graph.apply(ops.mul, steps, scales)
 
 
-def factors(scaling: Scaling, rank: int) -> tuple[Tensor, Tensor]:
+def factors(scaling: Scaling, rank: int) -> tuple[GraphTensor, GraphTensor]:
     """The zero points and the scales for `scaled`."""
     zero_points, scales = (scaling.spread(values, rank) for values in (scaling.zero_points, scaling.scales))
     return constant(zero_points, dsl.f32), constant(scales, dsl.f32)
 
 
-def real(op: TfliteOperation, position: int, dtype: dsl.DType = dsl.f32) -> Tensor:
+def real(op: TfliteOperation, position: int, dtype: dsl.DType = dsl.f32) -> GraphTensor:
     """An operand as floats."""
     x = op[position]
     if x.dtype.is_float or x.quantization:
@@ -48,7 +48,7 @@ def real(op: TfliteOperation, position: int, dtype: dsl.DType = dsl.f32) -> Tens
     return movement.cast(op.graph, reals, dtype)
 
 
-def as_declared(op: TfliteOperation, x: Tensor) -> Tensor:
+def as_declared(op: TfliteOperation, x: GraphTensor) -> GraphTensor:
     """Floats as the nearest elements of the first output's type."""
     wanted, scaling = op.declared[0], op.result_scaling()
     if wanted.quantization:
@@ -60,7 +60,7 @@ def as_declared(op: TfliteOperation, x: Tensor) -> Tensor:
     return op.graph.apply(kernels.quantize_plain, x, *factors(scaling, x.rank), dtype=wanted.dtype)
 
 
-def on_stored(op: TfliteOperation, compute: Callable[[Tensor], Tensor]) -> Tensor:
+def on_stored(op: TfliteOperation, compute: Callable[[GraphTensor], GraphTensor]) -> GraphTensor:
     """For operators that average operand 0's elements as they are stored, whatever the result's scale says.
 
     Their kernels take floats and quantized bytes. 16-bit elements go through floats, which hold them exactly.
@@ -80,7 +80,7 @@ def on_stored(op: TfliteOperation, compute: Callable[[Tensor], Tensor]) -> Tenso
     return compute(graph.retype(x, dtype, wanted.quantization if is_alike else dsl.Quantization(1)))
 
 
-def quantize(op: TfliteOperation) -> Tensor:
+def quantize(op: TfliteOperation) -> GraphTensor:
     x, wanted = op[0], op.declared[0]
     if x.quantization and wanted.quantization:
         return op.apply(ops.requantize, x, dtype=wanted.dtype)
@@ -99,7 +99,7 @@ def quantize(op: TfliteOperation) -> Tensor:
     return as_declared(op, x if x.dtype.is_float else real(op, 0))
 
 
-def hybrid(op: TfliteOperation, position: int) -> tuple[Tensor, Scaling]:
+def hybrid(op: TfliteOperation, position: int) -> tuple[GraphTensor, Scaling]:
     """The integers and the scaling of weights that meet floats.
 
     LiteRT takes such bytes as signed, since old files had no INT8 and call them UINT8. Weights with a zero
@@ -118,7 +118,7 @@ def hybrid(op: TfliteOperation, position: int) -> tuple[Tensor, Scaling]:
     return stored, scaling
 
 
-def weights_for(op: TfliteOperation, position: int, src: Tensor) -> Tensor:
+def weights_for(op: TfliteOperation, position: int, src: GraphTensor) -> GraphTensor:
     """An operand in a type that the catalogue multiplies with `src`. Beside floats, weights become floats."""
     graph, weights = op.graph, op[position]
     need(

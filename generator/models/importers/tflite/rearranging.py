@@ -11,7 +11,7 @@ import numpy as np
 from acl_gen.dsl import ops
 
 from ...errors import need
-from ...graph import Tensor, constant
+from ...graph import GraphTensor, constant
 from .. import gathering, movement
 from ..movement import axes_of, axis_of
 from . import quantizing
@@ -26,7 +26,7 @@ _MASKS = {
 }
 
 
-def _reshape(op: TfliteOperation) -> Tensor:
+def _reshape(op: TfliteOperation) -> GraphTensor:
     """An operand with one axis overrides the option. In old files the option [0] means no axes."""
     target, option = op.optional(1), op.option("newShape", None)
     if target and target.rank == 1:
@@ -36,38 +36,38 @@ def _reshape(op: TfliteOperation) -> Tensor:
     return op.graph.reshape(op[0], [] if option.tolist() == [0] else option.tolist())
 
 
-def _squeeze(op: TfliteOperation) -> Tensor:
+def _squeeze(op: TfliteOperation) -> GraphTensor:
     axes = op.option("squeezeDims", None)
     return movement.squeeze(op.graph, op[0], None if axes is None else axes.tolist() or None)
 
 
-def _pack(op: TfliteOperation) -> Tensor:
+def _pack(op: TfliteOperation) -> GraphTensor:
     op.confirm_count("valuesCount", len(op.operands))
     pieces = [movement.unsqueeze(op.graph, piece, [op.option("axis")]) for piece in op.inputs]
     return op.apply(ops.concatenate, *pieces, axis=op.option("axis"))
 
 
-def _unpack(op: TfliteOperation) -> list[Tensor]:
+def _unpack(op: TfliteOperation) -> list[GraphTensor]:
     op.confirm_count("num", len(op.declared))
     axis = axis_of(op.option("axis"), op[0].rank)
     pieces = movement.split(op.graph, op[0], axis, [1] * len(op.declared))
     return [movement.squeeze(op.graph, piece, [axis]) for piece in pieces]
 
 
-def _split(op: TfliteOperation) -> list[Tensor]:
+def _split(op: TfliteOperation) -> list[GraphTensor]:
     op.confirm_count("numSplits", len(op.declared))
     axis, count = axis_of(op.integers(0, "axis", 1)[0], op[1].rank), len(op.declared)
     return movement.split(op.graph, op[1], axis, [op[1].shape[axis] // count] * count)
 
 
-def _split_v(op: TfliteOperation) -> list[Tensor]:
+def _split_v(op: TfliteOperation) -> list[GraphTensor]:
     op.confirm_count("numSplits", len(op.declared))
     axis, sizes = axis_of(op.integers(2, "axis", 1)[0], op[0].rank), op.integers(1, "sizes")
     rest = op[0].shape[axis] - sum(sizes) - 1
     return movement.split(op.graph, op[0], axis, [rest if size == -1 else size for size in sizes])
 
 
-def _slice(op: TfliteOperation) -> Tensor:
+def _slice(op: TfliteOperation) -> GraphTensor:
     pairs = zip(
         op.integers(1, "begin", op[0].rank), op.integers(2, "size", op[0].rank), op[0].shape, strict=True
     )
@@ -78,7 +78,7 @@ def _slice(op: TfliteOperation) -> Tensor:
     return movement.sliced(op.graph, op[0], key)
 
 
-def _strided_slice(op: TfliteOperation) -> Tensor:
+def _strided_slice(op: TfliteOperation) -> GraphTensor:
     begin, end, strides = (op.integers(at, "bounds", op[1].info.size) for at in (1, 2, 3))
     masks = {f"{name}_mask": mask for name, field in _MASKS.items() if (mask := op.option(f"{field}Mask"))}
     if op.option("offset"):
@@ -109,7 +109,7 @@ def _ends_from_offsets(
     return end
 
 
-def _reverse(op: TfliteOperation) -> Tensor:
+def _reverse(op: TfliteOperation) -> GraphTensor:
     axes = axes_of(op.integers(1, "axes"), op[0].rank)
     return movement.sliced(op.graph, op[0], dict.fromkeys(axes, slice(None, None, -1)))
 
@@ -119,13 +119,13 @@ def _pairs(op: TfliteOperation, position: int, what: str, count: int) -> list[tu
     return list(zip(sides[::2], sides[1::2], strict=True))
 
 
-def _pad(op: TfliteOperation) -> Tensor:
+def _pad(op: TfliteOperation) -> GraphTensor:
     value = op.number(2, "value").item() if op.optional(2) else None
     padding = tuple(_pairs(op, 1, "paddings", op[0].rank))
     return op.graph.apply(ops.pad, op.as_result(op[0]), padding=padding, value=value)
 
 
-def _mirror_pad(op: TfliteOperation) -> Tensor:
+def _mirror_pad(op: TfliteOperation) -> GraphTensor:
     mode = op.choice("mode", ("reflect", "symmetric"))
     return op.graph.apply(ops.pad, op[0], padding=tuple(_pairs(op, 1, "paddings", op[0].rank)), mode=mode)
 
@@ -137,7 +137,7 @@ def _block_shape(op: TfliteOperation) -> list[int]:
     return [*block, 1][:2]
 
 
-def _space_to_batch(op: TfliteOperation) -> Tensor:
+def _space_to_batch(op: TfliteOperation) -> GraphTensor:
     (rows, columns), graph = _block_shape(op), op.graph
     padded = graph.apply(ops.pad, op[0], padding=((0, 0), *_pairs(op, 2, "paddings", op[0].rank - 2), (0, 0)))
     n, h, *_, c = padded.shape
@@ -145,7 +145,7 @@ def _space_to_batch(op: TfliteOperation) -> Tensor:
     return graph.reshape(blocks, (-1, *blocks.shape[3 : 1 + padded.rank], c))
 
 
-def _batch_to_space(op: TfliteOperation) -> Tensor:
+def _batch_to_space(op: TfliteOperation) -> GraphTensor:
     (rows, columns), graph = _block_shape(op), op.graph
     h, w, c = op[0].shape[1], math.prod(op[0].shape[2:-1]), op[0].shape[-1]
     blocks = graph.transpose(graph.reshape(op[0], (rows, columns, -1, h, w, c)), (2, 3, 0, 4, 1, 5))
@@ -156,13 +156,13 @@ def _batch_to_space(op: TfliteOperation) -> Tensor:
     )
 
 
-def _concatenation(op: TfliteOperation) -> Tensor:
+def _concatenation(op: TfliteOperation) -> GraphTensor:
     """LiteRT rescales 8-bit operands only."""
     operands = (x if x.dtype.bits == 8 else op.as_result(x) for x in op.inputs)
     return op.activated(ops.concatenate, *operands, axis=op.option("axis"))
 
 
-def _gather(op: TfliteOperation) -> Tensor:
+def _gather(op: TfliteOperation) -> GraphTensor:
     batch_axes = op.option("batchDims")
     if not batch_axes:
         return gathering.take(op.graph, _stored(op, 0), op[1], op.option("axis"), from_end=False)
@@ -171,11 +171,11 @@ def _gather(op: TfliteOperation) -> Tensor:
     return gathering.take_in_batches(op.graph, _stored(op, 0), op[1], op.option("axis"), batch_axes)
 
 
-def _embedding_lookup(op: TfliteOperation) -> Tensor:
+def _embedding_lookup(op: TfliteOperation) -> GraphTensor:
     """A quantized table stays small. Only the rows that are looked up become floats."""
     graph, wanted = op.graph, op.declared[0].dtype
 
-    def rows(table: Tensor) -> Tensor:
+    def rows(table: GraphTensor) -> GraphTensor:
         return gathering.take(graph, table, op[0], 0, from_end=False)
 
     if op[1].dtype.is_float and wanted.is_float:
@@ -188,19 +188,19 @@ def _embedding_lookup(op: TfliteOperation) -> Tensor:
     return movement.cast(graph, quantizing.scaled(graph, rows(table), *factors), wanted)
 
 
-def _stored(op: TfliteOperation, position: int) -> Tensor:
+def _stored(op: TfliteOperation, position: int) -> GraphTensor:
     """Without the scales of its channels, which would have to move with them."""
     x = op[position]
     has_channels = x.quantization and len(x.quantization.scales) > 1
     return op.graph.retype(x, x.dtype.storage) if has_channels else x
 
 
-def _shape(op: TfliteOperation) -> Tensor:
+def _shape(op: TfliteOperation) -> GraphTensor:
     op.confirm_result_type("outType")
     return constant(op[0].shape, op.declared[0].dtype)
 
 
-def _range(op: TfliteOperation) -> Tensor:
+def _range(op: TfliteOperation) -> GraphTensor:
     """As LiteRT, it divides in the elements' type, and adds the step again and again."""
     start, limit, step = (op.number(at, "bound") for at in range(3))
     need(limit == start or (limit > start) == (step > 0), "its step must lead from start to limit")
@@ -209,7 +209,7 @@ def _range(op: TfliteOperation) -> Tensor:
     return constant(np.cumsum(steps, dtype=steps.dtype))
 
 
-def _copying(converter: Converter, op: TfliteOperation) -> Tensor | Sequence[Tensor]:
+def _copying(converter: Converter, op: TfliteOperation) -> GraphTensor | Sequence[GraphTensor]:
     op.ignore_scalings()
     return converter(op)
 

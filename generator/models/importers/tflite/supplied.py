@@ -11,13 +11,13 @@ from flatbuffers import flexbuffers  # type: ignore[import-untyped]
 from acl_gen.dsl import Kernel, Operator
 
 from ...errors import ModelError
-from ...graph import Tensor
+from ...graph import GraphTensor
 from ..importer import MALFORMED
 from .fields import as_in_schema
 from .operation import TfliteOperation
 
 
-def custom(subject: Kernel | Operator, op: TfliteOperation) -> list[Tensor]:
+def custom(subject: Kernel | Operator, op: TfliteOperation) -> list[GraphTensor]:
     """A parameter called `options` gets the raw bytes; others get the entries of a FlexBuffers map."""
     raw = op.custom_options()
     arguments: dict[str, Any] = {}
@@ -32,7 +32,7 @@ def custom(subject: Kernel | Operator, op: TfliteOperation) -> list[Tensor]:
     return _added(subject, op, arguments)
 
 
-def builtin(subject: Kernel | Operator, op: TfliteOperation) -> list[Tensor]:
+def builtin(subject: Kernel | Operator, op: TfliteOperation) -> list[GraphTensor]:
     """The fields of its options go to the parameters that have their names in the schema."""
     arguments = {}
     for field in op.option_names():
@@ -42,6 +42,6 @@ def builtin(subject: Kernel | Operator, op: TfliteOperation) -> list[Tensor]:
     return _added(subject, op, arguments)
 
 
-def _added(subject: Kernel | Operator, op: TfliteOperation, arguments: dict[str, Any]) -> list[Tensor]:
+def _added(subject: Kernel | Operator, op: TfliteOperation, arguments: dict[str, Any]) -> list[GraphTensor]:
     operands = [op.optional(position) for position in range(len(op.operands))]
     return op.graph.add(subject, operands, arguments, op.declared)
