@@ -111,6 +111,10 @@ def _sums(
     ci, co = weights.axes[3], g * channels + o
     channel = co // multiplier if multiplier else g * weights.shape[3] + ci
     x = centred(src.border("constant"), n, *inputs, channel)
+    for at, tap in enumerate(taps):
+        # Some sets are a tap short, and an infinite input times the zero in its place would be NaN.
+        if src.dtype.is_float and weights.shape[at] % tap_step[at]:
+            x = dsl.where(tap < weights.shape[at], x, 0)
     total = dsl.sum(x * centred(weights.border("constant"), *taps, ci, co), (*rounds, ci))
     dst[plane, g, part, qh, qw, o] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling

@@ -59,7 +59,8 @@ WINDOWS = [
 ]
 CONVOLUTIONS = [*WINDOWS, {"kernel_shape": [2, 3]}]
 POOL, CEILING = {"kernel_shape": [2, 3]}, {"ceil_mode": 1, "strides": [2, 2]}
-AVERAGES = [*WINDOWS, CEILING, {"count_include_pad": 1, "pads": [1, 1, 0, 1]}]
+OVERHANGING = {"ceil_mode": 1, "kernel_shape": [7, 3], "strides": [3, 2], "pads": [1, 0, 0, 0]}
+AVERAGES = [*WINDOWS, CEILING, OVERHANGING, {"count_include_pad": 1, "pads": [1, 1, 0, 1]}]
 NORMALIZING = [
     {"epsilon": 0.5},
     {"stash_type": TensorProto.FLOAT16, "same_as": {}},
@@ -245,6 +246,7 @@ STANDARD = {
         POOL,
         *WINDOWS,
         CEILING,
+        OVERHANGING,
         {"Indices": OUTPUT, "pads": [1, 2, 1, 1]},
         {"Indices": OUTPUT, "storage_order": 1},
         {"Indices": OUTPUT, "dilations": [2, 2], "pads": [1, 1, 1, 1], **CEILING},

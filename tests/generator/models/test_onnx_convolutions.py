@@ -55,3 +55,10 @@ def test_the_code_is_small(case, tmp_path):
     model = generator.load_model(path)
     assert len(model.program.layers) <= 4
     assert len(library_of(model.program, Settings("net")).files["net.c"]) < 100_000
+
+
+def test_an_infinite_input_reaches_only_its_own_outputs(tmp_path):
+    path = saved(tmp_path / "net.onnx", "ConvTranspose", (1, 2, 3, 3), (2, 4, 7, 7), {"strides": [5, 5]})
+    x = floats(1, 2, 3, 3)
+    x[0, 0, 1, 1] = float("inf")
+    assert_agree(generator.backend("numpy").run(generator.load_model(path), x), reference(path, [x]))

@@ -164,7 +164,12 @@ class _Reader:
             _check_opset(node.opset)
         op, schema = self.operation(node), schemas.schema_of(node.domain, node.kind, node.opset)
         schemas.check(schema, node, op.operands, op.booleans)
-        results = op.run(converter)
+        try:
+            results = op.run(converter)
+        except dsl.ArgumentError as error:
+            if any(x and x.dtype == dsl.f64 for x in op.operands):
+                raise ModelError(f"{error}; export the model with FLOAT in the place of DOUBLE") from None
+            raise
         op.refuse_unread(schema, results)
         self.booleans.update(name for at, name in enumerate(node.outputs) if op.gives_booleans(schema, at))
         return results

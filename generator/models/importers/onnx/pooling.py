@@ -21,8 +21,16 @@ from .operation import Converter, Operation
 
 def _window(op: Operation, src: GraphTensor) -> dict[str, Any]:
     size = op.per_axis("kernel_shape", src.rank - 2, 1)
-    rounds_up = op.attribute("ceil_mode") and auto_pad(op) == "NOTSET"
-    return sliding(op, src, size) | {"size": size, "rounding": "ceil" if rounds_up else "floor"}
+    window = sliding(op, src, size) | {"size": size, "rounding": "floor"}
+    if not op.attribute("ceil_mode") or auto_pad(op) != "NOTSET":
+        return window
+    sizes, strides = list(size), list(window["stride"])
+    for at, extent in enumerate(src.shape[1:-1]):
+        padded, spacing = extent + sum(window["padding"][at]), window["dilation"][at]
+        overhang = (size[at] - 1) * spacing + 1 - padded
+        if 0 < overhang < strides[at] and spacing > 0:  # rounding up gives one window, so cut it to fit
+            sizes[at], strides[at] = (padded - 1) // spacing + 1, padded
+    return window | {"size": tuple(sizes), "stride": tuple(strides), "rounding": "ceil"}
 
 
 def _max_pool(op: Operation) -> list[GraphTensor]:

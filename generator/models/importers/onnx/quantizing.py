@@ -27,6 +27,7 @@ def _quantization(
     dtype: dsl.DType, scale: GraphTensor, zero: GraphTensor | None, axis: int
 ) -> dsl.Quantization | None:
     """None unless the catalogue has a type for it."""
+    need(scale.info.size and (not zero or zero.info.size), "its scale and zero point cannot be empty")
     if (
         dtype not in _QUANTIZED
         or (scale.rank > 1 and scale.info.size > 1)

@@ -50,6 +50,11 @@ def _reduce(
     return after(op.graph, reduced)
 
 
+def _of_floats(converter: Converter, op: Operation) -> list[GraphTensor]:
+    need(op[0].dtype.is_float, "integers are not supported; cast its input to FLOAT")
+    return op.run(converter)
+
+
 def _minimum(op: Operation) -> GraphTensor:
     smallest = _reduce(ops.reduce_min, op)
     # Over nothing it is the highest u8.
@@ -186,9 +191,11 @@ _FORMULAS: dict[str, Converter] = {
     "LayerNormalization": _layer_normalization,
     "LpNormalization": _lp_normalization,
     "MeanVarianceNormalization": _mean_variance_normalization,
-    "ReduceL2": partial(_reduce, ops.reduce_sum, before=_square, after=_function(ops.sqrt)),
-    "ReduceLogSum": partial(_reduce, ops.reduce_sum, after=_function(ops.log)),
-    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceL2": partial(
+        _of_floats, partial(_reduce, ops.reduce_sum, before=_square, after=_function(ops.sqrt))
+    ),
+    "ReduceLogSum": partial(_of_floats, partial(_reduce, ops.reduce_sum, after=_function(ops.log))),
+    "ReduceLogSumExp": partial(_of_floats, _log_sum_exp),
     "ReduceSumSquare": partial(_reduce, ops.reduce_sum, before=_square),
 }
 
