@@ -21,7 +21,7 @@ from .operation import Converter, Operation
 
 def _window(op: Operation, src: GraphTensor) -> dict[str, Any]:
     size = op.per_axis("kernel_shape", src.rank - 2, 1)
-    window = sliding(op, src, size) | {"size": size, "rounding": "floor"}
+    window: dict[str, Any] = sliding(op, src, size) | {"size": size, "rounding": "floor"}
     if not op.attribute("ceil_mode") or auto_pad(op) != "NOTSET":
         return window
     sizes, strides = list(size), list(window["stride"])
