@@ -212,6 +212,13 @@ def rewrite(roots: Iterable[Node], rule: Rule, names: Names | None = None) -> li
 
 def substitute(root: Node, values: Mapping[str, Poly], names: Names | None = None) -> Node:
     """Put polynomials in the place of free index symbols."""
+    return substitute_all([root], values, names)[0]
+
+
+def substitute_all(
+    roots: Iterable[Node], values: Mapping[str, Poly], names: Names | None = None
+) -> list[Node]:
+    roots = list(roots)
     done: dict[Node, Node] = {}
 
     def depends(node: Node) -> bool:
@@ -220,7 +227,7 @@ def substitute(root: Node, values: Mapping[str, Poly], names: Names | None = Non
     def binds(node: Node) -> bool:
         return node.op == "reduce" and node.attr.axis.name in values
 
-    for node in walk([root], depends):
+    for node in walk(roots, depends):
         args = tuple(done.get(arg, arg) for arg in node.args)
         if binds(node):
             outer = {name: value for name, value in values.items() if name != node.attr.axis.name}
@@ -228,29 +235,39 @@ def substitute(root: Node, values: Mapping[str, Poly], names: Names | None = Non
         done[node] = rebuild(node, args, lambda value: value.substitute(values), names)
         if names and node in names:
             names.setdefault(done[node], names[node])
-    return done.get(root, root)
+    return [done.get(root, root) for root in roots]
 
 
-def resolve(
-    root: Node,
-    facts: Facts,
-    names: Names | None = None,
-    outer: tuple[str, Callable[[Node], Node]] | None = None,
-) -> Node:
-    """Drop the tests, guards and border modes whose outcome the facts decide.
+def resolve(root: Node, facts: Facts, names: Names | None = None) -> Node:
+    """Drop the tests, guards and border modes whose outcome the facts decide."""
+    return _resolver(facts, names)(root)
 
-    In a reduction, `outer` has its axis, and what resolves the values that do not depend on it.
-    """
+
+def resolve_all(roots: Iterable[Node], facts: Facts, names: Names | None = None) -> list[Node]:
+    return [*map(_resolver(facts, names), roots)]
+
+
+def _resolver(
+    facts: Facts, names: Names | None, outer: tuple[str, Callable[[Node], Node]] | None = None
+) -> Callable[[Node], Node]:
+    """In a reduction, `outer` has its axis, and what resolves the values that do not depend on it."""
     done: dict[Node, Node] = {}
 
     def visit(node: Node) -> Node:
-        if node in done:
-            return done[node]
+        if node not in done:
+            for inner in walk([node], is_next):
+                settle(inner)
+        return done[node] if node in done else settle(node)
+
+    def is_next(node: Node) -> bool:
+        return node not in done and node.op != "reduce" and not (outer and outer[0] not in node.free)
+
+    def settle(node: Node) -> Node:
         if outer and outer[0] not in node.free:
             return outer[1](node)
         if node.op == "reduce":
             kind, (name, extent) = node.attr
-            body = resolve(node.args[0], facts.bounding(name, 0, extent - 1), names, (name, visit))
+            body = _resolver(facts.bounding(name, 0, extent - 1), names, (name, visit))(node.args[0])
             result = reduce(kind, Axis(name, facts.simplify(extent)), body, names)
         elif node.op == "test":
             result = test(_decided(node.attr, facts))
@@ -265,7 +282,7 @@ def resolve(
             names.setdefault(result, names[node])
         return done.setdefault(node, result)
 
-    return visit(root)
+    return visit
 
 
 def _decided(condition: Poly, facts: Facts) -> Poly:

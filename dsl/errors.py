@@ -1,11 +1,11 @@
 """The errors that are the user's to fix."""
 
 import linecache
+import os
 import sys
-from pathlib import Path
 from types import FrameType
 
-_LANGUAGE = Path(__file__).parent
+_LANGUAGE = os.path.dirname(__file__)
 
 
 class Error(Exception):
@@ -33,7 +33,7 @@ class KernelError(Error):
 def author_frame() -> FrameType:
     """The innermost running frame outside the language itself. The catalogue counts as an author."""
     frame = sys._getframe(1)
-    while frame.f_back and Path(frame.f_code.co_filename).parent == _LANGUAGE:
+    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == _LANGUAGE:
         frame = frame.f_back
     return frame
 

@@ -70,11 +70,20 @@ class _Evaluator:
         return value.evaluate(self._values, self._atoms)
 
     def value(self, root: Node) -> Array:
+        if self._outer and self._outer[1] not in root.free:
+            return self._outer[0].value(root)
+        # Arguments come first, so that a long chain needs no deep recursion.
+        for node in walk([root], self._is_plain):
+            if node not in self._done:
+                self._done[node] = self._compute(node)
         if root not in self._done:
-            if self._outer and self._outer[1] not in root.free:
-                return self._outer[0].value(root)
             self._done[root] = self._compute(root)
         return self._done[root]
+
+    def _is_plain(self, node: Node) -> bool:
+        """Whether a node is still to be computed, in this scope and from arguments of this scope."""
+        is_own = not self._outer or self._outer[1] in node.free
+        return is_own and node not in self._done and node.op not in ("reduce", "table", "known")
 
     def _compute(self, node: Node) -> Array:
         match node.op:

@@ -13,7 +13,7 @@ from .dtypes import DType, as_dtype, boolean, f32, s16, s32
 from .errors import KernelError
 from .graph import Function, Node, walk
 from .poly import greatest, least
-from .recorder import Recorder, recorder
+from .recorder import Recorder, note_rounded_product, recorder
 from .value import Operand, Value, as_node, held_as, on_indices, primitive, shift, unify
 
 _Parameters = ParamSpec("_Parameters")
@@ -90,6 +90,7 @@ def isnan(x: Value) -> Value:
 
 def rounded(product: Value) -> Value:
     """The same product, but rounded before anything is added to it. Otherwise `a * b + c` is fused."""
+    note_rounded_product()
     unfused = copy.copy(product)
     unfused.fusable = False
     return unfused

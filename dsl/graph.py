@@ -12,6 +12,7 @@ Beside the primitives there are these operations, with their `attr`:
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -57,9 +58,12 @@ class Function:
 
 
 class Node:
-    """`free` names all that the value depends on: index symbols, scalars and buffers."""
+    """`free` names all that the value depends on: index symbols, scalars and buffers.
 
-    __slots__ = ("__weakref__", "args", "attr", "depth", "dtype", "free", "lanes", "op", "span")
+    `inside` has the `operation_bits` of the node and of all below it, so that a search can skip the rest.
+    """
+
+    __slots__ = ("__weakref__", "args", "attr", "depth", "dtype", "free", "inside", "lanes", "op", "span")
     _interned: ClassVar[weakref.WeakValueDictionary[Any, Node]] = weakref.WeakValueDictionary()
 
     op: str
@@ -68,6 +72,7 @@ class Node:
     attr: Any
     lanes: int
     free: frozenset[str]
+    inside: int
     depth: int
     span: tuple[int, int] | None  # kept by spans.span
 
@@ -80,7 +85,10 @@ class Node:
             node = super().__new__(cls)
             node.op, node.dtype, node.args, node.attr, node.lanes = key
             node.free = _free(op, args, attr)
-            node.depth = 1 + max((arg.depth for arg in args), default=0)
+            node.depth, node.inside = 1, operation_bits(op)
+            for arg in args:
+                node.depth = max(node.depth, arg.depth + 1)
+                node.inside |= arg.inside
             node.span = None
             cls._interned[key] = node
         return node
@@ -89,7 +97,7 @@ class Node:
         return Node, (self.op, self.dtype, self.args, self.attr, self.lanes)
 
     def __repr__(self) -> str:
-        attr = [self.value if self.op == "const" else self.attr] * (self.attr is not None)
+        attr = [] if self.attr is None else [self.value if self.op == "const" else self.attr]
         return f"{self.op}:{self.dtype}({', '.join(map(str, [*attr, *self.args]))})"
 
     @property
@@ -102,8 +110,23 @@ class Node:
         return self.array.item() if self.op == "const" else None
 
 
+_BITS: dict[str, int] = {}
+
+
+@functools.cache
+def operation_bits(*ops: str) -> int:
+    """A set of operations as a mask, to compare with `Node.inside`."""
+    return sum(_BITS.setdefault(op, 1 << len(_BITS)) for op in ops)
+
+
 def _free(op: str, args: tuple[Node, ...], attr: Any) -> frozenset[str]:
-    free: frozenset[str] = frozenset().union(*(arg.free for arg in args))
+    free: frozenset[str] = frozenset()
+    for arg in args:
+        # Most nodes can share the set of one argument.
+        if not arg.free <= free:
+            free = arg.free if free <= arg.free else free | arg.free
+    if attr is None:
+        return free
     if op == "scalar":
         return frozenset((attr,))
     if op == "reduce":
@@ -113,7 +136,8 @@ def _free(op: str, args: tuple[Node, ...], attr: Any) -> frozenset[str]:
     if isinstance(attr, Access):
         symbols = (name for part in attr.position + attr.guards for name in part.symbols if name[0] != "@")
         return free | {attr.buffer, *symbols}
-    return free.union(getattr(attr, "symbols", ()))
+    # The generator's own operations say which symbols they bind, and which they read.
+    return free.difference(getattr(attr, "binds", ())).union(getattr(attr, "symbols", ()))
 
 
 Names = dict[Node, str]
@@ -122,12 +146,23 @@ Names = dict[Node, str]
 def walk(roots: Iterable[Node], enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
     """Each node once, after its arguments. Nodes that `enter` refuses are left out with all below them."""
     seen: set[Node] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(list(roots)))]
     while stack:
-        node, ready = stack.pop()
-        if ready:
-            yield node
-        elif node not in seen and enter(node):
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))
+        parent, remaining = stack[-1]
+        for node in remaining:
+            if node not in seen and enter(node):
+                seen.add(node)
+                if node.args:
+                    stack.append((node, iter(node.args)))
+                    break
+                yield node
+        else:
+            stack.pop()
+            if parent is not None:
+                yield parent
+
+
+def find(roots: Iterable[Node], *ops: str) -> list[Node]:
+    """The nodes that have one of these operations, each after its arguments."""
+    wanted = operation_bits(*ops)
+    return [node for node in walk(roots, lambda node: node.inside & wanted != 0) if node.op in ops]

@@ -100,6 +100,9 @@ MEANING: dict[str, Callable[..., Any]] = {
     "add_sat": _saturating(np.add),
     "sub_sat": _saturating(np.subtract),
     "doubling_high": _doubling_high,
+    "absolute_difference": lambda a, b: np.maximum(a, b) - np.minimum(a, b),
+    "halving_add": lambda a, b: (a & b) + ((a ^ b) >> 1),  # (a + b) >> 1, which cannot overflow
+    "rounding_halving_add": lambda a, b: (a | b) - ((a ^ b) >> 1),  # (a + b + 1) >> 1
     "clz": _leading_zeros,
     "lt": np.less,
     "le": np.less_equal,

@@ -8,11 +8,11 @@ from types import FrameType
 
 from . import build
 from .dtypes import DType
-from .errors import KernelError, author_frame
+from .errors import KernelError, author_frame, author_line
 from .facts import Facts
 from .graph import Names, Node
 from .poly import Poly, greatest, least
-from .trace import Buffer, Requirement, Source, Store, conjuncts
+from .trace import Buffer, Requirement, Source, SourceLine, Store, conjuncts
 
 MAX_VALUES = 100_000  # so that a runaway Python loop is stopped as it runs
 
@@ -38,6 +38,16 @@ def count_value() -> None:
             )
 
 
+def note_origin(op: str, buffer: str = "", position: tuple[Poly, ...] = ()) -> None:
+    if active := _active.get(None):
+        active.origins[SourceLine(*author_line(), op, buffer, position)] = None
+
+
+def note_rounded_product() -> None:
+    if active := _active.get(None):
+        active.keeps_factors = True
+
+
 def note_frame() -> None:
     """Hold on to the author's frame, so that its variables' names can be read after it has returned."""
     active = _active.get(None)
@@ -60,6 +70,8 @@ class Recorder:
         self.requirements: list[Requirement] = []
         self.stores: list[Store] = []
         self.names: Names = {}
+        self.origins: dict[SourceLine, None] = {}  # in order
+        self.keeps_factors = False
         self.values_made = 0
         self.frames: list[FrameType] | None = None  # where it is a list: those that have computed values
         self._taken = taken

@@ -10,7 +10,7 @@ from .errors import KernelError
 from .functions import isnan, where
 from .graph import Axis, Node
 from .poly import poly
-from .recorder import recorder
+from .recorder import note_origin, recorder
 from .value import Operand, Value, as_node, from_index, index_of, unify
 
 Axes = Value | Sequence[Value]
@@ -36,6 +36,7 @@ def _reduce(kind: str, operand: Operand, axes: Axes) -> Value:
         raise KernelError("conditions cannot be reduced", "count them with condition.astype(dsl.s32)")
     scope = recorder()
     scope.note_names()
+    note_origin("reduce")
     if kind == "add" and node.op == "mul" and node.dtype == f32 and not getattr(operand, "fusable", True):
         node = build.make("add", node, build.const(-0.0, f32))
     for name in reversed(_axis_names(axes)):

@@ -51,6 +51,10 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
             return -b, -a
         case "abs", [(a, b)]:
             return max(a, -b, 0), max(-a, b)
+        case "absolute_difference", [(a, b), (c, d)]:
+            return 0, max(b - c, d - a)
+        case "halving_add" | "rounding_halving_add", [(a, b), (c, d)]:
+            return a + c >> 1, b + d + 1 >> 1
         case "min", [(a, b), (c, d)]:
             return min(a, c), min(b, d)
         case "max", [(a, b), (c, d)]:

@@ -10,14 +10,14 @@ from .dtypes import DType, boolean, f32, s32, s64
 from .errors import KernelError
 from .graph import Access, Node
 from .poly import Poly, apply, poly
-from .recorder import recorder
+from .recorder import note_origin, recorder
 from .spans import span
 from .trace import Buffer, Source, Store
 from .value import Operand, Value, as_node, from_index, index_of
 
 BorderMode = Literal["constant", "edge", "reflect", "symmetric", "wrap", "checked"]
 
-_MAX_FIELDS = 4
+MAX_FIELDS = 4  # a last axis of up to this many elements is written out, as the fields of a pixel are
 
 
 class Tensor:
@@ -176,6 +176,7 @@ class Tensor:
             elif doubts:
                 index = self._brought_inside(index, label, extent)
             position.append(index)
+        note_origin("load", self.name, tuple(position))
         fill = self._fill_value() if guards else None
         access = Access(self.name, tuple(position), tuple(guards))
         return Value(build.load(access, self.dtype.storage, fill, *computed), self.dtype.storage)
@@ -239,6 +240,7 @@ class Tensor:
                 )
             position.append(index)
         scope.note_names()
+        note_origin("store", self.name, tuple(position))
         node = build.cast(as_node(value, self.dtype), self.dtype.storage)
         for field in self._fields(position):
             roots = (build.substitute(root, field, scope.names) for root in (node, condition))
@@ -254,7 +256,7 @@ class Tensor:
         own = {numbered[str(index)]: index for index in position if str(index) in numbered}
         along = {name: own[kind] for name, kind in numbered.items() if kind in own}
         for (place, extent), last in own.items():
-            if place == -1 and 1 <= extent <= _MAX_FIELDS:
+            if place == -1 and 1 <= extent <= MAX_FIELDS:
                 fields = [{str(last): field} for field in range(extent)]
                 return [{name: index.substitute(field) for name, index in along.items()} for field in fields]
         return [along]

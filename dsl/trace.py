@@ -21,7 +21,7 @@ class Buffer:
 
     name: str
     dtype: DType
-    role: Literal["input", "output", "inout"]
+    role: Literal["input", "output", "inout", "scratch"]  # the last is the generator's own
     shape: tuple[Poly, ...]
     strides: tuple[Poly, ...]
     slot: int = -1
@@ -64,6 +64,16 @@ class Requirement(NamedTuple):
     message: str
 
 
+class SourceLine(NamedTuple):
+    """A line of the author's that computes `op`, or with the op "load", reads `buffer` at `position`."""
+
+    filename: str
+    line: int
+    op: str
+    buffer: str = ""
+    position: tuple[Poly, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     name: str
@@ -76,6 +86,8 @@ class Trace:
     steps: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by target, then axis
     leftover: Mapping[str, str] = field(default_factory=dict)  # by target
     declaration: str = ""
+    origins: tuple[SourceLine, ...] = ()  # for messages that point at the source
+    keeps_factors: bool = False  # the author rounds products, so no factor may leave a sum of floats
 
     @property
     def roots(self) -> list[Node]:

@@ -13,7 +13,7 @@ from .dtypes import DType, as_dtype, boolean, f16, f32, s64
 from .errors import KernelError
 from .graph import Node
 from .poly import Poly, poly
-from .recorder import count_value, note_frame, recorder
+from .recorder import count_value, note_frame, note_origin, recorder
 
 MAX_DEPTH = 1500
 INDEX_LIMIT = 1 << 48  # of the numbers in an index, and of int parameters
@@ -60,6 +60,7 @@ class Value:
         """Between integers this wraps, unless `saturate`. From a float it truncates and saturates."""
         target = as_dtype(dtype).storage
         node, held = self.node, held_as(target)
+        note_origin("cast")
         if self.dtype == boolean:
             node = build.make("select", node, build.const(1, held), build.const(0, held))
         elif self.index is not None and not (saturate and target.is_integer):
@@ -303,6 +304,7 @@ def primitive(op: str, *operands: Operand, takes: str = "numbers") -> Value:
     if dtype.kind not in kinds:
         raise KernelError(f"this operation takes {takes}, not {dtype}", fix)
     node = build.make(op, *nodes)
+    note_origin(op)
     return Value(node) if node.dtype == boolean else Value(node, dtype, weak=weak)
 
 

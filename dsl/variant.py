@@ -113,6 +113,8 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
         steps={t: {axes[a]: n for a, n in steps.items() if a in axes} for t, steps in kernel.steps.items()},
         leftover=kernel.leftover,
         declaration=kernel.declaration,
+        origins=tuple(scope.origins),
+        keeps_factors=scope.keeps_factors,
     )
     _check_size(kernel, trace)
     check_order(kernel, trace)

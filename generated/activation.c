@@ -98,56 +98,91 @@ static inline float32x4_t logistic_f32x4(float32x4_t x) {
 
 /* ---- activation_clip_f32 ---- */
 
-static void activation_clip_f32_loops(
-    const float *src, float *dst, float clip_0, float clip_1, ptrdiff_t src_row_stride, ptrdiff_t src_col_stride,
-    ptrdiff_t dst_row_stride, ptrdiff_t dst_col_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start,
-    ptrdiff_t col_end) {
+typedef struct {
+  const float *src;
+  float *dst;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} activation_clip_f32_loops_args;
+
+static void activation_clip_f32_loops_dense(const activation_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride,
+      row_start = args->row_start, row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(src_at_row + col);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(x0, vclip_0), vclip_1);
+      const float32x4_t x1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(x1, vclip_0), vclip_1);
+      const float32x4_t x2 = vld1q_f32(src_at_row + col + 8);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(x2, vclip_0), vclip_1);
+      const float32x4_t x3 = vld1q_f32(src_at_row + col + 12);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(x3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(src_at_row + col);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(src_at_row + col, rest);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void activation_clip_f32_loops_strided(const activation_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_col_stride = args->src_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride, row_start = args->row_start,
+      row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float x = src_at_row[col * src_col_stride];
+      const float32x4_t raised = vmaxq_f32(vdupq_n_f32(x), vclip_0);
+      dst_at_row[col * dst_col_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
+    }
+  }
+}
+
+static void activation_clip_f32_loops(const activation_clip_f32_loops_args *args) {
+  const ptrdiff_t src_col_stride = args->src_col_stride, dst_col_stride = args->dst_col_stride;
+
   if (src_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *src_at_row = src + row * src_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(src_at_row + col);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(x0, vclip_0), vclip_1);
-        const float32x4_t x1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(x1, vclip_0), vclip_1);
-        const float32x4_t x2 = vld1q_f32(src_at_row + col + 8);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(x2, vclip_0), vclip_1);
-        const float32x4_t x3 = vld1q_f32(src_at_row + col + 12);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(x3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(src_at_row + col);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(src_at_row + col, rest);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    activation_clip_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float x = src_at_row[col * src_col_stride];
-        const float32x4_t raised = vmaxq_f32(vdupq_n_f32(x), vclip_0);
-        dst_at_row[col * dst_col_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
-      }
-    }
+    activation_clip_f32_loops_strided(args);
   }
 }
 
@@ -155,9 +190,20 @@ static acl_gen_status activation_clip_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[1];
   const activation_clip_f32_params *params = call->params;
-  activation_clip_f32_loops(src->data, dst->data, params->clip[0], params->clip[1], src->strides[0], src->strides[1],
-      dst->strides[0], dst->strides[1], call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end);
+  activation_clip_f32_loops(&(const activation_clip_f32_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .src_row_stride = src->strides[0],
+      .src_col_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -194,58 +240,100 @@ acl_gen_status activation_clip_f32_run(
 
 /* ---- activation_logistic_f32 ---- */
 
-static void activation_logistic_f32_loops(
-    const float *src, float *dst, ptrdiff_t src_row_stride, ptrdiff_t src_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *src;
+  float *dst;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} activation_logistic_f32_loops_args;
+
+static void activation_logistic_f32_loops_dense(const activation_logistic_f32_loops_args *args) {
+  const float *src = args->src;
+  float *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride,
+      row_start = args->row_start, row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(src_at_row + col);
+      const float32x4_t logistic0 = logistic_f32x4(x0);
+      const float32x4_t x1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t logistic1 = logistic_f32x4(x1);
+      const float32x4_t x2 = vld1q_f32(src_at_row + col + 8);
+      const float32x4_t logistic2 = logistic_f32x4(x2);
+      const float32x4_t x3 = vld1q_f32(src_at_row + col + 12);
+      const float32x4_t logistic3 = logistic_f32x4(x3);
+      vst1q_f32(dst_at_row + col, logistic0);
+      vst1q_f32(dst_at_row + col + 4, logistic1);
+      vst1q_f32(dst_at_row + col + 8, logistic2);
+      vst1q_f32(dst_at_row + col + 12, logistic3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(src_at_row + col);
+      const float32x4_t logistic = logistic_f32x4(x);
+      vst1q_f32(dst_at_row + col, logistic);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(src_at_row + col, rest);
+      const float32x4_t logistic = logistic_f32x4(x);
+      store_partial_f32(dst_at_row + col, logistic, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void activation_logistic_f32_loops_strided(const activation_logistic_f32_loops_args *args) {
+  const float *src = args->src;
+  float *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_col_stride = args->src_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride, row_start = args->row_start,
+      row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float x = src_at_row[col * src_col_stride];
+      dst_at_row[col * dst_col_stride] = vgetq_lane_f32(logistic_f32x4(vdupq_n_f32(x)), 0);
+    }
+  }
+}
+
+static void activation_logistic_f32_loops(const activation_logistic_f32_loops_args *args) {
+  const ptrdiff_t src_col_stride = args->src_col_stride, dst_col_stride = args->dst_col_stride;
+
   if (src_col_stride == 1 && dst_col_stride == 1) {
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *src_at_row = src + row * src_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(src_at_row + col);
-        const float32x4_t logistic0 = logistic_f32x4(x0);
-        const float32x4_t x1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t logistic1 = logistic_f32x4(x1);
-        const float32x4_t x2 = vld1q_f32(src_at_row + col + 8);
-        const float32x4_t logistic2 = logistic_f32x4(x2);
-        const float32x4_t x3 = vld1q_f32(src_at_row + col + 12);
-        const float32x4_t logistic3 = logistic_f32x4(x3);
-        vst1q_f32(dst_at_row + col, logistic0);
-        vst1q_f32(dst_at_row + col + 4, logistic1);
-        vst1q_f32(dst_at_row + col + 8, logistic2);
-        vst1q_f32(dst_at_row + col + 12, logistic3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(src_at_row + col);
-        const float32x4_t logistic = logistic_f32x4(x);
-        vst1q_f32(dst_at_row + col, logistic);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(src_at_row + col, rest);
-        const float32x4_t logistic = logistic_f32x4(x);
-        store_partial_f32(dst_at_row + col, logistic, rest);
-      }
-    }
+    activation_logistic_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float x = src_at_row[col * src_col_stride];
-        dst_at_row[col * dst_col_stride] = vgetq_lane_f32(logistic_f32x4(vdupq_n_f32(x)), 0);
-      }
-    }
+    activation_logistic_f32_loops_strided(args);
   }
 }
 
 static acl_gen_status activation_logistic_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[1];
-  activation_logistic_f32_loops(src->data, dst->data, src->strides[0], src->strides[1], dst->strides[0],
-      dst->strides[1], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end);
+  activation_logistic_f32_loops(&(const activation_logistic_f32_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .src_row_stride = src->strides[0],
+      .src_col_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

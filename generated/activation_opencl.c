@@ -165,7 +165,8 @@ static const char *const activation_logistic_f32_opencl_lines[] = {
   "/* 1 / (1 + e**-x), within 4 ULP. */\n",
   "static inline float4 logistic_f32x4(float4 x) {\n",
   "  const float4 raised = select(x, (float4)(-88.0f), x < (-88.0f));\n",
-  "  const float4 x0 = select(raised, (float4)(20.0f), 20.0f < raised);\n",
+  "  const int4 below = 20.0f < raised;\n",
+  "  const float4 x0 = select(raised, (float4)(20.0f), below);\n",
   "  const float4 shifted = fma(x0, (float4)(1.442695f), (float4)(1.2583039e+07f));\n",
   "  const float4 scale = as_float4(as_uint4(shifted) << 23u);\n",
   "  const float4 n = shifted - 1.2583039e+07f;\n",
@@ -225,7 +226,7 @@ static const char *const activation_logistic_f32_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source activation_logistic_f32_opencl_source = {
-  "activation_logistic_f32_opencl", activation_logistic_f32_opencl_lines, 62, 64, false,
+  "activation_logistic_f32_opencl", activation_logistic_f32_opencl_lines, 63, 64, false,
 };
 
 acl_gen_status activation_logistic_f32_opencl_create(

@@ -52,7 +52,8 @@ static inline float minimum_f32(float a, float b) {
 /* 1 / (1 + e**-x), within 4 ULP. */
 static inline float4 logistic_f32x4(float4 x) {
   const float4 raised = select(x, (float4)(-88.0f), x < (-88.0f));
-  const float4 x0 = select(raised, (float4)(20.0f), 20.0f < raised);
+  const int4 below = 20.0f < raised;
+  const float4 x0 = select(raised, (float4)(20.0f), below);
   const float4 shifted = fma(x0, (float4)(1.442695f), (float4)(1.2583039e+07f));
   const float4 scale = as_float4(as_uint4(shifted) << 23u);
   const float4 n = shifted - 1.2583039e+07f;

@@ -185,129 +185,190 @@ static inline int16_t rounding_shift_s16(int16_t x, int16_t count) {
 
 /* ---- add_f32 ---- */
 
-static void add_f32_loops(
-    const float *lhs, const float *rhs, float *dst, ptrdiff_t lhs_row_stride, ptrdiff_t lhs_col_stride,
-    ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_col_stride,
-    ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *lhs;
+  const float *rhs;
+  float *dst;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} add_f32_loops_args;
+
+static void add_f32_loops_dense(const add_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total0 = vaddq_f32(x0, y0);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t total1 = vaddq_f32(x1, y1);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t total2 = vaddq_f32(x2, y2);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t total3 = vaddq_f32(x3, y3);
+      vst1q_f32(dst_at_row + col, total0);
+      vst1q_f32(dst_at_row + col + 4, total1);
+      vst1q_f32(dst_at_row + col + 8, total2);
+      vst1q_f32(dst_at_row + col + 12, total3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total = vaddq_f32(x, y);
+      vst1q_f32(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t total = vaddq_f32(x, y);
+      store_partial_f32(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void add_f32_loops_broadcast_lhs(const add_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float x = lhs[row * lhs_row_stride];
+    const float32x4_t vx = vdupq_n_f32(x);
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total0 = vaddq_f32(vx, y0);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t total1 = vaddq_f32(vx, y1);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t total2 = vaddq_f32(vx, y2);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t total3 = vaddq_f32(vx, y3);
+      vst1q_f32(dst_at_row + col, total0);
+      vst1q_f32(dst_at_row + col + 4, total1);
+      vst1q_f32(dst_at_row + col + 8, total2);
+      vst1q_f32(dst_at_row + col + 12, total3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total = vaddq_f32(vx, y);
+      vst1q_f32(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t total = vaddq_f32(vx, y);
+      store_partial_f32(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void add_f32_loops_broadcast_rhs(const add_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float y = rhs[row * rhs_row_stride];
+    const float32x4_t vy = vdupq_n_f32(y);
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t total0 = vaddq_f32(x0, vy);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t total1 = vaddq_f32(x1, vy);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t total2 = vaddq_f32(x2, vy);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t total3 = vaddq_f32(x3, vy);
+      vst1q_f32(dst_at_row + col, total0);
+      vst1q_f32(dst_at_row + col + 4, total1);
+      vst1q_f32(dst_at_row + col + 8, total2);
+      vst1q_f32(dst_at_row + col + 12, total3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t total = vaddq_f32(x, vy);
+      vst1q_f32(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t total = vaddq_f32(x, vy);
+      store_partial_f32(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void add_f32_loops_strided(const add_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride, row_start = args->row_start,
+      row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float x = lhs_at_row[col * lhs_col_stride];
+      const float y = rhs_at_row[col * rhs_col_stride];
+      const float total = x + y;
+      dst_at_row[col * dst_col_stride] = total;
+    }
+  }
+}
+
+static void add_f32_loops(const add_f32_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total0 = vaddq_f32(x0, y0);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t total1 = vaddq_f32(x1, y1);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t total2 = vaddq_f32(x2, y2);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t total3 = vaddq_f32(x3, y3);
-        vst1q_f32(dst_at_row + col, total0);
-        vst1q_f32(dst_at_row + col + 4, total1);
-        vst1q_f32(dst_at_row + col + 8, total2);
-        vst1q_f32(dst_at_row + col + 12, total3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total = vaddq_f32(x, y);
-        vst1q_f32(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t total = vaddq_f32(x, y);
-        store_partial_f32(dst_at_row + col, total, rest);
-      }
-    }
+    add_f32_loops_dense(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float x = lhs[row * lhs_row_stride];
-      const float32x4_t vx = vdupq_n_f32(x);
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total0 = vaddq_f32(vx, y0);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t total1 = vaddq_f32(vx, y1);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t total2 = vaddq_f32(vx, y2);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t total3 = vaddq_f32(vx, y3);
-        vst1q_f32(dst_at_row + col, total0);
-        vst1q_f32(dst_at_row + col + 4, total1);
-        vst1q_f32(dst_at_row + col + 8, total2);
-        vst1q_f32(dst_at_row + col + 12, total3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total = vaddq_f32(vx, y);
-        vst1q_f32(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t total = vaddq_f32(vx, y);
-        store_partial_f32(dst_at_row + col, total, rest);
-      }
-    }
+    add_f32_loops_broadcast_lhs(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float y = rhs[row * rhs_row_stride];
-      const float32x4_t vy = vdupq_n_f32(y);
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t total0 = vaddq_f32(x0, vy);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t total1 = vaddq_f32(x1, vy);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t total2 = vaddq_f32(x2, vy);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t total3 = vaddq_f32(x3, vy);
-        vst1q_f32(dst_at_row + col, total0);
-        vst1q_f32(dst_at_row + col + 4, total1);
-        vst1q_f32(dst_at_row + col + 8, total2);
-        vst1q_f32(dst_at_row + col + 12, total3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t total = vaddq_f32(x, vy);
-        vst1q_f32(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t total = vaddq_f32(x, vy);
-        store_partial_f32(dst_at_row + col, total, rest);
-      }
-    }
+    add_f32_loops_broadcast_rhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float x = lhs_at_row[col * lhs_col_stride];
-        const float y = rhs_at_row[col * rhs_col_stride];
-        const float total = x + y;
-        dst_at_row[col * dst_col_stride] = total;
-      }
-    }
+    add_f32_loops_strided(args);
   }
 }
 
@@ -315,9 +376,21 @@ static acl_gen_status add_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *lhs = &call->views[0];
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
-  add_f32_loops(lhs->data, rhs->data, dst->data, lhs->strides[0], lhs->strides[1], rhs->strides[0], rhs->strides[1],
-      dst->strides[0], dst->strides[1], call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end);
+  add_f32_loops(&(const add_f32_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -352,156 +425,223 @@ acl_gen_status add_f32_run(const acl_gen_pack *pack, const acl_gen_window *windo
 
 /* ---- add_clip_f32 ---- */
 
-static void add_clip_f32_loops(
-    const float *lhs, const float *rhs, float *dst, float clip_0, float clip_1, ptrdiff_t lhs_row_stride,
-    ptrdiff_t lhs_col_stride, ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *lhs;
+  const float *rhs;
+  float *dst;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} add_clip_f32_loops_args;
+
+static void add_clip_f32_loops_dense(const add_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total0 = vaddq_f32(x0, y0);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t total1 = vaddq_f32(x1, y1);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t total2 = vaddq_f32(x2, y2);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t total3 = vaddq_f32(x3, y3);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total = vaddq_f32(x, y);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t total = vaddq_f32(x, y);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void add_clip_f32_loops_broadcast_lhs(const add_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float x = lhs[row * lhs_row_stride];
+    const float32x4_t vx = vdupq_n_f32(x);
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total0 = vaddq_f32(vx, y0);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t total1 = vaddq_f32(vx, y1);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t total2 = vaddq_f32(vx, y2);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t total3 = vaddq_f32(vx, y3);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t total = vaddq_f32(vx, y);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t total = vaddq_f32(vx, y);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void add_clip_f32_loops_broadcast_rhs(const add_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float y = rhs[row * rhs_row_stride];
+    const float32x4_t vy = vdupq_n_f32(y);
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t total0 = vaddq_f32(x0, vy);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t total1 = vaddq_f32(x1, vy);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t total2 = vaddq_f32(x2, vy);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t total3 = vaddq_f32(x3, vy);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t total = vaddq_f32(x, vy);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t total = vaddq_f32(x, vy);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void add_clip_f32_loops_strided(const add_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride, row_start = args->row_start,
+      row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float x = lhs_at_row[col * lhs_col_stride];
+      const float y = rhs_at_row[col * rhs_col_stride];
+      const float total = x + y;
+      const float32x4_t raised = vmaxq_f32(vdupq_n_f32(total), vclip_0);
+      dst_at_row[col * dst_col_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
+    }
+  }
+}
+
+static void add_clip_f32_loops(const add_clip_f32_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total0 = vaddq_f32(x0, y0);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t total1 = vaddq_f32(x1, y1);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t total2 = vaddq_f32(x2, y2);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t total3 = vaddq_f32(x3, y3);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total = vaddq_f32(x, y);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t total = vaddq_f32(x, y);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    add_clip_f32_loops_dense(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float x = lhs[row * lhs_row_stride];
-      const float32x4_t vx = vdupq_n_f32(x);
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total0 = vaddq_f32(vx, y0);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t total1 = vaddq_f32(vx, y1);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t total2 = vaddq_f32(vx, y2);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t total3 = vaddq_f32(vx, y3);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t total = vaddq_f32(vx, y);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t total = vaddq_f32(vx, y);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    add_clip_f32_loops_broadcast_lhs(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float y = rhs[row * rhs_row_stride];
-      const float32x4_t vy = vdupq_n_f32(y);
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t total0 = vaddq_f32(x0, vy);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t total1 = vaddq_f32(x1, vy);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t total2 = vaddq_f32(x2, vy);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t total3 = vaddq_f32(x3, vy);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t total = vaddq_f32(x, vy);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t total = vaddq_f32(x, vy);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(total, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    add_clip_f32_loops_broadcast_rhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float x = lhs_at_row[col * lhs_col_stride];
-        const float y = rhs_at_row[col * rhs_col_stride];
-        const float total = x + y;
-        const float32x4_t raised = vmaxq_f32(vdupq_n_f32(total), vclip_0);
-        dst_at_row[col * dst_col_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
-      }
-    }
+    add_clip_f32_loops_strided(args);
   }
 }
 
@@ -510,9 +650,23 @@ static acl_gen_status add_clip_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const add_clip_f32_params *params = call->params;
-  add_clip_f32_loops(lhs->data, rhs->data, dst->data, params->clip[0], params->clip[1], lhs->strides[0],
-      lhs->strides[1], rhs->strides[0], rhs->strides[1], dst->strides[0], dst->strides[1], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end);
+  add_clip_f32_loops(&(const add_clip_f32_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -549,648 +703,732 @@ acl_gen_status add_clip_f32_run(
 
 /* ---- add_qs8 ---- */
 
-static void add_qs8_loops(
-    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t lhs_row_stride, ptrdiff_t lhs_col_stride,
-    ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_col_stride,
-    float rhs_scale, float lhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point, float dst_scale,
-    int8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const int8_t *lhs;
+  const int8_t *rhs;
+  int8_t *dst;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float rhs_scale;
+  float lhs_scale;
+  int8_t lhs_zero_point;
+  int8_t rhs_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} add_qs8_loops_args;
+
+static void add_qs8_loops_dense(const add_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16x8_t repeated0 = vdupq_n_s16(-(int16_t)chosen0);
+  const uint8x16_t repeated1 = vdupq_n_u8(below0 ? 255 : 0);
+  const int16x8_t repeated2 = vdupq_n_s16(-(int16_t)(below0 ? converted1 : converted0));
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted2 < 0 ? 0 : converted2;
+  const int32x4_t vleft0 = vdupq_n_s32(left0);
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
+  const int32_t negated0 = -converted2;
+  const int32_t right0 = negated0 < 0 ? 0 : negated0;
+  const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
+  const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
+  const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
+  const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
+  const int64_t bits1 = bits_as_s64_from_f64(value1);
+  const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen3 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted3 = (int32_t)(below2 ? 0ll : chosen3);
+  const int32_t left1 = converted3 < 0 ? 0 : converted3;
+  const int32x4_t vleft1 = vdupq_n_s32(left1);
+  const int64_t chosen4 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen4;
+  const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
+  const int32_t negated1 = -converted3;
+  const int32_t right1 = negated1 < 0 ? 0 : negated1;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
+  const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
+  const int16x8_t repeated9 = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int8x16_t chosen5 = vbslq_s8(repeated1, rhs0, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen5));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen6 = vbslq_s8(repeated1, lhs0, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen6));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value3 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value3, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value4 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value4, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value5, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen5);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen6);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value6, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value7, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value8, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value9, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      vst1q_s8(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
+      const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
+      const int8x16_t chosen5 = vbslq_s8(repeated1, rhs0, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen5));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen6 = vbslq_s8(repeated1, lhs0, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen6));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value3 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value3, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value4 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value4, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value5, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen5);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen6);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value6, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value7, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value8, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value9, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      store_partial_s8(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void add_qs8_loops_broadcast_rhs(const add_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16x8_t repeated0 = vdupq_n_s16(-(int16_t)chosen0);
+  const uint8x16_t repeated1 = vdupq_n_u8(below0 ? 255 : 0);
+  const int16x8_t repeated2 = vdupq_n_s16(-(int16_t)(below0 ? converted1 : converted0));
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted2 < 0 ? 0 : converted2;
+  const int32x4_t vleft0 = vdupq_n_s32(left0);
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
+  const int32_t negated0 = -converted2;
+  const int32_t right0 = negated0 < 0 ? 0 : negated0;
+  const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
+  const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
+  const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
+  const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
+  const int64_t bits1 = bits_as_s64_from_f64(value1);
+  const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen3 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted3 = (int32_t)(below2 ? 0ll : chosen3);
+  const int32_t left1 = converted3 < 0 ? 0 : converted3;
+  const int32x4_t vleft1 = vdupq_n_s32(left1);
+  const int64_t chosen4 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen4;
+  const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
+  const int32_t negated1 = -converted3;
+  const int32_t right1 = negated1 < 0 ? 0 : negated1;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
+  const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
+  const int16x8_t repeated9 = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8x16_t repeated = vdupq_n_s8(rhs[row * rhs_row_stride]);
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int8x16_t chosen5 = vbslq_s8(repeated1, repeated, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen5));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen6 = vbslq_s8(repeated1, lhs0, repeated);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen6));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value3 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value3, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value4 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value4, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value5, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen5);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen6);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value6, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value7, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value8, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value9, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      vst1q_s8(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
+      const int8x16_t chosen5 = vbslq_s8(repeated1, repeated, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen5));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen6 = vbslq_s8(repeated1, lhs0, repeated);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen6));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value3 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value3, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value4 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value4, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value5, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen5);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen6);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value6, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value7, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value8, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value9, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      store_partial_s8(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void add_qs8_loops_broadcast_lhs(const add_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16x8_t repeated0 = vdupq_n_s16(-(int16_t)chosen0);
+  const uint8x16_t repeated1 = vdupq_n_u8(below0 ? 255 : 0);
+  const int16x8_t repeated2 = vdupq_n_s16(-(int16_t)(below0 ? converted1 : converted0));
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted2 < 0 ? 0 : converted2;
+  const int32x4_t vleft0 = vdupq_n_s32(left0);
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
+  const int32_t negated0 = -converted2;
+  const int32_t right0 = negated0 < 0 ? 0 : negated0;
+  const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
+  const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
+  const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
+  const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
+  const int64_t bits1 = bits_as_s64_from_f64(value1);
+  const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen3 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted3 = (int32_t)(below2 ? 0ll : chosen3);
+  const int32_t left1 = converted3 < 0 ? 0 : converted3;
+  const int32x4_t vleft1 = vdupq_n_s32(left1);
+  const int64_t chosen4 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen4;
+  const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
+  const int32_t negated1 = -converted3;
+  const int32_t right1 = negated1 < 0 ? 0 : negated1;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
+  const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
+  const int16x8_t repeated9 = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    const int8x16_t repeated = vdupq_n_s8(lhs[row * lhs_row_stride]);
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int8x16_t chosen5 = vbslq_s8(repeated1, rhs0, repeated);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen5));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen6 = vbslq_s8(repeated1, repeated, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen6));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value3 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value3, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value4 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value4, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value5, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen5);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen6);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value6, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value7, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value8, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value9, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      vst1q_s8(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
+      const int8x16_t chosen5 = vbslq_s8(repeated1, rhs0, repeated);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen5));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen6 = vbslq_s8(repeated1, repeated, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen6));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value3 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value3, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value4 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value4, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value5, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen5);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen6);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value6, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value7, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value8, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value9, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      store_partial_s8(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void add_qs8_loops_strided(const add_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16_t negated0 = -(int16_t)chosen0;
+  const uint32_t converted2 = (uint32_t)19;
+  const int16_t negated1 = -(int16_t)(below0 ? converted1 : converted0);
+  const uint32_t converted3 = (uint32_t)20;
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted4 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted4 < 0 ? 0 : converted4;
+  const uint32_t converted5 = (uint32_t)left0;
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32_t negated2 = -converted4;
+  const int32_t right0 = negated2 < 0 ? 0 : negated2;
+  const int32_t chosen3 = 0 < right0 ? (-1) : 0;
+  const int32_t value1 = right0 & 31;
+  const float64x2_t repeated = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value2 = vgetq_lane_f64(vminq_f64(repeated, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value2));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
+  const int32_t value3 = vgetq_lane_s32(narrow, 0);
+  const int32_t converted6 = (int32_t)(-(uint32_t)value3);
+  const int64_t bits1 = bits_as_s64_from_f64(value2);
+  const int64_t value4 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value4, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen4 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted7 = (int32_t)(below2 ? 0ll : chosen4);
+  const int32_t left1 = converted7 < 0 ? 0 : converted7;
+  const uint32_t converted8 = (uint32_t)left1;
+  const int64_t chosen5 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen5;
+  const int32_t negated3 = -converted7;
+  const int32_t right1 = negated3 < 0 ? 0 : negated3;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32_t chosen6 = condition ? (-1) : 0;
+  const int32_t value5 = right1 & 31;
+  const int16_t converted9 = (int16_t)dst_zero_point;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const int8_t rhs0 = rhs_at_row[col * rhs_col_stride];
+      const int8_t lhs0 = lhs_at_row[col * lhs_col_stride];
+      const int8_t chosen7 = below0 ? rhs0 : lhs0;
+      const uint32_t converted10 = (uint32_t)(int32_t)((int16_t)chosen7 + negated0);
+      const int16_t sum = (int16_t)(below0 ? lhs0 : rhs0) + negated1;
+      const uint32_t converted11 = (uint32_t)(int32_t)((uint32_t)(int32_t)sum << converted3);
+      const int32_t converted12 = (int32_t)(converted11 << converted5);
+      const int32_t doubling_high_multiply0 = doubling_high_multiply_s32(converted12, multiplier0);
+      const uint32_t converted13 = (uint32_t)doubling_high_multiply0;
+      const uint32_t value6 = converted13 + (uint32_t)((doubling_high_multiply0 & chosen3) >> 31);
+      const uint32_t converted14 = (uint32_t)rounding_shift_s32((int32_t)value6, value1);
+      const uint32_t value7 = (uint32_t)(int32_t)(converted10 << converted2) + converted14;
+      const int32_t converted15 = (int32_t)value7;
+      const int32_t chosen8 = converted15 < converted6 ? converted6 : converted15;
+      const uint32_t converted16 = (uint32_t)(chosen8 < value3 ? chosen8 : value3);
+      const int32_t converted17 = (int32_t)(converted16 << converted8);
+      const int32_t doubling_high_multiply1 = doubling_high_multiply_s32(converted17, multiplier1);
+      const uint32_t converted18 = (uint32_t)doubling_high_multiply1;
+      const uint32_t value8 = converted18 + (uint32_t)((doubling_high_multiply1 & chosen6) >> 31);
+      const int32_t rounding_shift = rounding_shift_s32((int32_t)value8, value5);
+      const int below3 = rounding_shift < (-0x8000);
+      const int32_t chosen9 = below3 ? (-0x8000) : rounding_shift;
+      const int below4 = chosen9 < 0x7fff;
+      const int16_t converted19 = (int16_t)(below4 ? chosen9 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted19, converted9);
+      const int below5 = saturating_add < (-128);
+      const int16_t chosen10 = below5 ? (-128) : saturating_add;
+      const int16_t chosen11 = chosen10 < 127 ? chosen10 : 127;
+      const int8_t total = (int8_t)chosen11;
+      dst_at_row[col * dst_col_stride] = total;
+    }
+  }
+}
+
+static void add_qs8_loops(const add_qs8_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    const int below0 = lhs_scale < rhs_scale;
-    const uint8x16_t repeated0 = vdupq_n_u8(below0 ? 255 : 0);
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)chosen0);
-    const int16x8_t repeated2 = vdupq_n_s16((int16_t)(below0 ? converted1 : converted0));
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted2 < 0;
-    const int32_t left0 = below2 ? 0 : converted2;
-    const int32x4_t vleft0 = vdupq_n_s32(left0);
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
-    const int32_t negated0 = -converted2;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
-    const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
-    const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
-    const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
-    const int64_t bits1 = bits_as_s64_from_f64(value1);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen3 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted3 = (int32_t)(below3 ? 0ll : chosen3);
-    const int below4 = converted3 < 0;
-    const int32_t left1 = below4 ? 0 : converted3;
-    const int32x4_t vleft1 = vdupq_n_s32(left1);
-    const int64_t chosen4 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen4;
-    const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
-    const int32_t negated1 = -converted3;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
-    const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
-    const int16x8_t repeated9 = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int8x16_t chosen5 = vbslq_s8(repeated0, rhs0, lhs0);
-        const int16x8_t difference2 = vsubq_s16(vmovl_s8(vget_low_s8(chosen5)), repeated1);
-        const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference2)), 19);
-        const int8x16_t chosen6 = vbslq_s8(repeated0, lhs0, rhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen6));
-        const int16x8_t difference3 = vsubq_s16(wide0, repeated2);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide1, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen5), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen6), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        vst1q_s8(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
-        const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
-        const int8x16_t chosen5 = vbslq_s8(repeated0, rhs0, lhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen5));
-        const int16x8_t difference2 = vsubq_s16(wide0, repeated1);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference2));
-        const int32x4_t shifted2 = vshlq_n_s32(wide1, 19);
-        const int8x16_t chosen6 = vbslq_s8(repeated0, lhs0, rhs0);
-        const int16x8_t wide2 = vmovl_s8(vget_low_s8(chosen6));
-        const int16x8_t difference3 = vsubq_s16(wide2, repeated2);
-        const int32x4_t wide3 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide3, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen5), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen6), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        store_partial_s8(dst_at_row + col, total, rest);
-      }
-    }
+    add_qs8_loops_dense(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    const int below0 = lhs_scale < rhs_scale;
-    const uint8x16_t repeated0 = vdupq_n_u8(below0 ? 255 : 0);
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)chosen0);
-    const int16x8_t repeated2 = vdupq_n_s16((int16_t)(below0 ? converted1 : converted0));
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted2 < 0;
-    const int32_t left0 = below2 ? 0 : converted2;
-    const int32x4_t vleft0 = vdupq_n_s32(left0);
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
-    const int32_t negated0 = -converted2;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
-    const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
-    const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
-    const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
-    const int64_t bits1 = bits_as_s64_from_f64(value1);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen3 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted3 = (int32_t)(below3 ? 0ll : chosen3);
-    const int below4 = converted3 < 0;
-    const int32_t left1 = below4 ? 0 : converted3;
-    const int32x4_t vleft1 = vdupq_n_s32(left1);
-    const int64_t chosen4 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen4;
-    const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
-    const int32_t negated1 = -converted3;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
-    const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
-    const int16x8_t repeated9 = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8x16_t repeated = vdupq_n_s8(rhs[row * rhs_row_stride]);
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int8x16_t chosen5 = vbslq_s8(repeated0, repeated, lhs0);
-        const int16x8_t difference2 = vsubq_s16(vmovl_s8(vget_low_s8(chosen5)), repeated1);
-        const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference2)), 19);
-        const int8x16_t chosen6 = vbslq_s8(repeated0, lhs0, repeated);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen6));
-        const int16x8_t difference3 = vsubq_s16(wide0, repeated2);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide1, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen5), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen6), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        vst1q_s8(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
-        const int8x16_t chosen5 = vbslq_s8(repeated0, repeated, lhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen5));
-        const int16x8_t difference2 = vsubq_s16(wide0, repeated1);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference2));
-        const int32x4_t shifted2 = vshlq_n_s32(wide1, 19);
-        const int8x16_t chosen6 = vbslq_s8(repeated0, lhs0, repeated);
-        const int16x8_t wide2 = vmovl_s8(vget_low_s8(chosen6));
-        const int16x8_t difference3 = vsubq_s16(wide2, repeated2);
-        const int32x4_t wide3 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide3, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen5), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen6), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        store_partial_s8(dst_at_row + col, total, rest);
-      }
-    }
+    add_qs8_loops_broadcast_rhs(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    const int below0 = lhs_scale < rhs_scale;
-    const uint8x16_t repeated0 = vdupq_n_u8(below0 ? 255 : 0);
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)chosen0);
-    const int16x8_t repeated2 = vdupq_n_s16((int16_t)(below0 ? converted1 : converted0));
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted2 < 0;
-    const int32_t left0 = below2 ? 0 : converted2;
-    const int32x4_t vleft0 = vdupq_n_s32(left0);
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
-    const int32_t negated0 = -converted2;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
-    const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
-    const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
-    const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
-    const int64_t bits1 = bits_as_s64_from_f64(value1);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen3 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted3 = (int32_t)(below3 ? 0ll : chosen3);
-    const int below4 = converted3 < 0;
-    const int32_t left1 = below4 ? 0 : converted3;
-    const int32x4_t vleft1 = vdupq_n_s32(left1);
-    const int64_t chosen4 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen4;
-    const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
-    const int32_t negated1 = -converted3;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
-    const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
-    const int16x8_t repeated9 = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      const int8x16_t repeated = vdupq_n_s8(lhs[row * lhs_row_stride]);
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int8x16_t chosen5 = vbslq_s8(repeated0, rhs0, repeated);
-        const int16x8_t difference2 = vsubq_s16(vmovl_s8(vget_low_s8(chosen5)), repeated1);
-        const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference2)), 19);
-        const int8x16_t chosen6 = vbslq_s8(repeated0, repeated, rhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen6));
-        const int16x8_t difference3 = vsubq_s16(wide0, repeated2);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide1, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen5), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen6), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        vst1q_s8(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
-        const int8x16_t chosen5 = vbslq_s8(repeated0, rhs0, repeated);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen5));
-        const int16x8_t difference2 = vsubq_s16(wide0, repeated1);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference2));
-        const int32x4_t shifted2 = vshlq_n_s32(wide1, 19);
-        const int8x16_t chosen6 = vbslq_s8(repeated0, repeated, rhs0);
-        const int16x8_t wide2 = vmovl_s8(vget_low_s8(chosen6));
-        const int16x8_t difference3 = vsubq_s16(wide2, repeated2);
-        const int32x4_t wide3 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide3, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen5), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen6), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        store_partial_s8(dst_at_row + col, total, rest);
-      }
-    }
+    add_qs8_loops_broadcast_lhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int below0 = lhs_scale < rhs_scale;
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16_t converted2 = (int16_t)chosen0;
-    const uint32_t converted3 = (uint32_t)19;
-    const int16_t converted4 = (int16_t)(below0 ? converted1 : converted0);
-    const uint32_t converted5 = (uint32_t)20;
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted6 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted6 < 0;
-    const int32_t left0 = below2 ? 0 : converted6;
-    const uint32_t converted7 = (uint32_t)left0;
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32_t negated0 = -converted6;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32_t chosen3 = 0 < right0 ? (-1) : 0;
-    const int32_t value1 = right0 & 31;
-    const float64x2_t repeated = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value2 = vgetq_lane_f64(vminq_f64(repeated, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value2));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole), whole);
-    const int32_t value3 = vgetq_lane_s32(narrow, 0);
-    const int32_t converted8 = (int32_t)(-(uint32_t)value3);
-    const int64_t bits1 = bits_as_s64_from_f64(value2);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value4 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value4, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen4 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted9 = (int32_t)(below3 ? 0ll : chosen4);
-    const int below4 = converted9 < 0;
-    const int32_t left1 = below4 ? 0 : converted9;
-    const uint32_t converted10 = (uint32_t)left1;
-    const int64_t chosen5 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen5;
-    const int32_t negated1 = -converted9;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32_t chosen6 = condition ? (-1) : 0;
-    const int32_t value5 = right1 & 31;
-    const int16_t converted11 = (int16_t)dst_zero_point;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const int8_t rhs0 = rhs_at_row[col * rhs_col_stride];
-        const int8_t lhs0 = lhs_at_row[col * lhs_col_stride];
-        const int8_t chosen7 = below0 ? rhs0 : lhs0;
-        const uint32_t converted12 = (uint32_t)(int32_t)((int16_t)chosen7 - converted2);
-        const int16_t difference = (int16_t)(below0 ? lhs0 : rhs0) - converted4;
-        const uint32_t converted13 = (uint32_t)(int32_t)((uint32_t)(int32_t)difference << converted5);
-        const int32_t converted14 = (int32_t)(converted13 << converted7);
-        const int32_t doubling_high_multiply0 = doubling_high_multiply_s32(converted14, multiplier0);
-        const uint32_t converted15 = (uint32_t)doubling_high_multiply0;
-        const uint32_t value6 = converted15 + (uint32_t)((doubling_high_multiply0 & chosen3) >> 31);
-        const uint32_t converted16 = (uint32_t)rounding_shift_s32((int32_t)value6, value1);
-        const uint32_t value7 = (uint32_t)(int32_t)(converted12 << converted3) + converted16;
-        const int32_t converted17 = (int32_t)value7;
-        const int32_t chosen8 = converted17 < converted8 ? converted8 : converted17;
-        const uint32_t converted18 = (uint32_t)(chosen8 < value3 ? chosen8 : value3);
-        const int32_t converted19 = (int32_t)(converted18 << converted10);
-        const int32_t doubling_high_multiply1 = doubling_high_multiply_s32(converted19, multiplier1);
-        const uint32_t converted20 = (uint32_t)doubling_high_multiply1;
-        const uint32_t value8 = converted20 + (uint32_t)((doubling_high_multiply1 & chosen6) >> 31);
-        const int32_t rounding_shift = rounding_shift_s32((int32_t)value8, value5);
-        const int below5 = rounding_shift < (-0x8000);
-        const int32_t chosen9 = below5 ? (-0x8000) : rounding_shift;
-        const int below6 = chosen9 < 0x7fff;
-        const int16_t converted21 = (int16_t)(below6 ? chosen9 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted21, converted11);
-        const int below7 = saturating_add < (-128);
-        const int16_t chosen10 = below7 ? (-128) : saturating_add;
-        const int16_t chosen11 = chosen10 < 127 ? chosen10 : 127;
-        const int8_t total = (int8_t)chosen11;
-        dst_at_row[col * dst_col_stride] = total;
-      }
-    }
+    add_qs8_loops_strided(args);
   }
 }
 
@@ -1198,10 +1436,27 @@ static acl_gen_status add_qs8_compute(const acl_gen_call *call) {
   const acl_gen_view *lhs = &call->views[0];
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
-  add_qs8_loops(lhs->data, rhs->data, dst->data, lhs->strides[0], lhs->strides[1], rhs->strides[0], rhs->strides[1],
-      dst->strides[0], dst->strides[1], rhs->scale, lhs->scale, (int8_t)lhs->zero_point, (int8_t)rhs->zero_point,
-      dst->scale, (int8_t)dst->zero_point, call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end);
+  add_qs8_loops(&(const add_qs8_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .rhs_scale = rhs->scale,
+      .lhs_scale = lhs->scale,
+      .lhs_zero_point = (int8_t)lhs->zero_point,
+      .rhs_zero_point = (int8_t)rhs->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -1238,732 +1493,821 @@ acl_gen_status add_qs8_run(const acl_gen_pack *pack, const acl_gen_window *windo
 
 /* ---- add_clip_qs8 ---- */
 
-static void add_clip_qs8_loops(
-    const int8_t *lhs, const int8_t *rhs, int8_t *dst, float clip_0, float clip_1, ptrdiff_t lhs_row_stride,
-    ptrdiff_t lhs_col_stride, ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, float rhs_scale, float lhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point,
-    float dst_scale, int8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start,
-    ptrdiff_t col_end) {
+typedef struct {
+  const int8_t *lhs;
+  const int8_t *rhs;
+  int8_t *dst;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float rhs_scale;
+  float lhs_scale;
+  int8_t lhs_zero_point;
+  int8_t rhs_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} add_clip_qs8_loops_args;
+
+static void add_clip_qs8_loops_dense(const add_clip_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16x8_t repeated0 = vdupq_n_s16(-(int16_t)chosen0);
+  const uint8x16_t repeated1 = vdupq_n_u8(below0 ? 255 : 0);
+  const int16x8_t repeated2 = vdupq_n_s16(-(int16_t)(below0 ? converted1 : converted0));
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted2 < 0 ? 0 : converted2;
+  const int32x4_t vleft0 = vdupq_n_s32(left0);
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
+  const int32_t negated0 = -converted2;
+  const int32_t right0 = negated0 < 0 ? 0 : negated0;
+  const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
+  const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
+  const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
+  const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
+  const int64_t bits1 = bits_as_s64_from_f64(value1);
+  const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen3 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted3 = (int32_t)(below2 ? 0ll : chosen3);
+  const int32_t left1 = converted3 < 0 ? 0 : converted3;
+  const int32x4_t vleft1 = vdupq_n_s32(left1);
+  const int64_t chosen4 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen4;
+  const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
+  const int32_t negated1 = -converted3;
+  const int32_t right1 = negated1 < 0 ? 0 : negated1;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
+  const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
+  const int16_t converted4 = (int16_t)dst_zero_point;
+  const int16x8_t repeated9 = vdupq_n_s16(converted4);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value3 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen5 = value3 < (-0x8000) ? (-0x8000) : value3;
+  const int16_t converted5 = (int16_t)(chosen5 < 0x7fff ? chosen5 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted5, converted4);
+  const int below3 = saturating_add0 < (-128);
+  const int16_t chosen6 = below3 ? (-128) : saturating_add0;
+  const int16_t chosen7 = chosen6 < 127 ? chosen6 : 127;
+  const int8x16_t repeated10 = vdupq_n_s8((int8_t)chosen7);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value4 = vgetq_lane_s32(whole2, 0);
+  const int32_t chosen8 = value4 < (-0x8000) ? (-0x8000) : value4;
+  const int16_t converted6 = (int16_t)(chosen8 < 0x7fff ? chosen8 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted6, converted4);
+  const int below4 = saturating_add1 < (-128);
+  const int16_t chosen9 = below4 ? (-128) : saturating_add1;
+  const int16_t chosen10 = chosen9 < 127 ? chosen9 : 127;
+  const int8x16_t repeated11 = vdupq_n_s8((int8_t)chosen10);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int8x16_t chosen11 = vbslq_s8(repeated1, rhs0, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen11));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen12 = vbslq_s8(repeated1, lhs0, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen12));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value5, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value6, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value7, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen11);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen12);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value8, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value9, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value10 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value10, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value11 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value11, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
+      vst1q_s8(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
+      const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
+      const int8x16_t chosen11 = vbslq_s8(repeated1, rhs0, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen11));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen12 = vbslq_s8(repeated1, lhs0, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen12));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value5, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value6, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value7, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen11);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen12);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value8, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value9, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value10 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value10, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value11 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value11, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
+      store_partial_s8(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void add_clip_qs8_loops_broadcast_rhs(const add_clip_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16x8_t repeated0 = vdupq_n_s16(-(int16_t)chosen0);
+  const uint8x16_t repeated1 = vdupq_n_u8(below0 ? 255 : 0);
+  const int16x8_t repeated2 = vdupq_n_s16(-(int16_t)(below0 ? converted1 : converted0));
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted2 < 0 ? 0 : converted2;
+  const int32x4_t vleft0 = vdupq_n_s32(left0);
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
+  const int32_t negated0 = -converted2;
+  const int32_t right0 = negated0 < 0 ? 0 : negated0;
+  const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
+  const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
+  const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
+  const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
+  const int64_t bits1 = bits_as_s64_from_f64(value1);
+  const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen3 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted3 = (int32_t)(below2 ? 0ll : chosen3);
+  const int32_t left1 = converted3 < 0 ? 0 : converted3;
+  const int32x4_t vleft1 = vdupq_n_s32(left1);
+  const int64_t chosen4 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen4;
+  const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
+  const int32_t negated1 = -converted3;
+  const int32_t right1 = negated1 < 0 ? 0 : negated1;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
+  const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
+  const int16_t converted4 = (int16_t)dst_zero_point;
+  const int16x8_t repeated9 = vdupq_n_s16(converted4);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value3 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen5 = value3 < (-0x8000) ? (-0x8000) : value3;
+  const int16_t converted5 = (int16_t)(chosen5 < 0x7fff ? chosen5 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted5, converted4);
+  const int below3 = saturating_add0 < (-128);
+  const int16_t chosen6 = below3 ? (-128) : saturating_add0;
+  const int16_t chosen7 = chosen6 < 127 ? chosen6 : 127;
+  const int8x16_t repeated10 = vdupq_n_s8((int8_t)chosen7);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value4 = vgetq_lane_s32(whole2, 0);
+  const int32_t chosen8 = value4 < (-0x8000) ? (-0x8000) : value4;
+  const int16_t converted6 = (int16_t)(chosen8 < 0x7fff ? chosen8 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted6, converted4);
+  const int below4 = saturating_add1 < (-128);
+  const int16_t chosen9 = below4 ? (-128) : saturating_add1;
+  const int16_t chosen10 = chosen9 < 127 ? chosen9 : 127;
+  const int8x16_t repeated11 = vdupq_n_s8((int8_t)chosen10);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8x16_t repeated = vdupq_n_s8(rhs[row * rhs_row_stride]);
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int8x16_t chosen11 = vbslq_s8(repeated1, repeated, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen11));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen12 = vbslq_s8(repeated1, lhs0, repeated);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen12));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value5, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value6, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value7, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen11);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen12);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value8, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value9, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value10 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value10, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value11 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value11, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
+      vst1q_s8(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
+      const int8x16_t chosen11 = vbslq_s8(repeated1, repeated, lhs0);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen11));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen12 = vbslq_s8(repeated1, lhs0, repeated);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen12));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value5, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value6, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value7, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen11);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen12);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value8, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value9, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value10 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value10, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value11 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value11, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
+      store_partial_s8(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void add_clip_qs8_loops_broadcast_lhs(const add_clip_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16x8_t repeated0 = vdupq_n_s16(-(int16_t)chosen0);
+  const uint8x16_t repeated1 = vdupq_n_u8(below0 ? 255 : 0);
+  const int16x8_t repeated2 = vdupq_n_s16(-(int16_t)(below0 ? converted1 : converted0));
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted2 < 0 ? 0 : converted2;
+  const int32x4_t vleft0 = vdupq_n_s32(left0);
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
+  const int32_t negated0 = -converted2;
+  const int32_t right0 = negated0 < 0 ? 0 : negated0;
+  const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
+  const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
+  const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
+  const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
+  const int64_t bits1 = bits_as_s64_from_f64(value1);
+  const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen3 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted3 = (int32_t)(below2 ? 0ll : chosen3);
+  const int32_t left1 = converted3 < 0 ? 0 : converted3;
+  const int32x4_t vleft1 = vdupq_n_s32(left1);
+  const int64_t chosen4 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen4;
+  const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
+  const int32_t negated1 = -converted3;
+  const int32_t right1 = negated1 < 0 ? 0 : negated1;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
+  const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
+  const int16_t converted4 = (int16_t)dst_zero_point;
+  const int16x8_t repeated9 = vdupq_n_s16(converted4);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value3 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen5 = value3 < (-0x8000) ? (-0x8000) : value3;
+  const int16_t converted5 = (int16_t)(chosen5 < 0x7fff ? chosen5 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted5, converted4);
+  const int below3 = saturating_add0 < (-128);
+  const int16_t chosen6 = below3 ? (-128) : saturating_add0;
+  const int16_t chosen7 = chosen6 < 127 ? chosen6 : 127;
+  const int8x16_t repeated10 = vdupq_n_s8((int8_t)chosen7);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value4 = vgetq_lane_s32(whole2, 0);
+  const int32_t chosen8 = value4 < (-0x8000) ? (-0x8000) : value4;
+  const int16_t converted6 = (int16_t)(chosen8 < 0x7fff ? chosen8 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted6, converted4);
+  const int below4 = saturating_add1 < (-128);
+  const int16_t chosen9 = below4 ? (-128) : saturating_add1;
+  const int16_t chosen10 = chosen9 < 127 ? chosen9 : 127;
+  const int8x16_t repeated11 = vdupq_n_s8((int8_t)chosen10);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    const int8x16_t repeated = vdupq_n_s8(lhs[row * lhs_row_stride]);
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int8x16_t chosen11 = vbslq_s8(repeated1, rhs0, repeated);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen11));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen12 = vbslq_s8(repeated1, repeated, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen12));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value5, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value6, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value7, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen11);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen12);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value8, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value9, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value10 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value10, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value11 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value11, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
+      vst1q_s8(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
+      const int8x16_t chosen11 = vbslq_s8(repeated1, rhs0, repeated);
+      const int16x8_t wide0 = vaddw_s8(repeated0, vget_low_s8(chosen11));
+      const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide0)), 19);
+      const int8x16_t chosen12 = vbslq_s8(repeated1, repeated, rhs0);
+      const int16x8_t wide1 = vaddw_s8(repeated2, vget_low_s8(chosen12));
+      const int32x4_t shifted3 = vshlq_n_s32(vmovl_s16(vget_low_s16(wide1)), 20);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(shifted3, vleft0), vmultiplier0);
+      const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
+      const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
+      const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
+      const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
+      const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
+      const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
+      const int32x4_t value5 = vandq_s32(scaled1, repeated7);
+      const int32x4_t shifted6 = vrshlq_s32(vsraq_n_s32(scaled1, value5, 31), repeated8);
+      const int32x4_t shifted7 = vshlq_n_s32(vmovl_high_s16(wide0), 19);
+      const int32x4_t shifted8 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide1), 20), vleft0);
+      const int32x4_t scaled2 = vqrdmulhq_s32(shifted8, vmultiplier0);
+      const int32x4_t value6 = vandq_s32(scaled2, repeated3);
+      const int32x4_t shifted9 = vrshlq_s32(vsraq_n_s32(scaled2, value6, 31), repeated4);
+      const uint32x4_t sum4 = vaddq_u32(vreinterpretq_u32_s32(shifted7), vreinterpretq_u32_s32(shifted9));
+      const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum4), repeated6);
+      const int32x4_t shifted10 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
+      const int32x4_t scaled3 = vqrdmulhq_s32(shifted10, vmultiplier1);
+      const int32x4_t value7 = vandq_s32(scaled3, repeated7);
+      const int32x4_t shifted11 = vrshlq_s32(vsraq_n_s32(scaled3, value7, 31), repeated8);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted6), shifted11);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
+      const int16x8_t wide2 = vaddw_high_s8(repeated0, chosen11);
+      const int32x4_t wide3 = vmovl_s16(vget_low_s16(wide2));
+      const int32x4_t shifted12 = vshlq_n_s32(wide3, 19);
+      const int16x8_t wide4 = vaddw_high_s8(repeated2, chosen12);
+      const int32x4_t wide5 = vmovl_s16(vget_low_s16(wide4));
+      const int32x4_t shifted13 = vshlq_s32(vshlq_n_s32(wide5, 20), vleft0);
+      const int32x4_t scaled4 = vqrdmulhq_s32(shifted13, vmultiplier0);
+      const int32x4_t value8 = vandq_s32(scaled4, repeated3);
+      const int32x4_t shifted14 = vrshlq_s32(vsraq_n_s32(scaled4, value8, 31), repeated4);
+      const uint32x4_t sum5 = vaddq_u32(vreinterpretq_u32_s32(shifted12), vreinterpretq_u32_s32(shifted14));
+      const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum5), repeated6);
+      const int32x4_t shifted15 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
+      const int32x4_t scaled5 = vqrdmulhq_s32(shifted15, vmultiplier1);
+      const int32x4_t value9 = vandq_s32(scaled5, repeated7);
+      const int32x4_t shifted16 = vrshlq_s32(vsraq_n_s32(scaled5, value9, 31), repeated8);
+      const int32x4_t shifted17 = vshlq_n_s32(vmovl_high_s16(wide2), 19);
+      const int32x4_t shifted18 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(wide4), 20), vleft0);
+      const int32x4_t scaled6 = vqrdmulhq_s32(shifted18, vmultiplier0);
+      const int32x4_t value10 = vandq_s32(scaled6, repeated3);
+      const int32x4_t shifted19 = vrshlq_s32(vsraq_n_s32(scaled6, value10, 31), repeated4);
+      const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted17), vreinterpretq_u32_s32(shifted19));
+      const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
+      const int32x4_t shifted20 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
+      const int32x4_t scaled7 = vqrdmulhq_s32(shifted20, vmultiplier1);
+      const int32x4_t value11 = vandq_s32(scaled7, repeated7);
+      const int32x4_t shifted21 = vrshlq_s32(vsraq_n_s32(scaled7, value11, 31), repeated8);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted16), shifted21);
+      const int8x16_t total = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated9));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
+      store_partial_s8(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void add_clip_qs8_loops_strided(const add_clip_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float rhs_scale = args->rhs_scale, lhs_scale = args->lhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int below0 = lhs_scale < rhs_scale;
+  const int32_t converted0 = (int32_t)rhs_zero_point;
+  const int32_t converted1 = (int32_t)lhs_zero_point;
+  const int32_t chosen0 = below0 ? converted0 : converted1;
+  const int16_t negated0 = -(int16_t)chosen0;
+  const uint32_t converted2 = (uint32_t)19;
+  const int16_t negated1 = -(int16_t)(below0 ? converted1 : converted0);
+  const uint32_t converted3 = (uint32_t)20;
+  const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
+  const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
+  const int64_t bits0 = bits_as_s64_from_f64(quotient);
+  const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
+  const int64_t shifted0 = rounding_shift0 >> 31ll;
+  const int64_t sum0 = (bits0 >> 52ll) + shifted0;
+  const int64_t difference0 = sum0 - 1022ll;
+  const int below1 = difference0 < (-31ll);
+  const int64_t chosen1 = difference0 < 30ll ? difference0 : 30ll;
+  const int32_t converted4 = (int32_t)(below1 ? 0ll : chosen1);
+  const int32_t left0 = converted4 < 0 ? 0 : converted4;
+  const uint32_t converted5 = (uint32_t)left0;
+  const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
+  const int32_t multiplier0 = (int32_t)chosen2;
+  const int32_t negated2 = -converted4;
+  const int32_t right0 = negated2 < 0 ? 0 : negated2;
+  const int32_t chosen3 = 0 < right0 ? (-1) : 0;
+  const int32_t value1 = right0 & 31;
+  const float64x2_t repeated = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
+  const double value2 = vgetq_lane_f64(vminq_f64(repeated, vdupq_n_f64(268435456.0)), 0);
+  const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value2));
+  const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
+  const int32_t value3 = vgetq_lane_s32(narrow, 0);
+  const int32_t converted6 = (int32_t)(-(uint32_t)value3);
+  const int64_t bits1 = bits_as_s64_from_f64(value2);
+  const int64_t value4 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
+  const int64_t rounding_shift1 = rounding_shift_s64(value4, 22ll);
+  const int64_t shifted1 = rounding_shift1 >> 31ll;
+  const int64_t sum1 = (bits1 >> 52ll) + shifted1;
+  const int64_t difference1 = sum1 - 1022ll;
+  const int below2 = difference1 < (-31ll);
+  const int64_t chosen4 = difference1 < 30ll ? difference1 : 30ll;
+  const int32_t converted7 = (int32_t)(below2 ? 0ll : chosen4);
+  const int32_t left1 = converted7 < 0 ? 0 : converted7;
+  const uint32_t converted8 = (uint32_t)left1;
+  const int64_t chosen5 = below2 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
+  const int32_t multiplier1 = (int32_t)chosen5;
+  const int32_t negated3 = -converted7;
+  const int32_t right1 = negated3 < 0 ? 0 : negated3;
+  const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
+  const int32_t chosen6 = condition ? (-1) : 0;
+  const int32_t value5 = right1 & 31;
+  const int16_t converted9 = (int16_t)dst_zero_point;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value6 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen7 = value6 < (-0x8000) ? (-0x8000) : value6;
+  const int16_t converted10 = (int16_t)(chosen7 < 0x7fff ? chosen7 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted10, converted9);
+  const int below3 = saturating_add0 < (-128);
+  const int16_t chosen8 = below3 ? (-128) : saturating_add0;
+  const int16_t chosen9 = chosen8 < 127 ? chosen8 : 127;
+  const int8_t converted11 = (int8_t)chosen9;
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value7 = vgetq_lane_s32(whole2, 0);
+  const int32_t chosen10 = value7 < (-0x8000) ? (-0x8000) : value7;
+  const int16_t converted12 = (int16_t)(chosen10 < 0x7fff ? chosen10 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted12, converted9);
+  const int below4 = saturating_add1 < (-128);
+  const int16_t chosen11 = below4 ? (-128) : saturating_add1;
+  const int16_t chosen12 = chosen11 < 127 ? chosen11 : 127;
+  const int8_t converted13 = (int8_t)chosen12;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const int8_t rhs0 = rhs_at_row[col * rhs_col_stride];
+      const int8_t lhs0 = lhs_at_row[col * lhs_col_stride];
+      const int8_t chosen13 = below0 ? rhs0 : lhs0;
+      const uint32_t converted14 = (uint32_t)(int32_t)((int16_t)chosen13 + negated0);
+      const int16_t sum = (int16_t)(below0 ? lhs0 : rhs0) + negated1;
+      const uint32_t converted15 = (uint32_t)(int32_t)((uint32_t)(int32_t)sum << converted3);
+      const int32_t converted16 = (int32_t)(converted15 << converted5);
+      const int32_t doubling_high_multiply0 = doubling_high_multiply_s32(converted16, multiplier0);
+      const uint32_t converted17 = (uint32_t)doubling_high_multiply0;
+      const uint32_t value8 = converted17 + (uint32_t)((doubling_high_multiply0 & chosen3) >> 31);
+      const uint32_t converted18 = (uint32_t)rounding_shift_s32((int32_t)value8, value1);
+      const uint32_t value9 = (uint32_t)(int32_t)(converted14 << converted2) + converted18;
+      const int32_t converted19 = (int32_t)value9;
+      const int32_t chosen14 = converted19 < converted6 ? converted6 : converted19;
+      const uint32_t converted20 = (uint32_t)(chosen14 < value3 ? chosen14 : value3);
+      const int32_t converted21 = (int32_t)(converted20 << converted8);
+      const int32_t doubling_high_multiply1 = doubling_high_multiply_s32(converted21, multiplier1);
+      const uint32_t converted22 = (uint32_t)doubling_high_multiply1;
+      const uint32_t value10 = converted22 + (uint32_t)((doubling_high_multiply1 & chosen6) >> 31);
+      const int32_t rounding_shift = rounding_shift_s32((int32_t)value10, value5);
+      const int below5 = rounding_shift < (-0x8000);
+      const int32_t chosen15 = below5 ? (-0x8000) : rounding_shift;
+      const int below6 = chosen15 < 0x7fff;
+      const int16_t converted23 = (int16_t)(below6 ? chosen15 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted23, converted9);
+      const int below7 = saturating_add < (-128);
+      const int16_t chosen16 = below7 ? (-128) : saturating_add;
+      const int16_t chosen17 = chosen16 < 127 ? chosen16 : 127;
+      const int8_t total = (int8_t)chosen17;
+      const int8_t chosen18 = total < converted11 ? converted11 : total;
+      const int below8 = chosen18 < converted13;
+      dst_at_row[col * dst_col_stride] = below8 ? chosen18 : converted13;
+    }
+  }
+}
+
+static void add_clip_qs8_loops(const add_clip_qs8_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    const int below0 = lhs_scale < rhs_scale;
-    const uint8x16_t repeated0 = vdupq_n_u8(below0 ? 255 : 0);
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)chosen0);
-    const int16x8_t repeated2 = vdupq_n_s16((int16_t)(below0 ? converted1 : converted0));
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted2 < 0;
-    const int32_t left0 = below2 ? 0 : converted2;
-    const int32x4_t vleft0 = vdupq_n_s32(left0);
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
-    const int32_t negated0 = -converted2;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
-    const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
-    const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
-    const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
-    const int64_t bits1 = bits_as_s64_from_f64(value1);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen3 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted3 = (int32_t)(below3 ? 0ll : chosen3);
-    const int below4 = converted3 < 0;
-    const int32_t left1 = below4 ? 0 : converted3;
-    const int32x4_t vleft1 = vdupq_n_s32(left1);
-    const int64_t chosen4 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen4;
-    const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
-    const int32_t negated1 = -converted3;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
-    const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
-    const int16_t converted4 = (int16_t)dst_zero_point;
-    const int16x8_t repeated9 = vdupq_n_s16(converted4);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value3 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen5 = value3 < (-0x8000) ? (-0x8000) : value3;
-    const int16_t converted5 = (int16_t)(chosen5 < 0x7fff ? chosen5 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted5, converted4);
-    const int below5 = saturating_add0 < (-128);
-    const int16_t chosen6 = below5 ? (-128) : saturating_add0;
-    const int16_t chosen7 = chosen6 < 127 ? chosen6 : 127;
-    const int8x16_t repeated10 = vdupq_n_s8((int8_t)chosen7);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value4 = vgetq_lane_s32(whole2, 0);
-    const int32_t chosen8 = value4 < (-0x8000) ? (-0x8000) : value4;
-    const int16_t converted6 = (int16_t)(chosen8 < 0x7fff ? chosen8 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted6, converted4);
-    const int below6 = saturating_add1 < (-128);
-    const int16_t chosen9 = below6 ? (-128) : saturating_add1;
-    const int16_t chosen10 = chosen9 < 127 ? chosen9 : 127;
-    const int8x16_t repeated11 = vdupq_n_s8((int8_t)chosen10);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int8x16_t chosen11 = vbslq_s8(repeated0, rhs0, lhs0);
-        const int16x8_t difference2 = vsubq_s16(vmovl_s8(vget_low_s8(chosen11)), repeated1);
-        const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference2)), 19);
-        const int8x16_t chosen12 = vbslq_s8(repeated0, lhs0, rhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen12));
-        const int16x8_t difference3 = vsubq_s16(wide0, repeated2);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide1, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen11), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen12), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
-        vst1q_s8(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
-        const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
-        const int8x16_t chosen11 = vbslq_s8(repeated0, rhs0, lhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen11));
-        const int16x8_t difference2 = vsubq_s16(wide0, repeated1);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference2));
-        const int32x4_t shifted2 = vshlq_n_s32(wide1, 19);
-        const int8x16_t chosen12 = vbslq_s8(repeated0, lhs0, rhs0);
-        const int16x8_t wide2 = vmovl_s8(vget_low_s8(chosen12));
-        const int16x8_t difference3 = vsubq_s16(wide2, repeated2);
-        const int32x4_t wide3 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide3, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen11), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen12), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
-        store_partial_s8(dst_at_row + col, limited, rest);
-      }
-    }
+    add_clip_qs8_loops_dense(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    const int below0 = lhs_scale < rhs_scale;
-    const uint8x16_t repeated0 = vdupq_n_u8(below0 ? 255 : 0);
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)chosen0);
-    const int16x8_t repeated2 = vdupq_n_s16((int16_t)(below0 ? converted1 : converted0));
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted2 < 0;
-    const int32_t left0 = below2 ? 0 : converted2;
-    const int32x4_t vleft0 = vdupq_n_s32(left0);
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
-    const int32_t negated0 = -converted2;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
-    const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
-    const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
-    const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
-    const int64_t bits1 = bits_as_s64_from_f64(value1);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen3 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted3 = (int32_t)(below3 ? 0ll : chosen3);
-    const int below4 = converted3 < 0;
-    const int32_t left1 = below4 ? 0 : converted3;
-    const int32x4_t vleft1 = vdupq_n_s32(left1);
-    const int64_t chosen4 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen4;
-    const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
-    const int32_t negated1 = -converted3;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
-    const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
-    const int16_t converted4 = (int16_t)dst_zero_point;
-    const int16x8_t repeated9 = vdupq_n_s16(converted4);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value3 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen5 = value3 < (-0x8000) ? (-0x8000) : value3;
-    const int16_t converted5 = (int16_t)(chosen5 < 0x7fff ? chosen5 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted5, converted4);
-    const int below5 = saturating_add0 < (-128);
-    const int16_t chosen6 = below5 ? (-128) : saturating_add0;
-    const int16_t chosen7 = chosen6 < 127 ? chosen6 : 127;
-    const int8x16_t repeated10 = vdupq_n_s8((int8_t)chosen7);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value4 = vgetq_lane_s32(whole2, 0);
-    const int32_t chosen8 = value4 < (-0x8000) ? (-0x8000) : value4;
-    const int16_t converted6 = (int16_t)(chosen8 < 0x7fff ? chosen8 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted6, converted4);
-    const int below6 = saturating_add1 < (-128);
-    const int16_t chosen9 = below6 ? (-128) : saturating_add1;
-    const int16_t chosen10 = chosen9 < 127 ? chosen9 : 127;
-    const int8x16_t repeated11 = vdupq_n_s8((int8_t)chosen10);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8x16_t repeated = vdupq_n_s8(rhs[row * rhs_row_stride]);
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int8x16_t chosen11 = vbslq_s8(repeated0, repeated, lhs0);
-        const int16x8_t difference2 = vsubq_s16(vmovl_s8(vget_low_s8(chosen11)), repeated1);
-        const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference2)), 19);
-        const int8x16_t chosen12 = vbslq_s8(repeated0, lhs0, repeated);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen12));
-        const int16x8_t difference3 = vsubq_s16(wide0, repeated2);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide1, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen11), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen12), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
-        vst1q_s8(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
-        const int8x16_t chosen11 = vbslq_s8(repeated0, repeated, lhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen11));
-        const int16x8_t difference2 = vsubq_s16(wide0, repeated1);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference2));
-        const int32x4_t shifted2 = vshlq_n_s32(wide1, 19);
-        const int8x16_t chosen12 = vbslq_s8(repeated0, lhs0, repeated);
-        const int16x8_t wide2 = vmovl_s8(vget_low_s8(chosen12));
-        const int16x8_t difference3 = vsubq_s16(wide2, repeated2);
-        const int32x4_t wide3 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide3, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen11), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen12), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
-        store_partial_s8(dst_at_row + col, limited, rest);
-      }
-    }
+    add_clip_qs8_loops_broadcast_rhs(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    const int below0 = lhs_scale < rhs_scale;
-    const uint8x16_t repeated0 = vdupq_n_u8(below0 ? 255 : 0);
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)chosen0);
-    const int16x8_t repeated2 = vdupq_n_s16((int16_t)(below0 ? converted1 : converted0));
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted2 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted2 < 0;
-    const int32_t left0 = below2 ? 0 : converted2;
-    const int32x4_t vleft0 = vdupq_n_s32(left0);
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32x4_t vmultiplier0 = vdupq_n_s32(multiplier0);
-    const int32_t negated0 = -converted2;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32x4_t repeated3 = vdupq_n_s32(0 < right0 ? (-1) : 0);
-    const int32x4_t repeated4 = vdupq_n_s32(-(right0 & 31));
-    const float64x2_t repeated5 = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value1 = vgetq_lane_f64(vminq_f64(repeated5, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value1));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
-    const int32x4_t repeated6 = vdupq_n_s32((int32_t)(-(uint32_t)vgetq_lane_s32(narrow, 0)));
-    const int64_t bits1 = bits_as_s64_from_f64(value1);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value2 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value2, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen3 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted3 = (int32_t)(below3 ? 0ll : chosen3);
-    const int below4 = converted3 < 0;
-    const int32_t left1 = below4 ? 0 : converted3;
-    const int32x4_t vleft1 = vdupq_n_s32(left1);
-    const int64_t chosen4 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen4;
-    const int32x4_t vmultiplier1 = vdupq_n_s32(multiplier1);
-    const int32_t negated1 = -converted3;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32x4_t repeated7 = vdupq_n_s32(condition ? (-1) : 0);
-    const int32x4_t repeated8 = vdupq_n_s32(-(right1 & 31));
-    const int16_t converted4 = (int16_t)dst_zero_point;
-    const int16x8_t repeated9 = vdupq_n_s16(converted4);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value3 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen5 = value3 < (-0x8000) ? (-0x8000) : value3;
-    const int16_t converted5 = (int16_t)(chosen5 < 0x7fff ? chosen5 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted5, converted4);
-    const int below5 = saturating_add0 < (-128);
-    const int16_t chosen6 = below5 ? (-128) : saturating_add0;
-    const int16_t chosen7 = chosen6 < 127 ? chosen6 : 127;
-    const int8x16_t repeated10 = vdupq_n_s8((int8_t)chosen7);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value4 = vgetq_lane_s32(whole2, 0);
-    const int32_t chosen8 = value4 < (-0x8000) ? (-0x8000) : value4;
-    const int16_t converted6 = (int16_t)(chosen8 < 0x7fff ? chosen8 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted6, converted4);
-    const int below6 = saturating_add1 < (-128);
-    const int16_t chosen9 = below6 ? (-128) : saturating_add1;
-    const int16_t chosen10 = chosen9 < 127 ? chosen9 : 127;
-    const int8x16_t repeated11 = vdupq_n_s8((int8_t)chosen10);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      const int8x16_t repeated = vdupq_n_s8(lhs[row * lhs_row_stride]);
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int8x16_t chosen11 = vbslq_s8(repeated0, rhs0, repeated);
-        const int16x8_t difference2 = vsubq_s16(vmovl_s8(vget_low_s8(chosen11)), repeated1);
-        const int32x4_t shifted2 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference2)), 19);
-        const int8x16_t chosen12 = vbslq_s8(repeated0, repeated, rhs0);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen12));
-        const int16x8_t difference3 = vsubq_s16(wide0, repeated2);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide1, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen11), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen12), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
-        vst1q_s8(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
-        const int8x16_t chosen11 = vbslq_s8(repeated0, rhs0, repeated);
-        const int16x8_t wide0 = vmovl_s8(vget_low_s8(chosen11));
-        const int16x8_t difference2 = vsubq_s16(wide0, repeated1);
-        const int32x4_t wide1 = vmovl_s16(vget_low_s16(difference2));
-        const int32x4_t shifted2 = vshlq_n_s32(wide1, 19);
-        const int8x16_t chosen12 = vbslq_s8(repeated0, repeated, rhs0);
-        const int16x8_t wide2 = vmovl_s8(vget_low_s8(chosen12));
-        const int16x8_t difference3 = vsubq_s16(wide2, repeated2);
-        const int32x4_t wide3 = vmovl_s16(vget_low_s16(difference3));
-        const int32x4_t shifted3 = vshlq_s32(vshlq_n_s32(wide3, 20), vleft0);
-        const int32x4_t scaled0 = vqrdmulhq_s32(shifted3, vmultiplier0);
-        const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, repeated3), 31);
-        const int32x4_t shifted4 = vrshlq_s32(sum2, repeated4);
-        const uint32x4_t sum3 = vaddq_u32(vreinterpretq_u32_s32(shifted2), vreinterpretq_u32_s32(shifted4));
-        const int32x4_t raised0 = vmaxq_s32(vreinterpretq_s32_u32(sum3), repeated6);
-        const int32x4_t shifted5 = vshlq_s32(vminq_s32(raised0, narrow), vleft1);
-        const int32x4_t scaled1 = vqrdmulhq_s32(shifted5, vmultiplier1);
-        const int32x4_t sum4 = vsraq_n_s32(scaled1, vandq_s32(scaled1, repeated7), 31);
-        const int16x4_t low0 = vqmovn_s32(vrshlq_s32(sum4, repeated8));
-        const int32x4_t shifted6 = vshlq_n_s32(vmovl_high_s16(difference2), 19);
-        const int32x4_t shifted7 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference3), 20), vleft0);
-        const int32x4_t scaled2 = vqrdmulhq_s32(shifted7, vmultiplier0);
-        const int32x4_t sum5 = vsraq_n_s32(scaled2, vandq_s32(scaled2, repeated3), 31);
-        const int32x4_t shifted8 = vrshlq_s32(sum5, repeated4);
-        const uint32x4_t sum6 = vaddq_u32(vreinterpretq_u32_s32(shifted6), vreinterpretq_u32_s32(shifted8));
-        const int32x4_t raised1 = vmaxq_s32(vreinterpretq_s32_u32(sum6), repeated6);
-        const int32x4_t shifted9 = vshlq_s32(vminq_s32(raised1, narrow), vleft1);
-        const int32x4_t scaled3 = vqrdmulhq_s32(shifted9, vmultiplier1);
-        const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, repeated7), 31);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vrshlq_s32(sum7, repeated8));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated9));
-        const int16x8_t difference4 = vsubq_s16(vmovl_high_s8(chosen11), repeated1);
-        const int32x4_t shifted10 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference4)), 19);
-        const int16x8_t difference5 = vsubq_s16(vmovl_high_s8(chosen12), repeated2);
-        const int32x4_t shifted11 = vshlq_n_s32(vmovl_s16(vget_low_s16(difference5)), 20);
-        const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(shifted11, vleft0), vmultiplier0);
-        const int32x4_t sum8 = vsraq_n_s32(scaled4, vandq_s32(scaled4, repeated3), 31);
-        const int32x4_t shifted12 = vrshlq_s32(sum8, repeated4);
-        const uint32x4_t sum9 = vaddq_u32(vreinterpretq_u32_s32(shifted10), vreinterpretq_u32_s32(shifted12));
-        const int32x4_t raised2 = vmaxq_s32(vreinterpretq_s32_u32(sum9), repeated6);
-        const int32x4_t shifted13 = vshlq_s32(vminq_s32(raised2, narrow), vleft1);
-        const int32x4_t scaled5 = vqrdmulhq_s32(shifted13, vmultiplier1);
-        const int32x4_t sum10 = vsraq_n_s32(scaled5, vandq_s32(scaled5, repeated7), 31);
-        const int16x4_t low2 = vqmovn_s32(vrshlq_s32(sum10, repeated8));
-        const int32x4_t shifted14 = vshlq_n_s32(vmovl_high_s16(difference4), 19);
-        const int32x4_t shifted15 = vshlq_s32(vshlq_n_s32(vmovl_high_s16(difference5), 20), vleft0);
-        const int32x4_t scaled6 = vqrdmulhq_s32(shifted15, vmultiplier0);
-        const int32x4_t sum11 = vsraq_n_s32(scaled6, vandq_s32(scaled6, repeated3), 31);
-        const int32x4_t shifted16 = vrshlq_s32(sum11, repeated4);
-        const uint32x4_t sum12 = vaddq_u32(vreinterpretq_u32_s32(shifted14), vreinterpretq_u32_s32(shifted16));
-        const int32x4_t raised3 = vmaxq_s32(vreinterpretq_s32_u32(sum12), repeated6);
-        const int32x4_t shifted17 = vshlq_s32(vminq_s32(raised3, narrow), vleft1);
-        const int32x4_t scaled7 = vqrdmulhq_s32(shifted17, vmultiplier1);
-        const int32x4_t sum13 = vsraq_n_s32(scaled7, vandq_s32(scaled7, repeated7), 31);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vrshlq_s32(sum13, repeated8));
-        const int8x16_t total = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated9));
-        const int8x16_t limited = vminq_s8(vmaxq_s8(total, repeated10), repeated11);
-        store_partial_s8(dst_at_row + col, limited, rest);
-      }
-    }
+    add_clip_qs8_loops_broadcast_lhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int below0 = lhs_scale < rhs_scale;
-    const int32_t converted0 = (int32_t)rhs_zero_point;
-    const int32_t converted1 = (int32_t)lhs_zero_point;
-    const int32_t chosen0 = below0 ? converted0 : converted1;
-    const int16_t converted2 = (int16_t)chosen0;
-    const uint32_t converted3 = (uint32_t)19;
-    const int16_t converted4 = (int16_t)(below0 ? converted1 : converted0);
-    const uint32_t converted5 = (uint32_t)20;
-    const double product = (double)(below0 ? rhs_scale : lhs_scale) * 2.0;
-    const double quotient = (double)(below0 ? lhs_scale : rhs_scale) / product;
-    const int64_t bits0 = bits_as_s64_from_f64(quotient);
-    const int64_t difference0 = (bits0 >> 52ll) - 1022ll;
-    const int64_t value0 = (bits0 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift0 = rounding_shift_s64(value0, 22ll);
-    const int64_t shifted0 = rounding_shift0 >> 31ll;
-    const int64_t sum0 = difference0 + shifted0;
-    const int below1 = sum0 < (-31ll);
-    const int64_t chosen1 = sum0 < 30ll ? sum0 : 30ll;
-    const int32_t converted6 = (int32_t)(below1 ? 0ll : chosen1);
-    const int below2 = converted6 < 0;
-    const int32_t left0 = below2 ? 0 : converted6;
-    const uint32_t converted7 = (uint32_t)left0;
-    const int64_t chosen2 = below1 ? 0ll : (rounding_shift0 >> (shifted0 & 63ll));
-    const int32_t multiplier0 = (int32_t)chosen2;
-    const int32_t negated0 = -converted6;
-    const int32_t right0 = negated0 < 0 ? 0 : negated0;
-    const int32_t chosen3 = 0 < right0 ? (-1) : 0;
-    const int32_t value1 = right0 & 31;
-    const float64x2_t repeated = vdupq_n_f64((product / 1048576.0) / (double)dst_scale);
-    const double value2 = vgetq_lane_f64(vminq_f64(repeated, vdupq_n_f64(268435456.0)), 0);
-    const int64x2_t whole0 = vcvtq_s64_f64(vdupq_n_f64(536870912.0 / value2));
-    const int32x4_t narrow = vqmovn_high_s64(vqmovn_s64(whole0), whole0);
-    const int32_t value3 = vgetq_lane_s32(narrow, 0);
-    const int32_t converted8 = (int32_t)(-(uint32_t)value3);
-    const int64_t bits1 = bits_as_s64_from_f64(value2);
-    const int64_t difference1 = (bits1 >> 52ll) - 1022ll;
-    const int64_t value4 = (bits1 & 0xfffffffffffffll) | 0x10000000000000ll;
-    const int64_t rounding_shift1 = rounding_shift_s64(value4, 22ll);
-    const int64_t shifted1 = rounding_shift1 >> 31ll;
-    const int64_t sum1 = difference1 + shifted1;
-    const int below3 = sum1 < (-31ll);
-    const int64_t chosen4 = sum1 < 30ll ? sum1 : 30ll;
-    const int32_t converted9 = (int32_t)(below3 ? 0ll : chosen4);
-    const int below4 = converted9 < 0;
-    const int32_t left1 = below4 ? 0 : converted9;
-    const uint32_t converted10 = (uint32_t)left1;
-    const int64_t chosen5 = below3 ? 0ll : (rounding_shift1 >> (shifted1 & 63ll));
-    const int32_t multiplier1 = (int32_t)chosen5;
-    const int32_t negated1 = -converted9;
-    const int32_t right1 = negated1 < 0 ? 0 : negated1;
-    const int condition = (0 < right1) && ((-128) < (int32_t)dst_zero_point);
-    const int32_t chosen6 = condition ? (-1) : 0;
-    const int32_t value5 = right1 & 31;
-    const int16_t converted11 = (int16_t)dst_zero_point;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value6 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen7 = value6 < (-0x8000) ? (-0x8000) : value6;
-    const int16_t converted12 = (int16_t)(chosen7 < 0x7fff ? chosen7 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted12, converted11);
-    const int below5 = saturating_add0 < (-128);
-    const int16_t chosen8 = below5 ? (-128) : saturating_add0;
-    const int16_t chosen9 = chosen8 < 127 ? chosen8 : 127;
-    const int8_t converted13 = (int8_t)chosen9;
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value7 = vgetq_lane_s32(whole2, 0);
-    const int32_t chosen10 = value7 < (-0x8000) ? (-0x8000) : value7;
-    const int16_t converted14 = (int16_t)(chosen10 < 0x7fff ? chosen10 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted14, converted11);
-    const int below6 = saturating_add1 < (-128);
-    const int16_t chosen11 = below6 ? (-128) : saturating_add1;
-    const int16_t chosen12 = chosen11 < 127 ? chosen11 : 127;
-    const int8_t converted15 = (int8_t)chosen12;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const int8_t rhs0 = rhs_at_row[col * rhs_col_stride];
-        const int8_t lhs0 = lhs_at_row[col * lhs_col_stride];
-        const int8_t chosen13 = below0 ? rhs0 : lhs0;
-        const uint32_t converted16 = (uint32_t)(int32_t)((int16_t)chosen13 - converted2);
-        const int16_t difference = (int16_t)(below0 ? lhs0 : rhs0) - converted4;
-        const uint32_t converted17 = (uint32_t)(int32_t)((uint32_t)(int32_t)difference << converted5);
-        const int32_t converted18 = (int32_t)(converted17 << converted7);
-        const int32_t doubling_high_multiply0 = doubling_high_multiply_s32(converted18, multiplier0);
-        const uint32_t converted19 = (uint32_t)doubling_high_multiply0;
-        const uint32_t value8 = converted19 + (uint32_t)((doubling_high_multiply0 & chosen3) >> 31);
-        const uint32_t converted20 = (uint32_t)rounding_shift_s32((int32_t)value8, value1);
-        const uint32_t value9 = (uint32_t)(int32_t)(converted16 << converted3) + converted20;
-        const int32_t converted21 = (int32_t)value9;
-        const int32_t chosen14 = converted21 < converted8 ? converted8 : converted21;
-        const uint32_t converted22 = (uint32_t)(chosen14 < value3 ? chosen14 : value3);
-        const int32_t converted23 = (int32_t)(converted22 << converted10);
-        const int32_t doubling_high_multiply1 = doubling_high_multiply_s32(converted23, multiplier1);
-        const uint32_t converted24 = (uint32_t)doubling_high_multiply1;
-        const uint32_t value10 = converted24 + (uint32_t)((doubling_high_multiply1 & chosen6) >> 31);
-        const int32_t rounding_shift = rounding_shift_s32((int32_t)value10, value5);
-        const int below7 = rounding_shift < (-0x8000);
-        const int32_t chosen15 = below7 ? (-0x8000) : rounding_shift;
-        const int below8 = chosen15 < 0x7fff;
-        const int16_t converted25 = (int16_t)(below8 ? chosen15 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted25, converted11);
-        const int below9 = saturating_add < (-128);
-        const int16_t chosen16 = below9 ? (-128) : saturating_add;
-        const int16_t chosen17 = chosen16 < 127 ? chosen16 : 127;
-        const int8_t total = (int8_t)chosen17;
-        const int8_t chosen18 = total < converted13 ? converted13 : total;
-        const int below10 = chosen18 < converted15;
-        dst_at_row[col * dst_col_stride] = below10 ? chosen18 : converted15;
-      }
-    }
+    add_clip_qs8_loops_strided(args);
   }
 }
 
@@ -1972,10 +2316,29 @@ static acl_gen_status add_clip_qs8_compute(const acl_gen_call *call) {
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const add_clip_qs8_params *params = call->params;
-  add_clip_qs8_loops(lhs->data, rhs->data, dst->data, params->clip[0], params->clip[1], lhs->strides[0],
-      lhs->strides[1], rhs->strides[0], rhs->strides[1], dst->strides[0], dst->strides[1], rhs->scale, lhs->scale,
-      (int8_t)lhs->zero_point, (int8_t)rhs->zero_point, dst->scale, (int8_t)dst->zero_point, call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end);
+  add_clip_qs8_loops(&(const add_clip_qs8_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .rhs_scale = rhs->scale,
+      .lhs_scale = lhs->scale,
+      .lhs_zero_point = (int8_t)lhs->zero_point,
+      .rhs_zero_point = (int8_t)rhs->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -2014,284 +2377,364 @@ acl_gen_status add_clip_qs8_run(
 
 /* ---- add_fast8_qs8 ---- */
 
-static void add_fast8_qs8_loops(
-    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t lhs_row_stride, ptrdiff_t lhs_col_stride,
-    ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_col_stride,
-    float lhs_scale, float dst_scale, float rhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point,
-    int8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const int8_t *lhs;
+  const int8_t *rhs;
+  int8_t *dst;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float lhs_scale;
+  float dst_scale;
+  float rhs_scale;
+  int8_t lhs_zero_point;
+  int8_t rhs_zero_point;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} add_fast8_qs8_loops_args;
+
+static void add_fast8_qs8_loops_dense(const add_fast8_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float lhs_scale = args->lhs_scale, dst_scale = args->dst_scale, rhs_scale = args->rhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point,
+      dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float quotient0 = lhs_scale / dst_scale;
+  const float32x4_t repeated0 = vdupq_n_f32(quotient0);
+  const float quotient1 = rhs_scale / dst_scale;
+  const float32x4_t repeated1 = vdupq_n_f32(quotient1);
+  const float32x4_t magnitude = vabsq_f32(repeated1);
+  const float32x4_t raised = vmaxq_f32(repeated0, magnitude);
+  const int32_t shifted = bits_as_s32_from_f32(vgetq_lane_f32(raised, 0)) >> 23;
+  const int32_t difference0 = shifted - 126;
+  const int32_t chosen = difference0 < 0 ? 0 : difference0;
+  const int below = chosen < 4;
+  const int32_t difference1 = 7 - (below ? chosen : 4);
+  const float converted = (float)(1 << difference1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient0 * converted)));
+  const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(whole0), whole0);
+  const int8x8_t low0 = vqmovn_s16(narrow0);
+  const int8x16_t narrow1 = vqmovn_high_s16(low0, narrow0);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted)));
+  const int16x8_t narrow2 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
+  const int8x8_t low1 = vqmovn_s16(narrow2);
+  const int8x16_t narrow3 = vqmovn_high_s16(low1, narrow2);
+  const float32x4_t repeated2 = vdupq_n_f32((float)dst_zero_point);
+  const float32x4_t repeated3 = vdupq_n_f32(-(float)lhs_zero_point);
+  const float32x4_t sum = vfmaq_f32(repeated2, repeated3, repeated0);
+  const float32x4_t repeated4 = vdupq_n_f32(-(float)rhs_zero_point);
+  const float value = vgetq_lane_f32(vfmaq_f32(sum, repeated4, repeated1), 0);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value * converted)));
+  const int16x8_t narrow4 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
+  const int16x8_t repeated5 = vdupq_n_s16(-(int16_t)difference1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 32 <= col_end; col += 32) {
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int16x8_t wide0 = vmull_s8(vget_low_s8(lhs0), vget_low_s8(narrow1));
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int16x8_t wide1 = vmlal_s8(wide0, vget_low_s8(rhs0), vget_low_s8(narrow3));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide1, narrow4), repeated5);
+      const int16x8_t wide2 = vmull_high_s8(lhs0, narrow1);
+      const int16x8_t wide3 = vmlal_high_s8(wide2, rhs0, narrow3);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide3, narrow4), repeated5);
+      const int8x16_t total0 = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      const int8x16_t lhs1 = vld1q_s8(lhs_at_row + col + 16);
+      const int16x8_t wide4 = vmull_s8(vget_low_s8(lhs1), vget_low_s8(narrow1));
+      const int8x16_t rhs1 = vld1q_s8(rhs_at_row + col + 16);
+      const int16x8_t wide5 = vmlal_s8(wide4, vget_low_s8(rhs1), vget_low_s8(narrow3));
+      const int16x8_t shifted2 = vrshlq_s16(vqaddq_s16(wide5, narrow4), repeated5);
+      const int16x8_t wide6 = vmull_high_s8(lhs1, narrow1);
+      const int16x8_t wide7 = vmlal_high_s8(wide6, rhs1, narrow3);
+      const int16x8_t shifted3 = vrshlq_s16(vqaddq_s16(wide7, narrow4), repeated5);
+      const int8x16_t total1 = vqmovn_high_s16(vqmovn_s16(shifted2), shifted3);
+      vst1q_s8(dst_at_row + col, total0);
+      vst1q_s8(dst_at_row + col + 16, total1);
+    }
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int16x8_t wide0 = vmull_s8(vget_low_s8(lhs0), vget_low_s8(narrow1));
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int16x8_t wide1 = vmlal_s8(wide0, vget_low_s8(rhs0), vget_low_s8(narrow3));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide1, narrow4), repeated5);
+      const int16x8_t wide2 = vmull_high_s8(lhs0, narrow1);
+      const int16x8_t wide3 = vmlal_high_s8(wide2, rhs0, narrow3);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide3, narrow4), repeated5);
+      const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      vst1q_s8(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
+      const int16x8_t wide0 = vmull_s8(vget_low_s8(lhs0), vget_low_s8(narrow1));
+      const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
+      const int16x8_t wide1 = vmlal_s8(wide0, vget_low_s8(rhs0), vget_low_s8(narrow3));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide1, narrow4), repeated5);
+      const int16x8_t wide2 = vmull_high_s8(lhs0, narrow1);
+      const int16x8_t wide3 = vmlal_high_s8(wide2, rhs0, narrow3);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide3, narrow4), repeated5);
+      const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      store_partial_s8(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void add_fast8_qs8_loops_broadcast_lhs(const add_fast8_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float lhs_scale = args->lhs_scale, dst_scale = args->dst_scale, rhs_scale = args->rhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point,
+      dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float quotient0 = lhs_scale / dst_scale;
+  const float32x4_t repeated0 = vdupq_n_f32(quotient0);
+  const float quotient1 = rhs_scale / dst_scale;
+  const float32x4_t repeated1 = vdupq_n_f32(quotient1);
+  const float32x4_t magnitude = vabsq_f32(repeated1);
+  const float32x4_t raised = vmaxq_f32(repeated0, magnitude);
+  const int32_t shifted = bits_as_s32_from_f32(vgetq_lane_f32(raised, 0)) >> 23;
+  const int32_t difference0 = shifted - 126;
+  const int32_t chosen = difference0 < 0 ? 0 : difference0;
+  const int below = chosen < 4;
+  const int32_t difference1 = 7 - (below ? chosen : 4);
+  const float converted0 = (float)(1 << difference1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient0 * converted0)));
+  const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(whole0), whole0);
+  const int8x8_t low0 = vqmovn_s16(narrow0);
+  const int16_t converted1 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low0, narrow0), 0);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted0)));
+  const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
+  const int8x8_t low1 = vqmovn_s16(narrow1);
+  const int8x16_t narrow2 = vqmovn_high_s16(low1, narrow1);
+  const float32x4_t repeated2 = vdupq_n_f32((float)dst_zero_point);
+  const float32x4_t repeated3 = vdupq_n_f32(-(float)lhs_zero_point);
+  const float32x4_t sum = vfmaq_f32(repeated2, repeated3, repeated0);
+  const float32x4_t repeated4 = vdupq_n_f32(-(float)rhs_zero_point);
+  const float value = vgetq_lane_f32(vfmaq_f32(sum, repeated4, repeated1), 0);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value * converted0)));
+  const int16x8_t narrow3 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
+  const int16x8_t repeated5 = vdupq_n_s16(-(int16_t)difference1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int16x8_t repeated = vdupq_n_s16((int16_t)lhs[row * lhs_row_stride] * converted1);
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 32 <= col_end; col += 32) {
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(rhs0), vget_low_s8(narrow2));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
+      const int16x8_t wide1 = vmlal_high_s8(repeated, rhs0, narrow2);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
+      const int8x16_t total0 = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      const int8x16_t rhs1 = vld1q_s8(rhs_at_row + col + 16);
+      const int16x8_t wide2 = vmlal_s8(repeated, vget_low_s8(rhs1), vget_low_s8(narrow2));
+      const int16x8_t shifted2 = vrshlq_s16(vqaddq_s16(wide2, narrow3), repeated5);
+      const int16x8_t wide3 = vmlal_high_s8(repeated, rhs1, narrow2);
+      const int16x8_t shifted3 = vrshlq_s16(vqaddq_s16(wide3, narrow3), repeated5);
+      const int8x16_t total1 = vqmovn_high_s16(vqmovn_s16(shifted2), shifted3);
+      vst1q_s8(dst_at_row + col, total0);
+      vst1q_s8(dst_at_row + col + 16, total1);
+    }
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
+      const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(rhs0), vget_low_s8(narrow2));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
+      const int16x8_t wide1 = vmlal_high_s8(repeated, rhs0, narrow2);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
+      const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      vst1q_s8(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
+      const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(rhs0), vget_low_s8(narrow2));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
+      const int16x8_t wide1 = vmlal_high_s8(repeated, rhs0, narrow2);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
+      const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      store_partial_s8(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void add_fast8_qs8_loops_broadcast_rhs(const add_fast8_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const float lhs_scale = args->lhs_scale, dst_scale = args->dst_scale, rhs_scale = args->rhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point,
+      dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float quotient0 = rhs_scale / dst_scale;
+  const float quotient1 = lhs_scale / dst_scale;
+  const float32x4_t repeated0 = vdupq_n_f32(quotient1);
+  const float32x4_t repeated1 = vdupq_n_f32(quotient0);
+  const float32x4_t magnitude = vabsq_f32(repeated1);
+  const float32x4_t raised = vmaxq_f32(repeated0, magnitude);
+  const int32_t shifted = bits_as_s32_from_f32(vgetq_lane_f32(raised, 0)) >> 23;
+  const int32_t difference0 = shifted - 126;
+  const int32_t chosen = difference0 < 0 ? 0 : difference0;
+  const int below = chosen < 4;
+  const int32_t difference1 = 7 - (below ? chosen : 4);
+  const float converted0 = (float)(1 << difference1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient0 * converted0)));
+  const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(whole0), whole0);
+  const int8x8_t low0 = vqmovn_s16(narrow0);
+  const int16_t converted1 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low0, narrow0), 0);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted0)));
+  const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
+  const int8x8_t low1 = vqmovn_s16(narrow1);
+  const int8x16_t narrow2 = vqmovn_high_s16(low1, narrow1);
+  const float32x4_t repeated2 = vdupq_n_f32((float)dst_zero_point);
+  const float32x4_t repeated3 = vdupq_n_f32(-(float)lhs_zero_point);
+  const float32x4_t sum = vfmaq_f32(repeated2, repeated3, repeated0);
+  const float32x4_t repeated4 = vdupq_n_f32(-(float)rhs_zero_point);
+  const float value = vgetq_lane_f32(vfmaq_f32(sum, repeated4, repeated1), 0);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value * converted0)));
+  const int16x8_t narrow3 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
+  const int16x8_t repeated5 = vdupq_n_s16(-(int16_t)difference1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int16x8_t repeated = vdupq_n_s16((int16_t)rhs[row * rhs_row_stride] * converted1);
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    for (; col + 32 <= col_end; col += 32) {
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(lhs0), vget_low_s8(narrow2));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
+      const int16x8_t wide1 = vmlal_high_s8(repeated, lhs0, narrow2);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
+      const int8x16_t total0 = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      const int8x16_t lhs1 = vld1q_s8(lhs_at_row + col + 16);
+      const int16x8_t wide2 = vmlal_s8(repeated, vget_low_s8(lhs1), vget_low_s8(narrow2));
+      const int16x8_t shifted2 = vrshlq_s16(vqaddq_s16(wide2, narrow3), repeated5);
+      const int16x8_t wide3 = vmlal_high_s8(repeated, lhs1, narrow2);
+      const int16x8_t shifted3 = vrshlq_s16(vqaddq_s16(wide3, narrow3), repeated5);
+      const int8x16_t total1 = vqmovn_high_s16(vqmovn_s16(shifted2), shifted3);
+      vst1q_s8(dst_at_row + col, total0);
+      vst1q_s8(dst_at_row + col + 16, total1);
+    }
+    for (; col + 16 <= col_end; col += 16) {
+      const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
+      const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(lhs0), vget_low_s8(narrow2));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
+      const int16x8_t wide1 = vmlal_high_s8(repeated, lhs0, narrow2);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
+      const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      vst1q_s8(dst_at_row + col, total);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
+      const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(lhs0), vget_low_s8(narrow2));
+      const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
+      const int16x8_t wide1 = vmlal_high_s8(repeated, lhs0, narrow2);
+      const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
+      const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
+      store_partial_s8(dst_at_row + col, total, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void add_fast8_qs8_loops_strided(const add_fast8_qs8_loops_args *args) {
+  const int8_t *lhs = args->lhs;
+  const int8_t *rhs = args->rhs;
+  int8_t *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float lhs_scale = args->lhs_scale, dst_scale = args->dst_scale, rhs_scale = args->rhs_scale;
+  const int8_t lhs_zero_point = args->lhs_zero_point, rhs_zero_point = args->rhs_zero_point,
+      dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float quotient0 = lhs_scale / dst_scale;
+  const float32x4_t repeated0 = vdupq_n_f32(quotient0);
+  const float quotient1 = rhs_scale / dst_scale;
+  const float32x4_t repeated1 = vdupq_n_f32(quotient1);
+  const float32x4_t magnitude = vabsq_f32(repeated1);
+  const float32x4_t raised = vmaxq_f32(repeated0, magnitude);
+  const int32_t shifted = bits_as_s32_from_f32(vgetq_lane_f32(raised, 0)) >> 23;
+  const int32_t difference0 = shifted - 126;
+  const int32_t chosen = difference0 < 0 ? 0 : difference0;
+  const int below = chosen < 4;
+  const int32_t difference1 = 7 - (below ? chosen : 4);
+  const float converted0 = (float)(1 << difference1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient0 * converted0)));
+  const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(whole0), whole0);
+  const int8x8_t low0 = vqmovn_s16(narrow0);
+  const int16_t converted1 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low0, narrow0), 0);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted0)));
+  const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
+  const int8x8_t low1 = vqmovn_s16(narrow1);
+  const int16_t converted2 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low1, narrow1), 0);
+  const float32x4_t repeated2 = vdupq_n_f32((float)dst_zero_point);
+  const float32x4_t repeated3 = vdupq_n_f32(-(float)lhs_zero_point);
+  const float32x4_t sum = vfmaq_f32(repeated2, repeated3, repeated0);
+  const float32x4_t repeated4 = vdupq_n_f32(-(float)rhs_zero_point);
+  const float value0 = vgetq_lane_f32(vfmaq_f32(sum, repeated4, repeated1), 0);
+  const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value0 * converted0)));
+  const int16x8_t narrow2 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
+  const int16_t value1 = vgetq_lane_s16(narrow2, 0);
+  const int16_t converted3 = (int16_t)difference1;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
+    const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const int16_t product0 = (int16_t)lhs_at_row[col * lhs_col_stride] * converted1;
+      const int16_t product1 = (int16_t)rhs_at_row[col * rhs_col_stride] * converted2;
+      const int16_t saturating_add = saturating_add_s16((int16_t)(product0 + product1), value1);
+      const int16_t rounding_shift = rounding_shift_s16(saturating_add, converted3);
+      const int below0 = rounding_shift < (-128);
+      const int16_t chosen0 = below0 ? (-128) : rounding_shift;
+      const int16_t chosen1 = chosen0 < 127 ? chosen0 : 127;
+      const int8_t total = (int8_t)chosen1;
+      dst_at_row[col * dst_col_stride] = total;
+    }
+  }
+}
+
+static void add_fast8_qs8_loops(const add_fast8_qs8_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    const float quotient0 = lhs_scale / dst_scale;
-    const float32x4_t repeated0 = vdupq_n_f32(quotient0);
-    const float quotient1 = rhs_scale / dst_scale;
-    const float32x4_t repeated1 = vdupq_n_f32(quotient1);
-    const float32x4_t magnitude = vabsq_f32(repeated1);
-    const float value0 = vgetq_lane_f32(vmaxq_f32(repeated0, magnitude), 0);
-    const int32_t difference0 = (bits_as_s32_from_f32(value0) >> 23) - 126;
-    const int below = difference0 < 0;
-    const int32_t chosen = below ? 0 : difference0;
-    const int32_t difference1 = 7 - (chosen < 4 ? chosen : 4);
-    const float converted = (float)(1 << difference1);
-    const float32x4_t repeated2 = vdupq_n_f32(quotient0 * converted);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(repeated2));
-    const int16x4_t low0 = vqmovn_s32(whole0);
-    const int16x8_t narrow0 = vqmovn_high_s32(low0, whole0);
-    const int8x8_t low1 = vqmovn_s16(narrow0);
-    const int8x16_t narrow1 = vqmovn_high_s16(low1, narrow0);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted)));
-    const int16x8_t narrow2 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
-    const int8x8_t low2 = vqmovn_s16(narrow2);
-    const int8x16_t narrow3 = vqmovn_high_s16(low2, narrow2);
-    const float32x4_t repeated3 = vdupq_n_f32((float)dst_zero_point);
-    const float32x4_t repeated4 = vdupq_n_f32(-(float)lhs_zero_point);
-    const float32x4_t sum = vfmaq_f32(repeated3, repeated4, repeated0);
-    const float32x4_t repeated5 = vdupq_n_f32(-(float)rhs_zero_point);
-    const float value1 = vgetq_lane_f32(vfmaq_f32(sum, repeated5, repeated1), 0);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value1 * converted)));
-    const int16x8_t narrow4 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
-    const int16x8_t repeated6 = vdupq_n_s16(-(int16_t)difference1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 32 <= col_end; col += 32) {
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int16x8_t wide0 = vmull_s8(vget_low_s8(lhs0), vget_low_s8(narrow1));
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int16x8_t wide1 = vmlal_s8(wide0, vget_low_s8(rhs0), vget_low_s8(narrow3));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide1, narrow4), repeated6);
-        const int16x8_t wide2 = vmull_high_s8(lhs0, narrow1);
-        const int16x8_t wide3 = vmlal_high_s8(wide2, rhs0, narrow3);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide3, narrow4), repeated6);
-        const int8x16_t total0 = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        const int8x16_t lhs1 = vld1q_s8(lhs_at_row + col + 16);
-        const int16x8_t wide4 = vmull_s8(vget_low_s8(lhs1), vget_low_s8(narrow1));
-        const int8x16_t rhs1 = vld1q_s8(rhs_at_row + col + 16);
-        const int16x8_t wide5 = vmlal_s8(wide4, vget_low_s8(rhs1), vget_low_s8(narrow3));
-        const int16x8_t shifted2 = vrshlq_s16(vqaddq_s16(wide5, narrow4), repeated6);
-        const int16x8_t wide6 = vmull_high_s8(lhs1, narrow1);
-        const int16x8_t wide7 = vmlal_high_s8(wide6, rhs1, narrow3);
-        const int16x8_t shifted3 = vrshlq_s16(vqaddq_s16(wide7, narrow4), repeated6);
-        const int8x16_t total1 = vqmovn_high_s16(vqmovn_s16(shifted2), shifted3);
-        vst1q_s8(dst_at_row + col, total0);
-        vst1q_s8(dst_at_row + col + 16, total1);
-      }
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int16x8_t wide0 = vmull_s8(vget_low_s8(lhs0), vget_low_s8(narrow1));
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int16x8_t wide1 = vmlal_s8(wide0, vget_low_s8(rhs0), vget_low_s8(narrow3));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide1, narrow4), repeated6);
-        const int16x8_t wide2 = vmull_high_s8(lhs0, narrow1);
-        const int16x8_t wide3 = vmlal_high_s8(wide2, rhs0, narrow3);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide3, narrow4), repeated6);
-        const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        vst1q_s8(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
-        const int16x8_t wide0 = vmull_s8(vget_low_s8(lhs0), vget_low_s8(narrow1));
-        const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
-        const int16x8_t wide1 = vmlal_s8(wide0, vget_low_s8(rhs0), vget_low_s8(narrow3));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide1, narrow4), repeated6);
-        const int16x8_t wide2 = vmull_high_s8(lhs0, narrow1);
-        const int16x8_t wide3 = vmlal_high_s8(wide2, rhs0, narrow3);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide3, narrow4), repeated6);
-        const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        store_partial_s8(dst_at_row + col, total, rest);
-      }
-    }
+    add_fast8_qs8_loops_dense(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    const float quotient0 = lhs_scale / dst_scale;
-    const float32x4_t repeated0 = vdupq_n_f32(quotient0);
-    const float quotient1 = rhs_scale / dst_scale;
-    const float32x4_t repeated1 = vdupq_n_f32(quotient1);
-    const float32x4_t magnitude = vabsq_f32(repeated1);
-    const float value0 = vgetq_lane_f32(vmaxq_f32(repeated0, magnitude), 0);
-    const int32_t difference0 = (bits_as_s32_from_f32(value0) >> 23) - 126;
-    const int below = difference0 < 0;
-    const int32_t chosen = below ? 0 : difference0;
-    const int32_t difference1 = 7 - (chosen < 4 ? chosen : 4);
-    const float converted0 = (float)(1 << difference1);
-    const float32x4_t repeated2 = vdupq_n_f32(quotient0 * converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(repeated2));
-    const int16x4_t low0 = vqmovn_s32(whole0);
-    const int16x8_t narrow0 = vqmovn_high_s32(low0, whole0);
-    const int8x8_t low1 = vqmovn_s16(narrow0);
-    const int16_t converted1 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low1, narrow0), 0);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted0)));
-    const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
-    const int8x8_t low2 = vqmovn_s16(narrow1);
-    const int8x16_t narrow2 = vqmovn_high_s16(low2, narrow1);
-    const float32x4_t repeated3 = vdupq_n_f32((float)dst_zero_point);
-    const float32x4_t repeated4 = vdupq_n_f32(-(float)lhs_zero_point);
-    const float32x4_t sum = vfmaq_f32(repeated3, repeated4, repeated0);
-    const float32x4_t repeated5 = vdupq_n_f32(-(float)rhs_zero_point);
-    const float value1 = vgetq_lane_f32(vfmaq_f32(sum, repeated5, repeated1), 0);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value1 * converted0)));
-    const int16x8_t narrow3 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
-    const int16x8_t repeated6 = vdupq_n_s16(-(int16_t)difference1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int16x8_t repeated = vdupq_n_s16((int16_t)lhs[row * lhs_row_stride] * converted1);
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 32 <= col_end; col += 32) {
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(rhs0), vget_low_s8(narrow2));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated6);
-        const int16x8_t wide1 = vmlal_high_s8(repeated, rhs0, narrow2);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated6);
-        const int8x16_t total0 = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        const int8x16_t rhs1 = vld1q_s8(rhs_at_row + col + 16);
-        const int16x8_t wide2 = vmlal_s8(repeated, vget_low_s8(rhs1), vget_low_s8(narrow2));
-        const int16x8_t shifted2 = vrshlq_s16(vqaddq_s16(wide2, narrow3), repeated6);
-        const int16x8_t wide3 = vmlal_high_s8(repeated, rhs1, narrow2);
-        const int16x8_t shifted3 = vrshlq_s16(vqaddq_s16(wide3, narrow3), repeated6);
-        const int8x16_t total1 = vqmovn_high_s16(vqmovn_s16(shifted2), shifted3);
-        vst1q_s8(dst_at_row + col, total0);
-        vst1q_s8(dst_at_row + col + 16, total1);
-      }
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t rhs0 = vld1q_s8(rhs_at_row + col);
-        const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(rhs0), vget_low_s8(narrow2));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated6);
-        const int16x8_t wide1 = vmlal_high_s8(repeated, rhs0, narrow2);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated6);
-        const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        vst1q_s8(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t rhs0 = load_partial_s8(rhs_at_row + col, rest);
-        const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(rhs0), vget_low_s8(narrow2));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated6);
-        const int16x8_t wide1 = vmlal_high_s8(repeated, rhs0, narrow2);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated6);
-        const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        store_partial_s8(dst_at_row + col, total, rest);
-      }
-    }
+    add_fast8_qs8_loops_broadcast_lhs(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    const float quotient0 = rhs_scale / dst_scale;
-    const float quotient1 = lhs_scale / dst_scale;
-    const float32x4_t repeated0 = vdupq_n_f32(quotient1);
-    const float32x4_t repeated1 = vdupq_n_f32(quotient0);
-    const float32x4_t raised = vmaxq_f32(repeated0, vabsq_f32(repeated1));
-    const int32_t shifted = bits_as_s32_from_f32(vgetq_lane_f32(raised, 0)) >> 23;
-    const int32_t difference0 = shifted - 126;
-    const int32_t chosen = difference0 < 0 ? 0 : difference0;
-    const int below = chosen < 4;
-    const int32_t difference1 = 7 - (below ? chosen : 4);
-    const float converted0 = (float)(1 << difference1);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient0 * converted0)));
-    const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(whole0), whole0);
-    const int8x8_t low0 = vqmovn_s16(narrow0);
-    const int16_t converted1 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low0, narrow0), 0);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted0)));
-    const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
-    const int8x8_t low1 = vqmovn_s16(narrow1);
-    const int8x16_t narrow2 = vqmovn_high_s16(low1, narrow1);
-    const float32x4_t repeated2 = vdupq_n_f32((float)dst_zero_point);
-    const float32x4_t repeated3 = vdupq_n_f32(-(float)lhs_zero_point);
-    const float32x4_t sum = vfmaq_f32(repeated2, repeated3, repeated0);
-    const float32x4_t repeated4 = vdupq_n_f32(-(float)rhs_zero_point);
-    const float value = vgetq_lane_f32(vfmaq_f32(sum, repeated4, repeated1), 0);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value * converted0)));
-    const int16x8_t narrow3 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
-    const int16x8_t repeated5 = vdupq_n_s16(-(int16_t)difference1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const int16x8_t repeated = vdupq_n_s16((int16_t)rhs[row * rhs_row_stride] * converted1);
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 32 <= col_end; col += 32) {
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(lhs0), vget_low_s8(narrow2));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
-        const int16x8_t wide1 = vmlal_high_s8(repeated, lhs0, narrow2);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
-        const int8x16_t total0 = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        const int8x16_t lhs1 = vld1q_s8(lhs_at_row + col + 16);
-        const int16x8_t wide2 = vmlal_s8(repeated, vget_low_s8(lhs1), vget_low_s8(narrow2));
-        const int16x8_t shifted2 = vrshlq_s16(vqaddq_s16(wide2, narrow3), repeated5);
-        const int16x8_t wide3 = vmlal_high_s8(repeated, lhs1, narrow2);
-        const int16x8_t shifted3 = vrshlq_s16(vqaddq_s16(wide3, narrow3), repeated5);
-        const int8x16_t total1 = vqmovn_high_s16(vqmovn_s16(shifted2), shifted3);
-        vst1q_s8(dst_at_row + col, total0);
-        vst1q_s8(dst_at_row + col + 16, total1);
-      }
-      for (; col + 16 <= col_end; col += 16) {
-        const int8x16_t lhs0 = vld1q_s8(lhs_at_row + col);
-        const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(lhs0), vget_low_s8(narrow2));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
-        const int16x8_t wide1 = vmlal_high_s8(repeated, lhs0, narrow2);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
-        const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        vst1q_s8(dst_at_row + col, total);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const int8x16_t lhs0 = load_partial_s8(lhs_at_row + col, rest);
-        const int16x8_t wide0 = vmlal_s8(repeated, vget_low_s8(lhs0), vget_low_s8(narrow2));
-        const int16x8_t shifted0 = vrshlq_s16(vqaddq_s16(wide0, narrow3), repeated5);
-        const int16x8_t wide1 = vmlal_high_s8(repeated, lhs0, narrow2);
-        const int16x8_t shifted1 = vrshlq_s16(vqaddq_s16(wide1, narrow3), repeated5);
-        const int8x16_t total = vqmovn_high_s16(vqmovn_s16(shifted0), shifted1);
-        store_partial_s8(dst_at_row + col, total, rest);
-      }
-    }
+    add_fast8_qs8_loops_broadcast_rhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float quotient0 = lhs_scale / dst_scale;
-    const float32x4_t repeated0 = vdupq_n_f32(quotient0);
-    const float quotient1 = rhs_scale / dst_scale;
-    const float32x4_t repeated1 = vdupq_n_f32(quotient1);
-    const float32x4_t magnitude = vabsq_f32(repeated1);
-    const float value0 = vgetq_lane_f32(vmaxq_f32(repeated0, magnitude), 0);
-    const int32_t difference0 = (bits_as_s32_from_f32(value0) >> 23) - 126;
-    const int below = difference0 < 0;
-    const int32_t chosen = below ? 0 : difference0;
-    const int32_t difference1 = 7 - (chosen < 4 ? chosen : 4);
-    const float converted0 = (float)(1 << difference1);
-    const float32x4_t repeated2 = vdupq_n_f32(quotient0 * converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndnq_f32(repeated2));
-    const int16x4_t low0 = vqmovn_s32(whole0);
-    const int16x8_t narrow0 = vqmovn_high_s32(low0, whole0);
-    const int8x8_t low1 = vqmovn_s16(narrow0);
-    const int16_t converted1 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low1, narrow0), 0);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(quotient1 * converted0)));
-    const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole1);
-    const int8x8_t low2 = vqmovn_s16(narrow1);
-    const int16_t converted2 = (int16_t)vgetq_lane_s8(vqmovn_high_s16(low2, narrow1), 0);
-    const float32x4_t repeated3 = vdupq_n_f32((float)dst_zero_point);
-    const float32x4_t repeated4 = vdupq_n_f32(-(float)lhs_zero_point);
-    const float32x4_t sum = vfmaq_f32(repeated3, repeated4, repeated0);
-    const float32x4_t repeated5 = vdupq_n_f32(-(float)rhs_zero_point);
-    const float value1 = vgetq_lane_f32(vfmaq_f32(sum, repeated5, repeated1), 0);
-    const int32x4_t whole2 = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(value1 * converted0)));
-    const int16x8_t narrow2 = vqmovn_high_s32(vqmovn_s32(whole2), whole2);
-    const int16_t value2 = vgetq_lane_s16(narrow2, 0);
-    const int16_t converted3 = (int16_t)difference1;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      const int8_t *lhs_at_row = lhs + row * lhs_row_stride;
-      const int8_t *rhs_at_row = rhs + row * rhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const int16_t product0 = (int16_t)lhs_at_row[col * lhs_col_stride] * converted1;
-        const int16_t product1 = (int16_t)rhs_at_row[col * rhs_col_stride] * converted2;
-        const int16_t saturating_add = saturating_add_s16((int16_t)(product0 + product1), value2);
-        const int16_t rounding_shift = rounding_shift_s16(saturating_add, converted3);
-        const int below0 = rounding_shift < (-128);
-        const int16_t chosen0 = below0 ? (-128) : rounding_shift;
-        const int16_t chosen1 = chosen0 < 127 ? chosen0 : 127;
-        const int8_t total = (int8_t)chosen1;
-        dst_at_row[col * dst_col_stride] = total;
-      }
-    }
+    add_fast8_qs8_loops_strided(args);
   }
 }
 
@@ -2299,10 +2742,27 @@ static acl_gen_status add_fast8_qs8_compute(const acl_gen_call *call) {
   const acl_gen_view *lhs = &call->views[0];
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
-  add_fast8_qs8_loops(lhs->data, rhs->data, dst->data, lhs->strides[0], lhs->strides[1], rhs->strides[0],
-      rhs->strides[1], dst->strides[0], dst->strides[1], lhs->scale, dst->scale, rhs->scale, (int8_t)lhs->zero_point,
-      (int8_t)rhs->zero_point, (int8_t)dst->zero_point, call->window[0].start, call->window[0].end,
-      call->window[1].start, call->window[1].end);
+  add_fast8_qs8_loops(&(const add_fast8_qs8_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .lhs_scale = lhs->scale,
+      .dst_scale = dst->scale,
+      .rhs_scale = rhs->scale,
+      .lhs_zero_point = (int8_t)lhs->zero_point,
+      .rhs_zero_point = (int8_t)rhs->zero_point,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

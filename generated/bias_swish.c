@@ -144,94 +144,144 @@ static inline void store_partial_u16(uint16_t *to, uint16x8_t value, ptrdiff_t c
 
 /* ---- bias_swish_f32 ---- */
 
-static void bias_swish_f32_loops(
-    const float *src, const float *bias, float *dst, float beta, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride,
-    ptrdiff_t src_w_stride, ptrdiff_t src_c_stride, ptrdiff_t bias_c_stride, ptrdiff_t dst_n_stride,
-    ptrdiff_t dst_h_stride, ptrdiff_t dst_w_stride, ptrdiff_t dst_c_stride, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t h_start, ptrdiff_t h_end, ptrdiff_t w_start, ptrdiff_t w_end, ptrdiff_t c_start, ptrdiff_t c_end) {
+typedef struct {
+  const float *src;
+  const float *bias;
+  float *dst;
+  float beta;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t bias_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_h_stride;
+  ptrdiff_t dst_w_stride;
+  ptrdiff_t dst_c_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t h_start;
+  ptrdiff_t h_end;
+  ptrdiff_t w_start;
+  ptrdiff_t w_end;
+  ptrdiff_t c_start;
+  ptrdiff_t c_end;
+} bias_swish_f32_loops_args;
+
+static void bias_swish_f32_loops_dense(const bias_swish_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *bias = args->bias;
+  float *dst = args->dst;
+  const float beta = args->beta;
+  const ptrdiff_t src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride, dst_h_stride = args->dst_h_stride,
+      dst_w_stride = args->dst_w_stride, n_start = args->n_start, n_end = args->n_end, h_start = args->h_start,
+      h_end = args->h_end, w_start = args->w_start, w_end = args->w_end, c_start = args->c_start, c_end = args->c_end;
+
+  const float32x4_t repeated = vdupq_n_f32(-beta);
+  const float32x4_t one = vdupq_n_f32(1.0f);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    float *dst_at_n = dst + n * dst_n_stride;
+    const float *src_at_n = src + n * src_n_stride;
+    for (ptrdiff_t h = h_start; h < h_end; ++h) {
+      float *dst_at_h = dst_at_n + h * dst_h_stride;
+      const float *src_at_h = src_at_n + h * src_h_stride;
+      for (ptrdiff_t w = w_start; w < w_end; ++w) {
+        const ptrdiff_t c_stop = c_end - 4 * index_min((c_end - c_start) % 4, 1);
+        ptrdiff_t c = c_start;
+        float *dst_at_w = dst_at_h + w * dst_w_stride;
+        const float *src_at_w = src_at_h + w * src_w_stride;
+        for (; c + 16 <= c_stop; c += 16) {
+          const float32x4_t x0 = vaddq_f32(vld1q_f32(src_at_w + c), vld1q_f32(bias + c));
+          const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
+          const float32x4_t quotient0 = vdivq_f32(x0, sum0);
+          const float32x4_t src0 = vld1q_f32(src_at_w + c + 4);
+          const float32x4_t x1 = vaddq_f32(src0, vld1q_f32(bias + c + 4));
+          const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
+          const float32x4_t quotient1 = vdivq_f32(x1, sum1);
+          const float32x4_t src1 = vld1q_f32(src_at_w + c + 8);
+          const float32x4_t x2 = vaddq_f32(src1, vld1q_f32(bias + c + 8));
+          const float32x4_t sum2 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x2)), one);
+          const float32x4_t quotient2 = vdivq_f32(x2, sum2);
+          const float32x4_t src2 = vld1q_f32(src_at_w + c + 12);
+          const float32x4_t x3 = vaddq_f32(src2, vld1q_f32(bias + c + 12));
+          const float32x4_t sum3 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x3)), one);
+          const float32x4_t quotient3 = vdivq_f32(x3, sum3);
+          vst1q_f32(dst_at_w + c, quotient0);
+          vst1q_f32(dst_at_w + c + 4, quotient1);
+          vst1q_f32(dst_at_w + c + 8, quotient2);
+          vst1q_f32(dst_at_w + c + 12, quotient3);
+        }
+        for (; c + 4 <= c_stop; c += 4) {
+          const float32x4_t x = vaddq_f32(vld1q_f32(src_at_w + c), vld1q_f32(bias + c));
+          const float32x4_t sum = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x)), one);
+          const float32x4_t quotient = vdivq_f32(x, sum);
+          vst1q_f32(dst_at_w + c, quotient);
+        }
+        if (c < c_end && c_start + 4 <= c_end) {
+          const ptrdiff_t c_last = c_end - 4;
+          const float32x4_t x0 = vaddq_f32(vld1q_f32(src_at_w + c), vld1q_f32(bias + c));
+          const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
+          const float32x4_t quotient0 = vdivq_f32(x0, sum0);
+          const float32x4_t src0 = vld1q_f32(src_at_w + c_last);
+          const float32x4_t x1 = vaddq_f32(src0, vld1q_f32(bias + c_last));
+          const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
+          const float32x4_t quotient1 = vdivq_f32(x1, sum1);
+          vst1q_f32(dst_at_w + c, quotient0);
+          vst1q_f32(dst_at_w + c_last, quotient1);
+        } else if (c < c_end) {
+          const ptrdiff_t rest = c_end - c;
+          const float32x4_t src0 = load_partial_f32(src_at_w + c, rest);
+          const float32x4_t x = vaddq_f32(src0, load_partial_f32(bias + c, rest));
+          const float32x4_t sum = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x)), one);
+          const float32x4_t quotient = vdivq_f32(x, sum);
+          store_partial_f32(dst_at_w + c, quotient, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void bias_swish_f32_loops_strided(const bias_swish_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *bias = args->bias;
+  float *dst = args->dst;
+  const float beta = args->beta;
+  const ptrdiff_t src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride, bias_c_stride = args->bias_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_h_stride = args->dst_h_stride, dst_w_stride = args->dst_w_stride,
+      dst_c_stride = args->dst_c_stride, n_start = args->n_start, n_end = args->n_end, h_start = args->h_start,
+      h_end = args->h_end, w_start = args->w_start, w_end = args->w_end, c_start = args->c_start, c_end = args->c_end;
+
+  const float negated = -beta;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    float *dst_at_n = dst + n * dst_n_stride;
+    const float *src_at_n = src + n * src_n_stride;
+    for (ptrdiff_t h = h_start; h < h_end; ++h) {
+      float *dst_at_h = dst_at_n + h * dst_h_stride;
+      const float *src_at_h = src_at_n + h * src_h_stride;
+      for (ptrdiff_t w = w_start; w < w_end; ++w) {
+        float *dst_at_w = dst_at_h + w * dst_w_stride;
+        const float *src_at_w = src_at_h + w * src_w_stride;
+        for (ptrdiff_t c = c_start; c < c_end; ++c) {
+          const float x = src_at_w[c * src_c_stride] + bias[c * bias_c_stride];
+          const float32x4_t exp = exp_f32x4(vdupq_n_f32(negated * x));
+          dst_at_w[c * dst_c_stride] = x / (vgetq_lane_f32(exp, 0) + 1.0f);
+        }
+      }
+    }
+  }
+}
+
+static void bias_swish_f32_loops(const bias_swish_f32_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, bias_c_stride = args->bias_c_stride,
+      dst_c_stride = args->dst_c_stride;
+
   if (src_c_stride == 1 && bias_c_stride == 1 && dst_c_stride == 1) {
-    const float32x4_t repeated = vdupq_n_f32(-beta);
-    const float32x4_t one = vdupq_n_f32(1.0f);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t h = h_start; h < h_end; ++h) {
-        const float *src_at_h = src_at_n + h * src_h_stride;
-        float *dst_at_h = dst_at_n + h * dst_h_stride;
-        for (ptrdiff_t w = w_start; w < w_end; ++w) {
-          const ptrdiff_t c_stop = c_end - 4 * index_min((c_end - c_start) % 4, 1);
-          ptrdiff_t c = c_start;
-          const float *src_at_w = src_at_h + w * src_w_stride;
-          float *dst_at_w = dst_at_h + w * dst_w_stride;
-          for (; c + 16 <= c_stop; c += 16) {
-            const float32x4_t x0 = vaddq_f32(vld1q_f32(src_at_w + c), vld1q_f32(bias + c));
-            const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
-            const float32x4_t quotient0 = vdivq_f32(x0, sum0);
-            const float32x4_t src0 = vld1q_f32(src_at_w + c + 4);
-            const float32x4_t x1 = vaddq_f32(src0, vld1q_f32(bias + c + 4));
-            const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
-            const float32x4_t quotient1 = vdivq_f32(x1, sum1);
-            const float32x4_t src1 = vld1q_f32(src_at_w + c + 8);
-            const float32x4_t x2 = vaddq_f32(src1, vld1q_f32(bias + c + 8));
-            const float32x4_t sum2 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x2)), one);
-            const float32x4_t quotient2 = vdivq_f32(x2, sum2);
-            const float32x4_t src2 = vld1q_f32(src_at_w + c + 12);
-            const float32x4_t x3 = vaddq_f32(src2, vld1q_f32(bias + c + 12));
-            const float32x4_t sum3 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x3)), one);
-            const float32x4_t quotient3 = vdivq_f32(x3, sum3);
-            vst1q_f32(dst_at_w + c, quotient0);
-            vst1q_f32(dst_at_w + c + 4, quotient1);
-            vst1q_f32(dst_at_w + c + 8, quotient2);
-            vst1q_f32(dst_at_w + c + 12, quotient3);
-          }
-          for (; c + 4 <= c_stop; c += 4) {
-            const float32x4_t x = vaddq_f32(vld1q_f32(src_at_w + c), vld1q_f32(bias + c));
-            const float32x4_t sum = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x)), one);
-            const float32x4_t quotient = vdivq_f32(x, sum);
-            vst1q_f32(dst_at_w + c, quotient);
-          }
-          if (c < c_end && c_start + 4 <= c_end) {
-            const ptrdiff_t c_last = c_end - 4;
-            const float32x4_t x0 = vaddq_f32(vld1q_f32(src_at_w + c), vld1q_f32(bias + c));
-            const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
-            const float32x4_t quotient0 = vdivq_f32(x0, sum0);
-            const float32x4_t src0 = vld1q_f32(src_at_w + c_last);
-            const float32x4_t x1 = vaddq_f32(src0, vld1q_f32(bias + c_last));
-            const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
-            const float32x4_t quotient1 = vdivq_f32(x1, sum1);
-            vst1q_f32(dst_at_w + c, quotient0);
-            vst1q_f32(dst_at_w + c_last, quotient1);
-          } else if (c < c_end) {
-            const ptrdiff_t rest = c_end - c;
-            const float32x4_t src0 = load_partial_f32(src_at_w + c, rest);
-            const float32x4_t x = vaddq_f32(src0, load_partial_f32(bias + c, rest));
-            const float32x4_t sum = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x)), one);
-            const float32x4_t quotient = vdivq_f32(x, sum);
-            store_partial_f32(dst_at_w + c, quotient, rest);
-          }
-        }
-      }
-    }
+    bias_swish_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float negated = -beta;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      float *dst_at_n = dst + n * dst_n_stride;
-      const float *src_at_n = src + n * src_n_stride;
-      for (ptrdiff_t h = h_start; h < h_end; ++h) {
-        float *dst_at_h = dst_at_n + h * dst_h_stride;
-        const float *src_at_h = src_at_n + h * src_h_stride;
-        for (ptrdiff_t w = w_start; w < w_end; ++w) {
-          float *dst_at_w = dst_at_h + w * dst_w_stride;
-          const float *src_at_w = src_at_h + w * src_w_stride;
-          for (ptrdiff_t c = c_start; c < c_end; ++c) {
-            const float x = src_at_w[c * src_c_stride] + bias[c * bias_c_stride];
-            const float32x4_t exp = exp_f32x4(vdupq_n_f32(negated * x));
-            dst_at_w[c * dst_c_stride] = x / (vgetq_lane_f32(exp, 0) + 1.0f);
-          }
-        }
-      }
-    }
+    bias_swish_f32_loops_strided(args);
   }
 }
 
@@ -240,10 +290,29 @@ static acl_gen_status bias_swish_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *bias = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const bias_swish_f32_params *params = call->params;
-  bias_swish_f32_loops(src->data, bias->data, dst->data, params->beta, src->strides[0], src->strides[1],
-      src->strides[2], src->strides[3], bias->strides[0], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end,
-      call->window[2].start, call->window[2].end, call->window[3].start, call->window[3].end);
+  bias_swish_f32_loops(&(const bias_swish_f32_loops_args){
+      .src = src->data,
+      .bias = bias->data,
+      .dst = dst->data,
+      .beta = params->beta,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .bias_c_stride = bias->strides[0],
+      .dst_n_stride = dst->strides[0],
+      .dst_h_stride = dst->strides[1],
+      .dst_w_stride = dst->strides[2],
+      .dst_c_stride = dst->strides[3],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .h_start = call->window[1].start,
+      .h_end = call->window[1].end,
+      .w_start = call->window[2].start,
+      .w_end = call->window[2].end,
+      .c_start = call->window[3].start,
+      .c_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -284,142 +353,191 @@ acl_gen_status bias_swish_f32_run(
 
 /* ---- bias_swish_f16 ---- */
 
-static void bias_swish_f16_loops(
-    const uint16_t *src, const uint16_t *bias, uint16_t *dst, float beta, ptrdiff_t src_n_stride,
-    ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride, ptrdiff_t bias_c_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_h_stride, ptrdiff_t dst_w_stride, ptrdiff_t dst_c_stride,
-    ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t h_start, ptrdiff_t h_end, ptrdiff_t w_start, ptrdiff_t w_end,
-    ptrdiff_t c_start, ptrdiff_t c_end) {
+typedef struct {
+  const uint16_t *src;
+  const uint16_t *bias;
+  uint16_t *dst;
+  float beta;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t bias_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_h_stride;
+  ptrdiff_t dst_w_stride;
+  ptrdiff_t dst_c_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t h_start;
+  ptrdiff_t h_end;
+  ptrdiff_t w_start;
+  ptrdiff_t w_end;
+  ptrdiff_t c_start;
+  ptrdiff_t c_end;
+} bias_swish_f16_loops_args;
+
+static void bias_swish_f16_loops_dense(const bias_swish_f16_loops_args *args) {
+  const uint16_t *src = args->src;
+  const uint16_t *bias = args->bias;
+  uint16_t *dst = args->dst;
+  const float beta = args->beta;
+  const ptrdiff_t src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride, dst_h_stride = args->dst_h_stride,
+      dst_w_stride = args->dst_w_stride, n_start = args->n_start, n_end = args->n_end, h_start = args->h_start,
+      h_end = args->h_end, w_start = args->w_start, w_end = args->w_end, c_start = args->c_start, c_end = args->c_end;
+
+  const float32x4_t repeated = vdupq_n_f32(-beta);
+  const float32x4_t one = vdupq_n_f32(1.0f);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    uint16_t *dst_at_n = dst + n * dst_n_stride;
+    const uint16_t *src_at_n = src + n * src_n_stride;
+    for (ptrdiff_t h = h_start; h < h_end; ++h) {
+      uint16_t *dst_at_h = dst_at_n + h * dst_h_stride;
+      const uint16_t *src_at_h = src_at_n + h * src_h_stride;
+      for (ptrdiff_t w = w_start; w < w_end; ++w) {
+        const ptrdiff_t c_stop = c_end - 8 * index_min((c_end - c_start) % 8, 1);
+        ptrdiff_t c = c_start;
+        uint16_t *dst_at_w = dst_at_h + w * dst_w_stride;
+        const uint16_t *src_at_w = src_at_h + w * src_w_stride;
+        for (; c + 16 <= c_stop; c += 16) {
+          const uint16x8_t src0 = vld1q_u16(src_at_w + c);
+          const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
+          const uint16x8_t bias0 = vld1q_u16(bias + c);
+          const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
+          const float32x4_t x0 = vaddq_f32(wide0, wide1);
+          const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
+          const float16x4_t low0 = vcvt_f16_f32(vdivq_f32(x0, sum0));
+          const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
+          const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
+          const float32x4_t x1 = vaddq_f32(wide2, wide3);
+          const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
+          const float16x8_t narrow0 = vcvt_high_f16_f32(low0, vdivq_f32(x1, sum1));
+          const uint16x8_t src1 = vld1q_u16(src_at_w + c + 8);
+          const float32x4_t wide4 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src1)));
+          const uint16x8_t bias1 = vld1q_u16(bias + c + 8);
+          const float32x4_t wide5 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias1)));
+          const float32x4_t x2 = vaddq_f32(wide4, wide5);
+          const float32x4_t sum2 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x2)), one);
+          const float16x4_t low1 = vcvt_f16_f32(vdivq_f32(x2, sum2));
+          const float32x4_t wide6 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src1));
+          const float32x4_t wide7 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias1));
+          const float32x4_t x3 = vaddq_f32(wide6, wide7);
+          const float32x4_t sum3 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x3)), one);
+          const float16x8_t narrow1 = vcvt_high_f16_f32(low1, vdivq_f32(x3, sum3));
+          vst1q_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow0));
+          vst1q_u16(dst_at_w + c + 8, vreinterpretq_u16_f16(narrow1));
+        }
+        for (; c + 8 <= c_stop; c += 8) {
+          const uint16x8_t src0 = vld1q_u16(src_at_w + c);
+          const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
+          const uint16x8_t bias0 = vld1q_u16(bias + c);
+          const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
+          const float32x4_t x0 = vaddq_f32(wide0, wide1);
+          const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
+          const float16x4_t low = vcvt_f16_f32(vdivq_f32(x0, sum0));
+          const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
+          const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
+          const float32x4_t x1 = vaddq_f32(wide2, wide3);
+          const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
+          const float16x8_t narrow = vcvt_high_f16_f32(low, vdivq_f32(x1, sum1));
+          vst1q_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow));
+        }
+        if (c < c_end && c_start + 8 <= c_end) {
+          const ptrdiff_t c_last = c_end - 8;
+          const uint16x8_t src0 = vld1q_u16(src_at_w + c);
+          const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
+          const uint16x8_t bias0 = vld1q_u16(bias + c);
+          const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
+          const float32x4_t x0 = vaddq_f32(wide0, wide1);
+          const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
+          const float16x4_t low0 = vcvt_f16_f32(vdivq_f32(x0, sum0));
+          const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
+          const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
+          const float32x4_t x1 = vaddq_f32(wide2, wide3);
+          const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
+          const float16x8_t narrow0 = vcvt_high_f16_f32(low0, vdivq_f32(x1, sum1));
+          const uint16x8_t src1 = vld1q_u16(src_at_w + c_last);
+          const float32x4_t wide4 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src1)));
+          const uint16x8_t bias1 = vld1q_u16(bias + c_last);
+          const float32x4_t wide5 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias1)));
+          const float32x4_t x2 = vaddq_f32(wide4, wide5);
+          const float32x4_t sum2 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x2)), one);
+          const float16x4_t low1 = vcvt_f16_f32(vdivq_f32(x2, sum2));
+          const float32x4_t wide6 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src1));
+          const float32x4_t wide7 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias1));
+          const float32x4_t x3 = vaddq_f32(wide6, wide7);
+          const float32x4_t sum3 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x3)), one);
+          const float16x8_t narrow1 = vcvt_high_f16_f32(low1, vdivq_f32(x3, sum3));
+          vst1q_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow0));
+          vst1q_u16(dst_at_w + c_last, vreinterpretq_u16_f16(narrow1));
+        } else if (c < c_end) {
+          const ptrdiff_t rest = c_end - c;
+          const uint16x8_t src0 = load_partial_u16(src_at_w + c, rest);
+          const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
+          const uint16x8_t bias0 = load_partial_u16(bias + c, rest);
+          const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
+          const float32x4_t x0 = vaddq_f32(wide0, wide1);
+          const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
+          const float16x4_t low = vcvt_f16_f32(vdivq_f32(x0, sum0));
+          const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
+          const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
+          const float32x4_t x1 = vaddq_f32(wide2, wide3);
+          const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
+          const float16x8_t narrow = vcvt_high_f16_f32(low, vdivq_f32(x1, sum1));
+          store_partial_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow), rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void bias_swish_f16_loops_strided(const bias_swish_f16_loops_args *args) {
+  const uint16_t *src = args->src;
+  const uint16_t *bias = args->bias;
+  uint16_t *dst = args->dst;
+  const float beta = args->beta;
+  const ptrdiff_t src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride, bias_c_stride = args->bias_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_h_stride = args->dst_h_stride, dst_w_stride = args->dst_w_stride,
+      dst_c_stride = args->dst_c_stride, n_start = args->n_start, n_end = args->n_end, h_start = args->h_start,
+      h_end = args->h_end, w_start = args->w_start, w_end = args->w_end, c_start = args->c_start, c_end = args->c_end;
+
+  const float negated = -beta;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    uint16_t *dst_at_n = dst + n * dst_n_stride;
+    const uint16_t *src_at_n = src + n * src_n_stride;
+    for (ptrdiff_t h = h_start; h < h_end; ++h) {
+      uint16_t *dst_at_h = dst_at_n + h * dst_h_stride;
+      const uint16_t *src_at_h = src_at_n + h * src_h_stride;
+      for (ptrdiff_t w = w_start; w < w_end; ++w) {
+        uint16_t *dst_at_w = dst_at_h + w * dst_w_stride;
+        const uint16_t *src_at_w = src_at_h + w * src_w_stride;
+        for (ptrdiff_t c = c_start; c < c_end; ++c) {
+          const uint16x8_t repeated0 = vdupq_n_u16(src_at_w[c * src_c_stride]);
+          const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(repeated0)));
+          const uint16x8_t repeated1 = vdupq_n_u16(bias[c * bias_c_stride]);
+          const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(repeated1)));
+          const float x = vgetq_lane_f32(wide0, 0) + vgetq_lane_f32(wide1, 0);
+          const float32x4_t exp = exp_f32x4(vdupq_n_f32(negated * x));
+          const float32x4_t repeated2 = vdupq_n_f32(x / (vgetq_lane_f32(exp, 0) + 1.0f));
+          const float16x8_t narrow = vcvt_high_f16_f32(vcvt_f16_f32(repeated2), repeated2);
+          dst_at_w[c * dst_c_stride] = vgetq_lane_u16(vreinterpretq_u16_f16(narrow), 0);
+        }
+      }
+    }
+  }
+}
+
+static void bias_swish_f16_loops(const bias_swish_f16_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, bias_c_stride = args->bias_c_stride,
+      dst_c_stride = args->dst_c_stride;
+
   if (src_c_stride == 1 && bias_c_stride == 1 && dst_c_stride == 1) {
-    const float32x4_t repeated = vdupq_n_f32(-beta);
-    const float32x4_t one = vdupq_n_f32(1.0f);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const uint16_t *src_at_n = src + n * src_n_stride;
-      uint16_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t h = h_start; h < h_end; ++h) {
-        const uint16_t *src_at_h = src_at_n + h * src_h_stride;
-        uint16_t *dst_at_h = dst_at_n + h * dst_h_stride;
-        for (ptrdiff_t w = w_start; w < w_end; ++w) {
-          const ptrdiff_t c_stop = c_end - 8 * index_min((c_end - c_start) % 8, 1);
-          ptrdiff_t c = c_start;
-          const uint16_t *src_at_w = src_at_h + w * src_w_stride;
-          uint16_t *dst_at_w = dst_at_h + w * dst_w_stride;
-          for (; c + 16 <= c_stop; c += 16) {
-            const uint16x8_t src0 = vld1q_u16(src_at_w + c);
-            const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
-            const uint16x8_t bias0 = vld1q_u16(bias + c);
-            const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
-            const float32x4_t x0 = vaddq_f32(wide0, wide1);
-            const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
-            const float16x4_t low0 = vcvt_f16_f32(vdivq_f32(x0, sum0));
-            const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
-            const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
-            const float32x4_t x1 = vaddq_f32(wide2, wide3);
-            const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
-            const float16x8_t narrow0 = vcvt_high_f16_f32(low0, vdivq_f32(x1, sum1));
-            const uint16x8_t src1 = vld1q_u16(src_at_w + c + 8);
-            const float32x4_t wide4 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src1)));
-            const uint16x8_t bias1 = vld1q_u16(bias + c + 8);
-            const float32x4_t wide5 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias1)));
-            const float32x4_t x2 = vaddq_f32(wide4, wide5);
-            const float32x4_t sum2 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x2)), one);
-            const float16x4_t low1 = vcvt_f16_f32(vdivq_f32(x2, sum2));
-            const float32x4_t wide6 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src1));
-            const float32x4_t wide7 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias1));
-            const float32x4_t x3 = vaddq_f32(wide6, wide7);
-            const float32x4_t sum3 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x3)), one);
-            const float16x8_t narrow1 = vcvt_high_f16_f32(low1, vdivq_f32(x3, sum3));
-            vst1q_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow0));
-            vst1q_u16(dst_at_w + c + 8, vreinterpretq_u16_f16(narrow1));
-          }
-          for (; c + 8 <= c_stop; c += 8) {
-            const uint16x8_t src0 = vld1q_u16(src_at_w + c);
-            const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
-            const uint16x8_t bias0 = vld1q_u16(bias + c);
-            const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
-            const float32x4_t x0 = vaddq_f32(wide0, wide1);
-            const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
-            const float16x4_t low = vcvt_f16_f32(vdivq_f32(x0, sum0));
-            const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
-            const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
-            const float32x4_t x1 = vaddq_f32(wide2, wide3);
-            const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
-            const float16x8_t narrow = vcvt_high_f16_f32(low, vdivq_f32(x1, sum1));
-            vst1q_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow));
-          }
-          if (c < c_end && c_start + 8 <= c_end) {
-            const ptrdiff_t c_last = c_end - 8;
-            const uint16x8_t src0 = vld1q_u16(src_at_w + c);
-            const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
-            const uint16x8_t bias0 = vld1q_u16(bias + c);
-            const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
-            const float32x4_t x0 = vaddq_f32(wide0, wide1);
-            const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
-            const float16x4_t low0 = vcvt_f16_f32(vdivq_f32(x0, sum0));
-            const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
-            const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
-            const float32x4_t x1 = vaddq_f32(wide2, wide3);
-            const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
-            const float16x8_t narrow0 = vcvt_high_f16_f32(low0, vdivq_f32(x1, sum1));
-            const uint16x8_t src1 = vld1q_u16(src_at_w + c_last);
-            const float32x4_t wide4 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src1)));
-            const uint16x8_t bias1 = vld1q_u16(bias + c_last);
-            const float32x4_t wide5 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias1)));
-            const float32x4_t x2 = vaddq_f32(wide4, wide5);
-            const float32x4_t sum2 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x2)), one);
-            const float16x4_t low1 = vcvt_f16_f32(vdivq_f32(x2, sum2));
-            const float32x4_t wide6 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src1));
-            const float32x4_t wide7 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias1));
-            const float32x4_t x3 = vaddq_f32(wide6, wide7);
-            const float32x4_t sum3 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x3)), one);
-            const float16x8_t narrow1 = vcvt_high_f16_f32(low1, vdivq_f32(x3, sum3));
-            vst1q_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow0));
-            vst1q_u16(dst_at_w + c_last, vreinterpretq_u16_f16(narrow1));
-          } else if (c < c_end) {
-            const ptrdiff_t rest = c_end - c;
-            const uint16x8_t src0 = load_partial_u16(src_at_w + c, rest);
-            const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(src0)));
-            const uint16x8_t bias0 = load_partial_u16(bias + c, rest);
-            const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(bias0)));
-            const float32x4_t x0 = vaddq_f32(wide0, wide1);
-            const float32x4_t sum0 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x0)), one);
-            const float16x4_t low = vcvt_f16_f32(vdivq_f32(x0, sum0));
-            const float32x4_t wide2 = vcvt_high_f32_f16(vreinterpretq_f16_u16(src0));
-            const float32x4_t wide3 = vcvt_high_f32_f16(vreinterpretq_f16_u16(bias0));
-            const float32x4_t x1 = vaddq_f32(wide2, wide3);
-            const float32x4_t sum1 = vaddq_f32(exp_f32x4(vmulq_f32(repeated, x1)), one);
-            const float16x8_t narrow = vcvt_high_f16_f32(low, vdivq_f32(x1, sum1));
-            store_partial_u16(dst_at_w + c, vreinterpretq_u16_f16(narrow), rest);
-          }
-        }
-      }
-    }
+    bias_swish_f16_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float negated = -beta;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      uint16_t *dst_at_n = dst + n * dst_n_stride;
-      const uint16_t *src_at_n = src + n * src_n_stride;
-      for (ptrdiff_t h = h_start; h < h_end; ++h) {
-        uint16_t *dst_at_h = dst_at_n + h * dst_h_stride;
-        const uint16_t *src_at_h = src_at_n + h * src_h_stride;
-        for (ptrdiff_t w = w_start; w < w_end; ++w) {
-          uint16_t *dst_at_w = dst_at_h + w * dst_w_stride;
-          const uint16_t *src_at_w = src_at_h + w * src_w_stride;
-          for (ptrdiff_t c = c_start; c < c_end; ++c) {
-            const uint16x8_t repeated0 = vdupq_n_u16(src_at_w[c * src_c_stride]);
-            const float32x4_t wide0 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(repeated0)));
-            const uint16x8_t repeated1 = vdupq_n_u16(bias[c * bias_c_stride]);
-            const float32x4_t wide1 = vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_u16(repeated1)));
-            const float x = vgetq_lane_f32(wide0, 0) + vgetq_lane_f32(wide1, 0);
-            const float32x4_t exp = exp_f32x4(vdupq_n_f32(negated * x));
-            const float32x4_t repeated2 = vdupq_n_f32(x / (vgetq_lane_f32(exp, 0) + 1.0f));
-            const float16x8_t narrow = vcvt_high_f16_f32(vcvt_f16_f32(repeated2), repeated2);
-            dst_at_w[c * dst_c_stride] = vgetq_lane_u16(vreinterpretq_u16_f16(narrow), 0);
-          }
-        }
-      }
-    }
+    bias_swish_f16_loops_strided(args);
   }
 }
 
@@ -428,10 +546,29 @@ static acl_gen_status bias_swish_f16_compute(const acl_gen_call *call) {
   const acl_gen_view *bias = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const bias_swish_f16_params *params = call->params;
-  bias_swish_f16_loops(src->data, bias->data, dst->data, params->beta, src->strides[0], src->strides[1],
-      src->strides[2], src->strides[3], bias->strides[0], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end,
-      call->window[2].start, call->window[2].end, call->window[3].start, call->window[3].end);
+  bias_swish_f16_loops(&(const bias_swish_f16_loops_args){
+      .src = src->data,
+      .bias = bias->data,
+      .dst = dst->data,
+      .beta = params->beta,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .bias_c_stride = bias->strides[0],
+      .dst_n_stride = dst->strides[0],
+      .dst_h_stride = dst->strides[1],
+      .dst_w_stride = dst->strides[2],
+      .dst_c_stride = dst->strides[3],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .h_start = call->window[1].start,
+      .h_end = call->window[1].end,
+      .w_start = call->window[2].start,
+      .w_end = call->window[2].end,
+      .c_start = call->window[3].start,
+      .c_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 

@@ -132,10 +132,10 @@ __kernel void bias_swish_f32_opencl(
     vstore16(quotient, 0, dst + n * dst_n_stride + h * dst_h_stride + w * dst_w_stride + c_first);
     if (c_first + 17 <= c_stop) {
       /* The rest: a step shifted back into the row, which stores only what is new. */
-      const float16 src1 = vload16(0, src + n * src_n_stride + h * src_h_stride + w * src_w_stride + c_end - 16);
+      const float16 src1 = vload16(0, src + c_end + n * src_n_stride + h * src_h_stride + w * src_w_stride - 16);
       const float16 x0 = src1 + vload16(0, bias + c_end - 16);
       const float16 quotient0 = x0 / (exp_f32x16((-beta) * x0) + 1.0f);
-      store_partial_f32x16(quotient0, dst + n * dst_n_stride + h * dst_h_stride + w * dst_w_stride + c_end - 16,
+      store_partial_f32x16(quotient0, dst + c_end + n * dst_n_stride + h * dst_h_stride + w * dst_w_stride - 16,
           c_first + 32 - c_end, 16);
     }
   } else if (src_c_stride == 1 && bias_c_stride == 1 && dst_c_stride == 1) {
@@ -189,13 +189,13 @@ __kernel void bias_swish_f16_opencl(
     store_checked_f16x16(value, dst + n * dst_n_stride + h * dst_h_stride + w * dst_w_stride + c_first);
     if (c_first + 17 <= c_stop) {
       /* The rest: a step shifted back into the row, which stores only what is new. */
-      const ushort16 src1 = load_checked_f16x16(src + n * src_n_stride + h * src_h_stride + w * src_w_stride + c_end -
+      const ushort16 src1 = load_checked_f16x16(src + c_end + n * src_n_stride + h * src_h_stride + w * src_w_stride -
           16);
       const float16 widened0 = widen_f16x16(load_checked_f16x16(bias + c_end - 16));
       const float16 x0 = widen_f16x16(src1) + widened0;
       const float16 quotient0 = x0 / (exp_f32x16((-beta) * x0) + 1.0f);
       const ushort16 value0 = to_f16_f32x16(quotient0);
-      store_partial_f16x16(value0, dst + n * dst_n_stride + h * dst_h_stride + w * dst_w_stride + c_end - 16, c_first +
+      store_partial_f16x16(value0, dst + c_end + n * dst_n_stride + h * dst_h_stride + w * dst_w_stride - 16, c_first +
           32 - c_end, 16);
     }
   } else if (src_c_stride == 1 && bias_c_stride == 1 && dst_c_stride == 1) {

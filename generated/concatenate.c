@@ -90,71 +90,112 @@ static inline void store_partial_f32(float *to, float32x4_t value, ptrdiff_t cou
 
 /* ---- concatenate_width_of2_f32 ---- */
 
-static void concatenate_width_of2_f32_loops(
-    const float *src_0, const float *src_1, float *dst, ptrdiff_t n0_size, ptrdiff_t src_0_row_stride,
-    ptrdiff_t src_0_n0_stride, ptrdiff_t src_1_row_stride, ptrdiff_t src_1_n1_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t n_start, ptrdiff_t n_end) {
+typedef struct {
+  const float *src_0;
+  const float *src_1;
+  float *dst;
+  ptrdiff_t n0_size;
+  ptrdiff_t src_0_row_stride;
+  ptrdiff_t src_0_n0_stride;
+  ptrdiff_t src_1_row_stride;
+  ptrdiff_t src_1_n1_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+} concatenate_width_of2_f32_loops_args;
+
+static void concatenate_width_of2_f32_loops_dense(const concatenate_width_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_1_row_stride = args->src_1_row_stride, dst_row_stride = args->dst_row_stride, row_start = args->row_start,
+      row_end = args->row_end, n_start = args->n_start, n_end = args->n_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t n = n_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (; n + 16 <= n_cut; n += 16) {
+      const float32x4_t joined0 = vld1q_f32(src_0_at_row + n);
+      const float32x4_t joined1 = vld1q_f32(src_0_at_row + n + 4);
+      const float32x4_t joined2 = vld1q_f32(src_0_at_row + n + 8);
+      const float32x4_t joined3 = vld1q_f32(src_0_at_row + n + 12);
+      vst1q_f32(dst_at_row + n, joined0);
+      vst1q_f32(dst_at_row + n + 4, joined1);
+      vst1q_f32(dst_at_row + n + 8, joined2);
+      vst1q_f32(dst_at_row + n + 12, joined3);
+    }
+    for (; n + 4 <= n_cut; n += 4) {
+      const float32x4_t joined = vld1q_f32(src_0_at_row + n);
+      vst1q_f32(dst_at_row + n, joined);
+    }
+    if (n < n_cut) {
+      const ptrdiff_t rest = n_cut - n;
+      const float32x4_t joined = load_partial_f32(src_0_at_row + n, rest);
+      store_partial_f32(dst_at_row + n, joined, rest);
+    }
+    ptrdiff_t n_2 = n_cut;
+    const float *src_1_at_row = src_1 + row * src_1_row_stride;
+    for (; n_2 + 16 <= n_end; n_2 += 16) {
+      const float32x4_t x0 = vld1q_f32(src_1_at_row + n_2 - n0_size);
+      const float32x4_t x1 = vld1q_f32(src_1_at_row + n_2 + 4 - n0_size);
+      const float32x4_t x2 = vld1q_f32(src_1_at_row + n_2 + 8 - n0_size);
+      const float32x4_t x3 = vld1q_f32(src_1_at_row + n_2 + 12 - n0_size);
+      vst1q_f32(dst_at_row + n_2, x0);
+      vst1q_f32(dst_at_row + n_2 + 4, x1);
+      vst1q_f32(dst_at_row + n_2 + 8, x2);
+      vst1q_f32(dst_at_row + n_2 + 12, x3);
+    }
+    for (; n_2 + 4 <= n_end; n_2 += 4) {
+      const float32x4_t x = vld1q_f32(src_1_at_row + n_2 - n0_size);
+      vst1q_f32(dst_at_row + n_2, x);
+    }
+    if (n_2 < n_end) {
+      const ptrdiff_t rest = n_end - n_2;
+      const float32x4_t x = load_partial_f32(src_1_at_row + n_2 - n0_size, rest);
+      store_partial_f32(dst_at_row + n_2, x, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void concatenate_width_of2_f32_loops_strided(const concatenate_width_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end;
+
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_start; n < n_end; ++n) {
+      const float src_0_0 = (n < n0_size) ? src_0_at_row[n * src_0_n0_stride] : 0.0f;
+      const float x = (n0_size <= n) ? src_1_at_row[n * src_1_n1_stride] : 0.0f;
+      const float joined = n < n0_size ? src_0_0 : x;
+      dst_at_row[n * dst_n_stride] = joined;
+    }
+  }
+}
+
+static void concatenate_width_of2_f32_loops(const concatenate_width_of2_f32_loops_args *args) {
+  const ptrdiff_t src_0_n0_stride = args->src_0_n0_stride, src_1_n1_stride = args->src_1_n1_stride,
+      dst_n_stride = args->dst_n_stride;
+
   if (src_0_n0_stride == 1 && src_1_n1_stride == 1 && dst_n_stride == 1) {
-    const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t n = n_start;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; n + 16 <= n_cut; n += 16) {
-        const float32x4_t joined0 = vld1q_f32(src_0_at_row + n);
-        const float32x4_t joined1 = vld1q_f32(src_0_at_row + n + 4);
-        const float32x4_t joined2 = vld1q_f32(src_0_at_row + n + 8);
-        const float32x4_t joined3 = vld1q_f32(src_0_at_row + n + 12);
-        vst1q_f32(dst_at_row + n, joined0);
-        vst1q_f32(dst_at_row + n + 4, joined1);
-        vst1q_f32(dst_at_row + n + 8, joined2);
-        vst1q_f32(dst_at_row + n + 12, joined3);
-      }
-      for (; n + 4 <= n_cut; n += 4) {
-        const float32x4_t joined = vld1q_f32(src_0_at_row + n);
-        vst1q_f32(dst_at_row + n, joined);
-      }
-      if (n < n_cut) {
-        const ptrdiff_t rest = n_cut - n;
-        const float32x4_t joined = load_partial_f32(src_0_at_row + n, rest);
-        store_partial_f32(dst_at_row + n, joined, rest);
-      }
-      ptrdiff_t n_2 = n_cut;
-      const float *src_1_at_row = src_1 + row * src_1_row_stride;
-      for (; n_2 + 16 <= n_end; n_2 += 16) {
-        const float32x4_t x0 = vld1q_f32(src_1_at_row + n_2 - n0_size);
-        const float32x4_t x1 = vld1q_f32(src_1_at_row + n_2 + 4 - n0_size);
-        const float32x4_t x2 = vld1q_f32(src_1_at_row + n_2 + 8 - n0_size);
-        const float32x4_t x3 = vld1q_f32(src_1_at_row + n_2 + 12 - n0_size);
-        vst1q_f32(dst_at_row + n_2, x0);
-        vst1q_f32(dst_at_row + n_2 + 4, x1);
-        vst1q_f32(dst_at_row + n_2 + 8, x2);
-        vst1q_f32(dst_at_row + n_2 + 12, x3);
-      }
-      for (; n_2 + 4 <= n_end; n_2 += 4) {
-        const float32x4_t x = vld1q_f32(src_1_at_row + n_2 - n0_size);
-        vst1q_f32(dst_at_row + n_2, x);
-      }
-      if (n_2 < n_end) {
-        const ptrdiff_t rest = n_end - n_2;
-        const float32x4_t x = load_partial_f32(src_1_at_row + n_2 - n0_size, rest);
-        store_partial_f32(dst_at_row + n_2, x, rest);
-      }
-    }
+    concatenate_width_of2_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const float src_0_0 = (n < n0_size) ? src_0_at_row[n * src_0_n0_stride] : 0.0f;
-        const float x = (n0_size <= n) ? src_1_at_row[n * src_1_n1_stride] : 0.0f;
-        const float joined = n < n0_size ? src_0_0 : x;
-        dst_at_row[n * dst_n_stride] = joined;
-      }
-    }
+    concatenate_width_of2_f32_loops_strided(args);
   }
 }
 
@@ -163,9 +204,22 @@ static acl_gen_status concatenate_width_of2_f32_compute(const acl_gen_call *call
   const acl_gen_view *src_1 = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const ptrdiff_t n0_size = call->extents[2];
-  concatenate_width_of2_f32_loops(src_0->data, src_1->data, dst->data, n0_size, src_0->strides[0], src_0->strides[1],
-      src_1->strides[0], src_1->strides[1], dst->strides[0], dst->strides[1], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end);
+  concatenate_width_of2_f32_loops(&(const concatenate_width_of2_f32_loops_args){
+      .src_0 = src_0->data,
+      .src_1 = src_1->data,
+      .dst = dst->data,
+      .n0_size = n0_size,
+      .src_0_row_stride = src_0->strides[0],
+      .src_0_n0_stride = src_0->strides[1],
+      .src_1_row_stride = src_1->strides[0],
+      .src_1_n1_stride = src_1->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_n_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .n_start = call->window[1].start,
+      .n_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -214,130 +268,184 @@ acl_gen_status concatenate_width_of2_f32_run(
 
 /* ---- concatenate_width_of4_f32 ---- */
 
-static void concatenate_width_of4_f32_loops(
-    const float *src_0, const float *src_1, const float *src_2, const float *src_3, float *dst, ptrdiff_t n0_size,
-    ptrdiff_t src_0_row_stride, ptrdiff_t src_0_n0_stride, ptrdiff_t n1_size, ptrdiff_t src_1_row_stride,
-    ptrdiff_t src_1_n1_stride, ptrdiff_t n2_size, ptrdiff_t src_2_row_stride, ptrdiff_t src_2_n2_stride,
-    ptrdiff_t src_3_row_stride, ptrdiff_t src_3_n3_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_n_stride,
-    ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t n_start, ptrdiff_t n_end) {
+typedef struct {
+  const float *src_0;
+  const float *src_1;
+  const float *src_2;
+  const float *src_3;
+  float *dst;
+  ptrdiff_t n0_size;
+  ptrdiff_t src_0_row_stride;
+  ptrdiff_t src_0_n0_stride;
+  ptrdiff_t n1_size;
+  ptrdiff_t src_1_row_stride;
+  ptrdiff_t src_1_n1_stride;
+  ptrdiff_t n2_size;
+  ptrdiff_t src_2_row_stride;
+  ptrdiff_t src_2_n2_stride;
+  ptrdiff_t src_3_row_stride;
+  ptrdiff_t src_3_n3_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+} concatenate_width_of4_f32_loops_args;
+
+static void concatenate_width_of4_f32_loops_dense(const concatenate_width_of4_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  const float *src_2 = args->src_2;
+  const float *src_3 = args->src_3;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride, n1_size = args->n1_size,
+      src_1_row_stride = args->src_1_row_stride, n2_size = args->n2_size, src_2_row_stride = args->src_2_row_stride,
+      src_3_row_stride = args->src_3_row_stride, dst_row_stride = args->dst_row_stride, row_start = args->row_start,
+      row_end = args->row_end, n_start = args->n_start, n_end = args->n_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const ptrdiff_t n_cut_2 = index_min(index_max(n0_size + n1_size, n_cut), n_end);
+  const ptrdiff_t n_cut_3 = index_min(index_max(n0_size + n1_size + n2_size, n_cut_2), n_end);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t n = n_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (; n + 16 <= n_cut; n += 16) {
+      const float32x4_t joined0 = vld1q_f32(src_0_at_row + n);
+      const float32x4_t joined1 = vld1q_f32(src_0_at_row + n + 4);
+      const float32x4_t joined2 = vld1q_f32(src_0_at_row + n + 8);
+      const float32x4_t joined3 = vld1q_f32(src_0_at_row + n + 12);
+      vst1q_f32(dst_at_row + n, joined0);
+      vst1q_f32(dst_at_row + n + 4, joined1);
+      vst1q_f32(dst_at_row + n + 8, joined2);
+      vst1q_f32(dst_at_row + n + 12, joined3);
+    }
+    for (; n + 4 <= n_cut; n += 4) {
+      const float32x4_t joined = vld1q_f32(src_0_at_row + n);
+      vst1q_f32(dst_at_row + n, joined);
+    }
+    if (n < n_cut) {
+      const ptrdiff_t rest = n_cut - n;
+      const float32x4_t joined = load_partial_f32(src_0_at_row + n, rest);
+      store_partial_f32(dst_at_row + n, joined, rest);
+    }
+    ptrdiff_t n_2 = n_cut;
+    const float *src_1_at_row = src_1 + row * src_1_row_stride;
+    for (; n_2 + 16 <= n_cut_2; n_2 += 16) {
+      const float32x4_t joined0 = vld1q_f32(src_1_at_row + n_2 - n0_size);
+      const float32x4_t joined1 = vld1q_f32(src_1_at_row + n_2 + 4 - n0_size);
+      const float32x4_t joined2 = vld1q_f32(src_1_at_row + n_2 + 8 - n0_size);
+      const float32x4_t joined3 = vld1q_f32(src_1_at_row + n_2 + 12 - n0_size);
+      vst1q_f32(dst_at_row + n_2, joined0);
+      vst1q_f32(dst_at_row + n_2 + 4, joined1);
+      vst1q_f32(dst_at_row + n_2 + 8, joined2);
+      vst1q_f32(dst_at_row + n_2 + 12, joined3);
+    }
+    for (; n_2 + 4 <= n_cut_2; n_2 += 4) {
+      const float32x4_t joined = vld1q_f32(src_1_at_row + n_2 - n0_size);
+      vst1q_f32(dst_at_row + n_2, joined);
+    }
+    if (n_2 < n_cut_2) {
+      const ptrdiff_t rest = n_cut_2 - n_2;
+      const float32x4_t joined = load_partial_f32(src_1_at_row + n_2 - n0_size, rest);
+      store_partial_f32(dst_at_row + n_2, joined, rest);
+    }
+    ptrdiff_t n_3 = n_cut_2;
+    const float *src_2_at_row = src_2 + row * src_2_row_stride;
+    for (; n_3 + 16 <= n_cut_3; n_3 += 16) {
+      const float32x4_t joined0 = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
+      const float32x4_t joined1 = vld1q_f32(src_2_at_row + n_3 + 4 - n0_size - n1_size);
+      const float32x4_t joined2 = vld1q_f32(src_2_at_row + n_3 + 8 - n0_size - n1_size);
+      const float32x4_t joined3 = vld1q_f32(src_2_at_row + n_3 + 12 - n0_size - n1_size);
+      vst1q_f32(dst_at_row + n_3, joined0);
+      vst1q_f32(dst_at_row + n_3 + 4, joined1);
+      vst1q_f32(dst_at_row + n_3 + 8, joined2);
+      vst1q_f32(dst_at_row + n_3 + 12, joined3);
+    }
+    for (; n_3 + 4 <= n_cut_3; n_3 += 4) {
+      const float32x4_t joined = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
+      vst1q_f32(dst_at_row + n_3, joined);
+    }
+    if (n_3 < n_cut_3) {
+      const ptrdiff_t rest = n_cut_3 - n_3;
+      const float32x4_t joined = load_partial_f32(src_2_at_row + n_3 - n0_size - n1_size, rest);
+      store_partial_f32(dst_at_row + n_3, joined, rest);
+    }
+    ptrdiff_t n_4 = n_cut_3;
+    const float *src_3_at_row = src_3 + row * src_3_row_stride;
+    for (; n_4 + 16 <= n_end; n_4 += 16) {
+      const float32x4_t x0 = vld1q_f32(src_3_at_row + n_4 - n0_size - n1_size - n2_size);
+      const float32x4_t x1 = vld1q_f32(src_3_at_row + n_4 + 4 - n0_size - n1_size - n2_size);
+      const float32x4_t x2 = vld1q_f32(src_3_at_row + n_4 + 8 - n0_size - n1_size - n2_size);
+      const float32x4_t x3 = vld1q_f32(src_3_at_row + n_4 + 12 - n0_size - n1_size - n2_size);
+      vst1q_f32(dst_at_row + n_4, x0);
+      vst1q_f32(dst_at_row + n_4 + 4, x1);
+      vst1q_f32(dst_at_row + n_4 + 8, x2);
+      vst1q_f32(dst_at_row + n_4 + 12, x3);
+    }
+    for (; n_4 + 4 <= n_end; n_4 += 4) {
+      const float32x4_t x = vld1q_f32(src_3_at_row + n_4 - n0_size - n1_size - n2_size);
+      vst1q_f32(dst_at_row + n_4, x);
+    }
+    if (n_4 < n_end) {
+      const ptrdiff_t rest = n_end - n_4;
+      const float32x4_t x = load_partial_f32(src_3_at_row + n_4 - n0_size - n1_size - n2_size, rest);
+      store_partial_f32(dst_at_row + n_4, x, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void concatenate_width_of4_f32_loops_strided(const concatenate_width_of4_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  const float *src_2 = args->src_2;
+  const float *src_3 = args->src_3;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, n1_size = args->n1_size, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, n2_size = args->n2_size, src_2_row_stride = args->src_2_row_stride,
+      src_2_n2_stride = args->src_2_n2_stride, src_3_row_stride = args->src_3_row_stride,
+      src_3_n3_stride = args->src_3_n3_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end;
+
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  const float *src_2_origin = src_2 - n0_size * src_2_n2_stride - n1_size * src_2_n2_stride;
+  const float *src_3_origin = src_3 - n0_size * src_3_n3_stride - n1_size * src_3_n3_stride - n2_size * src_3_n3_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    const float *src_2_at_row = src_2_origin + row * src_2_row_stride;
+    const float *src_3_at_row = src_3_origin + row * src_3_row_stride;
+    for (ptrdiff_t n = n_start; n < n_end; ++n) {
+      const float src_0_0 = (n < n0_size) ? src_0_at_row[n * src_0_n0_stride] : 0.0f;
+      const int inside0 = n0_size <= n && n < n0_size + n1_size;
+      const float src_1_0 = inside0 ? src_1_at_row[n * src_1_n1_stride] : 0.0f;
+      const float chosen0 = n < n0_size ? src_0_0 : src_1_0;
+      const int inside1 = n0_size + n1_size <= n && n < n0_size + n1_size + n2_size;
+      const float src_2_0 = inside1 ? src_2_at_row[n * src_2_n2_stride] : 0.0f;
+      const float chosen1 = n < n0_size + n1_size ? chosen0 : src_2_0;
+      const int inside2 = (n0_size + n1_size + n2_size <= n);
+      const float x = inside2 ? src_3_at_row[n * src_3_n3_stride] : 0.0f;
+      const float joined = n < n0_size + n1_size + n2_size ? chosen1 : x;
+      dst_at_row[n * dst_n_stride] = joined;
+    }
+  }
+}
+
+static void concatenate_width_of4_f32_loops(const concatenate_width_of4_f32_loops_args *args) {
+  const ptrdiff_t src_0_n0_stride = args->src_0_n0_stride, src_1_n1_stride = args->src_1_n1_stride,
+      src_2_n2_stride = args->src_2_n2_stride, src_3_n3_stride = args->src_3_n3_stride,
+      dst_n_stride = args->dst_n_stride;
+
   if (src_0_n0_stride == 1 && src_1_n1_stride == 1 && src_2_n2_stride == 1 && src_3_n3_stride == 1 &&
       dst_n_stride == 1) {
-    const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
-    const ptrdiff_t n_cut_2 = index_min(index_max(n0_size + n1_size, n_cut), n_end);
-    const ptrdiff_t n_cut_3 = index_min(index_max(n0_size + n1_size + n2_size, n_cut_2), n_end);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t n = n_start;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; n + 16 <= n_cut; n += 16) {
-        const float32x4_t joined0 = vld1q_f32(src_0_at_row + n);
-        const float32x4_t joined1 = vld1q_f32(src_0_at_row + n + 4);
-        const float32x4_t joined2 = vld1q_f32(src_0_at_row + n + 8);
-        const float32x4_t joined3 = vld1q_f32(src_0_at_row + n + 12);
-        vst1q_f32(dst_at_row + n, joined0);
-        vst1q_f32(dst_at_row + n + 4, joined1);
-        vst1q_f32(dst_at_row + n + 8, joined2);
-        vst1q_f32(dst_at_row + n + 12, joined3);
-      }
-      for (; n + 4 <= n_cut; n += 4) {
-        const float32x4_t joined = vld1q_f32(src_0_at_row + n);
-        vst1q_f32(dst_at_row + n, joined);
-      }
-      if (n < n_cut) {
-        const ptrdiff_t rest = n_cut - n;
-        const float32x4_t joined = load_partial_f32(src_0_at_row + n, rest);
-        store_partial_f32(dst_at_row + n, joined, rest);
-      }
-      ptrdiff_t n_2 = n_cut;
-      const float *src_1_at_row = src_1 + row * src_1_row_stride;
-      for (; n_2 + 16 <= n_cut_2; n_2 += 16) {
-        const float32x4_t joined0 = vld1q_f32(src_1_at_row + n_2 - n0_size);
-        const float32x4_t joined1 = vld1q_f32(src_1_at_row + n_2 + 4 - n0_size);
-        const float32x4_t joined2 = vld1q_f32(src_1_at_row + n_2 + 8 - n0_size);
-        const float32x4_t joined3 = vld1q_f32(src_1_at_row + n_2 + 12 - n0_size);
-        vst1q_f32(dst_at_row + n_2, joined0);
-        vst1q_f32(dst_at_row + n_2 + 4, joined1);
-        vst1q_f32(dst_at_row + n_2 + 8, joined2);
-        vst1q_f32(dst_at_row + n_2 + 12, joined3);
-      }
-      for (; n_2 + 4 <= n_cut_2; n_2 += 4) {
-        const float32x4_t joined = vld1q_f32(src_1_at_row + n_2 - n0_size);
-        vst1q_f32(dst_at_row + n_2, joined);
-      }
-      if (n_2 < n_cut_2) {
-        const ptrdiff_t rest = n_cut_2 - n_2;
-        const float32x4_t joined = load_partial_f32(src_1_at_row + n_2 - n0_size, rest);
-        store_partial_f32(dst_at_row + n_2, joined, rest);
-      }
-      ptrdiff_t n_3 = n_cut_2;
-      const float *src_2_at_row = src_2 + row * src_2_row_stride;
-      for (; n_3 + 16 <= n_cut_3; n_3 += 16) {
-        const float32x4_t joined0 = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
-        const float32x4_t joined1 = vld1q_f32(src_2_at_row + n_3 + 4 - n0_size - n1_size);
-        const float32x4_t joined2 = vld1q_f32(src_2_at_row + n_3 + 8 - n0_size - n1_size);
-        const float32x4_t joined3 = vld1q_f32(src_2_at_row + n_3 + 12 - n0_size - n1_size);
-        vst1q_f32(dst_at_row + n_3, joined0);
-        vst1q_f32(dst_at_row + n_3 + 4, joined1);
-        vst1q_f32(dst_at_row + n_3 + 8, joined2);
-        vst1q_f32(dst_at_row + n_3 + 12, joined3);
-      }
-      for (; n_3 + 4 <= n_cut_3; n_3 += 4) {
-        const float32x4_t joined = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
-        vst1q_f32(dst_at_row + n_3, joined);
-      }
-      if (n_3 < n_cut_3) {
-        const ptrdiff_t rest = n_cut_3 - n_3;
-        const float32x4_t joined = load_partial_f32(src_2_at_row + n_3 - n0_size - n1_size, rest);
-        store_partial_f32(dst_at_row + n_3, joined, rest);
-      }
-      ptrdiff_t n_4 = n_cut_3;
-      const float *src_3_at_row = src_3 + row * src_3_row_stride;
-      for (; n_4 + 16 <= n_end; n_4 += 16) {
-        const float32x4_t x0 = vld1q_f32(src_3_at_row + n_4 - n0_size - n1_size - n2_size);
-        const float32x4_t x1 = vld1q_f32(src_3_at_row + n_4 + 4 - n0_size - n1_size - n2_size);
-        const float32x4_t x2 = vld1q_f32(src_3_at_row + n_4 + 8 - n0_size - n1_size - n2_size);
-        const float32x4_t x3 = vld1q_f32(src_3_at_row + n_4 + 12 - n0_size - n1_size - n2_size);
-        vst1q_f32(dst_at_row + n_4, x0);
-        vst1q_f32(dst_at_row + n_4 + 4, x1);
-        vst1q_f32(dst_at_row + n_4 + 8, x2);
-        vst1q_f32(dst_at_row + n_4 + 12, x3);
-      }
-      for (; n_4 + 4 <= n_end; n_4 += 4) {
-        const float32x4_t x = vld1q_f32(src_3_at_row + n_4 - n0_size - n1_size - n2_size);
-        vst1q_f32(dst_at_row + n_4, x);
-      }
-      if (n_4 < n_end) {
-        const ptrdiff_t rest = n_end - n_4;
-        const float32x4_t x = load_partial_f32(src_3_at_row + n_4 - n0_size - n1_size - n2_size, rest);
-        store_partial_f32(dst_at_row + n_4, x, rest);
-      }
-    }
+    concatenate_width_of4_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    const float *src_2_origin = src_2 - n0_size * src_2_n2_stride - n1_size * src_2_n2_stride;
-    const float *src_3_origin = src_3 - n0_size * src_3_n3_stride - n1_size * src_3_n3_stride -
-        n2_size * src_3_n3_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      const float *src_2_at_row = src_2_origin + row * src_2_row_stride;
-      const float *src_3_at_row = src_3_origin + row * src_3_row_stride;
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const float src_0_0 = (n < n0_size) ? src_0_at_row[n * src_0_n0_stride] : 0.0f;
-        const int inside0 = n0_size <= n && n < n0_size + n1_size;
-        const float src_1_0 = inside0 ? src_1_at_row[n * src_1_n1_stride] : 0.0f;
-        const float chosen0 = n < n0_size ? src_0_0 : src_1_0;
-        const int inside1 = n0_size + n1_size <= n && n < n0_size + n1_size + n2_size;
-        const float src_2_0 = inside1 ? src_2_at_row[n * src_2_n2_stride] : 0.0f;
-        const float chosen1 = n < n0_size + n1_size ? chosen0 : src_2_0;
-        const int inside2 = (n0_size + n1_size + n2_size <= n);
-        const float x = inside2 ? src_3_at_row[n * src_3_n3_stride] : 0.0f;
-        const float joined = n < n0_size + n1_size + n2_size ? chosen1 : x;
-        dst_at_row[n * dst_n_stride] = joined;
-      }
-    }
+    concatenate_width_of4_f32_loops_strided(args);
   }
 }
 
@@ -350,10 +458,30 @@ static acl_gen_status concatenate_width_of4_f32_compute(const acl_gen_call *call
   const ptrdiff_t n0_size = call->extents[2];
   const ptrdiff_t n1_size = call->extents[3];
   const ptrdiff_t n2_size = call->extents[4];
-  concatenate_width_of4_f32_loops(src_0->data, src_1->data, src_2->data, src_3->data, dst->data, n0_size,
-      src_0->strides[0], src_0->strides[1], n1_size, src_1->strides[0], src_1->strides[1], n2_size, src_2->strides[0],
-      src_2->strides[1], src_3->strides[0], src_3->strides[1], dst->strides[0], dst->strides[1],
-      call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end);
+  concatenate_width_of4_f32_loops(&(const concatenate_width_of4_f32_loops_args){
+      .src_0 = src_0->data,
+      .src_1 = src_1->data,
+      .src_2 = src_2->data,
+      .src_3 = src_3->data,
+      .dst = dst->data,
+      .n0_size = n0_size,
+      .src_0_row_stride = src_0->strides[0],
+      .src_0_n0_stride = src_0->strides[1],
+      .n1_size = n1_size,
+      .src_1_row_stride = src_1->strides[0],
+      .src_1_n1_stride = src_1->strides[1],
+      .n2_size = n2_size,
+      .src_2_row_stride = src_2->strides[0],
+      .src_2_n2_stride = src_2->strides[1],
+      .src_3_row_stride = src_3->strides[0],
+      .src_3_n3_stride = src_3->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_n_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .n_start = call->window[1].start,
+      .n_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -410,123 +538,174 @@ acl_gen_status concatenate_width_of4_f32_run(
 
 /* ---- concatenate_width_of3_clip_f32 ---- */
 
-static void concatenate_width_of3_clip_f32_loops(
-    const float *src_0, const float *src_1, const float *src_2, float *dst, float clip_0, float clip_1,
-    ptrdiff_t n0_size, ptrdiff_t src_0_row_stride, ptrdiff_t src_0_n0_stride, ptrdiff_t n1_size,
-    ptrdiff_t src_1_row_stride, ptrdiff_t src_1_n1_stride, ptrdiff_t src_2_row_stride, ptrdiff_t src_2_n2_stride,
-    ptrdiff_t dst_row_stride, ptrdiff_t dst_n_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t n_start,
-    ptrdiff_t n_end) {
+typedef struct {
+  const float *src_0;
+  const float *src_1;
+  const float *src_2;
+  float *dst;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t n0_size;
+  ptrdiff_t src_0_row_stride;
+  ptrdiff_t src_0_n0_stride;
+  ptrdiff_t n1_size;
+  ptrdiff_t src_1_row_stride;
+  ptrdiff_t src_1_n1_stride;
+  ptrdiff_t src_2_row_stride;
+  ptrdiff_t src_2_n2_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+} concatenate_width_of3_clip_f32_loops_args;
+
+static void concatenate_width_of3_clip_f32_loops_dense(const concatenate_width_of3_clip_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  const float *src_2 = args->src_2;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride, n1_size = args->n1_size,
+      src_1_row_stride = args->src_1_row_stride, src_2_row_stride = args->src_2_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const ptrdiff_t n_cut_2 = index_min(index_max(n0_size + n1_size, n_cut), n_end);
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t n = n_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (; n + 16 <= n_cut; n += 16) {
+      const float32x4_t joined0 = vld1q_f32(src_0_at_row + n);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(joined0, vclip_0), vclip_1);
+      const float32x4_t joined1 = vld1q_f32(src_0_at_row + n + 4);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(joined1, vclip_0), vclip_1);
+      const float32x4_t joined2 = vld1q_f32(src_0_at_row + n + 8);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(joined2, vclip_0), vclip_1);
+      const float32x4_t joined3 = vld1q_f32(src_0_at_row + n + 12);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(joined3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + n, limited0);
+      vst1q_f32(dst_at_row + n + 4, limited1);
+      vst1q_f32(dst_at_row + n + 8, limited2);
+      vst1q_f32(dst_at_row + n + 12, limited3);
+    }
+    for (; n + 4 <= n_cut; n += 4) {
+      const float32x4_t joined = vld1q_f32(src_0_at_row + n);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + n, limited);
+    }
+    if (n < n_cut) {
+      const ptrdiff_t rest = n_cut - n;
+      const float32x4_t joined = load_partial_f32(src_0_at_row + n, rest);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + n, limited, rest);
+    }
+    ptrdiff_t n_2 = n_cut;
+    const float *src_1_at_row = src_1 + row * src_1_row_stride;
+    for (; n_2 + 16 <= n_cut_2; n_2 += 16) {
+      const float32x4_t joined0 = vld1q_f32(src_1_at_row + n_2 - n0_size);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(joined0, vclip_0), vclip_1);
+      const float32x4_t joined1 = vld1q_f32(src_1_at_row + n_2 + 4 - n0_size);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(joined1, vclip_0), vclip_1);
+      const float32x4_t joined2 = vld1q_f32(src_1_at_row + n_2 + 8 - n0_size);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(joined2, vclip_0), vclip_1);
+      const float32x4_t joined3 = vld1q_f32(src_1_at_row + n_2 + 12 - n0_size);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(joined3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + n_2, limited0);
+      vst1q_f32(dst_at_row + n_2 + 4, limited1);
+      vst1q_f32(dst_at_row + n_2 + 8, limited2);
+      vst1q_f32(dst_at_row + n_2 + 12, limited3);
+    }
+    for (; n_2 + 4 <= n_cut_2; n_2 += 4) {
+      const float32x4_t joined = vld1q_f32(src_1_at_row + n_2 - n0_size);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + n_2, limited);
+    }
+    if (n_2 < n_cut_2) {
+      const ptrdiff_t rest = n_cut_2 - n_2;
+      const float32x4_t joined = load_partial_f32(src_1_at_row + n_2 - n0_size, rest);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + n_2, limited, rest);
+    }
+    ptrdiff_t n_3 = n_cut_2;
+    const float *src_2_at_row = src_2 + row * src_2_row_stride;
+    for (; n_3 + 16 <= n_end; n_3 += 16) {
+      const float32x4_t x0 = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(x0, vclip_0), vclip_1);
+      const float32x4_t x1 = vld1q_f32(src_2_at_row + n_3 + 4 - n0_size - n1_size);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(x1, vclip_0), vclip_1);
+      const float32x4_t x2 = vld1q_f32(src_2_at_row + n_3 + 8 - n0_size - n1_size);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(x2, vclip_0), vclip_1);
+      const float32x4_t x3 = vld1q_f32(src_2_at_row + n_3 + 12 - n0_size - n1_size);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(x3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + n_3, limited0);
+      vst1q_f32(dst_at_row + n_3 + 4, limited1);
+      vst1q_f32(dst_at_row + n_3 + 8, limited2);
+      vst1q_f32(dst_at_row + n_3 + 12, limited3);
+    }
+    for (; n_3 + 4 <= n_end; n_3 += 4) {
+      const float32x4_t x = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + n_3, limited);
+    }
+    if (n_3 < n_end) {
+      const ptrdiff_t rest = n_end - n_3;
+      const float32x4_t x = load_partial_f32(src_2_at_row + n_3 - n0_size - n1_size, rest);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + n_3, limited, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void concatenate_width_of3_clip_f32_loops_strided(const concatenate_width_of3_clip_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  const float *src_2 = args->src_2;
+  float *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, n1_size = args->n1_size, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, src_2_row_stride = args->src_2_row_stride,
+      src_2_n2_stride = args->src_2_n2_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end;
+
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  const float *src_2_origin = src_2 - n0_size * src_2_n2_stride - n1_size * src_2_n2_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    const float *src_2_at_row = src_2_origin + row * src_2_row_stride;
+    for (ptrdiff_t n = n_start; n < n_end; ++n) {
+      const float src_0_0 = (n < n0_size) ? src_0_at_row[n * src_0_n0_stride] : 0.0f;
+      const int inside = n0_size <= n && n < n0_size + n1_size;
+      const float src_1_0 = inside ? src_1_at_row[n * src_1_n1_stride] : 0.0f;
+      const float chosen = n < n0_size ? src_0_0 : src_1_0;
+      const float x = (n0_size + n1_size <= n) ? src_2_at_row[n * src_2_n2_stride] : 0.0f;
+      const float joined = n < n0_size + n1_size ? chosen : x;
+      const float32x4_t raised = vmaxq_f32(vdupq_n_f32(joined), vclip_0);
+      dst_at_row[n * dst_n_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
+    }
+  }
+}
+
+static void concatenate_width_of3_clip_f32_loops(const concatenate_width_of3_clip_f32_loops_args *args) {
+  const ptrdiff_t src_0_n0_stride = args->src_0_n0_stride, src_1_n1_stride = args->src_1_n1_stride,
+      src_2_n2_stride = args->src_2_n2_stride, dst_n_stride = args->dst_n_stride;
+
   if (src_0_n0_stride == 1 && src_1_n1_stride == 1 && src_2_n2_stride == 1 && dst_n_stride == 1) {
-    const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
-    const ptrdiff_t n_cut_2 = index_min(index_max(n0_size + n1_size, n_cut), n_end);
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t n = n_start;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; n + 16 <= n_cut; n += 16) {
-        const float32x4_t joined0 = vld1q_f32(src_0_at_row + n);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(joined0, vclip_0), vclip_1);
-        const float32x4_t joined1 = vld1q_f32(src_0_at_row + n + 4);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(joined1, vclip_0), vclip_1);
-        const float32x4_t joined2 = vld1q_f32(src_0_at_row + n + 8);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(joined2, vclip_0), vclip_1);
-        const float32x4_t joined3 = vld1q_f32(src_0_at_row + n + 12);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(joined3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + n, limited0);
-        vst1q_f32(dst_at_row + n + 4, limited1);
-        vst1q_f32(dst_at_row + n + 8, limited2);
-        vst1q_f32(dst_at_row + n + 12, limited3);
-      }
-      for (; n + 4 <= n_cut; n += 4) {
-        const float32x4_t joined = vld1q_f32(src_0_at_row + n);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + n, limited);
-      }
-      if (n < n_cut) {
-        const ptrdiff_t rest = n_cut - n;
-        const float32x4_t joined = load_partial_f32(src_0_at_row + n, rest);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + n, limited, rest);
-      }
-      ptrdiff_t n_2 = n_cut;
-      const float *src_1_at_row = src_1 + row * src_1_row_stride;
-      for (; n_2 + 16 <= n_cut_2; n_2 += 16) {
-        const float32x4_t joined0 = vld1q_f32(src_1_at_row + n_2 - n0_size);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(joined0, vclip_0), vclip_1);
-        const float32x4_t joined1 = vld1q_f32(src_1_at_row + n_2 + 4 - n0_size);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(joined1, vclip_0), vclip_1);
-        const float32x4_t joined2 = vld1q_f32(src_1_at_row + n_2 + 8 - n0_size);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(joined2, vclip_0), vclip_1);
-        const float32x4_t joined3 = vld1q_f32(src_1_at_row + n_2 + 12 - n0_size);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(joined3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + n_2, limited0);
-        vst1q_f32(dst_at_row + n_2 + 4, limited1);
-        vst1q_f32(dst_at_row + n_2 + 8, limited2);
-        vst1q_f32(dst_at_row + n_2 + 12, limited3);
-      }
-      for (; n_2 + 4 <= n_cut_2; n_2 += 4) {
-        const float32x4_t joined = vld1q_f32(src_1_at_row + n_2 - n0_size);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + n_2, limited);
-      }
-      if (n_2 < n_cut_2) {
-        const ptrdiff_t rest = n_cut_2 - n_2;
-        const float32x4_t joined = load_partial_f32(src_1_at_row + n_2 - n0_size, rest);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(joined, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + n_2, limited, rest);
-      }
-      ptrdiff_t n_3 = n_cut_2;
-      const float *src_2_at_row = src_2 + row * src_2_row_stride;
-      for (; n_3 + 16 <= n_end; n_3 += 16) {
-        const float32x4_t x0 = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(x0, vclip_0), vclip_1);
-        const float32x4_t x1 = vld1q_f32(src_2_at_row + n_3 + 4 - n0_size - n1_size);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(x1, vclip_0), vclip_1);
-        const float32x4_t x2 = vld1q_f32(src_2_at_row + n_3 + 8 - n0_size - n1_size);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(x2, vclip_0), vclip_1);
-        const float32x4_t x3 = vld1q_f32(src_2_at_row + n_3 + 12 - n0_size - n1_size);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(x3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + n_3, limited0);
-        vst1q_f32(dst_at_row + n_3 + 4, limited1);
-        vst1q_f32(dst_at_row + n_3 + 8, limited2);
-        vst1q_f32(dst_at_row + n_3 + 12, limited3);
-      }
-      for (; n_3 + 4 <= n_end; n_3 += 4) {
-        const float32x4_t x = vld1q_f32(src_2_at_row + n_3 - n0_size - n1_size);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + n_3, limited);
-      }
-      if (n_3 < n_end) {
-        const ptrdiff_t rest = n_end - n_3;
-        const float32x4_t x = load_partial_f32(src_2_at_row + n_3 - n0_size - n1_size, rest);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(x, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + n_3, limited, rest);
-      }
-    }
+    concatenate_width_of3_clip_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    const float *src_2_origin = src_2 - n0_size * src_2_n2_stride - n1_size * src_2_n2_stride;
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      const float *src_2_at_row = src_2_origin + row * src_2_row_stride;
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const float src_0_0 = (n < n0_size) ? src_0_at_row[n * src_0_n0_stride] : 0.0f;
-        const int inside = n0_size <= n && n < n0_size + n1_size;
-        const float src_1_0 = inside ? src_1_at_row[n * src_1_n1_stride] : 0.0f;
-        const float chosen = n < n0_size ? src_0_0 : src_1_0;
-        const float x = (n0_size + n1_size <= n) ? src_2_at_row[n * src_2_n2_stride] : 0.0f;
-        const float joined = n < n0_size + n1_size ? chosen : x;
-        const float32x4_t raised = vmaxq_f32(vdupq_n_f32(joined), vclip_0);
-        dst_at_row[n * dst_n_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
-      }
-    }
+    concatenate_width_of3_clip_f32_loops_strided(args);
   }
 }
 
@@ -538,10 +717,28 @@ static acl_gen_status concatenate_width_of3_clip_f32_compute(const acl_gen_call 
   const concatenate_width_of3_clip_f32_params *params = call->params;
   const ptrdiff_t n0_size = call->extents[2];
   const ptrdiff_t n1_size = call->extents[3];
-  concatenate_width_of3_clip_f32_loops(src_0->data, src_1->data, src_2->data, dst->data, params->clip[0],
-      params->clip[1], n0_size, src_0->strides[0], src_0->strides[1], n1_size, src_1->strides[0], src_1->strides[1],
-      src_2->strides[0], src_2->strides[1], dst->strides[0], dst->strides[1], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end);
+  concatenate_width_of3_clip_f32_loops(&(const concatenate_width_of3_clip_f32_loops_args){
+      .src_0 = src_0->data,
+      .src_1 = src_1->data,
+      .src_2 = src_2->data,
+      .dst = dst->data,
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .n0_size = n0_size,
+      .src_0_row_stride = src_0->strides[0],
+      .src_0_n0_stride = src_0->strides[1],
+      .n1_size = n1_size,
+      .src_1_row_stride = src_1->strides[0],
+      .src_1_n1_stride = src_1->strides[1],
+      .src_2_row_stride = src_2->strides[0],
+      .src_2_n2_stride = src_2->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_n_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .n_start = call->window[1].start,
+      .n_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -595,88 +792,137 @@ acl_gen_status concatenate_width_of3_clip_f32_run(
 
 /* ---- concatenate_height_of2_f32 ---- */
 
-static void concatenate_height_of2_f32_loops(
-    const float *src_0, const float *src_1, float *dst, ptrdiff_t n0_size, ptrdiff_t src_0_row_stride,
-    ptrdiff_t src_0_n0_stride, ptrdiff_t src_0_i0_stride, ptrdiff_t src_1_row_stride, ptrdiff_t src_1_n1_stride,
-    ptrdiff_t src_1_i0_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_n_stride, ptrdiff_t dst_i0_stride,
-    ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t i0_start, ptrdiff_t i0_end) {
+typedef struct {
+  const float *src_0;
+  const float *src_1;
+  float *dst;
+  ptrdiff_t n0_size;
+  ptrdiff_t src_0_row_stride;
+  ptrdiff_t src_0_n0_stride;
+  ptrdiff_t src_0_i0_stride;
+  ptrdiff_t src_1_row_stride;
+  ptrdiff_t src_1_n1_stride;
+  ptrdiff_t src_1_i0_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_i0_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t i0_start;
+  ptrdiff_t i0_end;
+} concatenate_height_of2_f32_loops_args;
+
+static void concatenate_height_of2_f32_loops_dense(const concatenate_height_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end, i0_start = args->i0_start, i0_end = args->i0_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (ptrdiff_t n = n_start; n < n_cut; ++n) {
+      ptrdiff_t i0 = i0_start;
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      for (; i0 + 16 <= i0_end; i0 += 16) {
+        const float32x4_t joined0 = vld1q_f32(src_0_at_n + i0);
+        const float32x4_t joined1 = vld1q_f32(src_0_at_n + i0 + 4);
+        const float32x4_t joined2 = vld1q_f32(src_0_at_n + i0 + 8);
+        const float32x4_t joined3 = vld1q_f32(src_0_at_n + i0 + 12);
+        vst1q_f32(dst_at_n + i0, joined0);
+        vst1q_f32(dst_at_n + i0 + 4, joined1);
+        vst1q_f32(dst_at_n + i0 + 8, joined2);
+        vst1q_f32(dst_at_n + i0 + 12, joined3);
+      }
+      for (; i0 + 4 <= i0_end; i0 += 4) {
+        const float32x4_t joined = vld1q_f32(src_0_at_n + i0);
+        vst1q_f32(dst_at_n + i0, joined);
+      }
+      if (i0 < i0_end) {
+        const ptrdiff_t rest = i0_end - i0;
+        const float32x4_t joined = load_partial_f32(src_0_at_n + i0, rest);
+        store_partial_f32(dst_at_n + i0, joined, rest);
+      }
+    }
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_cut; n < n_end; ++n) {
+      ptrdiff_t i0 = i0_start;
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (; i0 + 16 <= i0_end; i0 += 16) {
+        const float32x4_t x0 = vld1q_f32(src_1_at_n + i0);
+        const float32x4_t x1 = vld1q_f32(src_1_at_n + i0 + 4);
+        const float32x4_t x2 = vld1q_f32(src_1_at_n + i0 + 8);
+        const float32x4_t x3 = vld1q_f32(src_1_at_n + i0 + 12);
+        vst1q_f32(dst_at_n + i0, x0);
+        vst1q_f32(dst_at_n + i0 + 4, x1);
+        vst1q_f32(dst_at_n + i0 + 8, x2);
+        vst1q_f32(dst_at_n + i0 + 12, x3);
+      }
+      for (; i0 + 4 <= i0_end; i0 += 4) {
+        const float32x4_t x = vld1q_f32(src_1_at_n + i0);
+        vst1q_f32(dst_at_n + i0, x);
+      }
+      if (i0 < i0_end) {
+        const ptrdiff_t rest = i0_end - i0;
+        const float32x4_t x = load_partial_f32(src_1_at_n + i0, rest);
+        store_partial_f32(dst_at_n + i0, x, rest);
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void concatenate_height_of2_f32_loops_strided(const concatenate_height_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_0_i0_stride = args->src_0_i0_stride,
+      src_1_row_stride = args->src_1_row_stride, src_1_n1_stride = args->src_1_n1_stride,
+      src_1_i0_stride = args->src_1_i0_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, dst_i0_stride = args->dst_i0_stride, row_start = args->row_start,
+      row_end = args->row_end, n_start = args->n_start, n_end = args->n_end, i0_start = args->i0_start,
+      i0_end = args->i0_end;
+
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_start; n < n_end; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const int inside0 = (n < n0_size);
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      const int inside1 = (n0_size <= n);
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        const float src_0_0 = inside0 ? src_0_at_n[i0 * src_0_i0_stride] : 0.0f;
+        const float x = inside1 ? src_1_at_n[i0 * src_1_i0_stride] : 0.0f;
+        const float joined = n < n0_size ? src_0_0 : x;
+        dst_at_n[i0 * dst_i0_stride] = joined;
+      }
+    }
+  }
+}
+
+static void concatenate_height_of2_f32_loops(const concatenate_height_of2_f32_loops_args *args) {
+  const ptrdiff_t src_0_i0_stride = args->src_0_i0_stride, src_1_i0_stride = args->src_1_i0_stride,
+      dst_i0_stride = args->dst_i0_stride;
+
   if (src_0_i0_stride == 1 && src_1_i0_stride == 1 && dst_i0_stride == 1) {
-    const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (ptrdiff_t n = n_start; n < n_cut; ++n) {
-        ptrdiff_t i0 = i0_start;
-        const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        for (; i0 + 16 <= i0_end; i0 += 16) {
-          const float32x4_t joined0 = vld1q_f32(src_0_at_n + i0);
-          const float32x4_t joined1 = vld1q_f32(src_0_at_n + i0 + 4);
-          const float32x4_t joined2 = vld1q_f32(src_0_at_n + i0 + 8);
-          const float32x4_t joined3 = vld1q_f32(src_0_at_n + i0 + 12);
-          vst1q_f32(dst_at_n + i0, joined0);
-          vst1q_f32(dst_at_n + i0 + 4, joined1);
-          vst1q_f32(dst_at_n + i0 + 8, joined2);
-          vst1q_f32(dst_at_n + i0 + 12, joined3);
-        }
-        for (; i0 + 4 <= i0_end; i0 += 4) {
-          const float32x4_t joined = vld1q_f32(src_0_at_n + i0);
-          vst1q_f32(dst_at_n + i0, joined);
-        }
-        if (i0 < i0_end) {
-          const ptrdiff_t rest = i0_end - i0;
-          const float32x4_t joined = load_partial_f32(src_0_at_n + i0, rest);
-          store_partial_f32(dst_at_n + i0, joined, rest);
-        }
-      }
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_cut; n < n_end; ++n) {
-        ptrdiff_t i0 = i0_start;
-        const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        for (; i0 + 16 <= i0_end; i0 += 16) {
-          const float32x4_t x0 = vld1q_f32(src_1_at_n + i0);
-          const float32x4_t x1 = vld1q_f32(src_1_at_n + i0 + 4);
-          const float32x4_t x2 = vld1q_f32(src_1_at_n + i0 + 8);
-          const float32x4_t x3 = vld1q_f32(src_1_at_n + i0 + 12);
-          vst1q_f32(dst_at_n + i0, x0);
-          vst1q_f32(dst_at_n + i0 + 4, x1);
-          vst1q_f32(dst_at_n + i0 + 8, x2);
-          vst1q_f32(dst_at_n + i0 + 12, x3);
-        }
-        for (; i0 + 4 <= i0_end; i0 += 4) {
-          const float32x4_t x = vld1q_f32(src_1_at_n + i0);
-          vst1q_f32(dst_at_n + i0, x);
-        }
-        if (i0 < i0_end) {
-          const ptrdiff_t rest = i0_end - i0;
-          const float32x4_t x = load_partial_f32(src_1_at_n + i0, rest);
-          store_partial_f32(dst_at_n + i0, x, rest);
-        }
-      }
-    }
+    concatenate_height_of2_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        const int inside0 = (n < n0_size);
-        const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
-        const int inside1 = (n0_size <= n);
-        const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          const float src_0_0 = inside0 ? src_0_at_n[i0 * src_0_i0_stride] : 0.0f;
-          const float x = inside1 ? src_1_at_n[i0 * src_1_i0_stride] : 0.0f;
-          const float joined = n < n0_size ? src_0_0 : x;
-          dst_at_n[i0 * dst_i0_stride] = joined;
-        }
-      }
-    }
+    concatenate_height_of2_f32_loops_strided(args);
   }
 }
 
@@ -685,10 +931,27 @@ static acl_gen_status concatenate_height_of2_f32_compute(const acl_gen_call *cal
   const acl_gen_view *src_1 = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const ptrdiff_t n0_size = call->extents[3];
-  concatenate_height_of2_f32_loops(src_0->data, src_1->data, dst->data, n0_size, src_0->strides[0], src_0->strides[1],
-      src_0->strides[2], src_1->strides[0], src_1->strides[1], src_1->strides[2], dst->strides[0], dst->strides[1],
-      dst->strides[2], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end,
-      call->window[2].start, call->window[2].end);
+  concatenate_height_of2_f32_loops(&(const concatenate_height_of2_f32_loops_args){
+      .src_0 = src_0->data,
+      .src_1 = src_1->data,
+      .dst = dst->data,
+      .n0_size = n0_size,
+      .src_0_row_stride = src_0->strides[0],
+      .src_0_n0_stride = src_0->strides[1],
+      .src_0_i0_stride = src_0->strides[2],
+      .src_1_row_stride = src_1->strides[0],
+      .src_1_n1_stride = src_1->strides[1],
+      .src_1_i0_stride = src_1->strides[2],
+      .dst_row_stride = dst->strides[0],
+      .dst_n_stride = dst->strides[1],
+      .dst_i0_stride = dst->strides[2],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .n_start = call->window[1].start,
+      .n_end = call->window[1].end,
+      .i0_start = call->window[2].start,
+      .i0_end = call->window[2].end,
+  });
   return acl_gen_ok();
 }
 
@@ -738,102 +1001,158 @@ acl_gen_status concatenate_height_of2_f32_run(
 
 /* ---- concatenate_depth_of2_f32 ---- */
 
-static void concatenate_depth_of2_f32_loops(
-    const float *src_0, const float *src_1, float *dst, ptrdiff_t n0_size, ptrdiff_t src_0_row_stride,
-    ptrdiff_t src_0_n0_stride, ptrdiff_t src_0_i0_stride, ptrdiff_t src_0_i1_stride, ptrdiff_t src_1_row_stride,
-    ptrdiff_t src_1_n1_stride, ptrdiff_t src_1_i0_stride, ptrdiff_t src_1_i1_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_i0_stride, ptrdiff_t dst_i1_stride, ptrdiff_t row_start, ptrdiff_t row_end,
-    ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t i0_start, ptrdiff_t i0_end, ptrdiff_t i1_start, ptrdiff_t i1_end) {
+typedef struct {
+  const float *src_0;
+  const float *src_1;
+  float *dst;
+  ptrdiff_t n0_size;
+  ptrdiff_t src_0_row_stride;
+  ptrdiff_t src_0_n0_stride;
+  ptrdiff_t src_0_i0_stride;
+  ptrdiff_t src_0_i1_stride;
+  ptrdiff_t src_1_row_stride;
+  ptrdiff_t src_1_n1_stride;
+  ptrdiff_t src_1_i0_stride;
+  ptrdiff_t src_1_i1_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_i0_stride;
+  ptrdiff_t dst_i1_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t i0_start;
+  ptrdiff_t i0_end;
+  ptrdiff_t i1_start;
+  ptrdiff_t i1_end;
+} concatenate_depth_of2_f32_loops_args;
+
+static void concatenate_depth_of2_f32_loops_dense(const concatenate_depth_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_0_i0_stride = args->src_0_i0_stride,
+      src_1_row_stride = args->src_1_row_stride, src_1_n1_stride = args->src_1_n1_stride,
+      src_1_i0_stride = args->src_1_i0_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, dst_i0_stride = args->dst_i0_stride, row_start = args->row_start,
+      row_end = args->row_end, n_start = args->n_start, n_end = args->n_end, i0_start = args->i0_start,
+      i0_end = args->i0_end, i1_start = args->i1_start, i1_end = args->i1_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (ptrdiff_t n = n_start; n < n_cut; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        ptrdiff_t i1 = i1_start;
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
+        for (; i1 + 16 <= i1_end; i1 += 16) {
+          const float32x4_t joined0 = vld1q_f32(src_0_at_i0 + i1);
+          const float32x4_t joined1 = vld1q_f32(src_0_at_i0 + i1 + 4);
+          const float32x4_t joined2 = vld1q_f32(src_0_at_i0 + i1 + 8);
+          const float32x4_t joined3 = vld1q_f32(src_0_at_i0 + i1 + 12);
+          vst1q_f32(dst_at_i0 + i1, joined0);
+          vst1q_f32(dst_at_i0 + i1 + 4, joined1);
+          vst1q_f32(dst_at_i0 + i1 + 8, joined2);
+          vst1q_f32(dst_at_i0 + i1 + 12, joined3);
+        }
+        for (; i1 + 4 <= i1_end; i1 += 4) {
+          const float32x4_t joined = vld1q_f32(src_0_at_i0 + i1);
+          vst1q_f32(dst_at_i0 + i1, joined);
+        }
+        if (i1 < i1_end) {
+          const ptrdiff_t rest = i1_end - i1;
+          const float32x4_t joined = load_partial_f32(src_0_at_i0 + i1, rest);
+          store_partial_f32(dst_at_i0 + i1, joined, rest);
+        }
+      }
+    }
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_cut; n < n_end; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        ptrdiff_t i1 = i1_start;
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
+        for (; i1 + 16 <= i1_end; i1 += 16) {
+          const float32x4_t x0 = vld1q_f32(src_1_at_i0 + i1);
+          const float32x4_t x1 = vld1q_f32(src_1_at_i0 + i1 + 4);
+          const float32x4_t x2 = vld1q_f32(src_1_at_i0 + i1 + 8);
+          const float32x4_t x3 = vld1q_f32(src_1_at_i0 + i1 + 12);
+          vst1q_f32(dst_at_i0 + i1, x0);
+          vst1q_f32(dst_at_i0 + i1 + 4, x1);
+          vst1q_f32(dst_at_i0 + i1 + 8, x2);
+          vst1q_f32(dst_at_i0 + i1 + 12, x3);
+        }
+        for (; i1 + 4 <= i1_end; i1 += 4) {
+          const float32x4_t x = vld1q_f32(src_1_at_i0 + i1);
+          vst1q_f32(dst_at_i0 + i1, x);
+        }
+        if (i1 < i1_end) {
+          const ptrdiff_t rest = i1_end - i1;
+          const float32x4_t x = load_partial_f32(src_1_at_i0 + i1, rest);
+          store_partial_f32(dst_at_i0 + i1, x, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void concatenate_depth_of2_f32_loops_strided(const concatenate_depth_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_0_i0_stride = args->src_0_i0_stride,
+      src_0_i1_stride = args->src_0_i1_stride, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, src_1_i0_stride = args->src_1_i0_stride,
+      src_1_i1_stride = args->src_1_i1_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, dst_i0_stride = args->dst_i0_stride, dst_i1_stride = args->dst_i1_stride,
+      row_start = args->row_start, row_end = args->row_end, n_start = args->n_start, n_end = args->n_end,
+      i0_start = args->i0_start, i0_end = args->i0_end, i1_start = args->i1_start, i1_end = args->i1_end;
+
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_start; n < n_end; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const int inside0 = (n < n0_size);
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      const int inside1 = (n0_size <= n);
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
+        const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
+        for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
+          const float src_0_0 = inside0 ? src_0_at_i0[i1 * src_0_i1_stride] : 0.0f;
+          const float x = inside1 ? src_1_at_i0[i1 * src_1_i1_stride] : 0.0f;
+          const float joined = n < n0_size ? src_0_0 : x;
+          dst_at_i0[i1 * dst_i1_stride] = joined;
+        }
+      }
+    }
+  }
+}
+
+static void concatenate_depth_of2_f32_loops(const concatenate_depth_of2_f32_loops_args *args) {
+  const ptrdiff_t src_0_i1_stride = args->src_0_i1_stride, src_1_i1_stride = args->src_1_i1_stride,
+      dst_i1_stride = args->dst_i1_stride;
+
   if (src_0_i1_stride == 1 && src_1_i1_stride == 1 && dst_i1_stride == 1) {
-    const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (ptrdiff_t n = n_start; n < n_cut; ++n) {
-        const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          ptrdiff_t i1 = i1_start;
-          const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
-          float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
-          for (; i1 + 16 <= i1_end; i1 += 16) {
-            const float32x4_t joined0 = vld1q_f32(src_0_at_i0 + i1);
-            const float32x4_t joined1 = vld1q_f32(src_0_at_i0 + i1 + 4);
-            const float32x4_t joined2 = vld1q_f32(src_0_at_i0 + i1 + 8);
-            const float32x4_t joined3 = vld1q_f32(src_0_at_i0 + i1 + 12);
-            vst1q_f32(dst_at_i0 + i1, joined0);
-            vst1q_f32(dst_at_i0 + i1 + 4, joined1);
-            vst1q_f32(dst_at_i0 + i1 + 8, joined2);
-            vst1q_f32(dst_at_i0 + i1 + 12, joined3);
-          }
-          for (; i1 + 4 <= i1_end; i1 += 4) {
-            const float32x4_t joined = vld1q_f32(src_0_at_i0 + i1);
-            vst1q_f32(dst_at_i0 + i1, joined);
-          }
-          if (i1 < i1_end) {
-            const ptrdiff_t rest = i1_end - i1;
-            const float32x4_t joined = load_partial_f32(src_0_at_i0 + i1, rest);
-            store_partial_f32(dst_at_i0 + i1, joined, rest);
-          }
-        }
-      }
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_cut; n < n_end; ++n) {
-        const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          ptrdiff_t i1 = i1_start;
-          const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
-          float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
-          for (; i1 + 16 <= i1_end; i1 += 16) {
-            const float32x4_t x0 = vld1q_f32(src_1_at_i0 + i1);
-            const float32x4_t x1 = vld1q_f32(src_1_at_i0 + i1 + 4);
-            const float32x4_t x2 = vld1q_f32(src_1_at_i0 + i1 + 8);
-            const float32x4_t x3 = vld1q_f32(src_1_at_i0 + i1 + 12);
-            vst1q_f32(dst_at_i0 + i1, x0);
-            vst1q_f32(dst_at_i0 + i1 + 4, x1);
-            vst1q_f32(dst_at_i0 + i1 + 8, x2);
-            vst1q_f32(dst_at_i0 + i1 + 12, x3);
-          }
-          for (; i1 + 4 <= i1_end; i1 += 4) {
-            const float32x4_t x = vld1q_f32(src_1_at_i0 + i1);
-            vst1q_f32(dst_at_i0 + i1, x);
-          }
-          if (i1 < i1_end) {
-            const ptrdiff_t rest = i1_end - i1;
-            const float32x4_t x = load_partial_f32(src_1_at_i0 + i1, rest);
-            store_partial_f32(dst_at_i0 + i1, x, rest);
-          }
-        }
-      }
-    }
+    concatenate_depth_of2_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        const int inside0 = (n < n0_size);
-        const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
-        const int inside1 = (n0_size <= n);
-        const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
-          const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
-          const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
-          for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
-            const float src_0_0 = inside0 ? src_0_at_i0[i1 * src_0_i1_stride] : 0.0f;
-            const float x = inside1 ? src_1_at_i0[i1 * src_1_i1_stride] : 0.0f;
-            const float joined = n < n0_size ? src_0_0 : x;
-            dst_at_i0[i1 * dst_i1_stride] = joined;
-          }
-        }
-      }
-    }
+    concatenate_depth_of2_f32_loops_strided(args);
   }
 }
 
@@ -842,11 +1161,32 @@ static acl_gen_status concatenate_depth_of2_f32_compute(const acl_gen_call *call
   const acl_gen_view *src_1 = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const ptrdiff_t n0_size = call->extents[4];
-  concatenate_depth_of2_f32_loops(src_0->data, src_1->data, dst->data, n0_size, src_0->strides[0], src_0->strides[1],
-      src_0->strides[2], src_0->strides[3], src_1->strides[0], src_1->strides[1], src_1->strides[2],
-      src_1->strides[3], dst->strides[0], dst->strides[1], dst->strides[2], dst->strides[3], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  concatenate_depth_of2_f32_loops(&(const concatenate_depth_of2_f32_loops_args){
+      .src_0 = src_0->data,
+      .src_1 = src_1->data,
+      .dst = dst->data,
+      .n0_size = n0_size,
+      .src_0_row_stride = src_0->strides[0],
+      .src_0_n0_stride = src_0->strides[1],
+      .src_0_i0_stride = src_0->strides[2],
+      .src_0_i1_stride = src_0->strides[3],
+      .src_1_row_stride = src_1->strides[0],
+      .src_1_n1_stride = src_1->strides[1],
+      .src_1_i0_stride = src_1->strides[2],
+      .src_1_i1_stride = src_1->strides[3],
+      .dst_row_stride = dst->strides[0],
+      .dst_n_stride = dst->strides[1],
+      .dst_i0_stride = dst->strides[2],
+      .dst_i1_stride = dst->strides[3],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .n_start = call->window[1].start,
+      .n_end = call->window[1].end,
+      .i0_start = call->window[2].start,
+      .i0_end = call->window[2].end,
+      .i1_start = call->window[3].start,
+      .i1_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -897,117 +1237,180 @@ acl_gen_status concatenate_depth_of2_f32_run(
 
 /* ---- concatenate_batch_of2_f32 ---- */
 
-static void concatenate_batch_of2_f32_loops(
-    const float *src_0, const float *src_1, float *dst, ptrdiff_t n0_size, ptrdiff_t src_0_row_stride,
-    ptrdiff_t src_0_n0_stride, ptrdiff_t src_0_i0_stride, ptrdiff_t src_0_i1_stride, ptrdiff_t src_0_i2_stride,
-    ptrdiff_t src_1_row_stride, ptrdiff_t src_1_n1_stride, ptrdiff_t src_1_i0_stride, ptrdiff_t src_1_i1_stride,
-    ptrdiff_t src_1_i2_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_n_stride, ptrdiff_t dst_i0_stride,
-    ptrdiff_t dst_i1_stride, ptrdiff_t dst_i2_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t n_start,
-    ptrdiff_t n_end, ptrdiff_t i0_start, ptrdiff_t i0_end, ptrdiff_t i1_start, ptrdiff_t i1_end, ptrdiff_t i2_start,
-    ptrdiff_t i2_end) {
+typedef struct {
+  const float *src_0;
+  const float *src_1;
+  float *dst;
+  ptrdiff_t n0_size;
+  ptrdiff_t src_0_row_stride;
+  ptrdiff_t src_0_n0_stride;
+  ptrdiff_t src_0_i0_stride;
+  ptrdiff_t src_0_i1_stride;
+  ptrdiff_t src_0_i2_stride;
+  ptrdiff_t src_1_row_stride;
+  ptrdiff_t src_1_n1_stride;
+  ptrdiff_t src_1_i0_stride;
+  ptrdiff_t src_1_i1_stride;
+  ptrdiff_t src_1_i2_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_i0_stride;
+  ptrdiff_t dst_i1_stride;
+  ptrdiff_t dst_i2_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t i0_start;
+  ptrdiff_t i0_end;
+  ptrdiff_t i1_start;
+  ptrdiff_t i1_end;
+  ptrdiff_t i2_start;
+  ptrdiff_t i2_end;
+} concatenate_batch_of2_f32_loops_args;
+
+static void concatenate_batch_of2_f32_loops_dense(const concatenate_batch_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_0_i0_stride = args->src_0_i0_stride,
+      src_0_i1_stride = args->src_0_i1_stride, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, src_1_i0_stride = args->src_1_i0_stride,
+      src_1_i1_stride = args->src_1_i1_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, dst_i0_stride = args->dst_i0_stride, dst_i1_stride = args->dst_i1_stride,
+      row_start = args->row_start, row_end = args->row_end, n_start = args->n_start, n_end = args->n_end,
+      i0_start = args->i0_start, i0_end = args->i0_end, i1_start = args->i1_start, i1_end = args->i1_end,
+      i2_start = args->i2_start, i2_end = args->i2_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (ptrdiff_t n = n_start; n < n_cut; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
+        for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
+          ptrdiff_t i2 = i2_start;
+          float *dst_at_i1 = dst_at_i0 + i1 * dst_i1_stride;
+          const float *src_0_at_i1 = src_0_at_i0 + i1 * src_0_i1_stride;
+          for (; i2 + 16 <= i2_end; i2 += 16) {
+            const float32x4_t joined0 = vld1q_f32(src_0_at_i1 + i2);
+            const float32x4_t joined1 = vld1q_f32(src_0_at_i1 + i2 + 4);
+            const float32x4_t joined2 = vld1q_f32(src_0_at_i1 + i2 + 8);
+            const float32x4_t joined3 = vld1q_f32(src_0_at_i1 + i2 + 12);
+            vst1q_f32(dst_at_i1 + i2, joined0);
+            vst1q_f32(dst_at_i1 + i2 + 4, joined1);
+            vst1q_f32(dst_at_i1 + i2 + 8, joined2);
+            vst1q_f32(dst_at_i1 + i2 + 12, joined3);
+          }
+          for (; i2 + 4 <= i2_end; i2 += 4) {
+            const float32x4_t joined = vld1q_f32(src_0_at_i1 + i2);
+            vst1q_f32(dst_at_i1 + i2, joined);
+          }
+          if (i2 < i2_end) {
+            const ptrdiff_t rest = i2_end - i2;
+            const float32x4_t joined = load_partial_f32(src_0_at_i1 + i2, rest);
+            store_partial_f32(dst_at_i1 + i2, joined, rest);
+          }
+        }
+      }
+    }
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_cut; n < n_end; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
+        for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
+          ptrdiff_t i2 = i2_start;
+          float *dst_at_i1 = dst_at_i0 + i1 * dst_i1_stride;
+          const float *src_1_at_i1 = src_1_at_i0 + i1 * src_1_i1_stride;
+          for (; i2 + 16 <= i2_end; i2 += 16) {
+            const float32x4_t x0 = vld1q_f32(src_1_at_i1 + i2);
+            const float32x4_t x1 = vld1q_f32(src_1_at_i1 + i2 + 4);
+            const float32x4_t x2 = vld1q_f32(src_1_at_i1 + i2 + 8);
+            const float32x4_t x3 = vld1q_f32(src_1_at_i1 + i2 + 12);
+            vst1q_f32(dst_at_i1 + i2, x0);
+            vst1q_f32(dst_at_i1 + i2 + 4, x1);
+            vst1q_f32(dst_at_i1 + i2 + 8, x2);
+            vst1q_f32(dst_at_i1 + i2 + 12, x3);
+          }
+          for (; i2 + 4 <= i2_end; i2 += 4) {
+            const float32x4_t x = vld1q_f32(src_1_at_i1 + i2);
+            vst1q_f32(dst_at_i1 + i2, x);
+          }
+          if (i2 < i2_end) {
+            const ptrdiff_t rest = i2_end - i2;
+            const float32x4_t x = load_partial_f32(src_1_at_i1 + i2, rest);
+            store_partial_f32(dst_at_i1 + i2, x, rest);
+          }
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void concatenate_batch_of2_f32_loops_strided(const concatenate_batch_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_0_i0_stride = args->src_0_i0_stride,
+      src_0_i1_stride = args->src_0_i1_stride, src_0_i2_stride = args->src_0_i2_stride,
+      src_1_row_stride = args->src_1_row_stride, src_1_n1_stride = args->src_1_n1_stride,
+      src_1_i0_stride = args->src_1_i0_stride, src_1_i1_stride = args->src_1_i1_stride,
+      src_1_i2_stride = args->src_1_i2_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, dst_i0_stride = args->dst_i0_stride, dst_i1_stride = args->dst_i1_stride,
+      dst_i2_stride = args->dst_i2_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end, i0_start = args->i0_start, i0_end = args->i0_end,
+      i1_start = args->i1_start, i1_end = args->i1_end, i2_start = args->i2_start, i2_end = args->i2_end;
+
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_start; n < n_end; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const int inside0 = (n < n0_size);
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      const int inside1 = (n0_size <= n);
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
+        const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
+        for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
+          float *dst_at_i1 = dst_at_i0 + i1 * dst_i1_stride;
+          const float *src_0_at_i1 = src_0_at_i0 + i1 * src_0_i1_stride;
+          const float *src_1_at_i1 = src_1_at_i0 + i1 * src_1_i1_stride;
+          for (ptrdiff_t i2 = i2_start; i2 < i2_end; ++i2) {
+            const float src_0_0 = inside0 ? src_0_at_i1[i2 * src_0_i2_stride] : 0.0f;
+            const float x = inside1 ? src_1_at_i1[i2 * src_1_i2_stride] : 0.0f;
+            const float joined = n < n0_size ? src_0_0 : x;
+            dst_at_i1[i2 * dst_i2_stride] = joined;
+          }
+        }
+      }
+    }
+  }
+}
+
+static void concatenate_batch_of2_f32_loops(const concatenate_batch_of2_f32_loops_args *args) {
+  const ptrdiff_t src_0_i2_stride = args->src_0_i2_stride, src_1_i2_stride = args->src_1_i2_stride,
+      dst_i2_stride = args->dst_i2_stride;
+
   if (src_0_i2_stride == 1 && src_1_i2_stride == 1 && dst_i2_stride == 1) {
-    const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (ptrdiff_t n = n_start; n < n_cut; ++n) {
-        const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
-          float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
-          for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
-            ptrdiff_t i2 = i2_start;
-            const float *src_0_at_i1 = src_0_at_i0 + i1 * src_0_i1_stride;
-            float *dst_at_i1 = dst_at_i0 + i1 * dst_i1_stride;
-            for (; i2 + 16 <= i2_end; i2 += 16) {
-              const float32x4_t joined0 = vld1q_f32(src_0_at_i1 + i2);
-              const float32x4_t joined1 = vld1q_f32(src_0_at_i1 + i2 + 4);
-              const float32x4_t joined2 = vld1q_f32(src_0_at_i1 + i2 + 8);
-              const float32x4_t joined3 = vld1q_f32(src_0_at_i1 + i2 + 12);
-              vst1q_f32(dst_at_i1 + i2, joined0);
-              vst1q_f32(dst_at_i1 + i2 + 4, joined1);
-              vst1q_f32(dst_at_i1 + i2 + 8, joined2);
-              vst1q_f32(dst_at_i1 + i2 + 12, joined3);
-            }
-            for (; i2 + 4 <= i2_end; i2 += 4) {
-              const float32x4_t joined = vld1q_f32(src_0_at_i1 + i2);
-              vst1q_f32(dst_at_i1 + i2, joined);
-            }
-            if (i2 < i2_end) {
-              const ptrdiff_t rest = i2_end - i2;
-              const float32x4_t joined = load_partial_f32(src_0_at_i1 + i2, rest);
-              store_partial_f32(dst_at_i1 + i2, joined, rest);
-            }
-          }
-        }
-      }
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_cut; n < n_end; ++n) {
-        const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
-          float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
-          for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
-            ptrdiff_t i2 = i2_start;
-            const float *src_1_at_i1 = src_1_at_i0 + i1 * src_1_i1_stride;
-            float *dst_at_i1 = dst_at_i0 + i1 * dst_i1_stride;
-            for (; i2 + 16 <= i2_end; i2 += 16) {
-              const float32x4_t x0 = vld1q_f32(src_1_at_i1 + i2);
-              const float32x4_t x1 = vld1q_f32(src_1_at_i1 + i2 + 4);
-              const float32x4_t x2 = vld1q_f32(src_1_at_i1 + i2 + 8);
-              const float32x4_t x3 = vld1q_f32(src_1_at_i1 + i2 + 12);
-              vst1q_f32(dst_at_i1 + i2, x0);
-              vst1q_f32(dst_at_i1 + i2 + 4, x1);
-              vst1q_f32(dst_at_i1 + i2 + 8, x2);
-              vst1q_f32(dst_at_i1 + i2 + 12, x3);
-            }
-            for (; i2 + 4 <= i2_end; i2 += 4) {
-              const float32x4_t x = vld1q_f32(src_1_at_i1 + i2);
-              vst1q_f32(dst_at_i1 + i2, x);
-            }
-            if (i2 < i2_end) {
-              const ptrdiff_t rest = i2_end - i2;
-              const float32x4_t x = load_partial_f32(src_1_at_i1 + i2, rest);
-              store_partial_f32(dst_at_i1 + i2, x, rest);
-            }
-          }
-        }
-      }
-    }
+    concatenate_batch_of2_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *src_0_at_row = src_0 + row * src_0_row_stride;
-      const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        float *dst_at_n = dst_at_row + n * dst_n_stride;
-        const int inside0 = (n < n0_size);
-        const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
-        const int inside1 = (n0_size <= n);
-        const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
-        for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
-          float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
-          const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
-          const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
-          for (ptrdiff_t i1 = i1_start; i1 < i1_end; ++i1) {
-            float *dst_at_i1 = dst_at_i0 + i1 * dst_i1_stride;
-            const float *src_0_at_i1 = src_0_at_i0 + i1 * src_0_i1_stride;
-            const float *src_1_at_i1 = src_1_at_i0 + i1 * src_1_i1_stride;
-            for (ptrdiff_t i2 = i2_start; i2 < i2_end; ++i2) {
-              const float src_0_0 = inside0 ? src_0_at_i1[i2 * src_0_i2_stride] : 0.0f;
-              const float x = inside1 ? src_1_at_i1[i2 * src_1_i2_stride] : 0.0f;
-              const float joined = n < n0_size ? src_0_0 : x;
-              dst_at_i1[i2 * dst_i2_stride] = joined;
-            }
-          }
-        }
-      }
-    }
+    concatenate_batch_of2_f32_loops_strided(args);
   }
 }
 
@@ -1016,12 +1419,37 @@ static acl_gen_status concatenate_batch_of2_f32_compute(const acl_gen_call *call
   const acl_gen_view *src_1 = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const ptrdiff_t n0_size = call->extents[5];
-  concatenate_batch_of2_f32_loops(src_0->data, src_1->data, dst->data, n0_size, src_0->strides[0], src_0->strides[1],
-      src_0->strides[2], src_0->strides[3], src_0->strides[4], src_1->strides[0], src_1->strides[1],
-      src_1->strides[2], src_1->strides[3], src_1->strides[4], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], dst->strides[4], call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end, call->window[2].start, call->window[2].end, call->window[3].start, call->window[3].end,
-      call->window[4].start, call->window[4].end);
+  concatenate_batch_of2_f32_loops(&(const concatenate_batch_of2_f32_loops_args){
+      .src_0 = src_0->data,
+      .src_1 = src_1->data,
+      .dst = dst->data,
+      .n0_size = n0_size,
+      .src_0_row_stride = src_0->strides[0],
+      .src_0_n0_stride = src_0->strides[1],
+      .src_0_i0_stride = src_0->strides[2],
+      .src_0_i1_stride = src_0->strides[3],
+      .src_0_i2_stride = src_0->strides[4],
+      .src_1_row_stride = src_1->strides[0],
+      .src_1_n1_stride = src_1->strides[1],
+      .src_1_i0_stride = src_1->strides[2],
+      .src_1_i1_stride = src_1->strides[3],
+      .src_1_i2_stride = src_1->strides[4],
+      .dst_row_stride = dst->strides[0],
+      .dst_n_stride = dst->strides[1],
+      .dst_i0_stride = dst->strides[2],
+      .dst_i1_stride = dst->strides[3],
+      .dst_i2_stride = dst->strides[4],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .n_start = call->window[1].start,
+      .n_end = call->window[1].end,
+      .i0_start = call->window[2].start,
+      .i0_end = call->window[2].end,
+      .i1_start = call->window[3].start,
+      .i1_end = call->window[3].end,
+      .i2_start = call->window[4].start,
+      .i2_end = call->window[4].end,
+  });
   return acl_gen_ok();
 }
 

@@ -76,472 +76,349 @@ static inline void store_partial_f32(float *to, float32x4_t value, ptrdiff_t cou
 
 /* ---- conv3d_f32 ---- */
 
-static void conv3d_f32_loops(
-    const float *src, const float *packed_weights, const float *packed_bias, float *dst, ptrdiff_t stride_0,
-    ptrdiff_t stride_1, ptrdiff_t stride_2, ptrdiff_t padding_0_0, ptrdiff_t padding_1_0, ptrdiff_t padding_2_0,
-    ptrdiff_t dilation_0, ptrdiff_t dilation_1, ptrdiff_t dilation_2, ptrdiff_t d_size, ptrdiff_t h_size,
-    ptrdiff_t w_size, ptrdiff_t ci_size, ptrdiff_t src_n_stride, ptrdiff_t src_d_stride, ptrdiff_t src_h_stride,
-    ptrdiff_t src_w_stride, ptrdiff_t src_ci_stride, ptrdiff_t kd_size, ptrdiff_t kh_size, ptrdiff_t kw_size,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_od_stride, ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride,
-    ptrdiff_t dst_co_stride, ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t od_start, ptrdiff_t od_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
-  if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t ow_inner = index_max(floor_div(padding_2_0 - 1, stride_2) + 1, ow_start);
-    const ptrdiff_t ow_inner_end =
-        5 * (index_max(index_min(floor_div(w_size + dilation_2 + padding_2_0 - dilation_2 * kw_size - 1, stride_2) + 1,
-        ow_end) - ow_inner, 0) / 5) + ow_inner;
-    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * kw_size * kh_size * kd_size * ci_size + 64), 1);
-    const float *src_origin0 = src - padding_0_0 * src_d_stride - padding_1_0 * src_h_stride -
-        padding_2_0 * src_w_stride;
-    const float *src_origin1 = src + stride_2 * src_w_stride - padding_0_0 * src_d_stride -
-        padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
-    const float *src_origin2 = src + 2 * stride_2 * src_w_stride - padding_0_0 * src_d_stride -
-        padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
-    const float *src_origin3 = src + 3 * stride_2 * src_w_stride - padding_0_0 * src_d_stride -
-        padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
-    const float *src_origin4 = src + 4 * stride_2 * src_w_stride - padding_0_0 * src_d_stride -
-        padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
-    for (ptrdiff_t co_chunk = 0; co_start + co_chunk * co_chunk_size < co_end; ++co_chunk) {
-      const ptrdiff_t co_first = co_start + co_chunk * co_chunk_size;
-      const ptrdiff_t co_stop = index_min(co_chunk_size + co_first, co_end);
+typedef struct {
+  const float *src;
+  const float *packed_weights;
+  const float *packed_bias;
+  float *dst;
+  ptrdiff_t stride_0;
+  ptrdiff_t stride_1;
+  ptrdiff_t stride_2;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  ptrdiff_t padding_2_0;
+  ptrdiff_t dilation_0;
+  ptrdiff_t dilation_1;
+  ptrdiff_t dilation_2;
+  ptrdiff_t d_size;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t ci_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_d_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_ci_stride;
+  ptrdiff_t kd_size;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_od_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t od_start;
+  ptrdiff_t od_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} conv3d_f32_loops_args;
 
-      /* The interior: no index leaves its tensor. */
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const float *src_at_n0 = src_origin0 + n * src_n_stride;
-        const float *src_at_n1 = src_origin1 + n * src_n_stride;
-        const float *src_at_n2 = src_origin2 + n * src_n_stride;
-        const float *src_at_n3 = src_origin3 + n * src_n_stride;
-        const float *src_at_n4 = src_origin4 + n * src_n_stride;
-        float *dst_at_n = dst + n * dst_n_stride;
-        for (ptrdiff_t od = od_start; od < od_end; ++od) {
-          const ptrdiff_t kd_first = index_max(floor_div(padding_0_0 - od * stride_0 - 1, dilation_0) + 1, 0);
-          const ptrdiff_t kd_stop = index_min(floor_div(d_size + padding_0_0 - od * stride_0 - 1, dilation_0) + 1,
-              kd_size);
-          const float *src_at_od0 = src_at_n0 + od * stride_0 * src_d_stride;
-          const float *src_at_od1 = src_at_n1 + od * stride_0 * src_d_stride;
-          const float *src_at_od2 = src_at_n2 + od * stride_0 * src_d_stride;
-          const float *src_at_od3 = src_at_n3 + od * stride_0 * src_d_stride;
-          const float *src_at_od4 = src_at_n4 + od * stride_0 * src_d_stride;
-          float *dst_at_od = dst_at_n + od * dst_od_stride;
-          for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-            const ptrdiff_t kh_first = index_max(floor_div(padding_1_0 - oh * stride_1 - 1, dilation_1) + 1, 0);
-            const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_1_0 - oh * stride_1 - 1, dilation_1) + 1,
-                kh_size);
-            const float *src_at_oh0 = src_at_od0 + oh * stride_1 * src_h_stride;
-            const float *src_at_oh1 = src_at_od1 + oh * stride_1 * src_h_stride;
-            const float *src_at_oh2 = src_at_od2 + oh * stride_1 * src_h_stride;
-            const float *src_at_oh3 = src_at_od3 + oh * stride_1 * src_h_stride;
-            const float *src_at_oh4 = src_at_od4 + oh * stride_1 * src_h_stride;
-            float *dst_at_oh = dst_at_od + oh * dst_oh_stride;
-            for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 5) {
-              const float *src_at_ow0 = src_at_oh0 + ow * stride_2 * src_w_stride;
-              const float *src_at_ow1 = src_at_oh1 + ow * stride_2 * src_w_stride;
-              const float *src_at_ow2 = src_at_oh2 + ow * stride_2 * src_w_stride;
-              const float *src_at_ow3 = src_at_oh3 + ow * stride_2 * src_w_stride;
-              const float *src_at_ow4 = src_at_oh4 + ow * stride_2 * src_w_stride;
-              float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-              for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-                const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-                float32x4_t total0 = load_anew_f32(packed_bias + 16 * co_block);
-                float32x4_t total1 = load_anew_f32(packed_bias + 16 * co_block + 4);
-                float32x4_t total2 = load_anew_f32(packed_bias + 16 * co_block + 8);
-                float32x4_t total3 = load_anew_f32(packed_bias + 16 * co_block + 12);
-                float32x4_t total4 = load_anew_f32(packed_bias + 16 * co_block);
-                float32x4_t total5 = load_anew_f32(packed_bias + 16 * co_block + 4);
-                float32x4_t total6 = load_anew_f32(packed_bias + 16 * co_block + 8);
-                float32x4_t total7 = load_anew_f32(packed_bias + 16 * co_block + 12);
-                float32x4_t total8 = load_anew_f32(packed_bias + 16 * co_block);
-                float32x4_t total9 = load_anew_f32(packed_bias + 16 * co_block + 4);
-                float32x4_t total10 = load_anew_f32(packed_bias + 16 * co_block + 8);
-                float32x4_t total11 = load_anew_f32(packed_bias + 16 * co_block + 12);
-                float32x4_t total12 = load_anew_f32(packed_bias + 16 * co_block);
-                float32x4_t total13 = load_anew_f32(packed_bias + 16 * co_block + 4);
-                float32x4_t total14 = load_anew_f32(packed_bias + 16 * co_block + 8);
-                float32x4_t total15 = load_anew_f32(packed_bias + 16 * co_block + 12);
-                float32x4_t total16 = load_anew_f32(packed_bias + 16 * co_block);
-                float32x4_t total17 = load_anew_f32(packed_bias + 16 * co_block + 4);
-                float32x4_t total18 = load_anew_f32(packed_bias + 16 * co_block + 8);
-                float32x4_t total19 = load_anew_f32(packed_bias + 16 * co_block + 12);
-                const float *packed_weights_at_co = packed_weights +
-                    16 * co_block * kw_size * kh_size * kd_size * ci_size;
-                for (ptrdiff_t kd = kd_first; kd < kd_stop; ++kd) {
-                  const float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
-                  const float *src_at_kd0 = src_at_ow0 + kd * dilation_0 * src_d_stride;
-                  const float *src_at_kd1 = src_at_ow1 + kd * dilation_0 * src_d_stride;
-                  const float *src_at_kd2 = src_at_ow2 + kd * dilation_0 * src_d_stride;
-                  const float *src_at_kd3 = src_at_ow3 + kd * dilation_0 * src_d_stride;
-                  const float *src_at_kd4 = src_at_ow4 + kd * dilation_0 * src_d_stride;
-                  for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-                    const float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
-                    const float *src_at_kh0 = src_at_kd0 + kh * dilation_1 * src_h_stride;
-                    const float *src_at_kh1 = src_at_kd1 + kh * dilation_1 * src_h_stride;
-                    const float *src_at_kh2 = src_at_kd2 + kh * dilation_1 * src_h_stride;
-                    const float *src_at_kh3 = src_at_kd3 + kh * dilation_1 * src_h_stride;
-                    const float *src_at_kh4 = src_at_kd4 + kh * dilation_1 * src_h_stride;
-                    for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-                      ptrdiff_t ci = 0;
-                      const float *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * ci_size;
-                      const float *src_at_kw0 = src_at_kh0 + kw * dilation_2 * src_w_stride;
-                      const float *src_at_kw1 = src_at_kh1 + kw * dilation_2 * src_w_stride;
-                      const float *src_at_kw2 = src_at_kh2 + kw * dilation_2 * src_w_stride;
-                      const float *src_at_kw3 = src_at_kh3 + kw * dilation_2 * src_w_stride;
-                      const float *src_at_kw4 = src_at_kh4 + kw * dilation_2 * src_w_stride;
-                      for (; ci + 4 <= ci_size; ci += 4) {
-                        const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
-                        const float32x4_t src0 = vld1q_f32(src_at_kw0 + ci);
-                        total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
-                        const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
-                        total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
-                        const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
-                        total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
-                        const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
-                        total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
-                        const float32x4_t src1 = vld1q_f32(src_at_kw1 + ci);
-                        total4 = vfmaq_laneq_f32(total4, weights0, src1, 0);
-                        total5 = vfmaq_laneq_f32(total5, weights1, src1, 0);
-                        total6 = vfmaq_laneq_f32(total6, weights2, src1, 0);
-                        total7 = vfmaq_laneq_f32(total7, weights3, src1, 0);
-                        const float32x4_t src2 = vld1q_f32(src_at_kw2 + ci);
-                        total8 = vfmaq_laneq_f32(total8, weights0, src2, 0);
-                        total9 = vfmaq_laneq_f32(total9, weights1, src2, 0);
-                        total10 = vfmaq_laneq_f32(total10, weights2, src2, 0);
-                        total11 = vfmaq_laneq_f32(total11, weights3, src2, 0);
-                        const float32x4_t src3 = vld1q_f32(src_at_kw3 + ci);
-                        total12 = vfmaq_laneq_f32(total12, weights0, src3, 0);
-                        total13 = vfmaq_laneq_f32(total13, weights1, src3, 0);
-                        total14 = vfmaq_laneq_f32(total14, weights2, src3, 0);
-                        total15 = vfmaq_laneq_f32(total15, weights3, src3, 0);
-                        const float32x4_t src4 = vld1q_f32(src_at_kw4 + ci);
-                        total16 = vfmaq_laneq_f32(total16, weights0, src4, 0);
-                        total17 = vfmaq_laneq_f32(total17, weights1, src4, 0);
-                        total18 = vfmaq_laneq_f32(total18, weights2, src4, 0);
-                        total19 = vfmaq_laneq_f32(total19, weights3, src4, 0);
-                        const float32x4_t weights4 = vld1q_f32(packed_weights_at_kw + 16 * ci + 16);
-                        total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
-                        const float32x4_t weights5 = vld1q_f32(packed_weights_at_kw + 16 * ci + 20);
-                        total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
-                        const float32x4_t weights6 = vld1q_f32(packed_weights_at_kw + 16 * ci + 24);
-                        total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
-                        const float32x4_t weights7 = vld1q_f32(packed_weights_at_kw + 16 * ci + 28);
-                        total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
-                        total4 = vfmaq_laneq_f32(total4, weights4, src1, 1);
-                        total5 = vfmaq_laneq_f32(total5, weights5, src1, 1);
-                        total6 = vfmaq_laneq_f32(total6, weights6, src1, 1);
-                        total7 = vfmaq_laneq_f32(total7, weights7, src1, 1);
-                        total8 = vfmaq_laneq_f32(total8, weights4, src2, 1);
-                        total9 = vfmaq_laneq_f32(total9, weights5, src2, 1);
-                        total10 = vfmaq_laneq_f32(total10, weights6, src2, 1);
-                        total11 = vfmaq_laneq_f32(total11, weights7, src2, 1);
-                        total12 = vfmaq_laneq_f32(total12, weights4, src3, 1);
-                        total13 = vfmaq_laneq_f32(total13, weights5, src3, 1);
-                        total14 = vfmaq_laneq_f32(total14, weights6, src3, 1);
-                        total15 = vfmaq_laneq_f32(total15, weights7, src3, 1);
-                        total16 = vfmaq_laneq_f32(total16, weights4, src4, 1);
-                        total17 = vfmaq_laneq_f32(total17, weights5, src4, 1);
-                        total18 = vfmaq_laneq_f32(total18, weights6, src4, 1);
-                        total19 = vfmaq_laneq_f32(total19, weights7, src4, 1);
-                        const float32x4_t weights8 = vld1q_f32(packed_weights_at_kw + 16 * ci + 32);
-                        total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
-                        const float32x4_t weights9 = vld1q_f32(packed_weights_at_kw + 16 * ci + 36);
-                        total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
-                        const float32x4_t weights10 = vld1q_f32(packed_weights_at_kw + 16 * ci + 40);
-                        total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
-                        const float32x4_t weights11 = vld1q_f32(packed_weights_at_kw + 16 * ci + 44);
-                        total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
-                        total4 = vfmaq_laneq_f32(total4, weights8, src1, 2);
-                        total5 = vfmaq_laneq_f32(total5, weights9, src1, 2);
-                        total6 = vfmaq_laneq_f32(total6, weights10, src1, 2);
-                        total7 = vfmaq_laneq_f32(total7, weights11, src1, 2);
-                        total8 = vfmaq_laneq_f32(total8, weights8, src2, 2);
-                        total9 = vfmaq_laneq_f32(total9, weights9, src2, 2);
-                        total10 = vfmaq_laneq_f32(total10, weights10, src2, 2);
-                        total11 = vfmaq_laneq_f32(total11, weights11, src2, 2);
-                        total12 = vfmaq_laneq_f32(total12, weights8, src3, 2);
-                        total13 = vfmaq_laneq_f32(total13, weights9, src3, 2);
-                        total14 = vfmaq_laneq_f32(total14, weights10, src3, 2);
-                        total15 = vfmaq_laneq_f32(total15, weights11, src3, 2);
-                        total16 = vfmaq_laneq_f32(total16, weights8, src4, 2);
-                        total17 = vfmaq_laneq_f32(total17, weights9, src4, 2);
-                        total18 = vfmaq_laneq_f32(total18, weights10, src4, 2);
-                        total19 = vfmaq_laneq_f32(total19, weights11, src4, 2);
-                        const float32x4_t weights12 = vld1q_f32(packed_weights_at_kw + 16 * ci + 48);
-                        total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
-                        const float32x4_t weights13 = vld1q_f32(packed_weights_at_kw + 16 * ci + 52);
-                        total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
-                        const float32x4_t weights14 = vld1q_f32(packed_weights_at_kw + 16 * ci + 56);
-                        total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
-                        const float32x4_t weights15 = vld1q_f32(packed_weights_at_kw + 16 * ci + 60);
-                        total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
-                        total4 = vfmaq_laneq_f32(total4, weights12, src1, 3);
-                        total5 = vfmaq_laneq_f32(total5, weights13, src1, 3);
-                        total6 = vfmaq_laneq_f32(total6, weights14, src1, 3);
-                        total7 = vfmaq_laneq_f32(total7, weights15, src1, 3);
-                        total8 = vfmaq_laneq_f32(total8, weights12, src2, 3);
-                        total9 = vfmaq_laneq_f32(total9, weights13, src2, 3);
-                        total10 = vfmaq_laneq_f32(total10, weights14, src2, 3);
-                        total11 = vfmaq_laneq_f32(total11, weights15, src2, 3);
-                        total12 = vfmaq_laneq_f32(total12, weights12, src3, 3);
-                        total13 = vfmaq_laneq_f32(total13, weights13, src3, 3);
-                        total14 = vfmaq_laneq_f32(total14, weights14, src3, 3);
-                        total15 = vfmaq_laneq_f32(total15, weights15, src3, 3);
-                        total16 = vfmaq_laneq_f32(total16, weights12, src4, 3);
-                        total17 = vfmaq_laneq_f32(total17, weights13, src4, 3);
-                        total18 = vfmaq_laneq_f32(total18, weights14, src4, 3);
-                        total19 = vfmaq_laneq_f32(total19, weights15, src4, 3);
-                      }
-                      for (; ci < ci_size; ++ci) {
-                        const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
-                        const float src0 = src_at_kw0[ci];
-                        total0 = vfmaq_n_f32(total0, weights0, src0);
-                        const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
-                        total1 = vfmaq_n_f32(total1, weights1, src0);
-                        const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
-                        total2 = vfmaq_n_f32(total2, weights2, src0);
-                        const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
-                        total3 = vfmaq_n_f32(total3, weights3, src0);
-                        const float src1 = src_at_kw1[ci];
-                        total4 = vfmaq_n_f32(total4, weights0, src1);
-                        total5 = vfmaq_n_f32(total5, weights1, src1);
-                        total6 = vfmaq_n_f32(total6, weights2, src1);
-                        total7 = vfmaq_n_f32(total7, weights3, src1);
-                        const float src2 = src_at_kw2[ci];
-                        total8 = vfmaq_n_f32(total8, weights0, src2);
-                        total9 = vfmaq_n_f32(total9, weights1, src2);
-                        total10 = vfmaq_n_f32(total10, weights2, src2);
-                        total11 = vfmaq_n_f32(total11, weights3, src2);
-                        const float src3 = src_at_kw3[ci];
-                        total12 = vfmaq_n_f32(total12, weights0, src3);
-                        total13 = vfmaq_n_f32(total13, weights1, src3);
-                        total14 = vfmaq_n_f32(total14, weights2, src3);
-                        total15 = vfmaq_n_f32(total15, weights3, src3);
-                        const float src4 = src_at_kw4[ci];
-                        total16 = vfmaq_n_f32(total16, weights0, src4);
-                        total17 = vfmaq_n_f32(total17, weights1, src4);
-                        total18 = vfmaq_n_f32(total18, weights2, src4);
-                        total19 = vfmaq_n_f32(total19, weights3, src4);
-                      }
-                    }
+/* The interior: no index leaves its tensor. */
+static void conv3d_f32_loops_dense_interior(
+    const conv3d_f32_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, stride_2 = args->stride_2,
+      padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0, padding_2_0 = args->padding_2_0,
+      dilation_0 = args->dilation_0, dilation_1 = args->dilation_1, dilation_2 = args->dilation_2,
+      d_size = args->d_size, h_size = args->h_size, w_size = args->w_size, ci_size = args->ci_size,
+      src_n_stride = args->src_n_stride, src_d_stride = args->src_d_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, kd_size = args->kd_size, kh_size = args->kh_size, kw_size = args->kw_size,
+      dst_n_stride = args->dst_n_stride, dst_od_stride = args->dst_od_stride, dst_oh_stride = args->dst_oh_stride,
+      dst_ow_stride = args->dst_ow_stride, n_start = args->n_start, n_end = args->n_end, od_start = args->od_start,
+      od_end = args->od_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end;
+
+  const ptrdiff_t ow_inner = index_max(floor_div(padding_2_0 - 1, stride_2) + 1, ow_start);
+  const ptrdiff_t ow_inner_end =
+      5 * (index_max(index_min(floor_div(w_size + dilation_2 + padding_2_0 - dilation_2 * kw_size - 1, stride_2) + 1,
+      ow_end) - ow_inner, 0) / 5) + ow_inner;
+  const float *src_origin0 = src - padding_0_0 * src_d_stride - padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
+  const float *src_origin1 = src + stride_2 * src_w_stride - padding_0_0 * src_d_stride - padding_1_0 * src_h_stride -
+      padding_2_0 * src_w_stride;
+  const float *src_origin2 = src + 2 * stride_2 * src_w_stride - padding_0_0 * src_d_stride -
+      padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
+  const float *src_origin3 = src + 3 * stride_2 * src_w_stride - padding_0_0 * src_d_stride -
+      padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
+  const float *src_origin4 = src + 4 * stride_2 * src_w_stride - padding_0_0 * src_d_stride -
+      padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n0 = src_origin0 + n * src_n_stride;
+    const float *src_at_n1 = src_origin1 + n * src_n_stride;
+    const float *src_at_n2 = src_origin2 + n * src_n_stride;
+    const float *src_at_n3 = src_origin3 + n * src_n_stride;
+    const float *src_at_n4 = src_origin4 + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t od = od_start; od < od_end; ++od) {
+      const ptrdiff_t kd_first = index_max(floor_div(padding_0_0 - od * stride_0 - 1, dilation_0) + 1, 0);
+      const ptrdiff_t kd_stop = index_min(floor_div(d_size + padding_0_0 - od * stride_0 - 1, dilation_0) + 1, kd_size);
+      const float *src_at_od0 = src_at_n0 + od * stride_0 * src_d_stride;
+      const float *src_at_od1 = src_at_n1 + od * stride_0 * src_d_stride;
+      const float *src_at_od2 = src_at_n2 + od * stride_0 * src_d_stride;
+      const float *src_at_od3 = src_at_n3 + od * stride_0 * src_d_stride;
+      const float *src_at_od4 = src_at_n4 + od * stride_0 * src_d_stride;
+      float *dst_at_od = dst_at_n + od * dst_od_stride;
+      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+        const ptrdiff_t kh_first = index_max(floor_div(padding_1_0 - oh * stride_1 - 1, dilation_1) + 1, 0);
+        const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_1_0 - oh * stride_1 - 1, dilation_1) + 1,
+            kh_size);
+        const float *src_at_oh0 = src_at_od0 + oh * stride_1 * src_h_stride;
+        const float *src_at_oh1 = src_at_od1 + oh * stride_1 * src_h_stride;
+        const float *src_at_oh2 = src_at_od2 + oh * stride_1 * src_h_stride;
+        const float *src_at_oh3 = src_at_od3 + oh * stride_1 * src_h_stride;
+        const float *src_at_oh4 = src_at_od4 + oh * stride_1 * src_h_stride;
+        float *dst_at_oh = dst_at_od + oh * dst_oh_stride;
+        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 5) {
+          const float *src_at_ow0 = src_at_oh0 + ow * stride_2 * src_w_stride;
+          const float *src_at_ow1 = src_at_oh1 + ow * stride_2 * src_w_stride;
+          const float *src_at_ow2 = src_at_oh2 + ow * stride_2 * src_w_stride;
+          const float *src_at_ow3 = src_at_oh3 + ow * stride_2 * src_w_stride;
+          const float *src_at_ow4 = src_at_oh4 + ow * stride_2 * src_w_stride;
+          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+          for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+            const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+            float32x4_t total0 = load_anew_f32(packed_bias + 16 * co_block);
+            float32x4_t total1 = load_anew_f32(packed_bias + 16 * co_block + 4);
+            float32x4_t total2 = load_anew_f32(packed_bias + 16 * co_block + 8);
+            float32x4_t total3 = load_anew_f32(packed_bias + 16 * co_block + 12);
+            float32x4_t total4 = load_anew_f32(packed_bias + 16 * co_block);
+            float32x4_t total5 = load_anew_f32(packed_bias + 16 * co_block + 4);
+            float32x4_t total6 = load_anew_f32(packed_bias + 16 * co_block + 8);
+            float32x4_t total7 = load_anew_f32(packed_bias + 16 * co_block + 12);
+            float32x4_t total8 = load_anew_f32(packed_bias + 16 * co_block);
+            float32x4_t total9 = load_anew_f32(packed_bias + 16 * co_block + 4);
+            float32x4_t total10 = load_anew_f32(packed_bias + 16 * co_block + 8);
+            float32x4_t total11 = load_anew_f32(packed_bias + 16 * co_block + 12);
+            float32x4_t total12 = load_anew_f32(packed_bias + 16 * co_block);
+            float32x4_t total13 = load_anew_f32(packed_bias + 16 * co_block + 4);
+            float32x4_t total14 = load_anew_f32(packed_bias + 16 * co_block + 8);
+            float32x4_t total15 = load_anew_f32(packed_bias + 16 * co_block + 12);
+            float32x4_t total16 = load_anew_f32(packed_bias + 16 * co_block);
+            float32x4_t total17 = load_anew_f32(packed_bias + 16 * co_block + 4);
+            float32x4_t total18 = load_anew_f32(packed_bias + 16 * co_block + 8);
+            float32x4_t total19 = load_anew_f32(packed_bias + 16 * co_block + 12);
+            const float *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * kd_size * ci_size;
+            for (ptrdiff_t kd = kd_first; kd < kd_stop; ++kd) {
+              const float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
+              const float *src_at_kd0 = src_at_ow0 + kd * dilation_0 * src_d_stride;
+              const float *src_at_kd1 = src_at_ow1 + kd * dilation_0 * src_d_stride;
+              const float *src_at_kd2 = src_at_ow2 + kd * dilation_0 * src_d_stride;
+              const float *src_at_kd3 = src_at_ow3 + kd * dilation_0 * src_d_stride;
+              const float *src_at_kd4 = src_at_ow4 + kd * dilation_0 * src_d_stride;
+              for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+                const float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
+                const float *src_at_kh0 = src_at_kd0 + kh * dilation_1 * src_h_stride;
+                const float *src_at_kh1 = src_at_kd1 + kh * dilation_1 * src_h_stride;
+                const float *src_at_kh2 = src_at_kd2 + kh * dilation_1 * src_h_stride;
+                const float *src_at_kh3 = src_at_kd3 + kh * dilation_1 * src_h_stride;
+                const float *src_at_kh4 = src_at_kd4 + kh * dilation_1 * src_h_stride;
+                for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
+                  ptrdiff_t ci = 0;
+                  const float *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * ci_size;
+                  const float *src_at_kw0 = src_at_kh0 + kw * dilation_2 * src_w_stride;
+                  const float *src_at_kw1 = src_at_kh1 + kw * dilation_2 * src_w_stride;
+                  const float *src_at_kw2 = src_at_kh2 + kw * dilation_2 * src_w_stride;
+                  const float *src_at_kw3 = src_at_kh3 + kw * dilation_2 * src_w_stride;
+                  const float *src_at_kw4 = src_at_kh4 + kw * dilation_2 * src_w_stride;
+                  for (; ci + 4 <= ci_size; ci += 4) {
+                    const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
+                    const float32x4_t src0 = vld1q_f32(src_at_kw0 + ci);
+                    total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
+                    const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
+                    total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
+                    const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
+                    total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
+                    const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
+                    total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
+                    const float32x4_t src1 = vld1q_f32(src_at_kw1 + ci);
+                    total4 = vfmaq_laneq_f32(total4, weights0, src1, 0);
+                    total5 = vfmaq_laneq_f32(total5, weights1, src1, 0);
+                    total6 = vfmaq_laneq_f32(total6, weights2, src1, 0);
+                    total7 = vfmaq_laneq_f32(total7, weights3, src1, 0);
+                    const float32x4_t src2 = vld1q_f32(src_at_kw2 + ci);
+                    total8 = vfmaq_laneq_f32(total8, weights0, src2, 0);
+                    total9 = vfmaq_laneq_f32(total9, weights1, src2, 0);
+                    total10 = vfmaq_laneq_f32(total10, weights2, src2, 0);
+                    total11 = vfmaq_laneq_f32(total11, weights3, src2, 0);
+                    const float32x4_t src3 = vld1q_f32(src_at_kw3 + ci);
+                    total12 = vfmaq_laneq_f32(total12, weights0, src3, 0);
+                    total13 = vfmaq_laneq_f32(total13, weights1, src3, 0);
+                    total14 = vfmaq_laneq_f32(total14, weights2, src3, 0);
+                    total15 = vfmaq_laneq_f32(total15, weights3, src3, 0);
+                    const float32x4_t src4 = vld1q_f32(src_at_kw4 + ci);
+                    total16 = vfmaq_laneq_f32(total16, weights0, src4, 0);
+                    total17 = vfmaq_laneq_f32(total17, weights1, src4, 0);
+                    total18 = vfmaq_laneq_f32(total18, weights2, src4, 0);
+                    total19 = vfmaq_laneq_f32(total19, weights3, src4, 0);
+                    const float32x4_t weights4 = vld1q_f32(packed_weights_at_kw + 16 * ci + 16);
+                    total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
+                    const float32x4_t weights5 = vld1q_f32(packed_weights_at_kw + 16 * ci + 20);
+                    total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
+                    const float32x4_t weights6 = vld1q_f32(packed_weights_at_kw + 16 * ci + 24);
+                    total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
+                    const float32x4_t weights7 = vld1q_f32(packed_weights_at_kw + 16 * ci + 28);
+                    total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
+                    total4 = vfmaq_laneq_f32(total4, weights4, src1, 1);
+                    total5 = vfmaq_laneq_f32(total5, weights5, src1, 1);
+                    total6 = vfmaq_laneq_f32(total6, weights6, src1, 1);
+                    total7 = vfmaq_laneq_f32(total7, weights7, src1, 1);
+                    total8 = vfmaq_laneq_f32(total8, weights4, src2, 1);
+                    total9 = vfmaq_laneq_f32(total9, weights5, src2, 1);
+                    total10 = vfmaq_laneq_f32(total10, weights6, src2, 1);
+                    total11 = vfmaq_laneq_f32(total11, weights7, src2, 1);
+                    total12 = vfmaq_laneq_f32(total12, weights4, src3, 1);
+                    total13 = vfmaq_laneq_f32(total13, weights5, src3, 1);
+                    total14 = vfmaq_laneq_f32(total14, weights6, src3, 1);
+                    total15 = vfmaq_laneq_f32(total15, weights7, src3, 1);
+                    total16 = vfmaq_laneq_f32(total16, weights4, src4, 1);
+                    total17 = vfmaq_laneq_f32(total17, weights5, src4, 1);
+                    total18 = vfmaq_laneq_f32(total18, weights6, src4, 1);
+                    total19 = vfmaq_laneq_f32(total19, weights7, src4, 1);
+                    const float32x4_t weights8 = vld1q_f32(packed_weights_at_kw + 16 * ci + 32);
+                    total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
+                    const float32x4_t weights9 = vld1q_f32(packed_weights_at_kw + 16 * ci + 36);
+                    total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
+                    const float32x4_t weights10 = vld1q_f32(packed_weights_at_kw + 16 * ci + 40);
+                    total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
+                    const float32x4_t weights11 = vld1q_f32(packed_weights_at_kw + 16 * ci + 44);
+                    total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
+                    total4 = vfmaq_laneq_f32(total4, weights8, src1, 2);
+                    total5 = vfmaq_laneq_f32(total5, weights9, src1, 2);
+                    total6 = vfmaq_laneq_f32(total6, weights10, src1, 2);
+                    total7 = vfmaq_laneq_f32(total7, weights11, src1, 2);
+                    total8 = vfmaq_laneq_f32(total8, weights8, src2, 2);
+                    total9 = vfmaq_laneq_f32(total9, weights9, src2, 2);
+                    total10 = vfmaq_laneq_f32(total10, weights10, src2, 2);
+                    total11 = vfmaq_laneq_f32(total11, weights11, src2, 2);
+                    total12 = vfmaq_laneq_f32(total12, weights8, src3, 2);
+                    total13 = vfmaq_laneq_f32(total13, weights9, src3, 2);
+                    total14 = vfmaq_laneq_f32(total14, weights10, src3, 2);
+                    total15 = vfmaq_laneq_f32(total15, weights11, src3, 2);
+                    total16 = vfmaq_laneq_f32(total16, weights8, src4, 2);
+                    total17 = vfmaq_laneq_f32(total17, weights9, src4, 2);
+                    total18 = vfmaq_laneq_f32(total18, weights10, src4, 2);
+                    total19 = vfmaq_laneq_f32(total19, weights11, src4, 2);
+                    const float32x4_t weights12 = vld1q_f32(packed_weights_at_kw + 16 * ci + 48);
+                    total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
+                    const float32x4_t weights13 = vld1q_f32(packed_weights_at_kw + 16 * ci + 52);
+                    total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
+                    const float32x4_t weights14 = vld1q_f32(packed_weights_at_kw + 16 * ci + 56);
+                    total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
+                    const float32x4_t weights15 = vld1q_f32(packed_weights_at_kw + 16 * ci + 60);
+                    total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
+                    total4 = vfmaq_laneq_f32(total4, weights12, src1, 3);
+                    total5 = vfmaq_laneq_f32(total5, weights13, src1, 3);
+                    total6 = vfmaq_laneq_f32(total6, weights14, src1, 3);
+                    total7 = vfmaq_laneq_f32(total7, weights15, src1, 3);
+                    total8 = vfmaq_laneq_f32(total8, weights12, src2, 3);
+                    total9 = vfmaq_laneq_f32(total9, weights13, src2, 3);
+                    total10 = vfmaq_laneq_f32(total10, weights14, src2, 3);
+                    total11 = vfmaq_laneq_f32(total11, weights15, src2, 3);
+                    total12 = vfmaq_laneq_f32(total12, weights12, src3, 3);
+                    total13 = vfmaq_laneq_f32(total13, weights13, src3, 3);
+                    total14 = vfmaq_laneq_f32(total14, weights14, src3, 3);
+                    total15 = vfmaq_laneq_f32(total15, weights15, src3, 3);
+                    total16 = vfmaq_laneq_f32(total16, weights12, src4, 3);
+                    total17 = vfmaq_laneq_f32(total17, weights13, src4, 3);
+                    total18 = vfmaq_laneq_f32(total18, weights14, src4, 3);
+                    total19 = vfmaq_laneq_f32(total19, weights15, src4, 3);
                   }
-                }
-                if (rest >= 16) {
-                  vst1q_f32(dst_at_ow + 16 * co_block, total0);
-                  vst1q_f32(dst_at_ow + 16 * co_block + 4, total1);
-                  vst1q_f32(dst_at_ow + 16 * co_block + 8, total2);
-                  vst1q_f32(dst_at_ow + 16 * co_block + 12, total3);
-                } else {
-                  store_partial_f32(dst_at_ow + 16 * co_block, total0, rest);
-                  store_partial_f32(dst_at_ow + 16 * co_block + 4, total1, rest - 4);
-                  store_partial_f32(dst_at_ow + 16 * co_block + 8, total2, rest - 8);
-                  store_partial_f32(dst_at_ow + 16 * co_block + 12, total3, rest - 12);
-                }
-                if (rest >= 16) {
-                  vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block, total4);
-                  vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 4, total5);
-                  vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 8, total6);
-                  vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 12, total7);
-                } else {
-                  store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block, total4, rest);
-                  store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 4, total5, rest - 4);
-                  store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 8, total6, rest - 8);
-                  store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 12, total7, rest - 12);
-                }
-                if (rest >= 16) {
-                  vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, total8);
-                  vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 4, total9);
-                  vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 8, total10);
-                  vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 12, total11);
-                } else {
-                  store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, total8, rest);
-                  store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 4, total9, rest - 4);
-                  store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 8, total10, rest - 8);
-                  store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 12, total11, rest - 12);
-                }
-                if (rest >= 16) {
-                  vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, total12);
-                  vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 4, total13);
-                  vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 8, total14);
-                  vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 12, total15);
-                } else {
-                  store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, total12, rest);
-                  store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 4, total13, rest - 4);
-                  store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 8, total14, rest - 8);
-                  store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 12, total15, rest - 12);
-                }
-                if (rest >= 16) {
-                  vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block, total16);
-                  vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 4, total17);
-                  vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 8, total18);
-                  vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 12, total19);
-                } else {
-                  store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block, total16, rest);
-                  store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 4, total17, rest - 4);
-                  store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 8, total18, rest - 8);
-                  store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 12, total19, rest - 12);
+                  for (; ci < ci_size; ++ci) {
+                    const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
+                    const float x0 = src_at_kw0[ci];
+                    total0 = vfmaq_n_f32(total0, weights0, x0);
+                    const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
+                    total1 = vfmaq_n_f32(total1, weights1, x0);
+                    const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
+                    total2 = vfmaq_n_f32(total2, weights2, x0);
+                    const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
+                    total3 = vfmaq_n_f32(total3, weights3, x0);
+                    const float x1 = src_at_kw1[ci];
+                    total4 = vfmaq_n_f32(total4, weights0, x1);
+                    total5 = vfmaq_n_f32(total5, weights1, x1);
+                    total6 = vfmaq_n_f32(total6, weights2, x1);
+                    total7 = vfmaq_n_f32(total7, weights3, x1);
+                    const float x2 = src_at_kw2[ci];
+                    total8 = vfmaq_n_f32(total8, weights0, x2);
+                    total9 = vfmaq_n_f32(total9, weights1, x2);
+                    total10 = vfmaq_n_f32(total10, weights2, x2);
+                    total11 = vfmaq_n_f32(total11, weights3, x2);
+                    const float x3 = src_at_kw3[ci];
+                    total12 = vfmaq_n_f32(total12, weights0, x3);
+                    total13 = vfmaq_n_f32(total13, weights1, x3);
+                    total14 = vfmaq_n_f32(total14, weights2, x3);
+                    total15 = vfmaq_n_f32(total15, weights3, x3);
+                    const float x4 = src_at_kw4[ci];
+                    total16 = vfmaq_n_f32(total16, weights0, x4);
+                    total17 = vfmaq_n_f32(total17, weights1, x4);
+                    total18 = vfmaq_n_f32(total18, weights2, x4);
+                    total19 = vfmaq_n_f32(total19, weights3, x4);
+                  }
                 }
               }
             }
-          }
-        }
-      }
-
-      /* What the interior leaves. */
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const float *src_at_n = src_origin0 + n * src_n_stride;
-        float *dst_at_n = dst + n * dst_n_stride;
-        for (ptrdiff_t od = od_start; od < od_end; ++od) {
-          const ptrdiff_t kd_first = index_max(floor_div(padding_0_0 - od * stride_0 - 1, dilation_0) + 1, 0);
-          const ptrdiff_t kd_stop = index_min(floor_div(d_size + padding_0_0 - od * stride_0 - 1, dilation_0) + 1,
-              kd_size);
-          const float *src_at_od = src_at_n + od * stride_0 * src_d_stride;
-          float *dst_at_od = dst_at_n + od * dst_od_stride;
-          for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-            const ptrdiff_t kh_first = index_max(floor_div(padding_1_0 - oh * stride_1 - 1, dilation_1) + 1, 0);
-            const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_1_0 - oh * stride_1 - 1, dilation_1) + 1,
-                kh_size);
-            const float *src_at_oh = src_at_od + oh * stride_1 * src_h_stride;
-            float *dst_at_oh = dst_at_od + oh * dst_oh_stride;
-            for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-              if (ow_inner <= ow && ow < ow_inner_end) {
-                ow = ow_inner_end - 1;
-                continue;
-              }
-              const ptrdiff_t kw_first = index_max(floor_div(padding_2_0 - ow * stride_2 - 1, dilation_2) + 1, 0);
-              const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_2_0 - ow * stride_2 - 1, dilation_2) + 1,
-                  kw_size);
-              const float *src_at_ow = src_at_oh + ow * stride_2 * src_w_stride;
-              float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-              for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-                const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-                float32x4_t total0 = vld1q_f32(packed_bias + 16 * co_block);
-                float32x4_t total1 = vld1q_f32(packed_bias + 16 * co_block + 4);
-                float32x4_t total2 = vld1q_f32(packed_bias + 16 * co_block + 8);
-                float32x4_t total3 = vld1q_f32(packed_bias + 16 * co_block + 12);
-                const float *packed_weights_at_co = packed_weights +
-                    16 * co_block * kw_size * kh_size * kd_size * ci_size;
-                for (ptrdiff_t kd = kd_first; kd < kd_stop; ++kd) {
-                  const float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
-                  const float *src_at_kd = src_at_ow + kd * dilation_0 * src_d_stride;
-                  for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-                    const float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
-                    const float *src_at_kh = src_at_kd + kh * dilation_1 * src_h_stride;
-                    for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                      ptrdiff_t ci = 0;
-                      const float *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * ci_size;
-                      const float *src_at_kw = src_at_kh + kw * dilation_2 * src_w_stride;
-                      for (; ci + 4 <= ci_size; ci += 4) {
-                        const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
-                        const float32x4_t src0 = vld1q_f32(src_at_kw + ci);
-                        total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
-                        const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
-                        total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
-                        const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
-                        total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
-                        const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
-                        total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
-                        const float32x4_t weights4 = vld1q_f32(packed_weights_at_kw + 16 * ci + 16);
-                        total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
-                        const float32x4_t weights5 = vld1q_f32(packed_weights_at_kw + 16 * ci + 20);
-                        total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
-                        const float32x4_t weights6 = vld1q_f32(packed_weights_at_kw + 16 * ci + 24);
-                        total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
-                        const float32x4_t weights7 = vld1q_f32(packed_weights_at_kw + 16 * ci + 28);
-                        total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
-                        const float32x4_t weights8 = vld1q_f32(packed_weights_at_kw + 16 * ci + 32);
-                        total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
-                        const float32x4_t weights9 = vld1q_f32(packed_weights_at_kw + 16 * ci + 36);
-                        total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
-                        const float32x4_t weights10 = vld1q_f32(packed_weights_at_kw + 16 * ci + 40);
-                        total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
-                        const float32x4_t weights11 = vld1q_f32(packed_weights_at_kw + 16 * ci + 44);
-                        total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
-                        const float32x4_t weights12 = vld1q_f32(packed_weights_at_kw + 16 * ci + 48);
-                        total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
-                        const float32x4_t weights13 = vld1q_f32(packed_weights_at_kw + 16 * ci + 52);
-                        total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
-                        const float32x4_t weights14 = vld1q_f32(packed_weights_at_kw + 16 * ci + 56);
-                        total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
-                        const float32x4_t weights15 = vld1q_f32(packed_weights_at_kw + 16 * ci + 60);
-                        total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
-                      }
-                      for (; ci < ci_size; ++ci) {
-                        const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
-                        const float src0 = src_at_kw[ci];
-                        total0 = vfmaq_n_f32(total0, weights0, src0);
-                        const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
-                        total1 = vfmaq_n_f32(total1, weights1, src0);
-                        const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
-                        total2 = vfmaq_n_f32(total2, weights2, src0);
-                        const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
-                        total3 = vfmaq_n_f32(total3, weights3, src0);
-                      }
-                    }
-                  }
-                }
-                if (rest >= 16) {
-                  vst1q_f32(dst_at_ow + 16 * co_block, total0);
-                  vst1q_f32(dst_at_ow + 16 * co_block + 4, total1);
-                  vst1q_f32(dst_at_ow + 16 * co_block + 8, total2);
-                  vst1q_f32(dst_at_ow + 16 * co_block + 12, total3);
-                } else {
-                  store_partial_f32(dst_at_ow + 16 * co_block, total0, rest);
-                  store_partial_f32(dst_at_ow + 16 * co_block + 4, total1, rest - 4);
-                  store_partial_f32(dst_at_ow + 16 * co_block + 8, total2, rest - 8);
-                  store_partial_f32(dst_at_ow + 16 * co_block + 12, total3, rest - 12);
-                }
-              }
+            if (rest >= 16) {
+              vst1q_f32(dst_at_ow + 16 * co_block, total0);
+              vst1q_f32(dst_at_ow + 16 * co_block + 4, total1);
+              vst1q_f32(dst_at_ow + 16 * co_block + 8, total2);
+              vst1q_f32(dst_at_ow + 16 * co_block + 12, total3);
+            } else {
+              store_partial_f32(dst_at_ow + 16 * co_block, total0, rest);
+              store_partial_f32(dst_at_ow + 16 * co_block + 4, total1, rest - 4);
+              store_partial_f32(dst_at_ow + 16 * co_block + 8, total2, rest - 8);
+              store_partial_f32(dst_at_ow + 16 * co_block + 12, total3, rest - 12);
             }
-          }
-        }
-      }
-    }
-  } else {
-    /* Any other strides: one element at a time. */
-    const float *src_origin = src - padding_0_0 * src_d_stride - padding_1_0 * src_h_stride -
-        padding_2_0 * src_w_stride;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t od = od_start; od < od_end; ++od) {
-        const ptrdiff_t kd_first = index_max(floor_div(padding_0_0 - od * stride_0 - 1, dilation_0) + 1, 0);
-        const ptrdiff_t kd_stop = index_min(floor_div(d_size + padding_0_0 - od * stride_0 - 1, dilation_0) + 1,
-            kd_size);
-        const float *src_at_od = src_at_n + od * stride_0 * src_d_stride;
-        float *dst_at_od = dst_at_n + od * dst_od_stride;
-        for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-          const ptrdiff_t kh_first = index_max(floor_div(padding_1_0 - oh * stride_1 - 1, dilation_1) + 1, 0);
-          const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_1_0 - oh * stride_1 - 1, dilation_1) + 1,
-              kh_size);
-          const float *src_at_oh = src_at_od + oh * stride_1 * src_h_stride;
-          float *dst_at_oh = dst_at_od + oh * dst_oh_stride;
-          for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-            const ptrdiff_t kw_first = index_max(floor_div(padding_2_0 - ow * stride_2 - 1, dilation_2) + 1, 0);
-            const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_2_0 - ow * stride_2 - 1, dilation_2) + 1,
-                kw_size);
-            const float *src_at_ow = src_at_oh + ow * stride_2 * src_w_stride;
-            float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-            for (ptrdiff_t co = co_start; co < co_end; ++co) {
-              float total = packed_bias[co];
-              const float *packed_weights_at_co = packed_weights +
-                  16 * (co / 16) * kw_size * kh_size * kd_size * ci_size + co % 16;
-              for (ptrdiff_t kd = kd_first; kd < kd_stop; ++kd) {
-                const float *src_at_kd = src_at_ow + kd * dilation_0 * src_d_stride;
-                const float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
-                for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-                  const float *src_at_kh = src_at_kd + kh * dilation_1 * src_h_stride;
-                  const float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
-                  for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                    const float *src_at_kw = src_at_kh + kw * dilation_2 * src_w_stride;
-                    const float *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * ci_size;
-                    for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-                      const float32x4_t repeated0 = vdupq_n_f32(total);
-                      const float32x4_t repeated1 = vdupq_n_f32(src_at_kw[ci * src_ci_stride]);
-                      const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_kw[16 * ci]);
-                      total = vgetq_lane_f32(sum, 0);
-                    }
-                  }
-                }
-              }
-              dst_at_ow[co * dst_co_stride] = total;
+            if (rest >= 16) {
+              vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block, total4);
+              vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 4, total5);
+              vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 8, total6);
+              vst1q_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 12, total7);
+            } else {
+              store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block, total4, rest);
+              store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 4, total5, rest - 4);
+              store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 8, total6, rest - 8);
+              store_partial_f32(dst_at_ow + dst_ow_stride + 16 * co_block + 12, total7, rest - 12);
+            }
+            if (rest >= 16) {
+              vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, total8);
+              vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 4, total9);
+              vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 8, total10);
+              vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 12, total11);
+            } else {
+              store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, total8, rest);
+              store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 4, total9, rest - 4);
+              store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 8, total10, rest - 8);
+              store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 16 * co_block + 12, total11, rest - 12);
+            }
+            if (rest >= 16) {
+              vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, total12);
+              vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 4, total13);
+              vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 8, total14);
+              vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 12, total15);
+            } else {
+              store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, total12, rest);
+              store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 4, total13, rest - 4);
+              store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 8, total14, rest - 8);
+              store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 16 * co_block + 12, total15, rest - 12);
+            }
+            if (rest >= 16) {
+              vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block, total16);
+              vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 4, total17);
+              vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 8, total18);
+              vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 12, total19);
+            } else {
+              store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block, total16, rest);
+              store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 4, total17, rest - 4);
+              store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 8, total18, rest - 8);
+              store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 16 * co_block + 12, total19, rest - 12);
             }
           }
         }
@@ -550,14 +427,251 @@ static void conv3d_f32_loops(
   }
 }
 
-static void conv3d_f32_fill_0(
-    const float *weights, float *packed_weights, ptrdiff_t ci_size, ptrdiff_t kd_size, ptrdiff_t kh_size,
-    ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t weights_kd_stride, ptrdiff_t weights_kh_stride,
-    ptrdiff_t weights_kw_stride, ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride) {
+/* What the interior leaves. */
+static void conv3d_f32_loops_dense_border(
+    const conv3d_f32_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, stride_2 = args->stride_2,
+      padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0, padding_2_0 = args->padding_2_0,
+      dilation_0 = args->dilation_0, dilation_1 = args->dilation_1, dilation_2 = args->dilation_2,
+      d_size = args->d_size, h_size = args->h_size, w_size = args->w_size, ci_size = args->ci_size,
+      src_n_stride = args->src_n_stride, src_d_stride = args->src_d_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, kd_size = args->kd_size, kh_size = args->kh_size, kw_size = args->kw_size,
+      dst_n_stride = args->dst_n_stride, dst_od_stride = args->dst_od_stride, dst_oh_stride = args->dst_oh_stride,
+      dst_ow_stride = args->dst_ow_stride, n_start = args->n_start, n_end = args->n_end, od_start = args->od_start,
+      od_end = args->od_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end;
+
+  const ptrdiff_t ow_inner = index_max(floor_div(padding_2_0 - 1, stride_2) + 1, ow_start);
+  const ptrdiff_t ow_inner_end =
+      5 * (index_max(index_min(floor_div(w_size + dilation_2 + padding_2_0 - dilation_2 * kw_size - 1, stride_2) + 1,
+      ow_end) - ow_inner, 0) / 5) + ow_inner;
+  const float *src_origin = src - padding_0_0 * src_d_stride - padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t od = od_start; od < od_end; ++od) {
+      const ptrdiff_t kd_first = index_max(floor_div(padding_0_0 - od * stride_0 - 1, dilation_0) + 1, 0);
+      const ptrdiff_t kd_stop = index_min(floor_div(d_size + padding_0_0 - od * stride_0 - 1, dilation_0) + 1, kd_size);
+      const float *src_at_od = src_at_n + od * stride_0 * src_d_stride;
+      float *dst_at_od = dst_at_n + od * dst_od_stride;
+      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+        const ptrdiff_t kh_first = index_max(floor_div(padding_1_0 - oh * stride_1 - 1, dilation_1) + 1, 0);
+        const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_1_0 - oh * stride_1 - 1, dilation_1) + 1,
+            kh_size);
+        const float *src_at_oh = src_at_od + oh * stride_1 * src_h_stride;
+        float *dst_at_oh = dst_at_od + oh * dst_oh_stride;
+        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+          if (ow_inner <= ow && ow < ow_inner_end) {
+            ow = ow_inner_end - 1;
+            continue;
+          }
+          const ptrdiff_t kw_first = index_max(floor_div(padding_2_0 - ow * stride_2 - 1, dilation_2) + 1, 0);
+          const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_2_0 - ow * stride_2 - 1, dilation_2) + 1,
+              kw_size);
+          const float *src_at_ow = src_at_oh + ow * stride_2 * src_w_stride;
+          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+          for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+            const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+            float32x4_t total0 = vld1q_f32(packed_bias + 16 * co_block);
+            float32x4_t total1 = vld1q_f32(packed_bias + 16 * co_block + 4);
+            float32x4_t total2 = vld1q_f32(packed_bias + 16 * co_block + 8);
+            float32x4_t total3 = vld1q_f32(packed_bias + 16 * co_block + 12);
+            const float *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * kd_size * ci_size;
+            for (ptrdiff_t kd = kd_first; kd < kd_stop; ++kd) {
+              const float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
+              const float *src_at_kd = src_at_ow + kd * dilation_0 * src_d_stride;
+              for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+                const float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
+                const float *src_at_kh = src_at_kd + kh * dilation_1 * src_h_stride;
+                for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+                  ptrdiff_t ci = 0;
+                  const float *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * ci_size;
+                  const float *src_at_kw = src_at_kh + kw * dilation_2 * src_w_stride;
+                  for (; ci + 4 <= ci_size; ci += 4) {
+                    const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
+                    const float32x4_t src0 = vld1q_f32(src_at_kw + ci);
+                    total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
+                    const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
+                    total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
+                    const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
+                    total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
+                    const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
+                    total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
+                    const float32x4_t weights4 = vld1q_f32(packed_weights_at_kw + 16 * ci + 16);
+                    total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
+                    const float32x4_t weights5 = vld1q_f32(packed_weights_at_kw + 16 * ci + 20);
+                    total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
+                    const float32x4_t weights6 = vld1q_f32(packed_weights_at_kw + 16 * ci + 24);
+                    total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
+                    const float32x4_t weights7 = vld1q_f32(packed_weights_at_kw + 16 * ci + 28);
+                    total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
+                    const float32x4_t weights8 = vld1q_f32(packed_weights_at_kw + 16 * ci + 32);
+                    total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
+                    const float32x4_t weights9 = vld1q_f32(packed_weights_at_kw + 16 * ci + 36);
+                    total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
+                    const float32x4_t weights10 = vld1q_f32(packed_weights_at_kw + 16 * ci + 40);
+                    total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
+                    const float32x4_t weights11 = vld1q_f32(packed_weights_at_kw + 16 * ci + 44);
+                    total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
+                    const float32x4_t weights12 = vld1q_f32(packed_weights_at_kw + 16 * ci + 48);
+                    total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
+                    const float32x4_t weights13 = vld1q_f32(packed_weights_at_kw + 16 * ci + 52);
+                    total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
+                    const float32x4_t weights14 = vld1q_f32(packed_weights_at_kw + 16 * ci + 56);
+                    total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
+                    const float32x4_t weights15 = vld1q_f32(packed_weights_at_kw + 16 * ci + 60);
+                    total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
+                  }
+                  for (; ci < ci_size; ++ci) {
+                    const float32x4_t weights0 = vld1q_f32(packed_weights_at_kw + 16 * ci);
+                    const float x = src_at_kw[ci];
+                    total0 = vfmaq_n_f32(total0, weights0, x);
+                    const float32x4_t weights1 = vld1q_f32(packed_weights_at_kw + 16 * ci + 4);
+                    total1 = vfmaq_n_f32(total1, weights1, x);
+                    const float32x4_t weights2 = vld1q_f32(packed_weights_at_kw + 16 * ci + 8);
+                    total2 = vfmaq_n_f32(total2, weights2, x);
+                    const float32x4_t weights3 = vld1q_f32(packed_weights_at_kw + 16 * ci + 12);
+                    total3 = vfmaq_n_f32(total3, weights3, x);
+                  }
+                }
+              }
+            }
+            if (rest >= 16) {
+              vst1q_f32(dst_at_ow + 16 * co_block, total0);
+              vst1q_f32(dst_at_ow + 16 * co_block + 4, total1);
+              vst1q_f32(dst_at_ow + 16 * co_block + 8, total2);
+              vst1q_f32(dst_at_ow + 16 * co_block + 12, total3);
+            } else {
+              store_partial_f32(dst_at_ow + 16 * co_block, total0, rest);
+              store_partial_f32(dst_at_ow + 16 * co_block + 4, total1, rest - 4);
+              store_partial_f32(dst_at_ow + 16 * co_block + 8, total2, rest - 8);
+              store_partial_f32(dst_at_ow + 16 * co_block + 12, total3, rest - 12);
+            }
+          }
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void conv3d_f32_loops_strided(const conv3d_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, stride_2 = args->stride_2,
+      padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0, padding_2_0 = args->padding_2_0,
+      dilation_0 = args->dilation_0, dilation_1 = args->dilation_1, dilation_2 = args->dilation_2,
+      d_size = args->d_size, h_size = args->h_size, w_size = args->w_size, ci_size = args->ci_size,
+      src_n_stride = args->src_n_stride, src_d_stride = args->src_d_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, src_ci_stride = args->src_ci_stride, kd_size = args->kd_size,
+      kh_size = args->kh_size, kw_size = args->kw_size, dst_n_stride = args->dst_n_stride,
+      dst_od_stride = args->dst_od_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride, n_start = args->n_start, n_end = args->n_end, od_start = args->od_start,
+      od_end = args->od_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const float *src_origin = src - padding_0_0 * src_d_stride - padding_1_0 * src_h_stride - padding_2_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t od = od_start; od < od_end; ++od) {
+      const ptrdiff_t kd_first = index_max(floor_div(padding_0_0 - od * stride_0 - 1, dilation_0) + 1, 0);
+      const ptrdiff_t kd_stop = index_min(floor_div(d_size + padding_0_0 - od * stride_0 - 1, dilation_0) + 1, kd_size);
+      const float *src_at_od = src_at_n + od * stride_0 * src_d_stride;
+      float *dst_at_od = dst_at_n + od * dst_od_stride;
+      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+        const ptrdiff_t kh_first = index_max(floor_div(padding_1_0 - oh * stride_1 - 1, dilation_1) + 1, 0);
+        const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_1_0 - oh * stride_1 - 1, dilation_1) + 1,
+            kh_size);
+        const float *src_at_oh = src_at_od + oh * stride_1 * src_h_stride;
+        float *dst_at_oh = dst_at_od + oh * dst_oh_stride;
+        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+          const ptrdiff_t kw_first = index_max(floor_div(padding_2_0 - ow * stride_2 - 1, dilation_2) + 1, 0);
+          const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_2_0 - ow * stride_2 - 1, dilation_2) + 1,
+              kw_size);
+          const float *src_at_ow = src_at_oh + ow * stride_2 * src_w_stride;
+          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+          for (ptrdiff_t co = co_start; co < co_end; ++co) {
+            float total = packed_bias[co];
+            const float *packed_weights_at_co = packed_weights +
+                16 * (co / 16) * kw_size * kh_size * kd_size * ci_size + co % 16;
+            for (ptrdiff_t kd = kd_first; kd < kd_stop; ++kd) {
+              const float *src_at_kd = src_at_ow + kd * dilation_0 * src_d_stride;
+              const float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
+              for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+                const float *src_at_kh = src_at_kd + kh * dilation_1 * src_h_stride;
+                const float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
+                for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+                  const float *src_at_kw = src_at_kh + kw * dilation_2 * src_w_stride;
+                  const float *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * ci_size;
+                  for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
+                    const float32x4_t repeated = vdupq_n_f32(total);
+                    const float x = src_at_kw[ci * src_ci_stride];
+                    const float32x4_t vx = vdupq_n_f32(x);
+                    const float32x4_t sum = vfmaq_n_f32(repeated, vx, packed_weights_at_kw[16 * ci]);
+                    total = vgetq_lane_f32(sum, 0);
+                  }
+                }
+              }
+            }
+            dst_at_ow[co * dst_co_stride] = total;
+          }
+        }
+      }
+    }
+  }
+}
+
+static void conv3d_f32_loops(const conv3d_f32_loops_args *args) {
+  const ptrdiff_t ci_size = args->ci_size, src_ci_stride = args->src_ci_stride, kd_size = args->kd_size,
+      kh_size = args->kh_size, kw_size = args->kw_size, dst_co_stride = args->dst_co_stride,
+      co_start = args->co_start, co_end = args->co_end;
+
+  if (src_ci_stride == 1 && dst_co_stride == 1) {
+    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * kw_size * kh_size * kd_size * ci_size + 64), 1);
+    for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
+      const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
+      conv3d_f32_loops_dense_interior(args, co_first, co_chunk_end);
+      conv3d_f32_loops_dense_border(args, co_first, co_chunk_end);
+    }
+  } else {
+    conv3d_f32_loops_strided(args);
+  }
+}
+
+typedef struct {
+  const float *weights;
+  float *packed_weights;
+  ptrdiff_t ci_size;
+  ptrdiff_t kd_size;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kd_stride;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_ci_stride;
+  ptrdiff_t weights_co_stride;
+} conv3d_f32_fill_0_args;
+
+static void conv3d_f32_fill_0(const conv3d_f32_fill_0_args *args) {
+  const float *weights = args->weights;
+  float *packed_weights = args->packed_weights;
+  const ptrdiff_t ci_size = args->ci_size, kd_size = args->kd_size, kh_size = args->kh_size, kw_size = args->kw_size,
+      co_size = args->co_size, weights_kd_stride = args->weights_kd_stride,
+      weights_kh_stride = args->weights_kh_stride, weights_kw_stride = args->weights_kw_stride,
+      weights_ci_stride = args->weights_ci_stride, weights_co_stride = args->weights_co_stride;
+
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_at_co_block = packed_weights + 16 * co_block * kw_size * kh_size * kd_size * ci_size;
+    float *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * kd_size * ci_size;
     for (ptrdiff_t kd = 0; kd < kd_size; ++kd) {
-      float *packed_weights_at_kd = packed_weights_at_co_block + 16 * kd * kw_size * kh_size * ci_size;
+      float *packed_weights_at_kd = packed_weights_at_co + 16 * kd * kw_size * kh_size * ci_size;
       const float *weights_at_kd = weights + kd * weights_kd_stride;
       for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
         float *packed_weights_at_kh = packed_weights_at_kd + 16 * kh * kw_size * ci_size;
@@ -581,9 +695,9 @@ static void conv3d_f32_fill_0(
 
 static void conv3d_f32_fill_1(const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 16 * co_block;
+    float *packed_bias_at_co = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -596,8 +710,20 @@ static acl_gen_status conv3d_f32_fill(const acl_gen_call *call) {
   const ptrdiff_t kw_size = call->extents[11];
   const ptrdiff_t co_size = call->extents[4];
   const acl_gen_view *bias = &call->views[2];
-  conv3d_f32_fill_0(weights->data, acl_gen_packed(call, 0), ci_size, kd_size, kh_size, kw_size, co_size,
-      weights->strides[0], weights->strides[1], weights->strides[2], weights->strides[3], weights->strides[4]);
+  conv3d_f32_fill_0(&(const conv3d_f32_fill_0_args){
+      .weights = weights->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .ci_size = ci_size,
+      .kd_size = kd_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .co_size = co_size,
+      .weights_kd_stride = weights->strides[0],
+      .weights_kh_stride = weights->strides[1],
+      .weights_kw_stride = weights->strides[2],
+      .weights_ci_stride = weights->strides[3],
+      .weights_co_stride = weights->strides[4],
+  });
   conv3d_f32_fill_1(bias->data, acl_gen_packed(call, 1), co_size, bias->strides[0]);
   return acl_gen_ok();
 }
@@ -613,13 +739,48 @@ static acl_gen_status conv3d_f32_compute(const acl_gen_call *call) {
   const ptrdiff_t kd_size = call->extents[9];
   const ptrdiff_t kh_size = call->extents[10];
   const ptrdiff_t kw_size = call->extents[11];
-  conv3d_f32_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), dst->data, params->stride[0],
-      params->stride[1], params->stride[2], params->padding[0][0], params->padding[1][0], params->padding[2][0],
-      params->dilation[0], params->dilation[1], params->dilation[2], d_size, h_size, w_size, ci_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], src->strides[4], kd_size, kh_size, kw_size, dst->strides[0],
-      dst->strides[1], dst->strides[2], dst->strides[3], dst->strides[4], call->window[0].start, call->window[0].end,
-      call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end, call->window[3].start,
-      call->window[3].end, call->window[4].start, call->window[4].end);
+  conv3d_f32_loops(&(const conv3d_f32_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .dst = dst->data,
+      .stride_0 = params->stride[0],
+      .stride_1 = params->stride[1],
+      .stride_2 = params->stride[2],
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .padding_2_0 = params->padding[2][0],
+      .dilation_0 = params->dilation[0],
+      .dilation_1 = params->dilation[1],
+      .dilation_2 = params->dilation[2],
+      .d_size = d_size,
+      .h_size = h_size,
+      .w_size = w_size,
+      .ci_size = ci_size,
+      .src_n_stride = src->strides[0],
+      .src_d_stride = src->strides[1],
+      .src_h_stride = src->strides[2],
+      .src_w_stride = src->strides[3],
+      .src_ci_stride = src->strides[4],
+      .kd_size = kd_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .dst_n_stride = dst->strides[0],
+      .dst_od_stride = dst->strides[1],
+      .dst_oh_stride = dst->strides[2],
+      .dst_ow_stride = dst->strides[3],
+      .dst_co_stride = dst->strides[4],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .od_start = call->window[1].start,
+      .od_end = call->window[1].end,
+      .oh_start = call->window[2].start,
+      .oh_end = call->window[2].end,
+      .ow_start = call->window[3].start,
+      .ow_end = call->window[3].end,
+      .co_start = call->window[4].start,
+      .co_end = call->window[4].end,
+  });
   return acl_gen_ok();
 }
 

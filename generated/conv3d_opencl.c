@@ -111,31 +111,37 @@ static const char *const conv3d_f32_opencl_lines[] = {
   "          __global const float *src_at_kw1 = src_at_kh1 + kw * dilation_2 * src_w_stride;\n",
   "          for (; ci + 4 <= ci_size; ci += 4) {\n",
   "            const float4 src0 = inside0 \? vload4(0, (src_at_kw0 + ci)) : (float4)(0.0f);\n",
-  "            const float value0 = src0.s0;\n",
+  "            const float x0 = src0.s0;\n",
   "            const float4 weights0 = vload4(0, packed_weights_at_kw + co_first + 4 * ci * ((co_size + 3) / 4));\n",
-  "            total0 = fma((float4)(value0), weights0, total0);\n",
+  "            total0 = fma((float4)(x0), weights0, total0);\n",
   "            const float4 src1 = inside1 \? vload4(0, (src_at_kw1 + ci)) : (float4)(0.0f);\n",
-  "            const float value1 = src1.s0;\n",
-  "            total1 = fma((float4)(value1), weights0, total1);\n",
+  "            const float x1 = src1.s0;\n",
+  "            total1 = fma((float4)(x1), weights0, total1);\n",
+  "            const float x2 = src0.s1;\n",
   "            const float4 weights1 = vload4(0, packed_weights_at_kw + 4 * ((co_size + 3) / 4) + co_first +\n",
   "                4 * ci * ((co_size + 3) / 4));\n",
-  "            total0 = fma((float4)(src0.s1), weights1, total0);\n",
-  "            total1 = fma((float4)(src1.s1), weights1, total1);\n",
+  "            total0 = fma((float4)(x2), weights1, total0);\n",
+  "            const float x3 = src1.s1;\n",
+  "            total1 = fma((float4)(x3), weights1, total1);\n",
+  "            const float x4 = src0.s2;\n",
   "            const float4 weights2 = vload4(0, packed_weights_at_kw + 8 * ((co_size + 3) / 4) + co_first +\n",
   "                4 * ci * ((co_size + 3) / 4));\n",
-  "            total0 = fma((float4)(src0.s2), weights2, total0);\n",
-  "            total1 = fma((float4)(src1.s2), weights2, total1);\n",
+  "            total0 = fma((float4)(x4), weights2, total0);\n",
+  "            const float x5 = src1.s2;\n",
+  "            total1 = fma((float4)(x5), weights2, total1);\n",
+  "            const float x6 = src0.s3;\n",
   "            const float4 weights3 = vload4(0, packed_weights_at_kw + 12 * ((co_size + 3) / 4) + co_first +\n",
   "                4 * ci * ((co_size + 3) / 4));\n",
-  "            total0 = fma((float4)(src0.s3), weights3, total0);\n",
-  "            total1 = fma((float4)(src1.s3), weights3, total1);\n",
+  "            total0 = fma((float4)(x6), weights3, total0);\n",
+  "            const float x7 = src1.s3;\n",
+  "            total1 = fma((float4)(x7), weights3, total1);\n",
   "          }\n",
   "          for (; ci < ci_size; ++ci) {\n",
-  "            const float src0 = inside0 \? src_at_kw0[ci] : 0.0f;\n",
+  "            const float x0 = inside0 \? src_at_kw0[ci] : 0.0f;\n",
   "            const float4 weights = vload4(0, packed_weights_at_kw + co_first + 4 * ci * ((co_size + 3) / 4));\n",
-  "            total0 = fma((float4)(src0), weights, total0);\n",
-  "            const float src1 = inside1 \? src_at_kw1[ci] : 0.0f;\n",
-  "            total1 = fma((float4)(src1), weights, total1);\n",
+  "            total0 = fma((float4)(x0), weights, total0);\n",
+  "            const float x1 = inside1 \? src_at_kw1[ci] : 0.0f;\n",
+  "            total1 = fma((float4)(x1), weights, total1);\n",
   "          }\n",
   "        }\n",
   "      }\n",
@@ -178,8 +184,9 @@ static const char *const conv3d_f32_opencl_lines[] = {
   "              __global const float *packed_weights_at_kw = packed_weights_at_kh +\n",
   "                  4 * kw * ((co_size + 3) / 4) * ci_size;\n",
   "              for (long ci = 0; ci < ci_size; ++ci) {\n",
+  "                const float x = src_at_kw[ci * src_ci_stride];\n",
   "                const float weights = packed_weights_at_kw[4 * ci * ((co_size + 3) / 4)];\n",
-  "                total = fma(src_at_kw[ci * src_ci_stride], weights, total);\n",
+  "                total = fma(x, weights, total);\n",
   "              }\n",
   "            }\n",
   "          }\n",
@@ -192,7 +199,7 @@ static const char *const conv3d_f32_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source conv3d_f32_opencl_source = {
-  "conv3d_f32_opencl", conv3d_f32_opencl_lines, 146, 64, false,
+  "conv3d_f32_opencl", conv3d_f32_opencl_lines, 153, 64, false,
 };
 
 acl_gen_status conv3d_f32_opencl_create(
@@ -200,10 +207,29 @@ acl_gen_status conv3d_f32_opencl_create(
   return acl_gen_cl_create(kernel, &conv3d_f32_opencl_source, context, device, binary, binary_size);
 }
 
-static void conv3d_f32_opencl_fill_0(
-    const float *weights, float *packed_weights, ptrdiff_t ci_size, ptrdiff_t kd_size, ptrdiff_t kh_size,
-    ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t weights_kd_stride, ptrdiff_t weights_kh_stride,
-    ptrdiff_t weights_kw_stride, ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride) {
+typedef struct {
+  const float *weights;
+  float *packed_weights;
+  ptrdiff_t ci_size;
+  ptrdiff_t kd_size;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kd_stride;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_ci_stride;
+  ptrdiff_t weights_co_stride;
+} conv3d_f32_opencl_fill_0_args;
+
+static void conv3d_f32_opencl_fill_0(const conv3d_f32_opencl_fill_0_args *args) {
+  const float *weights = args->weights;
+  float *packed_weights = args->packed_weights;
+  const ptrdiff_t ci_size = args->ci_size, kd_size = args->kd_size, kh_size = args->kh_size, kw_size = args->kw_size,
+      co_size = args->co_size, weights_kd_stride = args->weights_kd_stride,
+      weights_kh_stride = args->weights_kh_stride, weights_kw_stride = args->weights_kw_stride,
+      weights_ci_stride = args->weights_ci_stride, weights_co_stride = args->weights_co_stride;
+
   for (ptrdiff_t kd = 0; kd < kd_size; ++kd) {
     float *packed_weights_at_kd = packed_weights + 4 * kd * ((co_size + 3) / 4) * kw_size * kh_size * ci_size;
     const float *weights_at_kd = weights + kd * weights_kd_stride;
@@ -217,9 +243,9 @@ static void conv3d_f32_opencl_fill_0(
           float *packed_weights_at_ci = packed_weights_at_kw + 4 * ci * ((co_size + 3) / 4);
           const float *weights_at_ci = weights_at_kw + ci * weights_ci_stride;
           for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-            float *packed_weights_at_co_block = packed_weights_at_ci + 4 * co_block;
+            float *packed_weights_at_co = packed_weights_at_ci + 4 * co_block;
             for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-              packed_weights_at_co_block[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
+              packed_weights_at_co[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
                   1) * weights_co_stride];
             }
           }
@@ -232,9 +258,9 @@ static void conv3d_f32_opencl_fill_0(
 static void conv3d_f32_opencl_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -247,8 +273,20 @@ static acl_gen_status conv3d_f32_opencl_fill_on_host(const acl_gen_call *call) {
   const ptrdiff_t kw_size = call->extents[11];
   const ptrdiff_t co_size = call->extents[4];
   const acl_gen_view *bias = &call->views[2];
-  conv3d_f32_opencl_fill_0(weights->data, acl_gen_packed(call, 0), ci_size, kd_size, kh_size, kw_size, co_size,
-      weights->strides[0], weights->strides[1], weights->strides[2], weights->strides[3], weights->strides[4]);
+  conv3d_f32_opencl_fill_0(&(const conv3d_f32_opencl_fill_0_args){
+      .weights = weights->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .ci_size = ci_size,
+      .kd_size = kd_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .co_size = co_size,
+      .weights_kd_stride = weights->strides[0],
+      .weights_kh_stride = weights->strides[1],
+      .weights_kw_stride = weights->strides[2],
+      .weights_ci_stride = weights->strides[3],
+      .weights_co_stride = weights->strides[4],
+  });
   conv3d_f32_opencl_fill_1(bias->data, acl_gen_packed(call, 1), co_size, bias->strides[0]);
   return acl_gen_ok();
 }

@@ -96,31 +96,37 @@ __kernel void conv3d_f32_opencl(
           __global const float *src_at_kw1 = src_at_kh1 + kw * dilation_2 * src_w_stride;
           for (; ci + 4 <= ci_size; ci += 4) {
             const float4 src0 = inside0 ? vload4(0, (src_at_kw0 + ci)) : (float4)(0.0f);
-            const float value0 = src0.s0;
+            const float x0 = src0.s0;
             const float4 weights0 = vload4(0, packed_weights_at_kw + co_first + 4 * ci * ((co_size + 3) / 4));
-            total0 = fma((float4)(value0), weights0, total0);
+            total0 = fma((float4)(x0), weights0, total0);
             const float4 src1 = inside1 ? vload4(0, (src_at_kw1 + ci)) : (float4)(0.0f);
-            const float value1 = src1.s0;
-            total1 = fma((float4)(value1), weights0, total1);
+            const float x1 = src1.s0;
+            total1 = fma((float4)(x1), weights0, total1);
+            const float x2 = src0.s1;
             const float4 weights1 = vload4(0, packed_weights_at_kw + 4 * ((co_size + 3) / 4) + co_first +
                 4 * ci * ((co_size + 3) / 4));
-            total0 = fma((float4)(src0.s1), weights1, total0);
-            total1 = fma((float4)(src1.s1), weights1, total1);
+            total0 = fma((float4)(x2), weights1, total0);
+            const float x3 = src1.s1;
+            total1 = fma((float4)(x3), weights1, total1);
+            const float x4 = src0.s2;
             const float4 weights2 = vload4(0, packed_weights_at_kw + 8 * ((co_size + 3) / 4) + co_first +
                 4 * ci * ((co_size + 3) / 4));
-            total0 = fma((float4)(src0.s2), weights2, total0);
-            total1 = fma((float4)(src1.s2), weights2, total1);
+            total0 = fma((float4)(x4), weights2, total0);
+            const float x5 = src1.s2;
+            total1 = fma((float4)(x5), weights2, total1);
+            const float x6 = src0.s3;
             const float4 weights3 = vload4(0, packed_weights_at_kw + 12 * ((co_size + 3) / 4) + co_first +
                 4 * ci * ((co_size + 3) / 4));
-            total0 = fma((float4)(src0.s3), weights3, total0);
-            total1 = fma((float4)(src1.s3), weights3, total1);
+            total0 = fma((float4)(x6), weights3, total0);
+            const float x7 = src1.s3;
+            total1 = fma((float4)(x7), weights3, total1);
           }
           for (; ci < ci_size; ++ci) {
-            const float src0 = inside0 ? src_at_kw0[ci] : 0.0f;
+            const float x0 = inside0 ? src_at_kw0[ci] : 0.0f;
             const float4 weights = vload4(0, packed_weights_at_kw + co_first + 4 * ci * ((co_size + 3) / 4));
-            total0 = fma((float4)(src0), weights, total0);
-            const float src1 = inside1 ? src_at_kw1[ci] : 0.0f;
-            total1 = fma((float4)(src1), weights, total1);
+            total0 = fma((float4)(x0), weights, total0);
+            const float x1 = inside1 ? src_at_kw1[ci] : 0.0f;
+            total1 = fma((float4)(x1), weights, total1);
           }
         }
       }
@@ -163,8 +169,9 @@ __kernel void conv3d_f32_opencl(
               __global const float *packed_weights_at_kw = packed_weights_at_kh +
                   4 * kw * ((co_size + 3) / 4) * ci_size;
               for (long ci = 0; ci < ci_size; ++ci) {
+                const float x = src_at_kw[ci * src_ci_stride];
                 const float weights = packed_weights_at_kw[4 * ci * ((co_size + 3) / 4)];
-                total = fma(src_at_kw[ci * src_ci_stride], weights, total);
+                total = fma(x, weights, total);
               }
             }
           }

@@ -190,135 +190,197 @@ static inline int64_t rounding_shift_s64(int64_t x, int64_t count) {
 
 /* ---- depthwise_conv2d_f32 ---- */
 
-static void depthwise_conv2d_f32_loops(
-    const float *src, const float *packed_weights, const float *packed_bias, float *dst, ptrdiff_t stride_0,
-    ptrdiff_t stride_1, ptrdiff_t padding_0_0, ptrdiff_t padding_1_0, ptrdiff_t dilation_0, ptrdiff_t dilation_1,
-    ptrdiff_t h_size, ptrdiff_t w_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride, ptrdiff_t src_w_stride,
-    ptrdiff_t src_c_stride, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride,
-    ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride, ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t oh_start,
-    ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const float *src;
+  const float *packed_weights;
+  const float *packed_bias;
+  float *dst;
+  ptrdiff_t stride_0;
+  ptrdiff_t stride_1;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  ptrdiff_t dilation_0;
+  ptrdiff_t dilation_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_conv2d_f32_loops_args;
+
+static void depthwise_conv2d_f32_loops_dense(const depthwise_conv2d_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, padding_0_0 = args->padding_0_0,
+      padding_1_0 = args->padding_1_0, dilation_0 = args->dilation_0, dilation_1 = args->dilation_1,
+      h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, kh_size = args->kh_size,
+      kw_size = args->kw_size, dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride,
+      dst_ow_stride = args->dst_ow_stride, n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start,
+      oh_end = args->oh_end, ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(floor_div(padding_0_0 - oh * stride_0 - 1, dilation_0) + 1, 0);
+      const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_0_0 - oh * stride_0 - 1, dilation_0) + 1, kh_size);
+      const float *src_at_oh = src_at_n + oh * stride_0 * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        ptrdiff_t co_block = co_start / 4;
+        const ptrdiff_t kw_first = index_max(floor_div(padding_1_0 - ow * stride_1 - 1, dilation_1) + 1, 0);
+        const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_1_0 - ow * stride_1 - 1, dilation_1) + 1,
+            kw_size);
+        const float *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 4 * co_block + 16 <= co_end; co_block += 4) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 4 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 4 * co_block + 4);
+          float32x4_t total2 = vld1q_f32(packed_bias + 4 * co_block + 8);
+          float32x4_t total3 = vld1q_f32(packed_bias + 4 * co_block + 12);
+          const float *src_at_co = src_at_ow + 4 * co_block;
+          const float *packed_weights_at_co0 = packed_weights + 4 * co_block * kw_size * kh_size;
+          const float *packed_weights_origin0 = packed_weights + 4 * kw_size * kh_size;
+          const float *packed_weights_at_co1 = packed_weights_origin0 + 4 * co_block * kw_size * kh_size;
+          const float *packed_weights_origin1 = packed_weights + 8 * kw_size * kh_size;
+          const float *packed_weights_at_co2 = packed_weights_origin1 + 4 * co_block * kw_size * kh_size;
+          const float *packed_weights_origin2 = packed_weights + 12 * kw_size * kh_size;
+          const float *packed_weights_at_co3 = packed_weights_origin2 + 4 * co_block * kw_size * kh_size;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
+            const float *packed_weights_at_kh0 = packed_weights_at_co0 + 4 * kh * kw_size;
+            const float *packed_weights_at_kh1 = packed_weights_at_co1 + 4 * kh * kw_size;
+            const float *packed_weights_at_kh2 = packed_weights_at_co2 + 4 * kh * kw_size;
+            const float *packed_weights_at_kh3 = packed_weights_at_co3 + 4 * kh * kw_size;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh0 + 4 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride + 4);
+              total1 = vfmaq_f32(total1, x1, vld1q_f32(packed_weights_at_kh1 + 4 * kw));
+              const float32x4_t x2 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride + 8);
+              total2 = vfmaq_f32(total2, x2, vld1q_f32(packed_weights_at_kh2 + 4 * kw));
+              const float32x4_t x3 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride + 12);
+              total3 = vfmaq_f32(total3, x3, vld1q_f32(packed_weights_at_kh3 + 4 * kw));
+            }
+          }
+          vst1q_f32(dst_at_ow + 4 * co_block, total0);
+          vst1q_f32(dst_at_ow + 4 * co_block + 4, total1);
+          vst1q_f32(dst_at_ow + 4 * co_block + 8, total2);
+          vst1q_f32(dst_at_ow + 4 * co_block + 12, total3);
+        }
+        for (; 4 * co_block + 4 <= co_end; ++co_block) {
+          float32x4_t total = vld1q_f32(packed_bias + 4 * co_block);
+          const float *src_at_co = src_at_ow + 4 * co_block;
+          const float *packed_weights_at_co = packed_weights + 4 * co_block * kw_size * kh_size;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride);
+              total = vfmaq_f32(total, x, vld1q_f32(packed_weights_at_kh + 4 * kw));
+            }
+          }
+          vst1q_f32(dst_at_ow + 4 * co_block, total);
+        }
+        if (4 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 4 * co_block;
+          float32x4_t total = vld1q_f32(packed_bias + 4 * co_block);
+          const float *src_at_co = src_at_ow + 4 * co_block;
+          const float *packed_weights_at_co = packed_weights + 4 * co_block * kw_size * kh_size;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x = load_partial_f32(src_at_kh + kw * dilation_1 * src_w_stride, rest);
+              total = vfmaq_f32(total, x, vld1q_f32(packed_weights_at_kh + 4 * kw));
+            }
+          }
+          store_partial_f32(dst_at_ow + 4 * co_block, total, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_conv2d_f32_loops_strided(const depthwise_conv2d_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, padding_0_0 = args->padding_0_0,
+      padding_1_0 = args->padding_1_0, dilation_0 = args->dilation_0, dilation_1 = args->dilation_1,
+      h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      kh_size = args->kh_size, kw_size = args->kw_size, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride, dst_co_stride = args->dst_co_stride,
+      n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(floor_div(padding_0_0 - oh * stride_0 - 1, dilation_0) + 1, 0);
+      const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_0_0 - oh * stride_0 - 1, dilation_0) + 1, kh_size);
+      const float *src_at_oh = src_at_n + oh * stride_0 * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const ptrdiff_t kw_first = index_max(floor_div(padding_1_0 - ow * stride_1 - 1, dilation_1) + 1, 0);
+        const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_1_0 - ow * stride_1 - 1, dilation_1) + 1,
+            kw_size);
+        const float *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          float total = packed_bias[co];
+          const float *src_at_co = src_at_ow + co * src_c_stride;
+          const float *packed_weights_at_co = packed_weights + 4 * (co / 4) * kw_size * kh_size + co % 4;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t repeated = vdupq_n_f32(total);
+              const float x = src_at_kh[kw * dilation_1 * src_w_stride];
+              const float32x4_t vx = vdupq_n_f32(x);
+              const float32x4_t sum = vfmaq_n_f32(repeated, vx, packed_weights_at_kh[4 * kw]);
+              total = vgetq_lane_f32(sum, 0);
+            }
+          }
+          dst_at_ow[co * dst_co_stride] = total;
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_conv2d_f32_loops(const depthwise_conv2d_f32_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(floor_div(padding_0_0 - oh * stride_0 - 1, dilation_0) + 1, 0);
-        const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_0_0 - oh * stride_0 - 1, dilation_0) + 1,
-            kh_size);
-        const float *src_at_oh = src_at_n + oh * stride_0 * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          ptrdiff_t co_block = co_start / 4;
-          const ptrdiff_t kw_first = index_max(floor_div(padding_1_0 - ow * stride_1 - 1, dilation_1) + 1, 0);
-          const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_1_0 - ow * stride_1 - 1, dilation_1) + 1,
-              kw_size);
-          const float *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 4 * co_block + 16 <= co_end; co_block += 4) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 4 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 4 * co_block + 4);
-            float32x4_t total2 = vld1q_f32(packed_bias + 4 * co_block + 8);
-            float32x4_t total3 = vld1q_f32(packed_bias + 4 * co_block + 12);
-            const float *src_at_co = src_at_ow + 4 * co_block;
-            const float *packed_weights_at_co0 = packed_weights + 4 * co_block * kw_size * kh_size;
-            const float *packed_weights_origin0 = packed_weights + 4 * kw_size * kh_size;
-            const float *packed_weights_at_co1 = packed_weights_origin0 + 4 * co_block * kw_size * kh_size;
-            const float *packed_weights_origin1 = packed_weights + 8 * kw_size * kh_size;
-            const float *packed_weights_at_co2 = packed_weights_origin1 + 4 * co_block * kw_size * kh_size;
-            const float *packed_weights_origin2 = packed_weights + 12 * kw_size * kh_size;
-            const float *packed_weights_at_co3 = packed_weights_origin2 + 4 * co_block * kw_size * kh_size;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
-              const float *packed_weights_at_kh0 = packed_weights_at_co0 + 4 * kh * kw_size;
-              const float *packed_weights_at_kh1 = packed_weights_at_co1 + 4 * kh * kw_size;
-              const float *packed_weights_at_kh2 = packed_weights_at_co2 + 4 * kh * kw_size;
-              const float *packed_weights_at_kh3 = packed_weights_at_co3 + 4 * kh * kw_size;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh0 + 4 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride + 4);
-                total1 = vfmaq_f32(total1, src1, vld1q_f32(packed_weights_at_kh1 + 4 * kw));
-                const float32x4_t src2 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride + 8);
-                total2 = vfmaq_f32(total2, src2, vld1q_f32(packed_weights_at_kh2 + 4 * kw));
-                const float32x4_t src3 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride + 12);
-                total3 = vfmaq_f32(total3, src3, vld1q_f32(packed_weights_at_kh3 + 4 * kw));
-              }
-            }
-            vst1q_f32(dst_at_ow + 4 * co_block, total0);
-            vst1q_f32(dst_at_ow + 4 * co_block + 4, total1);
-            vst1q_f32(dst_at_ow + 4 * co_block + 8, total2);
-            vst1q_f32(dst_at_ow + 4 * co_block + 12, total3);
-          }
-          for (; 4 * co_block + 4 <= co_end; ++co_block) {
-            float32x4_t total = vld1q_f32(packed_bias + 4 * co_block);
-            const float *src_at_co = src_at_ow + 4 * co_block;
-            const float *packed_weights_at_co = packed_weights + 4 * co_block * kw_size * kh_size;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * dilation_1 * src_w_stride);
-                total = vfmaq_f32(total, src0, vld1q_f32(packed_weights_at_kh + 4 * kw));
-              }
-            }
-            vst1q_f32(dst_at_ow + 4 * co_block, total);
-          }
-          if (4 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 4 * co_block;
-            float32x4_t total = vld1q_f32(packed_bias + 4 * co_block);
-            const float *src_at_co = src_at_ow + 4 * co_block;
-            const float *packed_weights_at_co = packed_weights + 4 * co_block * kw_size * kh_size;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = load_partial_f32(src_at_kh + kw * dilation_1 * src_w_stride, rest);
-                total = vfmaq_f32(total, src0, vld1q_f32(packed_weights_at_kh + 4 * kw));
-              }
-            }
-            store_partial_f32(dst_at_ow + 4 * co_block, total, rest);
-          }
-        }
-      }
-    }
+    depthwise_conv2d_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(floor_div(padding_0_0 - oh * stride_0 - 1, dilation_0) + 1, 0);
-        const ptrdiff_t kh_stop = index_min(floor_div(h_size + padding_0_0 - oh * stride_0 - 1, dilation_0) + 1,
-            kh_size);
-        const float *src_at_oh = src_at_n + oh * stride_0 * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const ptrdiff_t kw_first = index_max(floor_div(padding_1_0 - ow * stride_1 - 1, dilation_1) + 1, 0);
-          const ptrdiff_t kw_stop = index_min(floor_div(w_size + padding_1_0 - ow * stride_1 - 1, dilation_1) + 1,
-              kw_size);
-          const float *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            float total = packed_bias[co];
-            const float *src_at_co = src_at_ow + co * src_c_stride;
-            const float *packed_weights_at_co = packed_weights + 4 * (co / 4) * kw_size * kh_size + co % 4;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t repeated0 = vdupq_n_f32(total);
-                const float32x4_t repeated1 = vdupq_n_f32(src_at_kh[kw * dilation_1 * src_w_stride]);
-                const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_kh[4 * kw]);
-                total = vgetq_lane_f32(sum, 0);
-              }
-            }
-            dst_at_ow[co * dst_co_stride] = total;
-          }
-        }
-      }
-    }
+    depthwise_conv2d_f32_loops_strided(args);
   }
 }
 
@@ -326,9 +388,9 @@ static void depthwise_conv2d_f32_fill_0(
     const float *weights, float *packed_weights, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t co_size,
     ptrdiff_t weights_kh_stride, ptrdiff_t weights_kw_stride, ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_weights_at_co_block = packed_weights + 4 * co_block * kw_size * kh_size;
+    float *packed_weights_at_co = packed_weights + 4 * co_block * kw_size * kh_size;
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      float *packed_weights_at_kh = packed_weights_at_co_block + 4 * kh * kw_size;
+      float *packed_weights_at_kh = packed_weights_at_co + 4 * kh * kw_size;
       const float *weights_at_kh = weights + kh * weights_kh_stride;
       for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
         float *packed_weights_at_kw = packed_weights_at_kh + 4 * kw;
@@ -345,9 +407,9 @@ static void depthwise_conv2d_f32_fill_0(
 static void depthwise_conv2d_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -372,12 +434,38 @@ static acl_gen_status depthwise_conv2d_f32_compute(const acl_gen_call *call) {
   const ptrdiff_t w_size = call->extents[5];
   const ptrdiff_t kh_size = call->extents[7];
   const ptrdiff_t kw_size = call->extents[8];
-  depthwise_conv2d_f32_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), dst->data,
-      params->stride[0], params->stride[1], params->padding[0][0], params->padding[1][0], params->dilation[0],
-      params->dilation[1], h_size, w_size, src->strides[0], src->strides[1], src->strides[2], src->strides[3],
-      kh_size, kw_size, dst->strides[0], dst->strides[1], dst->strides[2], dst->strides[3], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  depthwise_conv2d_f32_loops(&(const depthwise_conv2d_f32_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .dst = dst->data,
+      .stride_0 = params->stride[0],
+      .stride_1 = params->stride[1],
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .dilation_0 = params->dilation[0],
+      .dilation_1 = params->dilation[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -488,336 +576,405 @@ acl_gen_status depthwise_conv2d_f32_run(
 
 /* ---- depthwise_3x3_f32 ---- */
 
-static void depthwise_3x3_f32_loops(
-    const float *src, const float *packed_weights, const float *packed_bias, float *dst, ptrdiff_t padding_0_0,
-    ptrdiff_t padding_1_0, ptrdiff_t h_size, ptrdiff_t w_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride,
-    ptrdiff_t src_w_stride, ptrdiff_t src_c_stride, ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride,
-    ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride, ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t oh_start,
-    ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const float *src;
+  const float *packed_weights;
+  const float *packed_bias;
+  float *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_f32_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_f32_loops_dense_interior(const depthwise_3x3_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0, h_size = args->h_size,
+      w_size = args->w_size, src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride,
+      dst_ow_stride = args->dst_ow_stride, n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start,
+      oh_end = args->oh_end, ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const float *src_at_oh = src_at_n + oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const float *src_at_ow = src_at_oh + ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          const float *packed_weights_at_co = packed_weights + 72 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float32x4_t x0 = vld1q_f32(src_at_co + kh * src_h_stride);
+            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
+            total0 = vfmaq_f32(total0, x0, weights0);
+            const float32x4_t x1 = vld1q_f32(src_at_co + kh * src_h_stride + 4);
+            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
+            total1 = vfmaq_f32(total1, x1, weights1);
+            const float32x4_t x2 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride);
+            total2 = vfmaq_f32(total2, x2, weights0);
+            const float32x4_t x3 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride + 4);
+            total3 = vfmaq_f32(total3, x3, weights1);
+            const float32x4_t x4 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride);
+            total4 = vfmaq_f32(total4, x4, weights0);
+            const float32x4_t x5 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4);
+            total5 = vfmaq_f32(total5, x5, weights1);
+            const float32x4_t x6 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride);
+            total6 = vfmaq_f32(total6, x6, weights0);
+            const float32x4_t x7 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4);
+            total7 = vfmaq_f32(total7, x7, weights1);
+            const float32x4_t x8 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride);
+            total8 = vfmaq_f32(total8, x8, weights0);
+            const float32x4_t x9 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4);
+            total9 = vfmaq_f32(total9, x9, weights1);
+            const float32x4_t x10 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x10, weights0);
+            const float32x4_t x11 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x11, weights1);
+            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
+            total0 = vfmaq_f32(total0, x2, weights2);
+            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
+            total1 = vfmaq_f32(total1, x3, weights3);
+            total2 = vfmaq_f32(total2, x4, weights2);
+            total3 = vfmaq_f32(total3, x5, weights3);
+            total4 = vfmaq_f32(total4, x6, weights2);
+            total5 = vfmaq_f32(total5, x7, weights3);
+            total6 = vfmaq_f32(total6, x8, weights2);
+            total7 = vfmaq_f32(total7, x9, weights3);
+            total8 = vfmaq_f32(total8, x10, weights2);
+            total9 = vfmaq_f32(total9, x11, weights3);
+            const float32x4_t x12 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x12, weights2);
+            const float32x4_t x13 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x13, weights3);
+            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
+            total0 = vfmaq_f32(total0, x4, weights4);
+            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
+            total1 = vfmaq_f32(total1, x5, weights5);
+            total2 = vfmaq_f32(total2, x6, weights4);
+            total3 = vfmaq_f32(total3, x7, weights5);
+            total4 = vfmaq_f32(total4, x8, weights4);
+            total5 = vfmaq_f32(total5, x9, weights5);
+            total6 = vfmaq_f32(total6, x10, weights4);
+            total7 = vfmaq_f32(total7, x11, weights5);
+            total8 = vfmaq_f32(total8, x12, weights4);
+            total9 = vfmaq_f32(total9, x13, weights5);
+            const float32x4_t x14 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x14, weights4);
+            const float32x4_t x15 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x15, weights5);
+          }
+          vst1q_f32(dst_at_ow + 8 * co_block, total0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, total1);
+          vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block, total2);
+          vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, total3);
+          vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, total4);
+          vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, total5);
+          vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, total6);
+          vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, total7);
+          vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, total8);
+          vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, total9);
+          vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, total10);
+          vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, total11);
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          const float *packed_weights_at_co = packed_weights + 72 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float32x4_t x0 = load_partial_f32(src_at_co + kh * src_h_stride, rest);
+            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
+            total0 = vfmaq_f32(total0, x0, weights0);
+            const float32x4_t x1 = load_partial_f32(src_at_co + kh * src_h_stride + 4, rest - 4);
+            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
+            total1 = vfmaq_f32(total1, x1, weights1);
+            const float32x4_t x2 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride, rest);
+            total2 = vfmaq_f32(total2, x2, weights0);
+            const float32x4_t x3 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total3 = vfmaq_f32(total3, x3, weights1);
+            const float32x4_t x4 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride, rest);
+            total4 = vfmaq_f32(total4, x4, weights0);
+            const float32x4_t x5 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total5 = vfmaq_f32(total5, x5, weights1);
+            const float32x4_t x6 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride, rest);
+            total6 = vfmaq_f32(total6, x6, weights0);
+            const float32x4_t x7 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total7 = vfmaq_f32(total7, x7, weights1);
+            const float32x4_t x8 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride, rest);
+            total8 = vfmaq_f32(total8, x8, weights0);
+            const float32x4_t x9 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total9 = vfmaq_f32(total9, x9, weights1);
+            const float32x4_t x10 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x10, weights0);
+            const float32x4_t x11 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x11, weights1);
+            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
+            total0 = vfmaq_f32(total0, x2, weights2);
+            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
+            total1 = vfmaq_f32(total1, x3, weights3);
+            total2 = vfmaq_f32(total2, x4, weights2);
+            total3 = vfmaq_f32(total3, x5, weights3);
+            total4 = vfmaq_f32(total4, x6, weights2);
+            total5 = vfmaq_f32(total5, x7, weights3);
+            total6 = vfmaq_f32(total6, x8, weights2);
+            total7 = vfmaq_f32(total7, x9, weights3);
+            total8 = vfmaq_f32(total8, x10, weights2);
+            total9 = vfmaq_f32(total9, x11, weights3);
+            const float32x4_t x12 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x12, weights2);
+            const float32x4_t x13 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x13, weights3);
+            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
+            total0 = vfmaq_f32(total0, x4, weights4);
+            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
+            total1 = vfmaq_f32(total1, x5, weights5);
+            total2 = vfmaq_f32(total2, x6, weights4);
+            total3 = vfmaq_f32(total3, x7, weights5);
+            total4 = vfmaq_f32(total4, x8, weights4);
+            total5 = vfmaq_f32(total5, x9, weights5);
+            total6 = vfmaq_f32(total6, x10, weights4);
+            total7 = vfmaq_f32(total7, x11, weights5);
+            total8 = vfmaq_f32(total8, x12, weights4);
+            total9 = vfmaq_f32(total9, x13, weights5);
+            const float32x4_t x14 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x14, weights4);
+            const float32x4_t x15 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x15, weights5);
+          }
+          store_partial_f32(dst_at_ow + 8 * co_block, total0, rest);
+          store_partial_f32(dst_at_ow + 8 * co_block + 4, total1, rest - 4);
+          store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block, total2, rest);
+          store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, total3, rest - 4);
+          store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, total4, rest);
+          store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, total5, rest - 4);
+          store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, total6, rest);
+          store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, total7, rest - 4);
+          store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, total8, rest);
+          store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, total9, rest - 4);
+          store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, total10, rest);
+          store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, total11, rest - 4);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_f32_loops_dense_border(const depthwise_3x3_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0, h_size = args->h_size,
+      w_size = args->w_size, src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride,
+      dst_ow_stride = args->dst_ow_stride, n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start,
+      oh_end = args->oh_end, ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const float *src_at_oh = src_at_n + oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
+        const float *src_at_ow = src_at_oh + ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = vld1q_f32(packed_bias + 8 * co_block + 8);
+          float32x4_t total3 = vld1q_f32(packed_bias + 8 * co_block + 12);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
+              const float32x4_t weights0 = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights0);
+              const float32x4_t x2 = vld1q_f32(src_at_kh + kw * src_w_stride + 8);
+              const float32x4_t weights1 = vld1q_f32(packed_weights_at_kh + 8 * kw + 72);
+              total2 = vfmaq_f32(total2, x2, weights1);
+              const float32x4_t x3 = vld1q_f32(src_at_kh + kw * src_w_stride + 12);
+              const float32x4_t weights2 = vld1q_f32(packed_weights_at_kh + 8 * kw + 76);
+              total3 = vfmaq_f32(total3, x3, weights2);
+            }
+          }
+          vst1q_f32(dst_at_ow + 8 * co_block, total0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, total1);
+          vst1q_f32(dst_at_ow + 8 * co_block + 8, total2);
+          vst1q_f32(dst_at_ow + 8 * co_block + 12, total3);
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
+              const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights);
+            }
+          }
+          vst1q_f32(dst_at_ow + 8 * co_block, total0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, total1);
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = load_partial_f32(src_at_kh + kw * src_w_stride, rest);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = load_partial_f32(src_at_kh + kw * src_w_stride + 4, rest - 4);
+              const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights);
+            }
+          }
+          store_partial_f32(dst_at_ow + 8 * co_block, total0, rest);
+          store_partial_f32(dst_at_ow + 8 * co_block + 4, total1, rest - 4);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_f32_loops_strided(const depthwise_3x3_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0, h_size = args->h_size,
+      w_size = args->w_size, src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride,
+      src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride, dst_co_stride = args->dst_co_stride,
+      n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const float *src_at_oh = src_at_n + oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
+        const float *src_at_ow = src_at_oh + ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          float total = packed_bias[co];
+          const float *src_at_co = src_at_ow + co * src_c_stride;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t repeated = vdupq_n_f32(total);
+              const float x = src_at_kh[kw * src_w_stride];
+              const float32x4_t vx = vdupq_n_f32(x);
+              const float32x4_t sum = vfmaq_n_f32(repeated, vx, packed_weights_at_kh[8 * kw]);
+              total = vgetq_lane_f32(sum, 0);
+            }
+          }
+          dst_at_ow[co * dst_co_stride] = total;
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_f32_loops(const depthwise_3x3_f32_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
-        ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const float *src_at_oh = src_at_n + oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const float *src_at_ow = src_at_oh + ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            const float *packed_weights_at_co = packed_weights + 72 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float32x4_t src0 = vld1q_f32(src_at_co + kh * src_h_stride);
-              const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
-              total0 = vfmaq_f32(total0, src0, weights0);
-              const float32x4_t src1 = vld1q_f32(src_at_co + kh * src_h_stride + 4);
-              const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
-              total1 = vfmaq_f32(total1, src1, weights1);
-              const float32x4_t src2 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride);
-              total2 = vfmaq_f32(total2, src2, weights0);
-              const float32x4_t src3 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride + 4);
-              total3 = vfmaq_f32(total3, src3, weights1);
-              const float32x4_t src4 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride);
-              total4 = vfmaq_f32(total4, src4, weights0);
-              const float32x4_t src5 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4);
-              total5 = vfmaq_f32(total5, src5, weights1);
-              const float32x4_t src6 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride);
-              total6 = vfmaq_f32(total6, src6, weights0);
-              const float32x4_t src7 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4);
-              total7 = vfmaq_f32(total7, src7, weights1);
-              const float32x4_t src8 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride);
-              total8 = vfmaq_f32(total8, src8, weights0);
-              const float32x4_t src9 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4);
-              total9 = vfmaq_f32(total9, src9, weights1);
-              const float32x4_t src10 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src10, weights0);
-              const float32x4_t src11 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src11, weights1);
-              const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
-              total0 = vfmaq_f32(total0, src2, weights2);
-              const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
-              total1 = vfmaq_f32(total1, src3, weights3);
-              total2 = vfmaq_f32(total2, src4, weights2);
-              total3 = vfmaq_f32(total3, src5, weights3);
-              total4 = vfmaq_f32(total4, src6, weights2);
-              total5 = vfmaq_f32(total5, src7, weights3);
-              total6 = vfmaq_f32(total6, src8, weights2);
-              total7 = vfmaq_f32(total7, src9, weights3);
-              total8 = vfmaq_f32(total8, src10, weights2);
-              total9 = vfmaq_f32(total9, src11, weights3);
-              const float32x4_t src12 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src12, weights2);
-              const float32x4_t src13 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src13, weights3);
-              const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
-              total0 = vfmaq_f32(total0, src4, weights4);
-              const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
-              total1 = vfmaq_f32(total1, src5, weights5);
-              total2 = vfmaq_f32(total2, src6, weights4);
-              total3 = vfmaq_f32(total3, src7, weights5);
-              total4 = vfmaq_f32(total4, src8, weights4);
-              total5 = vfmaq_f32(total5, src9, weights5);
-              total6 = vfmaq_f32(total6, src10, weights4);
-              total7 = vfmaq_f32(total7, src11, weights5);
-              total8 = vfmaq_f32(total8, src12, weights4);
-              total9 = vfmaq_f32(total9, src13, weights5);
-              const float32x4_t src14 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src14, weights4);
-              const float32x4_t src15 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src15, weights5);
-            }
-            vst1q_f32(dst_at_ow + 8 * co_block, total0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, total1);
-            vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block, total2);
-            vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, total3);
-            vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, total4);
-            vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, total5);
-            vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, total6);
-            vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, total7);
-            vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, total8);
-            vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, total9);
-            vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, total10);
-            vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, total11);
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            const float *packed_weights_at_co = packed_weights + 72 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float32x4_t src0 = load_partial_f32(src_at_co + kh * src_h_stride, rest);
-              const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
-              total0 = vfmaq_f32(total0, src0, weights0);
-              const float32x4_t src1 = load_partial_f32(src_at_co + kh * src_h_stride + 4, rest - 4);
-              const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
-              total1 = vfmaq_f32(total1, src1, weights1);
-              const float32x4_t src2 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride, rest);
-              total2 = vfmaq_f32(total2, src2, weights0);
-              const float32x4_t src3 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total3 = vfmaq_f32(total3, src3, weights1);
-              const float32x4_t src4 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride, rest);
-              total4 = vfmaq_f32(total4, src4, weights0);
-              const float32x4_t src5 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total5 = vfmaq_f32(total5, src5, weights1);
-              const float32x4_t src6 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride, rest);
-              total6 = vfmaq_f32(total6, src6, weights0);
-              const float32x4_t src7 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total7 = vfmaq_f32(total7, src7, weights1);
-              const float32x4_t src8 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride, rest);
-              total8 = vfmaq_f32(total8, src8, weights0);
-              const float32x4_t src9 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total9 = vfmaq_f32(total9, src9, weights1);
-              const float32x4_t src10 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src10, weights0);
-              const float32x4_t src11 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src11, weights1);
-              const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
-              total0 = vfmaq_f32(total0, src2, weights2);
-              const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
-              total1 = vfmaq_f32(total1, src3, weights3);
-              total2 = vfmaq_f32(total2, src4, weights2);
-              total3 = vfmaq_f32(total3, src5, weights3);
-              total4 = vfmaq_f32(total4, src6, weights2);
-              total5 = vfmaq_f32(total5, src7, weights3);
-              total6 = vfmaq_f32(total6, src8, weights2);
-              total7 = vfmaq_f32(total7, src9, weights3);
-              total8 = vfmaq_f32(total8, src10, weights2);
-              total9 = vfmaq_f32(total9, src11, weights3);
-              const float32x4_t src12 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src12, weights2);
-              const float32x4_t src13 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src13, weights3);
-              const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
-              total0 = vfmaq_f32(total0, src4, weights4);
-              const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
-              total1 = vfmaq_f32(total1, src5, weights5);
-              total2 = vfmaq_f32(total2, src6, weights4);
-              total3 = vfmaq_f32(total3, src7, weights5);
-              total4 = vfmaq_f32(total4, src8, weights4);
-              total5 = vfmaq_f32(total5, src9, weights5);
-              total6 = vfmaq_f32(total6, src10, weights4);
-              total7 = vfmaq_f32(total7, src11, weights5);
-              total8 = vfmaq_f32(total8, src12, weights4);
-              total9 = vfmaq_f32(total9, src13, weights5);
-              const float32x4_t src14 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src14, weights4);
-              const float32x4_t src15 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src15, weights5);
-            }
-            store_partial_f32(dst_at_ow + 8 * co_block, total0, rest);
-            store_partial_f32(dst_at_ow + 8 * co_block + 4, total1, rest - 4);
-            store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block, total2, rest);
-            store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, total3, rest - 4);
-            store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, total4, rest);
-            store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, total5, rest - 4);
-            store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, total6, rest);
-            store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, total7, rest - 4);
-            store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, total8, rest);
-            store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, total9, rest - 4);
-            store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, total10, rest);
-            store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, total11, rest - 4);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const float *src_at_oh = src_at_n + oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
-          const float *src_at_ow = src_at_oh + ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = vld1q_f32(packed_bias + 8 * co_block + 8);
-            float32x4_t total3 = vld1q_f32(packed_bias + 8 * co_block + 12);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
-                const float32x4_t weights0 = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights0);
-                const float32x4_t src2 = vld1q_f32(src_at_kh + kw * src_w_stride + 8);
-                const float32x4_t weights1 = vld1q_f32(packed_weights_at_kh + 8 * kw + 72);
-                total2 = vfmaq_f32(total2, src2, weights1);
-                const float32x4_t src3 = vld1q_f32(src_at_kh + kw * src_w_stride + 12);
-                const float32x4_t weights2 = vld1q_f32(packed_weights_at_kh + 8 * kw + 76);
-                total3 = vfmaq_f32(total3, src3, weights2);
-              }
-            }
-            vst1q_f32(dst_at_ow + 8 * co_block, total0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, total1);
-            vst1q_f32(dst_at_ow + 8 * co_block + 8, total2);
-            vst1q_f32(dst_at_ow + 8 * co_block + 12, total3);
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
-                const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights);
-              }
-            }
-            vst1q_f32(dst_at_ow + 8 * co_block, total0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, total1);
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = load_partial_f32(src_at_kh + kw * src_w_stride, rest);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = load_partial_f32(src_at_kh + kw * src_w_stride + 4, rest - 4);
-                const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights);
-              }
-            }
-            store_partial_f32(dst_at_ow + 8 * co_block, total0, rest);
-            store_partial_f32(dst_at_ow + 8 * co_block + 4, total1, rest - 4);
-          }
-        }
-      }
-    }
+    depthwise_3x3_f32_loops_dense_interior(args);
+    depthwise_3x3_f32_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const float *src_at_oh = src_at_n + oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
-          const float *src_at_ow = src_at_oh + ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            float total = packed_bias[co];
-            const float *src_at_co = src_at_ow + co * src_c_stride;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t repeated0 = vdupq_n_f32(total);
-                const float32x4_t repeated1 = vdupq_n_f32(src_at_kh[kw * src_w_stride]);
-                const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_kh[8 * kw]);
-                total = vgetq_lane_f32(sum, 0);
-              }
-            }
-            dst_at_ow[co * dst_co_stride] = total;
-          }
-        }
-      }
-    }
+    depthwise_3x3_f32_loops_strided(args);
   }
 }
 
@@ -842,9 +999,9 @@ static void depthwise_3x3_f32_fill_0(
 static void depthwise_3x3_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    float *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -865,11 +1022,32 @@ static acl_gen_status depthwise_3x3_f32_compute(const acl_gen_call *call) {
   const depthwise_3x3_f32_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_f32_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), dst->data,
-      params->padding[0][0], params->padding[1][0], h_size, w_size, src->strides[0], src->strides[1], src->strides[2],
-      src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2], dst->strides[3], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  depthwise_3x3_f32_loops(&(const depthwise_3x3_f32_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -957,373 +1135,450 @@ acl_gen_status depthwise_3x3_f32_run(
 
 /* ---- depthwise_3x3_clip_f32 ---- */
 
-static void depthwise_3x3_clip_f32_loops(
-    const float *src, const float *packed_weights, const float *packed_bias, float *dst, ptrdiff_t padding_0_0,
-    ptrdiff_t padding_1_0, float clip_0, float clip_1, ptrdiff_t h_size, ptrdiff_t w_size, ptrdiff_t src_n_stride,
-    ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride, ptrdiff_t dst_n_stride,
-    ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const float *src;
+  const float *packed_weights;
+  const float *packed_bias;
+  float *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_clip_f32_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_clip_f32_loops_dense_interior(const depthwise_3x3_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride, n_start = args->n_start,
+      n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const float *src_at_oh = src_at_n + oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const float *src_at_ow = src_at_oh + ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          const float *packed_weights_at_co = packed_weights + 72 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float32x4_t x0 = vld1q_f32(src_at_co + kh * src_h_stride);
+            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
+            total0 = vfmaq_f32(total0, x0, weights0);
+            const float32x4_t x1 = vld1q_f32(src_at_co + kh * src_h_stride + 4);
+            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
+            total1 = vfmaq_f32(total1, x1, weights1);
+            const float32x4_t x2 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride);
+            total2 = vfmaq_f32(total2, x2, weights0);
+            const float32x4_t x3 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride + 4);
+            total3 = vfmaq_f32(total3, x3, weights1);
+            const float32x4_t x4 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride);
+            total4 = vfmaq_f32(total4, x4, weights0);
+            const float32x4_t x5 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4);
+            total5 = vfmaq_f32(total5, x5, weights1);
+            const float32x4_t x6 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride);
+            total6 = vfmaq_f32(total6, x6, weights0);
+            const float32x4_t x7 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4);
+            total7 = vfmaq_f32(total7, x7, weights1);
+            const float32x4_t x8 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride);
+            total8 = vfmaq_f32(total8, x8, weights0);
+            const float32x4_t x9 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4);
+            total9 = vfmaq_f32(total9, x9, weights1);
+            const float32x4_t x10 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x10, weights0);
+            const float32x4_t x11 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x11, weights1);
+            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
+            total0 = vfmaq_f32(total0, x2, weights2);
+            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
+            total1 = vfmaq_f32(total1, x3, weights3);
+            total2 = vfmaq_f32(total2, x4, weights2);
+            total3 = vfmaq_f32(total3, x5, weights3);
+            total4 = vfmaq_f32(total4, x6, weights2);
+            total5 = vfmaq_f32(total5, x7, weights3);
+            total6 = vfmaq_f32(total6, x8, weights2);
+            total7 = vfmaq_f32(total7, x9, weights3);
+            total8 = vfmaq_f32(total8, x10, weights2);
+            total9 = vfmaq_f32(total9, x11, weights3);
+            const float32x4_t x12 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x12, weights2);
+            const float32x4_t x13 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x13, weights3);
+            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
+            total0 = vfmaq_f32(total0, x4, weights4);
+            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
+            total1 = vfmaq_f32(total1, x5, weights5);
+            total2 = vfmaq_f32(total2, x6, weights4);
+            total3 = vfmaq_f32(total3, x7, weights5);
+            total4 = vfmaq_f32(total4, x8, weights4);
+            total5 = vfmaq_f32(total5, x9, weights5);
+            total6 = vfmaq_f32(total6, x10, weights4);
+            total7 = vfmaq_f32(total7, x11, weights5);
+            total8 = vfmaq_f32(total8, x12, weights4);
+            total9 = vfmaq_f32(total9, x13, weights5);
+            const float32x4_t x14 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x14, weights4);
+            const float32x4_t x15 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x15, weights5);
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 8 * co_block, limited0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
+          const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+          const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2);
+          vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3);
+          const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
+          const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4);
+          vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5);
+          const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
+          const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6);
+          vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7);
+          const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
+          const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8);
+          vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9);
+          const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
+          const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10);
+          vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11);
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          const float *packed_weights_at_co = packed_weights + 72 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float32x4_t x0 = load_partial_f32(src_at_co + kh * src_h_stride, rest);
+            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
+            total0 = vfmaq_f32(total0, x0, weights0);
+            const float32x4_t x1 = load_partial_f32(src_at_co + kh * src_h_stride + 4, rest - 4);
+            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
+            total1 = vfmaq_f32(total1, x1, weights1);
+            const float32x4_t x2 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride, rest);
+            total2 = vfmaq_f32(total2, x2, weights0);
+            const float32x4_t x3 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total3 = vfmaq_f32(total3, x3, weights1);
+            const float32x4_t x4 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride, rest);
+            total4 = vfmaq_f32(total4, x4, weights0);
+            const float32x4_t x5 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total5 = vfmaq_f32(total5, x5, weights1);
+            const float32x4_t x6 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride, rest);
+            total6 = vfmaq_f32(total6, x6, weights0);
+            const float32x4_t x7 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total7 = vfmaq_f32(total7, x7, weights1);
+            const float32x4_t x8 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride, rest);
+            total8 = vfmaq_f32(total8, x8, weights0);
+            const float32x4_t x9 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total9 = vfmaq_f32(total9, x9, weights1);
+            const float32x4_t x10 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x10, weights0);
+            const float32x4_t x11 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x11, weights1);
+            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
+            total0 = vfmaq_f32(total0, x2, weights2);
+            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
+            total1 = vfmaq_f32(total1, x3, weights3);
+            total2 = vfmaq_f32(total2, x4, weights2);
+            total3 = vfmaq_f32(total3, x5, weights3);
+            total4 = vfmaq_f32(total4, x6, weights2);
+            total5 = vfmaq_f32(total5, x7, weights3);
+            total6 = vfmaq_f32(total6, x8, weights2);
+            total7 = vfmaq_f32(total7, x9, weights3);
+            total8 = vfmaq_f32(total8, x10, weights2);
+            total9 = vfmaq_f32(total9, x11, weights3);
+            const float32x4_t x12 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x12, weights2);
+            const float32x4_t x13 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x13, weights3);
+            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
+            total0 = vfmaq_f32(total0, x4, weights4);
+            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
+            total1 = vfmaq_f32(total1, x5, weights5);
+            total2 = vfmaq_f32(total2, x6, weights4);
+            total3 = vfmaq_f32(total3, x7, weights5);
+            total4 = vfmaq_f32(total4, x8, weights4);
+            total5 = vfmaq_f32(total5, x9, weights5);
+            total6 = vfmaq_f32(total6, x10, weights4);
+            total7 = vfmaq_f32(total7, x11, weights5);
+            total8 = vfmaq_f32(total8, x12, weights4);
+            total9 = vfmaq_f32(total9, x13, weights5);
+            const float32x4_t x14 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x14, weights4);
+            const float32x4_t x15 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x15, weights5);
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
+          store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
+          const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+          const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2, rest);
+          store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3, rest - 4);
+          const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
+          const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4, rest);
+          store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5, rest - 4);
+          const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
+          const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6, rest);
+          store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7, rest - 4);
+          const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
+          const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8, rest);
+          store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9, rest - 4);
+          const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
+          const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10, rest);
+          store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11, rest - 4);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_clip_f32_loops_dense_border(const depthwise_3x3_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride, n_start = args->n_start,
+      n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const float *src_at_oh = src_at_n + oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
+        const float *src_at_ow = src_at_oh + ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = vld1q_f32(packed_bias + 8 * co_block + 8);
+          float32x4_t total3 = vld1q_f32(packed_bias + 8 * co_block + 12);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
+              const float32x4_t weights0 = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights0);
+              const float32x4_t x2 = vld1q_f32(src_at_kh + kw * src_w_stride + 8);
+              const float32x4_t weights1 = vld1q_f32(packed_weights_at_kh + 8 * kw + 72);
+              total2 = vfmaq_f32(total2, x2, weights1);
+              const float32x4_t x3 = vld1q_f32(src_at_kh + kw * src_w_stride + 12);
+              const float32x4_t weights2 = vld1q_f32(packed_weights_at_kh + 8 * kw + 76);
+              total3 = vfmaq_f32(total3, x3, weights2);
+            }
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+          const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 8 * co_block, limited0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
+          vst1q_f32(dst_at_ow + 8 * co_block + 8, limited2);
+          vst1q_f32(dst_at_ow + 8 * co_block + 12, limited3);
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
+              const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights);
+            }
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 8 * co_block, limited0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = load_partial_f32(src_at_kh + kw * src_w_stride, rest);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = load_partial_f32(src_at_kh + kw * src_w_stride + 4, rest - 4);
+              const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights);
+            }
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
+          store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_clip_f32_loops_strided(const depthwise_3x3_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride, n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start,
+      oh_end = args->oh_end, ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const float *src_at_oh = src_at_n + oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
+        const float *src_at_ow = src_at_oh + ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          float total = packed_bias[co];
+          const float *src_at_co = src_at_ow + co * src_c_stride;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t repeated = vdupq_n_f32(total);
+              const float x = src_at_kh[kw * src_w_stride];
+              const float32x4_t vx = vdupq_n_f32(x);
+              const float32x4_t sum = vfmaq_n_f32(repeated, vx, packed_weights_at_kh[8 * kw]);
+              total = vgetq_lane_f32(sum, 0);
+            }
+          }
+          const float32x4_t raised = vmaxq_f32(vdupq_n_f32(total), vclip_0);
+          dst_at_ow[co * dst_co_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_clip_f32_loops(const depthwise_3x3_clip_f32_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
-        ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const float *src_at_oh = src_at_n + oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const float *src_at_ow = src_at_oh + ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            const float *packed_weights_at_co = packed_weights + 72 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float32x4_t src0 = vld1q_f32(src_at_co + kh * src_h_stride);
-              const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
-              total0 = vfmaq_f32(total0, src0, weights0);
-              const float32x4_t src1 = vld1q_f32(src_at_co + kh * src_h_stride + 4);
-              const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
-              total1 = vfmaq_f32(total1, src1, weights1);
-              const float32x4_t src2 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride);
-              total2 = vfmaq_f32(total2, src2, weights0);
-              const float32x4_t src3 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride + 4);
-              total3 = vfmaq_f32(total3, src3, weights1);
-              const float32x4_t src4 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride);
-              total4 = vfmaq_f32(total4, src4, weights0);
-              const float32x4_t src5 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4);
-              total5 = vfmaq_f32(total5, src5, weights1);
-              const float32x4_t src6 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride);
-              total6 = vfmaq_f32(total6, src6, weights0);
-              const float32x4_t src7 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4);
-              total7 = vfmaq_f32(total7, src7, weights1);
-              const float32x4_t src8 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride);
-              total8 = vfmaq_f32(total8, src8, weights0);
-              const float32x4_t src9 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4);
-              total9 = vfmaq_f32(total9, src9, weights1);
-              const float32x4_t src10 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src10, weights0);
-              const float32x4_t src11 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src11, weights1);
-              const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
-              total0 = vfmaq_f32(total0, src2, weights2);
-              const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
-              total1 = vfmaq_f32(total1, src3, weights3);
-              total2 = vfmaq_f32(total2, src4, weights2);
-              total3 = vfmaq_f32(total3, src5, weights3);
-              total4 = vfmaq_f32(total4, src6, weights2);
-              total5 = vfmaq_f32(total5, src7, weights3);
-              total6 = vfmaq_f32(total6, src8, weights2);
-              total7 = vfmaq_f32(total7, src9, weights3);
-              total8 = vfmaq_f32(total8, src10, weights2);
-              total9 = vfmaq_f32(total9, src11, weights3);
-              const float32x4_t src12 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src12, weights2);
-              const float32x4_t src13 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src13, weights3);
-              const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
-              total0 = vfmaq_f32(total0, src4, weights4);
-              const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
-              total1 = vfmaq_f32(total1, src5, weights5);
-              total2 = vfmaq_f32(total2, src6, weights4);
-              total3 = vfmaq_f32(total3, src7, weights5);
-              total4 = vfmaq_f32(total4, src8, weights4);
-              total5 = vfmaq_f32(total5, src9, weights5);
-              total6 = vfmaq_f32(total6, src10, weights4);
-              total7 = vfmaq_f32(total7, src11, weights5);
-              total8 = vfmaq_f32(total8, src12, weights4);
-              total9 = vfmaq_f32(total9, src13, weights5);
-              const float32x4_t src14 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src14, weights4);
-              const float32x4_t src15 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src15, weights5);
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 8 * co_block, limited0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
-            const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-            const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2);
-            vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3);
-            const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
-            const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4);
-            vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5);
-            const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
-            const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6);
-            vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7);
-            const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
-            const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8);
-            vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9);
-            const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
-            const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10);
-            vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11);
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            const float *packed_weights_at_co = packed_weights + 72 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float32x4_t src0 = load_partial_f32(src_at_co + kh * src_h_stride, rest);
-              const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
-              total0 = vfmaq_f32(total0, src0, weights0);
-              const float32x4_t src1 = load_partial_f32(src_at_co + kh * src_h_stride + 4, rest - 4);
-              const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
-              total1 = vfmaq_f32(total1, src1, weights1);
-              const float32x4_t src2 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride, rest);
-              total2 = vfmaq_f32(total2, src2, weights0);
-              const float32x4_t src3 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total3 = vfmaq_f32(total3, src3, weights1);
-              const float32x4_t src4 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride, rest);
-              total4 = vfmaq_f32(total4, src4, weights0);
-              const float32x4_t src5 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total5 = vfmaq_f32(total5, src5, weights1);
-              const float32x4_t src6 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride, rest);
-              total6 = vfmaq_f32(total6, src6, weights0);
-              const float32x4_t src7 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total7 = vfmaq_f32(total7, src7, weights1);
-              const float32x4_t src8 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride, rest);
-              total8 = vfmaq_f32(total8, src8, weights0);
-              const float32x4_t src9 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total9 = vfmaq_f32(total9, src9, weights1);
-              const float32x4_t src10 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src10, weights0);
-              const float32x4_t src11 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src11, weights1);
-              const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
-              total0 = vfmaq_f32(total0, src2, weights2);
-              const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
-              total1 = vfmaq_f32(total1, src3, weights3);
-              total2 = vfmaq_f32(total2, src4, weights2);
-              total3 = vfmaq_f32(total3, src5, weights3);
-              total4 = vfmaq_f32(total4, src6, weights2);
-              total5 = vfmaq_f32(total5, src7, weights3);
-              total6 = vfmaq_f32(total6, src8, weights2);
-              total7 = vfmaq_f32(total7, src9, weights3);
-              total8 = vfmaq_f32(total8, src10, weights2);
-              total9 = vfmaq_f32(total9, src11, weights3);
-              const float32x4_t src12 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src12, weights2);
-              const float32x4_t src13 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src13, weights3);
-              const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
-              total0 = vfmaq_f32(total0, src4, weights4);
-              const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
-              total1 = vfmaq_f32(total1, src5, weights5);
-              total2 = vfmaq_f32(total2, src6, weights4);
-              total3 = vfmaq_f32(total3, src7, weights5);
-              total4 = vfmaq_f32(total4, src8, weights4);
-              total5 = vfmaq_f32(total5, src9, weights5);
-              total6 = vfmaq_f32(total6, src10, weights4);
-              total7 = vfmaq_f32(total7, src11, weights5);
-              total8 = vfmaq_f32(total8, src12, weights4);
-              total9 = vfmaq_f32(total9, src13, weights5);
-              const float32x4_t src14 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src14, weights4);
-              const float32x4_t src15 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src15, weights5);
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
-            store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
-            const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-            const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2, rest);
-            store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3, rest - 4);
-            const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
-            const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4, rest);
-            store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5, rest - 4);
-            const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
-            const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6, rest);
-            store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7, rest - 4);
-            const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
-            const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8, rest);
-            store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9, rest - 4);
-            const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
-            const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10, rest);
-            store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11, rest - 4);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const float *src_at_oh = src_at_n + oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
-          const float *src_at_ow = src_at_oh + ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = vld1q_f32(packed_bias + 8 * co_block + 8);
-            float32x4_t total3 = vld1q_f32(packed_bias + 8 * co_block + 12);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
-                const float32x4_t weights0 = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights0);
-                const float32x4_t src2 = vld1q_f32(src_at_kh + kw * src_w_stride + 8);
-                const float32x4_t weights1 = vld1q_f32(packed_weights_at_kh + 8 * kw + 72);
-                total2 = vfmaq_f32(total2, src2, weights1);
-                const float32x4_t src3 = vld1q_f32(src_at_kh + kw * src_w_stride + 12);
-                const float32x4_t weights2 = vld1q_f32(packed_weights_at_kh + 8 * kw + 76);
-                total3 = vfmaq_f32(total3, src3, weights2);
-              }
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-            const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 8 * co_block, limited0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
-            vst1q_f32(dst_at_ow + 8 * co_block + 8, limited2);
-            vst1q_f32(dst_at_ow + 8 * co_block + 12, limited3);
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
-                const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights);
-              }
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 8 * co_block, limited0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = load_partial_f32(src_at_kh + kw * src_w_stride, rest);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = load_partial_f32(src_at_kh + kw * src_w_stride + 4, rest - 4);
-                const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights);
-              }
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
-            store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
-          }
-        }
-      }
-    }
+    depthwise_3x3_clip_f32_loops_dense_interior(args);
+    depthwise_3x3_clip_f32_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const float *src_at_oh = src_at_n + oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
-          const float *src_at_ow = src_at_oh + ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            float total = packed_bias[co];
-            const float *src_at_co = src_at_ow + co * src_c_stride;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t repeated0 = vdupq_n_f32(total);
-                const float32x4_t repeated1 = vdupq_n_f32(src_at_kh[kw * src_w_stride]);
-                const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_kh[8 * kw]);
-                total = vgetq_lane_f32(sum, 0);
-              }
-            }
-            const float32x4_t raised = vmaxq_f32(vdupq_n_f32(total), vclip_0);
-            dst_at_ow[co * dst_co_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
-          }
-        }
-      }
-    }
+    depthwise_3x3_clip_f32_loops_strided(args);
   }
 }
 
@@ -1348,9 +1603,9 @@ static void depthwise_3x3_clip_f32_fill_0(
 static void depthwise_3x3_clip_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    float *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1371,11 +1626,34 @@ static acl_gen_status depthwise_3x3_clip_f32_compute(const acl_gen_call *call) {
   const depthwise_3x3_clip_f32_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_clip_f32_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), dst->data,
-      params->padding[0][0], params->padding[1][0], params->clip[0], params->clip[1], h_size, w_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end,
-      call->window[2].start, call->window[2].end, call->window[3].start, call->window[3].end);
+  depthwise_3x3_clip_f32_loops(&(const depthwise_3x3_clip_f32_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -1461,397 +1739,472 @@ acl_gen_status depthwise_3x3_clip_f32_run(
 
 /* ---- depthwise_3x3_stride2x2_clip_f32 ---- */
 
-static void depthwise_3x3_stride2x2_clip_f32_loops(
-    const float *src, const float *packed_weights, const float *packed_bias, float *dst, ptrdiff_t padding_0_0,
-    ptrdiff_t padding_1_0, float clip_0, float clip_1, ptrdiff_t h_size, ptrdiff_t w_size, ptrdiff_t src_n_stride,
-    ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride, ptrdiff_t dst_n_stride,
-    ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const float *src;
+  const float *packed_weights;
+  const float *packed_bias;
+  float *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_stride2x2_clip_f32_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_stride2x2_clip_f32_loops_dense_interior(
+    const depthwise_3x3_stride2x2_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride, n_start = args->n_start,
+      n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
+      0) / 6) + ow_inner;
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
+      const float *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const float *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          const float *packed_weights_at_co = packed_weights + 72 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float32x4_t x0 = vld1q_f32(src_at_co + kh * src_h_stride);
+            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
+            total0 = vfmaq_f32(total0, x0, weights0);
+            const float32x4_t x1 = vld1q_f32(src_at_co + kh * src_h_stride + 4);
+            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
+            total1 = vfmaq_f32(total1, x1, weights1);
+            const float32x4_t x2 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride);
+            total2 = vfmaq_f32(total2, x2, weights0);
+            const float32x4_t x3 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4);
+            total3 = vfmaq_f32(total3, x3, weights1);
+            const float32x4_t x4 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride);
+            total4 = vfmaq_f32(total4, x4, weights0);
+            const float32x4_t x5 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4);
+            total5 = vfmaq_f32(total5, x5, weights1);
+            const float32x4_t x6 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride);
+            total6 = vfmaq_f32(total6, x6, weights0);
+            const float32x4_t x7 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4);
+            total7 = vfmaq_f32(total7, x7, weights1);
+            const float32x4_t x8 = vld1q_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride);
+            total8 = vfmaq_f32(total8, x8, weights0);
+            const float32x4_t x9 = vld1q_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride + 4);
+            total9 = vfmaq_f32(total9, x9, weights1);
+            const float32x4_t x10 = vld1q_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x10, weights0);
+            const float32x4_t x11 = vld1q_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x11, weights1);
+            const float32x4_t x12 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride);
+            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
+            total0 = vfmaq_f32(total0, x12, weights2);
+            const float32x4_t x13 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride + 4);
+            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
+            total1 = vfmaq_f32(total1, x13, weights3);
+            const float32x4_t x14 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride);
+            total2 = vfmaq_f32(total2, x14, weights2);
+            const float32x4_t x15 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4);
+            total3 = vfmaq_f32(total3, x15, weights3);
+            const float32x4_t x16 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride);
+            total4 = vfmaq_f32(total4, x16, weights2);
+            const float32x4_t x17 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4);
+            total5 = vfmaq_f32(total5, x17, weights3);
+            const float32x4_t x18 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride);
+            total6 = vfmaq_f32(total6, x18, weights2);
+            const float32x4_t x19 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4);
+            total7 = vfmaq_f32(total7, x19, weights3);
+            const float32x4_t x20 = vld1q_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride);
+            total8 = vfmaq_f32(total8, x20, weights2);
+            const float32x4_t x21 = vld1q_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride + 4);
+            total9 = vfmaq_f32(total9, x21, weights3);
+            const float32x4_t x22 = vld1q_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x22, weights2);
+            const float32x4_t x23 = vld1q_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x23, weights3);
+            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
+            total0 = vfmaq_f32(total0, x2, weights4);
+            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
+            total1 = vfmaq_f32(total1, x3, weights5);
+            total2 = vfmaq_f32(total2, x4, weights4);
+            total3 = vfmaq_f32(total3, x5, weights5);
+            total4 = vfmaq_f32(total4, x6, weights4);
+            total5 = vfmaq_f32(total5, x7, weights5);
+            total6 = vfmaq_f32(total6, x8, weights4);
+            total7 = vfmaq_f32(total7, x9, weights5);
+            total8 = vfmaq_f32(total8, x10, weights4);
+            total9 = vfmaq_f32(total9, x11, weights5);
+            const float32x4_t x24 = vld1q_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride);
+            total10 = vfmaq_f32(total10, x24, weights4);
+            const float32x4_t x25 = vld1q_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride + 4);
+            total11 = vfmaq_f32(total11, x25, weights5);
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 8 * co_block, limited0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
+          const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+          const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2);
+          vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3);
+          const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
+          const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4);
+          vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5);
+          const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
+          const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6);
+          vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7);
+          const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
+          const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8);
+          vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9);
+          const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
+          const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10);
+          vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11);
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
+          float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          const float *packed_weights_at_co = packed_weights + 72 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float32x4_t x0 = load_partial_f32(src_at_co + kh * src_h_stride, rest);
+            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
+            total0 = vfmaq_f32(total0, x0, weights0);
+            const float32x4_t x1 = load_partial_f32(src_at_co + kh * src_h_stride + 4, rest - 4);
+            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
+            total1 = vfmaq_f32(total1, x1, weights1);
+            const float32x4_t x2 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride, rest);
+            total2 = vfmaq_f32(total2, x2, weights0);
+            const float32x4_t x3 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total3 = vfmaq_f32(total3, x3, weights1);
+            const float32x4_t x4 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride, rest);
+            total4 = vfmaq_f32(total4, x4, weights0);
+            const float32x4_t x5 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total5 = vfmaq_f32(total5, x5, weights1);
+            const float32x4_t x6 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride, rest);
+            total6 = vfmaq_f32(total6, x6, weights0);
+            const float32x4_t x7 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total7 = vfmaq_f32(total7, x7, weights1);
+            const float32x4_t x8 = load_partial_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride, rest);
+            total8 = vfmaq_f32(total8, x8, weights0);
+            const float32x4_t x9 = load_partial_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total9 = vfmaq_f32(total9, x9, weights1);
+            const float32x4_t x10 = load_partial_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x10, weights0);
+            const float32x4_t x11 = load_partial_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x11, weights1);
+            const float32x4_t x12 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride, rest);
+            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
+            total0 = vfmaq_f32(total0, x12, weights2);
+            const float32x4_t x13 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride + 4, rest - 4);
+            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
+            total1 = vfmaq_f32(total1, x13, weights3);
+            const float32x4_t x14 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride, rest);
+            total2 = vfmaq_f32(total2, x14, weights2);
+            const float32x4_t x15 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total3 = vfmaq_f32(total3, x15, weights3);
+            const float32x4_t x16 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride, rest);
+            total4 = vfmaq_f32(total4, x16, weights2);
+            const float32x4_t x17 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total5 = vfmaq_f32(total5, x17, weights3);
+            const float32x4_t x18 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride, rest);
+            total6 = vfmaq_f32(total6, x18, weights2);
+            const float32x4_t x19 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total7 = vfmaq_f32(total7, x19, weights3);
+            const float32x4_t x20 = load_partial_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride, rest);
+            total8 = vfmaq_f32(total8, x20, weights2);
+            const float32x4_t x21 = load_partial_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total9 = vfmaq_f32(total9, x21, weights3);
+            const float32x4_t x22 = load_partial_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x22, weights2);
+            const float32x4_t x23 = load_partial_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x23, weights3);
+            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
+            total0 = vfmaq_f32(total0, x2, weights4);
+            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
+            total1 = vfmaq_f32(total1, x3, weights5);
+            total2 = vfmaq_f32(total2, x4, weights4);
+            total3 = vfmaq_f32(total3, x5, weights5);
+            total4 = vfmaq_f32(total4, x6, weights4);
+            total5 = vfmaq_f32(total5, x7, weights5);
+            total6 = vfmaq_f32(total6, x8, weights4);
+            total7 = vfmaq_f32(total7, x9, weights5);
+            total8 = vfmaq_f32(total8, x10, weights4);
+            total9 = vfmaq_f32(total9, x11, weights5);
+            const float32x4_t x24 = load_partial_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride, rest);
+            total10 = vfmaq_f32(total10, x24, weights4);
+            const float32x4_t x25 = load_partial_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride + 4, rest - 4);
+            total11 = vfmaq_f32(total11, x25, weights5);
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
+          store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
+          const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+          const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2, rest);
+          store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3, rest - 4);
+          const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
+          const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4, rest);
+          store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5, rest - 4);
+          const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
+          const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6, rest);
+          store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7, rest - 4);
+          const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
+          const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8, rest);
+          store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9, rest - 4);
+          const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
+          const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10, rest);
+          store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11, rest - 4);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_stride2x2_clip_f32_loops_dense_border(
+    const depthwise_3x3_stride2x2_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride, n_start = args->n_start,
+      n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end, ow_start = args->ow_start,
+      ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
+      0) / 6) + ow_inner;
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
+      const float *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
+        const float *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          float32x4_t total2 = vld1q_f32(packed_bias + 8 * co_block + 8);
+          float32x4_t total3 = vld1q_f32(packed_bias + 8 * co_block + 12);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
+              const float32x4_t weights0 = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights0);
+              const float32x4_t x2 = vld1q_f32(src_at_kh + kw * src_w_stride + 8);
+              const float32x4_t weights1 = vld1q_f32(packed_weights_at_kh + 8 * kw + 72);
+              total2 = vfmaq_f32(total2, x2, weights1);
+              const float32x4_t x3 = vld1q_f32(src_at_kh + kw * src_w_stride + 12);
+              const float32x4_t weights2 = vld1q_f32(packed_weights_at_kh + 8 * kw + 76);
+              total3 = vfmaq_f32(total3, x3, weights2);
+            }
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
+          const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 8 * co_block, limited0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
+          vst1q_f32(dst_at_ow + 8 * co_block + 8, limited2);
+          vst1q_f32(dst_at_ow + 8 * co_block + 12, limited3);
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = vld1q_f32(src_at_kh + kw * src_w_stride);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
+              const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights);
+            }
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          vst1q_f32(dst_at_ow + 8 * co_block, limited0);
+          vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
+          float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
+          const float *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t x0 = load_partial_f32(src_at_kh + kw * src_w_stride, rest);
+              total0 = vfmaq_f32(total0, x0, vld1q_f32(packed_weights_at_kh + 8 * kw));
+              const float32x4_t x1 = load_partial_f32(src_at_kh + kw * src_w_stride + 4, rest - 4);
+              const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
+              total1 = vfmaq_f32(total1, x1, weights);
+            }
+          }
+          const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
+          const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
+          store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
+          store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_stride2x2_clip_f32_loops_strided(const depthwise_3x3_stride2x2_clip_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride, n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start,
+      oh_end = args->oh_end, ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const float *src_at_n = src_origin + n * src_n_stride;
+    float *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
+      const float *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
+        const float *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          float total = packed_bias[co];
+          const float *src_at_co = src_at_ow + co * src_c_stride;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const float *src_at_kh = src_at_co + kh * src_h_stride;
+            const float *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const float32x4_t repeated = vdupq_n_f32(total);
+              const float x = src_at_kh[kw * src_w_stride];
+              const float32x4_t vx = vdupq_n_f32(x);
+              const float32x4_t sum = vfmaq_n_f32(repeated, vx, packed_weights_at_kh[8 * kw]);
+              total = vgetq_lane_f32(sum, 0);
+            }
+          }
+          const float32x4_t raised = vmaxq_f32(vdupq_n_f32(total), vclip_0);
+          dst_at_ow[co * dst_co_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_stride2x2_clip_f32_loops(const depthwise_3x3_stride2x2_clip_f32_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
-        0) / 6) + ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
-        const float *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const float *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            const float *packed_weights_at_co = packed_weights + 72 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float32x4_t src0 = vld1q_f32(src_at_co + kh * src_h_stride);
-              const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
-              total0 = vfmaq_f32(total0, src0, weights0);
-              const float32x4_t src1 = vld1q_f32(src_at_co + kh * src_h_stride + 4);
-              const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
-              total1 = vfmaq_f32(total1, src1, weights1);
-              const float32x4_t src2 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride);
-              total2 = vfmaq_f32(total2, src2, weights0);
-              const float32x4_t src3 = vld1q_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4);
-              total3 = vfmaq_f32(total3, src3, weights1);
-              const float32x4_t src4 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride);
-              total4 = vfmaq_f32(total4, src4, weights0);
-              const float32x4_t src5 = vld1q_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4);
-              total5 = vfmaq_f32(total5, src5, weights1);
-              const float32x4_t src6 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride);
-              total6 = vfmaq_f32(total6, src6, weights0);
-              const float32x4_t src7 = vld1q_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4);
-              total7 = vfmaq_f32(total7, src7, weights1);
-              const float32x4_t src8 = vld1q_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride);
-              total8 = vfmaq_f32(total8, src8, weights0);
-              const float32x4_t src9 = vld1q_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride + 4);
-              total9 = vfmaq_f32(total9, src9, weights1);
-              const float32x4_t src10 = vld1q_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src10, weights0);
-              const float32x4_t src11 = vld1q_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src11, weights1);
-              const float32x4_t src12 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride);
-              const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
-              total0 = vfmaq_f32(total0, src12, weights2);
-              const float32x4_t src13 = vld1q_f32(src_at_co + src_w_stride + kh * src_h_stride + 4);
-              const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
-              total1 = vfmaq_f32(total1, src13, weights3);
-              const float32x4_t src14 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride);
-              total2 = vfmaq_f32(total2, src14, weights2);
-              const float32x4_t src15 = vld1q_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4);
-              total3 = vfmaq_f32(total3, src15, weights3);
-              const float32x4_t src16 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride);
-              total4 = vfmaq_f32(total4, src16, weights2);
-              const float32x4_t src17 = vld1q_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4);
-              total5 = vfmaq_f32(total5, src17, weights3);
-              const float32x4_t src18 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride);
-              total6 = vfmaq_f32(total6, src18, weights2);
-              const float32x4_t src19 = vld1q_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4);
-              total7 = vfmaq_f32(total7, src19, weights3);
-              const float32x4_t src20 = vld1q_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride);
-              total8 = vfmaq_f32(total8, src20, weights2);
-              const float32x4_t src21 = vld1q_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride + 4);
-              total9 = vfmaq_f32(total9, src21, weights3);
-              const float32x4_t src22 = vld1q_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src22, weights2);
-              const float32x4_t src23 = vld1q_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src23, weights3);
-              const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
-              total0 = vfmaq_f32(total0, src2, weights4);
-              const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
-              total1 = vfmaq_f32(total1, src3, weights5);
-              total2 = vfmaq_f32(total2, src4, weights4);
-              total3 = vfmaq_f32(total3, src5, weights5);
-              total4 = vfmaq_f32(total4, src6, weights4);
-              total5 = vfmaq_f32(total5, src7, weights5);
-              total6 = vfmaq_f32(total6, src8, weights4);
-              total7 = vfmaq_f32(total7, src9, weights5);
-              total8 = vfmaq_f32(total8, src10, weights4);
-              total9 = vfmaq_f32(total9, src11, weights5);
-              const float32x4_t src24 = vld1q_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride);
-              total10 = vfmaq_f32(total10, src24, weights4);
-              const float32x4_t src25 = vld1q_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride + 4);
-              total11 = vfmaq_f32(total11, src25, weights5);
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 8 * co_block, limited0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
-            const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-            const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2);
-            vst1q_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3);
-            const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
-            const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4);
-            vst1q_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5);
-            const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
-            const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6);
-            vst1q_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7);
-            const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
-            const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8);
-            vst1q_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9);
-            const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
-            const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10);
-            vst1q_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11);
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            float32x4_t total0 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total3 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total4 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total5 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total6 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total7 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total8 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total9 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total10 = load_anew_f32(packed_bias + 8 * co_block);
-            float32x4_t total11 = load_anew_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            const float *packed_weights_at_co = packed_weights + 72 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float32x4_t src0 = load_partial_f32(src_at_co + kh * src_h_stride, rest);
-              const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 24 * kh);
-              total0 = vfmaq_f32(total0, src0, weights0);
-              const float32x4_t src1 = load_partial_f32(src_at_co + kh * src_h_stride + 4, rest - 4);
-              const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 24 * kh + 4);
-              total1 = vfmaq_f32(total1, src1, weights1);
-              const float32x4_t src2 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride, rest);
-              total2 = vfmaq_f32(total2, src2, weights0);
-              const float32x4_t src3 = load_partial_f32(src_at_co + 2 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total3 = vfmaq_f32(total3, src3, weights1);
-              const float32x4_t src4 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride, rest);
-              total4 = vfmaq_f32(total4, src4, weights0);
-              const float32x4_t src5 = load_partial_f32(src_at_co + 4 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total5 = vfmaq_f32(total5, src5, weights1);
-              const float32x4_t src6 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride, rest);
-              total6 = vfmaq_f32(total6, src6, weights0);
-              const float32x4_t src7 = load_partial_f32(src_at_co + 6 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total7 = vfmaq_f32(total7, src7, weights1);
-              const float32x4_t src8 = load_partial_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride, rest);
-              total8 = vfmaq_f32(total8, src8, weights0);
-              const float32x4_t src9 = load_partial_f32(src_at_co + 8 * src_w_stride + kh * src_h_stride + 4, rest - 4);
-              total9 = vfmaq_f32(total9, src9, weights1);
-              const float32x4_t src10 = load_partial_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src10, weights0);
-              const float32x4_t src11 = load_partial_f32(src_at_co + 10 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src11, weights1);
-              const float32x4_t src12 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride, rest);
-              const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 24 * kh + 8);
-              total0 = vfmaq_f32(total0, src12, weights2);
-              const float32x4_t src13 = load_partial_f32(src_at_co + src_w_stride + kh * src_h_stride + 4, rest - 4);
-              const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 24 * kh + 12);
-              total1 = vfmaq_f32(total1, src13, weights3);
-              const float32x4_t src14 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride, rest);
-              total2 = vfmaq_f32(total2, src14, weights2);
-              const float32x4_t src15 = load_partial_f32(src_at_co + 3 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total3 = vfmaq_f32(total3, src15, weights3);
-              const float32x4_t src16 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride, rest);
-              total4 = vfmaq_f32(total4, src16, weights2);
-              const float32x4_t src17 = load_partial_f32(src_at_co + 5 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total5 = vfmaq_f32(total5, src17, weights3);
-              const float32x4_t src18 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride, rest);
-              total6 = vfmaq_f32(total6, src18, weights2);
-              const float32x4_t src19 = load_partial_f32(src_at_co + 7 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total7 = vfmaq_f32(total7, src19, weights3);
-              const float32x4_t src20 = load_partial_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride, rest);
-              total8 = vfmaq_f32(total8, src20, weights2);
-              const float32x4_t src21 = load_partial_f32(src_at_co + 9 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total9 = vfmaq_f32(total9, src21, weights3);
-              const float32x4_t src22 = load_partial_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src22, weights2);
-              const float32x4_t src23 = load_partial_f32(src_at_co + 11 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src23, weights3);
-              const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 24 * kh + 16);
-              total0 = vfmaq_f32(total0, src2, weights4);
-              const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 24 * kh + 20);
-              total1 = vfmaq_f32(total1, src3, weights5);
-              total2 = vfmaq_f32(total2, src4, weights4);
-              total3 = vfmaq_f32(total3, src5, weights5);
-              total4 = vfmaq_f32(total4, src6, weights4);
-              total5 = vfmaq_f32(total5, src7, weights5);
-              total6 = vfmaq_f32(total6, src8, weights4);
-              total7 = vfmaq_f32(total7, src9, weights5);
-              total8 = vfmaq_f32(total8, src10, weights4);
-              total9 = vfmaq_f32(total9, src11, weights5);
-              const float32x4_t src24 = load_partial_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride, rest);
-              total10 = vfmaq_f32(total10, src24, weights4);
-              const float32x4_t src25 = load_partial_f32(src_at_co + 12 * src_w_stride + kh * src_h_stride + 4, rest -
-                  4);
-              total11 = vfmaq_f32(total11, src25, weights5);
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
-            store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
-            const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-            const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block, limited2, rest);
-            store_partial_f32(dst_at_ow + dst_ow_stride + 8 * co_block + 4, limited3, rest - 4);
-            const float32x4_t limited4 = vminq_f32(vmaxq_f32(total4, vclip_0), vclip_1);
-            const float32x4_t limited5 = vminq_f32(vmaxq_f32(total5, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited4, rest);
-            store_partial_f32(dst_at_ow + 2 * dst_ow_stride + 8 * co_block + 4, limited5, rest - 4);
-            const float32x4_t limited6 = vminq_f32(vmaxq_f32(total6, vclip_0), vclip_1);
-            const float32x4_t limited7 = vminq_f32(vmaxq_f32(total7, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited6, rest);
-            store_partial_f32(dst_at_ow + 3 * dst_ow_stride + 8 * co_block + 4, limited7, rest - 4);
-            const float32x4_t limited8 = vminq_f32(vmaxq_f32(total8, vclip_0), vclip_1);
-            const float32x4_t limited9 = vminq_f32(vmaxq_f32(total9, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited8, rest);
-            store_partial_f32(dst_at_ow + 4 * dst_ow_stride + 8 * co_block + 4, limited9, rest - 4);
-            const float32x4_t limited10 = vminq_f32(vmaxq_f32(total10, vclip_0), vclip_1);
-            const float32x4_t limited11 = vminq_f32(vmaxq_f32(total11, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited10, rest);
-            store_partial_f32(dst_at_ow + 5 * dst_ow_stride + 8 * co_block + 4, limited11, rest - 4);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
-        const float *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
-          const float *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            float32x4_t total2 = vld1q_f32(packed_bias + 8 * co_block + 8);
-            float32x4_t total3 = vld1q_f32(packed_bias + 8 * co_block + 12);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
-                const float32x4_t weights0 = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights0);
-                const float32x4_t src2 = vld1q_f32(src_at_kh + kw * src_w_stride + 8);
-                const float32x4_t weights1 = vld1q_f32(packed_weights_at_kh + 8 * kw + 72);
-                total2 = vfmaq_f32(total2, src2, weights1);
-                const float32x4_t src3 = vld1q_f32(src_at_kh + kw * src_w_stride + 12);
-                const float32x4_t weights2 = vld1q_f32(packed_weights_at_kh + 8 * kw + 76);
-                total3 = vfmaq_f32(total3, src3, weights2);
-              }
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            const float32x4_t limited2 = vminq_f32(vmaxq_f32(total2, vclip_0), vclip_1);
-            const float32x4_t limited3 = vminq_f32(vmaxq_f32(total3, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 8 * co_block, limited0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
-            vst1q_f32(dst_at_ow + 8 * co_block + 8, limited2);
-            vst1q_f32(dst_at_ow + 8 * co_block + 12, limited3);
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = vld1q_f32(src_at_kh + kw * src_w_stride);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = vld1q_f32(src_at_kh + kw * src_w_stride + 4);
-                const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights);
-              }
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            vst1q_f32(dst_at_ow + 8 * co_block, limited0);
-            vst1q_f32(dst_at_ow + 8 * co_block + 4, limited1);
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            float32x4_t total0 = vld1q_f32(packed_bias + 8 * co_block);
-            float32x4_t total1 = vld1q_f32(packed_bias + 8 * co_block + 4);
-            const float *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t src0 = load_partial_f32(src_at_kh + kw * src_w_stride, rest);
-                total0 = vfmaq_f32(total0, src0, vld1q_f32(packed_weights_at_kh + 8 * kw));
-                const float32x4_t src1 = load_partial_f32(src_at_kh + kw * src_w_stride + 4, rest - 4);
-                const float32x4_t weights = vld1q_f32(packed_weights_at_kh + 8 * kw + 4);
-                total1 = vfmaq_f32(total1, src1, weights);
-              }
-            }
-            const float32x4_t limited0 = vminq_f32(vmaxq_f32(total0, vclip_0), vclip_1);
-            const float32x4_t limited1 = vminq_f32(vmaxq_f32(total1, vclip_0), vclip_1);
-            store_partial_f32(dst_at_ow + 8 * co_block, limited0, rest);
-            store_partial_f32(dst_at_ow + 8 * co_block + 4, limited1, rest - 4);
-          }
-        }
-      }
-    }
+    depthwise_3x3_stride2x2_clip_f32_loops_dense_interior(args);
+    depthwise_3x3_stride2x2_clip_f32_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const float *src_at_n = src_origin + n * src_n_stride;
-      float *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
-        const float *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        float *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
-          const float *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          float *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            float total = packed_bias[co];
-            const float *src_at_co = src_at_ow + co * src_c_stride;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const float *src_at_kh = src_at_co + kh * src_h_stride;
-              const float *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const float32x4_t repeated0 = vdupq_n_f32(total);
-                const float32x4_t repeated1 = vdupq_n_f32(src_at_kh[kw * src_w_stride]);
-                const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_kh[8 * kw]);
-                total = vgetq_lane_f32(sum, 0);
-              }
-            }
-            const float32x4_t raised = vmaxq_f32(vdupq_n_f32(total), vclip_0);
-            dst_at_ow[co * dst_co_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
-          }
-        }
-      }
-    }
+    depthwise_3x3_stride2x2_clip_f32_loops_strided(args);
   }
 }
 
@@ -1876,9 +2229,9 @@ static void depthwise_3x3_stride2x2_clip_f32_fill_0(
 static void depthwise_3x3_stride2x2_clip_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    float *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1899,11 +2252,34 @@ static acl_gen_status depthwise_3x3_stride2x2_clip_f32_compute(const acl_gen_cal
   const depthwise_3x3_stride2x2_clip_f32_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_stride2x2_clip_f32_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), dst->data,
-      params->padding[0][0], params->padding[1][0], params->clip[0], params->clip[1], h_size, w_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end,
-      call->window[2].start, call->window[2].end, call->window[3].start, call->window[3].end);
+  depthwise_3x3_stride2x2_clip_f32_loops(&(const depthwise_3x3_stride2x2_clip_f32_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -1992,781 +2368,901 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_run(
 
 /* ---- depthwise_3x3_clip_qs8_qc8 ---- */
 
-static void depthwise_3x3_clip_qs8_qc8_loops(
-    const int8_t *src, const int8_t *packed_weights, const int32_t *packed_bias, const int32_t *packed_left,
-    const int32_t *packed_multiplier, const int32_t *packed_weights_scales, const int32_t *packed_shifts,
-    int8_t *dst, ptrdiff_t padding_0_0, ptrdiff_t padding_1_0, float clip_0, float clip_1, ptrdiff_t h_size,
-    ptrdiff_t w_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride,
-    int8_t src_zero_point, float dst_scale, int8_t dst_zero_point, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const int8_t *src;
+  const int8_t *packed_weights;
+  const int32_t *packed_bias;
+  const int32_t *packed_left;
+  const int32_t *packed_multiplier;
+  const int32_t *packed_weights_scales;
+  const int32_t *packed_shifts;
+  int8_t *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t src_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_clip_qs8_qc8_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_clip_qs8_qc8_loops_dense_interior(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max(oh_start, padding_0_0);
+  const ptrdiff_t oh_inner_end = index_min(h_size + padding_0_0 - 2, oh_end);
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t total1 = bias1;
+          const int8x8_t src0 = vld1_s8(src_at_ow + 8 * co_block);
+          const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
+          total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+          total1 = vmlal_high_s16(total1, wide0, wide1);
+          const int8x8_t src1 = vld1_s8(src_at_ow + src_w_stride + 8 * co_block);
+          const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
+          total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
+          total1 = vmlal_high_s16(total1, wide2, wide3);
+          const int8x8_t src2 = vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block);
+          const int16x8_t wide4 = vsubl_s8(src2, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
+          total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
+          total1 = vmlal_high_s16(total1, wide4, wide5);
+          const int8x8_t src3 = vld1_s8(src_at_ow + src_h_stride + 8 * co_block);
+          const int16x8_t wide6 = vsubl_s8(src3, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
+          total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
+          total1 = vmlal_high_s16(total1, wide6, wide7);
+          const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
+          const int16x8_t wide8 = vsubl_s8(src4, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
+          total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
+          total1 = vmlal_high_s16(total1, wide8, wide9);
+          const int8x8_t src5 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const int16x8_t wide10 = vsubl_s8(src5, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
+          total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
+          total1 = vmlal_high_s16(total1, wide10, wide11);
+          const int8x8_t src6 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block);
+          const int16x8_t wide12 = vsubl_s8(src6, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
+          total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
+          total1 = vmlal_high_s16(total1, wide12, wide13);
+          const int8x8_t src7 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
+          const int16x8_t wide14 = vsubl_s8(src7, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
+          total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
+          total1 = vmlal_high_s16(total1, wide14, wide15);
+          const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const int16x8_t wide16 = vsubl_s8(src8, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
+          total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
+          total1 = vmlal_high_s16(total1, wide16, wide17);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          int32x4_t total2 = bias0;
+          int32x4_t total3 = bias1;
+          total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide1));
+          total3 = vmlal_high_s16(total3, wide2, wide1);
+          total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide3));
+          total3 = vmlal_high_s16(total3, wide4, wide3);
+          const int8x8_t src9 = vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block);
+          const int16x8_t wide18 = vsubl_s8(src9, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide5));
+          total3 = vmlal_high_s16(total3, wide18, wide5);
+          total2 = vmlal_s16(total2, vget_low_s16(wide8), vget_low_s16(wide7));
+          total3 = vmlal_high_s16(total3, wide8, wide7);
+          total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide9));
+          total3 = vmlal_high_s16(total3, wide10, wide9);
+          const int8x8_t src10 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const int16x8_t wide19 = vsubl_s8(src10, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide11));
+          total3 = vmlal_high_s16(total3, wide19, wide11);
+          total2 = vmlal_s16(total2, vget_low_s16(wide14), vget_low_s16(wide13));
+          total3 = vmlal_high_s16(total3, wide14, wide13);
+          total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide15));
+          total3 = vmlal_high_s16(total3, wide16, wide15);
+          const int8x8_t src11 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const int16x8_t wide20 = vsubl_s8(src11, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide17));
+          total3 = vmlal_high_s16(total3, wide20, wide17);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
+          const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
+          const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
+          int32x4_t total4 = bias0;
+          int32x4_t total5 = bias1;
+          total4 = vmlal_s16(total4, vget_low_s16(wide4), vget_low_s16(wide1));
+          total5 = vmlal_high_s16(total5, wide4, wide1);
+          total4 = vmlal_s16(total4, vget_low_s16(wide18), vget_low_s16(wide3));
+          total5 = vmlal_high_s16(total5, wide18, wide3);
+          const int8x8_t src12 = vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block);
+          const int16x8_t wide21 = vsubl_s8(src12, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide5));
+          total5 = vmlal_high_s16(total5, wide21, wide5);
+          total4 = vmlal_s16(total4, vget_low_s16(wide10), vget_low_s16(wide7));
+          total5 = vmlal_high_s16(total5, wide10, wide7);
+          total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide9));
+          total5 = vmlal_high_s16(total5, wide19, wide9);
+          const int8x8_t src13 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const int16x8_t wide22 = vsubl_s8(src13, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide22), vget_low_s16(wide11));
+          total5 = vmlal_high_s16(total5, wide22, wide11);
+          total4 = vmlal_s16(total4, vget_low_s16(wide16), vget_low_s16(wide13));
+          total5 = vmlal_high_s16(total5, wide16, wide13);
+          total4 = vmlal_s16(total4, vget_low_s16(wide20), vget_low_s16(wide15));
+          total5 = vmlal_high_s16(total5, wide20, wide15);
+          const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const int16x8_t wide23 = vsubl_s8(src14, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide17));
+          total5 = vmlal_high_s16(total5, wide23, wide17);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
+          const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
+          const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
+          int32x4_t total6 = bias0;
+          int32x4_t total7 = bias1;
+          total6 = vmlal_s16(total6, vget_low_s16(wide18), vget_low_s16(wide1));
+          total7 = vmlal_high_s16(total7, wide18, wide1);
+          total6 = vmlal_s16(total6, vget_low_s16(wide21), vget_low_s16(wide3));
+          total7 = vmlal_high_s16(total7, wide21, wide3);
+          const int8x8_t src15 = vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block);
+          const int16x8_t wide24 = vsubl_s8(src15, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide24), vget_low_s16(wide5));
+          total7 = vmlal_high_s16(total7, wide24, wide5);
+          total6 = vmlal_s16(total6, vget_low_s16(wide19), vget_low_s16(wide7));
+          total7 = vmlal_high_s16(total7, wide19, wide7);
+          total6 = vmlal_s16(total6, vget_low_s16(wide22), vget_low_s16(wide9));
+          total7 = vmlal_high_s16(total7, wide22, wide9);
+          const int8x8_t src16 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const int16x8_t wide25 = vsubl_s8(src16, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide11));
+          total7 = vmlal_high_s16(total7, wide25, wide11);
+          total6 = vmlal_s16(total6, vget_low_s16(wide20), vget_low_s16(wide13));
+          total7 = vmlal_high_s16(total7, wide20, wide13);
+          total6 = vmlal_s16(total6, vget_low_s16(wide23), vget_low_s16(wide15));
+          total7 = vmlal_high_s16(total7, wide23, wide15);
+          const int8x8_t src17 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const int16x8_t wide26 = vsubl_s8(src17, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide26), vget_low_s16(wide17));
+          total7 = vmlal_high_s16(total7, wide26, wide17);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
+          int32x4_t total8 = bias0;
+          int32x4_t total9 = bias1;
+          total8 = vmlal_s16(total8, vget_low_s16(wide21), vget_low_s16(wide1));
+          total9 = vmlal_high_s16(total9, wide21, wide1);
+          total8 = vmlal_s16(total8, vget_low_s16(wide24), vget_low_s16(wide3));
+          total9 = vmlal_high_s16(total9, wide24, wide3);
+          const int8x8_t src18 = vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block);
+          const int16x8_t wide27 = vsubl_s8(src18, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide27), vget_low_s16(wide5));
+          total9 = vmlal_high_s16(total9, wide27, wide5);
+          total8 = vmlal_s16(total8, vget_low_s16(wide22), vget_low_s16(wide7));
+          total9 = vmlal_high_s16(total9, wide22, wide7);
+          total8 = vmlal_s16(total8, vget_low_s16(wide25), vget_low_s16(wide9));
+          total9 = vmlal_high_s16(total9, wide25, wide9);
+          const int8x8_t src19 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const int16x8_t wide28 = vsubl_s8(src19, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide28), vget_low_s16(wide11));
+          total9 = vmlal_high_s16(total9, wide28, wide11);
+          total8 = vmlal_s16(total8, vget_low_s16(wide23), vget_low_s16(wide13));
+          total9 = vmlal_high_s16(total9, wide23, wide13);
+          total8 = vmlal_s16(total8, vget_low_s16(wide26), vget_low_s16(wide15));
+          total9 = vmlal_high_s16(total9, wide26, wide15);
+          const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const int16x8_t wide29 = vsubl_s8(src20, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide29), vget_low_s16(wide17));
+          total9 = vmlal_high_s16(total9, wide29, wide17);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
+          const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
+          const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
+          int32x4_t total10 = bias0;
+          int32x4_t total11 = bias1;
+          total10 = vmlal_s16(total10, vget_low_s16(wide24), vget_low_s16(wide1));
+          total11 = vmlal_high_s16(total11, wide24, wide1);
+          total10 = vmlal_s16(total10, vget_low_s16(wide27), vget_low_s16(wide3));
+          total11 = vmlal_high_s16(total11, wide27, wide3);
+          const int8x8_t src21 = vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block);
+          const int16x8_t wide30 = vsubl_s8(src21, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide30), vget_low_s16(wide5));
+          total11 = vmlal_high_s16(total11, wide30, wide5);
+          total10 = vmlal_s16(total10, vget_low_s16(wide25), vget_low_s16(wide7));
+          total11 = vmlal_high_s16(total11, wide25, wide7);
+          total10 = vmlal_s16(total10, vget_low_s16(wide28), vget_low_s16(wide9));
+          total11 = vmlal_high_s16(total11, wide28, wide9);
+          const int8x8_t src22 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const int16x8_t wide31 = vsubl_s8(src22, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide31), vget_low_s16(wide11));
+          total11 = vmlal_high_s16(total11, wide31, wide11);
+          total10 = vmlal_s16(total10, vget_low_s16(wide26), vget_low_s16(wide13));
+          total11 = vmlal_high_s16(total11, wide26, wide13);
+          total10 = vmlal_s16(total10, vget_low_s16(wide29), vget_low_s16(wide15));
+          total11 = vmlal_high_s16(total11, wide29, wide15);
+          const int8x8_t src23 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const int16x8_t wide32 = vsubl_s8(src23, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide32), vget_low_s16(wide17));
+          total11 = vmlal_high_s16(total11, wide32, wide17);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t total1 = bias1;
+          const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
+          const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
+          total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+          total1 = vmlal_high_s16(total1, wide0, wide1);
+          const int8x16_t src1 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide2 = vsubl_s8(vget_low_s8(src1), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
+          total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
+          total1 = vmlal_high_s16(total1, wide2, wide3);
+          const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide4 = vsubl_s8(vget_low_s8(src2), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
+          total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
+          total1 = vmlal_high_s16(total1, wide4, wide5);
+          const int8x16_t src3 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
+          const int16x8_t wide6 = vsubl_s8(vget_low_s8(src3), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
+          total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
+          total1 = vmlal_high_s16(total1, wide6, wide7);
+          const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide8 = vsubl_s8(vget_low_s8(src4), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
+          total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
+          total1 = vmlal_high_s16(total1, wide8, wide9);
+          const int8x16_t src5 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide10 = vsubl_s8(vget_low_s8(src5), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
+          total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
+          total1 = vmlal_high_s16(total1, wide10, wide11);
+          const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
+          const int16x8_t wide12 = vsubl_s8(vget_low_s8(src6), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
+          total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
+          total1 = vmlal_high_s16(total1, wide12, wide13);
+          const int8x16_t src7 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide14 = vsubl_s8(vget_low_s8(src7), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
+          total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
+          total1 = vmlal_high_s16(total1, wide14, wide15);
+          const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide16 = vsubl_s8(vget_low_s8(src8), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
+          total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
+          total1 = vmlal_high_s16(total1, wide16, wide17);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
+          int32x4_t total2 = bias0;
+          int32x4_t total3 = bias1;
+          total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide1));
+          total3 = vmlal_high_s16(total3, wide2, wide1);
+          total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide3));
+          total3 = vmlal_high_s16(total3, wide4, wide3);
+          const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide18 = vsubl_s8(vget_low_s8(src9), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide5));
+          total3 = vmlal_high_s16(total3, wide18, wide5);
+          total2 = vmlal_s16(total2, vget_low_s16(wide8), vget_low_s16(wide7));
+          total3 = vmlal_high_s16(total3, wide8, wide7);
+          total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide9));
+          total3 = vmlal_high_s16(total3, wide10, wide9);
+          const int8x16_t src10 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide19 = vsubl_s8(vget_low_s8(src10), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide11));
+          total3 = vmlal_high_s16(total3, wide19, wide11);
+          total2 = vmlal_s16(total2, vget_low_s16(wide14), vget_low_s16(wide13));
+          total3 = vmlal_high_s16(total3, wide14, wide13);
+          total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide15));
+          total3 = vmlal_high_s16(total3, wide16, wide15);
+          const int8x16_t src11 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide20 = vsubl_s8(vget_low_s8(src11), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide17));
+          total3 = vmlal_high_s16(total3, wide20, wide17);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
+          const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
+          const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
+          int32x4_t total4 = bias0;
+          int32x4_t total5 = bias1;
+          total4 = vmlal_s16(total4, vget_low_s16(wide4), vget_low_s16(wide1));
+          total5 = vmlal_high_s16(total5, wide4, wide1);
+          total4 = vmlal_s16(total4, vget_low_s16(wide18), vget_low_s16(wide3));
+          total5 = vmlal_high_s16(total5, wide18, wide3);
+          const int8x16_t src12 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide21 = vsubl_s8(vget_low_s8(src12), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide5));
+          total5 = vmlal_high_s16(total5, wide21, wide5);
+          total4 = vmlal_s16(total4, vget_low_s16(wide10), vget_low_s16(wide7));
+          total5 = vmlal_high_s16(total5, wide10, wide7);
+          total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide9));
+          total5 = vmlal_high_s16(total5, wide19, wide9);
+          const int8x16_t src13 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide22 = vsubl_s8(vget_low_s8(src13), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide22), vget_low_s16(wide11));
+          total5 = vmlal_high_s16(total5, wide22, wide11);
+          total4 = vmlal_s16(total4, vget_low_s16(wide16), vget_low_s16(wide13));
+          total5 = vmlal_high_s16(total5, wide16, wide13);
+          total4 = vmlal_s16(total4, vget_low_s16(wide20), vget_low_s16(wide15));
+          total5 = vmlal_high_s16(total5, wide20, wide15);
+          const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide23 = vsubl_s8(vget_low_s8(src14), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide17));
+          total5 = vmlal_high_s16(total5, wide23, wide17);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
+          const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
+          const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
+          int32x4_t total6 = bias0;
+          int32x4_t total7 = bias1;
+          total6 = vmlal_s16(total6, vget_low_s16(wide18), vget_low_s16(wide1));
+          total7 = vmlal_high_s16(total7, wide18, wide1);
+          total6 = vmlal_s16(total6, vget_low_s16(wide21), vget_low_s16(wide3));
+          total7 = vmlal_high_s16(total7, wide21, wide3);
+          const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide24 = vsubl_s8(vget_low_s8(src15), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide24), vget_low_s16(wide5));
+          total7 = vmlal_high_s16(total7, wide24, wide5);
+          total6 = vmlal_s16(total6, vget_low_s16(wide19), vget_low_s16(wide7));
+          total7 = vmlal_high_s16(total7, wide19, wide7);
+          total6 = vmlal_s16(total6, vget_low_s16(wide22), vget_low_s16(wide9));
+          total7 = vmlal_high_s16(total7, wide22, wide9);
+          const int8x16_t src16 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide25 = vsubl_s8(vget_low_s8(src16), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide11));
+          total7 = vmlal_high_s16(total7, wide25, wide11);
+          total6 = vmlal_s16(total6, vget_low_s16(wide20), vget_low_s16(wide13));
+          total7 = vmlal_high_s16(total7, wide20, wide13);
+          total6 = vmlal_s16(total6, vget_low_s16(wide23), vget_low_s16(wide15));
+          total7 = vmlal_high_s16(total7, wide23, wide15);
+          const int8x16_t src17 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide26 = vsubl_s8(vget_low_s8(src17), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide26), vget_low_s16(wide17));
+          total7 = vmlal_high_s16(total7, wide26, wide17);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
+          int32x4_t total8 = bias0;
+          int32x4_t total9 = bias1;
+          total8 = vmlal_s16(total8, vget_low_s16(wide21), vget_low_s16(wide1));
+          total9 = vmlal_high_s16(total9, wide21, wide1);
+          total8 = vmlal_s16(total8, vget_low_s16(wide24), vget_low_s16(wide3));
+          total9 = vmlal_high_s16(total9, wide24, wide3);
+          const int8x16_t src18 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide27 = vsubl_s8(vget_low_s8(src18), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide27), vget_low_s16(wide5));
+          total9 = vmlal_high_s16(total9, wide27, wide5);
+          total8 = vmlal_s16(total8, vget_low_s16(wide22), vget_low_s16(wide7));
+          total9 = vmlal_high_s16(total9, wide22, wide7);
+          total8 = vmlal_s16(total8, vget_low_s16(wide25), vget_low_s16(wide9));
+          total9 = vmlal_high_s16(total9, wide25, wide9);
+          const int8x16_t src19 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide28 = vsubl_s8(vget_low_s8(src19), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide28), vget_low_s16(wide11));
+          total9 = vmlal_high_s16(total9, wide28, wide11);
+          total8 = vmlal_s16(total8, vget_low_s16(wide23), vget_low_s16(wide13));
+          total9 = vmlal_high_s16(total9, wide23, wide13);
+          total8 = vmlal_s16(total8, vget_low_s16(wide26), vget_low_s16(wide15));
+          total9 = vmlal_high_s16(total9, wide26, wide15);
+          const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide29 = vsubl_s8(vget_low_s8(src20), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide29), vget_low_s16(wide17));
+          total9 = vmlal_high_s16(total9, wide29, wide17);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
+          const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
+          const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
+          int32x4_t total10 = bias0;
+          int32x4_t total11 = bias1;
+          total10 = vmlal_s16(total10, vget_low_s16(wide24), vget_low_s16(wide1));
+          total11 = vmlal_high_s16(total11, wide24, wide1);
+          total10 = vmlal_s16(total10, vget_low_s16(wide27), vget_low_s16(wide3));
+          total11 = vmlal_high_s16(total11, wide27, wide3);
+          const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide30 = vsubl_s8(vget_low_s8(src21), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide30), vget_low_s16(wide5));
+          total11 = vmlal_high_s16(total11, wide30, wide5);
+          total10 = vmlal_s16(total10, vget_low_s16(wide25), vget_low_s16(wide7));
+          total11 = vmlal_high_s16(total11, wide25, wide7);
+          total10 = vmlal_s16(total10, vget_low_s16(wide28), vget_low_s16(wide9));
+          total11 = vmlal_high_s16(total11, wide28, wide9);
+          const int8x16_t src22 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide31 = vsubl_s8(vget_low_s8(src22), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide31), vget_low_s16(wide11));
+          total11 = vmlal_high_s16(total11, wide31, wide11);
+          total10 = vmlal_s16(total10, vget_low_s16(wide26), vget_low_s16(wide13));
+          total11 = vmlal_high_s16(total11, wide26, wide13);
+          total10 = vmlal_s16(total10, vget_low_s16(wide29), vget_low_s16(wide15));
+          total11 = vmlal_high_s16(total11, wide29, wide15);
+          const int8x16_t src23 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide32 = vsubl_s8(vget_low_s8(src23), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide32), vget_low_s16(wide17));
+          total11 = vmlal_high_s16(total11, wide32, wide17);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_clip_qs8_qc8_loops_dense_border(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max(oh_start, padding_0_0);
+  const ptrdiff_t oh_inner_end = index_min(h_size + padding_0_0 - 2, oh_end);
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
+        const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t total2 = vld1q_s32(packed_bias + 8 * co_block + 8);
+          int32x4_t total3 = vld1q_s32(packed_bias + 8 * co_block + 12);
+          const int8_t *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
+              const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
+              total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+              total1 = vmlal_high_s16(total1, wide0, wide1);
+              const int8x8_t src1 = vld1_s8(src_at_kh + kw * src_w_stride + 8);
+              const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw + 72));
+              total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide3));
+              total3 = vmlal_high_s16(total3, wide2, wide3);
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
+          const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifted2 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block + 8));
+          const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
+          const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifted3 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 12));
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8_t *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
+              const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
+              total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+              total1 = vmlal_high_s16(total1, wide0, wide1);
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8_t *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int8x16_t src0 = load_partial_s8(src_at_kh + kw * src_w_stride, rest);
+              const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
+              total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+              total1 = vmlal_high_s16(total1, wide0, wide1);
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_clip_qs8_qc8_loops_strided(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)src_zero_point;
+  const int16_t converted1 = (int16_t)dst_zero_point;
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8_t converted3 = (int8_t)chosen2;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted4 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted4, converted1);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8_t converted5 = (int8_t)chosen5;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
+      const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
+        const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          int32_t total = packed_bias[co];
+          const int8_t *src_at_co = src_at_ow + co * src_c_stride;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int32_t x = (int32_t)((int16_t)src_at_kh[kw * src_w_stride] - converted0);
+              const uint32_t converted = (uint32_t)(x * (int32_t)packed_weights_at_kh[8 * kw]);
+              total = (int32_t)((uint32_t)total + converted);
+            }
+          }
+          const int32_t left = packed_left[co];
+          const int32_t converted6 = (int32_t)((uint32_t)total << (uint32_t)left);
+          const int32_t multiplier = packed_multiplier[co];
+          const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted6, multiplier);
+          const uint32_t converted7 = (uint32_t)doubling_high_multiply;
+          const uint32_t converted8 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
+          const int32_t converted9 = (int32_t)(-(uint32_t)packed_shifts[co]);
+          const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted7 + converted8), converted9);
+          const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
+          const int below2 = chosen6 < 0x7fff;
+          const int16_t converted10 = (int16_t)(below2 ? chosen6 : 0x7fff);
+          const int16_t saturating_add = saturating_add_s16(converted10, converted1);
+          const int below3 = saturating_add < (-128);
+          const int16_t chosen7 = below3 ? (-128) : saturating_add;
+          const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
+          const int8_t converted11 = (int8_t)chosen8;
+          const int8_t chosen9 = converted11 < converted3 ? converted3 : converted11;
+          dst_at_ow[co * dst_co_stride] = chosen9 < converted5 ? chosen9 : converted5;
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_clip_qs8_qc8_loops(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t oh_inner = index_max(oh_start, padding_0_0);
-    const ptrdiff_t oh_inner_end = index_min(h_size + padding_0_0 - 2, oh_end);
-    const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
-        ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int16x8_t repeated0 = vdupq_n_s16(converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t total1 = bias1;
-            const int8x8_t src0 = vld1_s8(src_at_ow + 8 * co_block);
-            const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
-            total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-            total1 = vmlal_high_s16(total1, wide0, wide1);
-            const int8x8_t src1 = vld1_s8(src_at_ow + src_w_stride + 8 * co_block);
-            const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
-            total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
-            total1 = vmlal_high_s16(total1, wide2, wide3);
-            const int8x8_t src2 = vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block);
-            const int16x8_t wide4 = vsubl_s8(src2, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
-            total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
-            total1 = vmlal_high_s16(total1, wide4, wide5);
-            const int8x8_t src3 = vld1_s8(src_at_ow + src_h_stride + 8 * co_block);
-            const int16x8_t wide6 = vsubl_s8(src3, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
-            total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
-            total1 = vmlal_high_s16(total1, wide6, wide7);
-            const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
-            const int16x8_t wide8 = vsubl_s8(src4, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
-            total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
-            total1 = vmlal_high_s16(total1, wide8, wide9);
-            const int8x8_t src5 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const int16x8_t wide10 = vsubl_s8(src5, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
-            total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
-            total1 = vmlal_high_s16(total1, wide10, wide11);
-            const int8x8_t src6 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block);
-            const int16x8_t wide12 = vsubl_s8(src6, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
-            total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
-            total1 = vmlal_high_s16(total1, wide12, wide13);
-            const int8x8_t src7 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
-            const int16x8_t wide14 = vsubl_s8(src7, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
-            total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
-            total1 = vmlal_high_s16(total1, wide14, wide15);
-            const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const int16x8_t wide16 = vsubl_s8(src8, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
-            total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
-            total1 = vmlal_high_s16(total1, wide16, wide17);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            int32x4_t total2 = bias0;
-            int32x4_t total3 = bias1;
-            total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide1));
-            total3 = vmlal_high_s16(total3, wide2, wide1);
-            total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide3));
-            total3 = vmlal_high_s16(total3, wide4, wide3);
-            const int8x8_t src9 = vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block);
-            const int16x8_t wide18 = vsubl_s8(src9, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide5));
-            total3 = vmlal_high_s16(total3, wide18, wide5);
-            total2 = vmlal_s16(total2, vget_low_s16(wide8), vget_low_s16(wide7));
-            total3 = vmlal_high_s16(total3, wide8, wide7);
-            total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide9));
-            total3 = vmlal_high_s16(total3, wide10, wide9);
-            const int8x8_t src10 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const int16x8_t wide19 = vsubl_s8(src10, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide11));
-            total3 = vmlal_high_s16(total3, wide19, wide11);
-            total2 = vmlal_s16(total2, vget_low_s16(wide14), vget_low_s16(wide13));
-            total3 = vmlal_high_s16(total3, wide14, wide13);
-            total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide15));
-            total3 = vmlal_high_s16(total3, wide16, wide15);
-            const int8x8_t src11 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const int16x8_t wide20 = vsubl_s8(src11, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide17));
-            total3 = vmlal_high_s16(total3, wide20, wide17);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
-            const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
-            const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
-            int32x4_t total4 = bias0;
-            int32x4_t total5 = bias1;
-            total4 = vmlal_s16(total4, vget_low_s16(wide4), vget_low_s16(wide1));
-            total5 = vmlal_high_s16(total5, wide4, wide1);
-            total4 = vmlal_s16(total4, vget_low_s16(wide18), vget_low_s16(wide3));
-            total5 = vmlal_high_s16(total5, wide18, wide3);
-            const int8x8_t src12 = vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block);
-            const int16x8_t wide21 = vsubl_s8(src12, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide5));
-            total5 = vmlal_high_s16(total5, wide21, wide5);
-            total4 = vmlal_s16(total4, vget_low_s16(wide10), vget_low_s16(wide7));
-            total5 = vmlal_high_s16(total5, wide10, wide7);
-            total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide9));
-            total5 = vmlal_high_s16(total5, wide19, wide9);
-            const int8x8_t src13 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const int16x8_t wide22 = vsubl_s8(src13, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide22), vget_low_s16(wide11));
-            total5 = vmlal_high_s16(total5, wide22, wide11);
-            total4 = vmlal_s16(total4, vget_low_s16(wide16), vget_low_s16(wide13));
-            total5 = vmlal_high_s16(total5, wide16, wide13);
-            total4 = vmlal_s16(total4, vget_low_s16(wide20), vget_low_s16(wide15));
-            total5 = vmlal_high_s16(total5, wide20, wide15);
-            const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const int16x8_t wide23 = vsubl_s8(src14, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide17));
-            total5 = vmlal_high_s16(total5, wide23, wide17);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
-            const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
-            const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
-            int32x4_t total6 = bias0;
-            int32x4_t total7 = bias1;
-            total6 = vmlal_s16(total6, vget_low_s16(wide18), vget_low_s16(wide1));
-            total7 = vmlal_high_s16(total7, wide18, wide1);
-            total6 = vmlal_s16(total6, vget_low_s16(wide21), vget_low_s16(wide3));
-            total7 = vmlal_high_s16(total7, wide21, wide3);
-            const int8x8_t src15 = vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block);
-            const int16x8_t wide24 = vsubl_s8(src15, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide24), vget_low_s16(wide5));
-            total7 = vmlal_high_s16(total7, wide24, wide5);
-            total6 = vmlal_s16(total6, vget_low_s16(wide19), vget_low_s16(wide7));
-            total7 = vmlal_high_s16(total7, wide19, wide7);
-            total6 = vmlal_s16(total6, vget_low_s16(wide22), vget_low_s16(wide9));
-            total7 = vmlal_high_s16(total7, wide22, wide9);
-            const int8x8_t src16 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const int16x8_t wide25 = vsubl_s8(src16, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide11));
-            total7 = vmlal_high_s16(total7, wide25, wide11);
-            total6 = vmlal_s16(total6, vget_low_s16(wide20), vget_low_s16(wide13));
-            total7 = vmlal_high_s16(total7, wide20, wide13);
-            total6 = vmlal_s16(total6, vget_low_s16(wide23), vget_low_s16(wide15));
-            total7 = vmlal_high_s16(total7, wide23, wide15);
-            const int8x8_t src17 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const int16x8_t wide26 = vsubl_s8(src17, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide26), vget_low_s16(wide17));
-            total7 = vmlal_high_s16(total7, wide26, wide17);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
-            int32x4_t total8 = bias0;
-            int32x4_t total9 = bias1;
-            total8 = vmlal_s16(total8, vget_low_s16(wide21), vget_low_s16(wide1));
-            total9 = vmlal_high_s16(total9, wide21, wide1);
-            total8 = vmlal_s16(total8, vget_low_s16(wide24), vget_low_s16(wide3));
-            total9 = vmlal_high_s16(total9, wide24, wide3);
-            const int8x8_t src18 = vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block);
-            const int16x8_t wide27 = vsubl_s8(src18, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide27), vget_low_s16(wide5));
-            total9 = vmlal_high_s16(total9, wide27, wide5);
-            total8 = vmlal_s16(total8, vget_low_s16(wide22), vget_low_s16(wide7));
-            total9 = vmlal_high_s16(total9, wide22, wide7);
-            total8 = vmlal_s16(total8, vget_low_s16(wide25), vget_low_s16(wide9));
-            total9 = vmlal_high_s16(total9, wide25, wide9);
-            const int8x8_t src19 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const int16x8_t wide28 = vsubl_s8(src19, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide28), vget_low_s16(wide11));
-            total9 = vmlal_high_s16(total9, wide28, wide11);
-            total8 = vmlal_s16(total8, vget_low_s16(wide23), vget_low_s16(wide13));
-            total9 = vmlal_high_s16(total9, wide23, wide13);
-            total8 = vmlal_s16(total8, vget_low_s16(wide26), vget_low_s16(wide15));
-            total9 = vmlal_high_s16(total9, wide26, wide15);
-            const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const int16x8_t wide29 = vsubl_s8(src20, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide29), vget_low_s16(wide17));
-            total9 = vmlal_high_s16(total9, wide29, wide17);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
-            const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
-            const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
-            int32x4_t total10 = bias0;
-            int32x4_t total11 = bias1;
-            total10 = vmlal_s16(total10, vget_low_s16(wide24), vget_low_s16(wide1));
-            total11 = vmlal_high_s16(total11, wide24, wide1);
-            total10 = vmlal_s16(total10, vget_low_s16(wide27), vget_low_s16(wide3));
-            total11 = vmlal_high_s16(total11, wide27, wide3);
-            const int8x8_t src21 = vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block);
-            const int16x8_t wide30 = vsubl_s8(src21, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide30), vget_low_s16(wide5));
-            total11 = vmlal_high_s16(total11, wide30, wide5);
-            total10 = vmlal_s16(total10, vget_low_s16(wide25), vget_low_s16(wide7));
-            total11 = vmlal_high_s16(total11, wide25, wide7);
-            total10 = vmlal_s16(total10, vget_low_s16(wide28), vget_low_s16(wide9));
-            total11 = vmlal_high_s16(total11, wide28, wide9);
-            const int8x8_t src22 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const int16x8_t wide31 = vsubl_s8(src22, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide31), vget_low_s16(wide11));
-            total11 = vmlal_high_s16(total11, wide31, wide11);
-            total10 = vmlal_s16(total10, vget_low_s16(wide26), vget_low_s16(wide13));
-            total11 = vmlal_high_s16(total11, wide26, wide13);
-            total10 = vmlal_s16(total10, vget_low_s16(wide29), vget_low_s16(wide15));
-            total11 = vmlal_high_s16(total11, wide29, wide15);
-            const int8x8_t src23 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const int16x8_t wide32 = vsubl_s8(src23, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide32), vget_low_s16(wide17));
-            total11 = vmlal_high_s16(total11, wide32, wide17);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t total1 = bias1;
-            const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
-            const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
-            total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-            total1 = vmlal_high_s16(total1, wide0, wide1);
-            const int8x16_t src1 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide2 = vsubl_s8(vget_low_s8(src1), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
-            total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
-            total1 = vmlal_high_s16(total1, wide2, wide3);
-            const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide4 = vsubl_s8(vget_low_s8(src2), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
-            total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
-            total1 = vmlal_high_s16(total1, wide4, wide5);
-            const int8x16_t src3 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
-            const int16x8_t wide6 = vsubl_s8(vget_low_s8(src3), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
-            total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
-            total1 = vmlal_high_s16(total1, wide6, wide7);
-            const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide8 = vsubl_s8(vget_low_s8(src4), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
-            total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
-            total1 = vmlal_high_s16(total1, wide8, wide9);
-            const int8x16_t src5 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide10 = vsubl_s8(vget_low_s8(src5), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
-            total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
-            total1 = vmlal_high_s16(total1, wide10, wide11);
-            const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
-            const int16x8_t wide12 = vsubl_s8(vget_low_s8(src6), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
-            total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
-            total1 = vmlal_high_s16(total1, wide12, wide13);
-            const int8x16_t src7 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide14 = vsubl_s8(vget_low_s8(src7), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
-            total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
-            total1 = vmlal_high_s16(total1, wide14, wide15);
-            const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide16 = vsubl_s8(vget_low_s8(src8), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
-            total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
-            total1 = vmlal_high_s16(total1, wide16, wide17);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
-            int32x4_t total2 = bias0;
-            int32x4_t total3 = bias1;
-            total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide1));
-            total3 = vmlal_high_s16(total3, wide2, wide1);
-            total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide3));
-            total3 = vmlal_high_s16(total3, wide4, wide3);
-            const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide18 = vsubl_s8(vget_low_s8(src9), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide5));
-            total3 = vmlal_high_s16(total3, wide18, wide5);
-            total2 = vmlal_s16(total2, vget_low_s16(wide8), vget_low_s16(wide7));
-            total3 = vmlal_high_s16(total3, wide8, wide7);
-            total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide9));
-            total3 = vmlal_high_s16(total3, wide10, wide9);
-            const int8x16_t src10 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide19 = vsubl_s8(vget_low_s8(src10), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide11));
-            total3 = vmlal_high_s16(total3, wide19, wide11);
-            total2 = vmlal_s16(total2, vget_low_s16(wide14), vget_low_s16(wide13));
-            total3 = vmlal_high_s16(total3, wide14, wide13);
-            total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide15));
-            total3 = vmlal_high_s16(total3, wide16, wide15);
-            const int8x16_t src11 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide20 = vsubl_s8(vget_low_s8(src11), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide17));
-            total3 = vmlal_high_s16(total3, wide20, wide17);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
-            const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
-            const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
-            int32x4_t total4 = bias0;
-            int32x4_t total5 = bias1;
-            total4 = vmlal_s16(total4, vget_low_s16(wide4), vget_low_s16(wide1));
-            total5 = vmlal_high_s16(total5, wide4, wide1);
-            total4 = vmlal_s16(total4, vget_low_s16(wide18), vget_low_s16(wide3));
-            total5 = vmlal_high_s16(total5, wide18, wide3);
-            const int8x16_t src12 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide21 = vsubl_s8(vget_low_s8(src12), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide5));
-            total5 = vmlal_high_s16(total5, wide21, wide5);
-            total4 = vmlal_s16(total4, vget_low_s16(wide10), vget_low_s16(wide7));
-            total5 = vmlal_high_s16(total5, wide10, wide7);
-            total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide9));
-            total5 = vmlal_high_s16(total5, wide19, wide9);
-            const int8x16_t src13 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide22 = vsubl_s8(vget_low_s8(src13), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide22), vget_low_s16(wide11));
-            total5 = vmlal_high_s16(total5, wide22, wide11);
-            total4 = vmlal_s16(total4, vget_low_s16(wide16), vget_low_s16(wide13));
-            total5 = vmlal_high_s16(total5, wide16, wide13);
-            total4 = vmlal_s16(total4, vget_low_s16(wide20), vget_low_s16(wide15));
-            total5 = vmlal_high_s16(total5, wide20, wide15);
-            const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide23 = vsubl_s8(vget_low_s8(src14), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide17));
-            total5 = vmlal_high_s16(total5, wide23, wide17);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
-            const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
-            const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
-            int32x4_t total6 = bias0;
-            int32x4_t total7 = bias1;
-            total6 = vmlal_s16(total6, vget_low_s16(wide18), vget_low_s16(wide1));
-            total7 = vmlal_high_s16(total7, wide18, wide1);
-            total6 = vmlal_s16(total6, vget_low_s16(wide21), vget_low_s16(wide3));
-            total7 = vmlal_high_s16(total7, wide21, wide3);
-            const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide24 = vsubl_s8(vget_low_s8(src15), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide24), vget_low_s16(wide5));
-            total7 = vmlal_high_s16(total7, wide24, wide5);
-            total6 = vmlal_s16(total6, vget_low_s16(wide19), vget_low_s16(wide7));
-            total7 = vmlal_high_s16(total7, wide19, wide7);
-            total6 = vmlal_s16(total6, vget_low_s16(wide22), vget_low_s16(wide9));
-            total7 = vmlal_high_s16(total7, wide22, wide9);
-            const int8x16_t src16 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide25 = vsubl_s8(vget_low_s8(src16), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide11));
-            total7 = vmlal_high_s16(total7, wide25, wide11);
-            total6 = vmlal_s16(total6, vget_low_s16(wide20), vget_low_s16(wide13));
-            total7 = vmlal_high_s16(total7, wide20, wide13);
-            total6 = vmlal_s16(total6, vget_low_s16(wide23), vget_low_s16(wide15));
-            total7 = vmlal_high_s16(total7, wide23, wide15);
-            const int8x16_t src17 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide26 = vsubl_s8(vget_low_s8(src17), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide26), vget_low_s16(wide17));
-            total7 = vmlal_high_s16(total7, wide26, wide17);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
-            int32x4_t total8 = bias0;
-            int32x4_t total9 = bias1;
-            total8 = vmlal_s16(total8, vget_low_s16(wide21), vget_low_s16(wide1));
-            total9 = vmlal_high_s16(total9, wide21, wide1);
-            total8 = vmlal_s16(total8, vget_low_s16(wide24), vget_low_s16(wide3));
-            total9 = vmlal_high_s16(total9, wide24, wide3);
-            const int8x16_t src18 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide27 = vsubl_s8(vget_low_s8(src18), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide27), vget_low_s16(wide5));
-            total9 = vmlal_high_s16(total9, wide27, wide5);
-            total8 = vmlal_s16(total8, vget_low_s16(wide22), vget_low_s16(wide7));
-            total9 = vmlal_high_s16(total9, wide22, wide7);
-            total8 = vmlal_s16(total8, vget_low_s16(wide25), vget_low_s16(wide9));
-            total9 = vmlal_high_s16(total9, wide25, wide9);
-            const int8x16_t src19 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide28 = vsubl_s8(vget_low_s8(src19), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide28), vget_low_s16(wide11));
-            total9 = vmlal_high_s16(total9, wide28, wide11);
-            total8 = vmlal_s16(total8, vget_low_s16(wide23), vget_low_s16(wide13));
-            total9 = vmlal_high_s16(total9, wide23, wide13);
-            total8 = vmlal_s16(total8, vget_low_s16(wide26), vget_low_s16(wide15));
-            total9 = vmlal_high_s16(total9, wide26, wide15);
-            const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide29 = vsubl_s8(vget_low_s8(src20), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide29), vget_low_s16(wide17));
-            total9 = vmlal_high_s16(total9, wide29, wide17);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
-            const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
-            const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
-            int32x4_t total10 = bias0;
-            int32x4_t total11 = bias1;
-            total10 = vmlal_s16(total10, vget_low_s16(wide24), vget_low_s16(wide1));
-            total11 = vmlal_high_s16(total11, wide24, wide1);
-            total10 = vmlal_s16(total10, vget_low_s16(wide27), vget_low_s16(wide3));
-            total11 = vmlal_high_s16(total11, wide27, wide3);
-            const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide30 = vsubl_s8(vget_low_s8(src21), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide30), vget_low_s16(wide5));
-            total11 = vmlal_high_s16(total11, wide30, wide5);
-            total10 = vmlal_s16(total10, vget_low_s16(wide25), vget_low_s16(wide7));
-            total11 = vmlal_high_s16(total11, wide25, wide7);
-            total10 = vmlal_s16(total10, vget_low_s16(wide28), vget_low_s16(wide9));
-            total11 = vmlal_high_s16(total11, wide28, wide9);
-            const int8x16_t src22 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide31 = vsubl_s8(vget_low_s8(src22), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide31), vget_low_s16(wide11));
-            total11 = vmlal_high_s16(total11, wide31, wide11);
-            total10 = vmlal_s16(total10, vget_low_s16(wide26), vget_low_s16(wide13));
-            total11 = vmlal_high_s16(total11, wide26, wide13);
-            total10 = vmlal_s16(total10, vget_low_s16(wide29), vget_low_s16(wide15));
-            total11 = vmlal_high_s16(total11, wide29, wide15);
-            const int8x16_t src23 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide32 = vsubl_s8(vget_low_s8(src23), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide32), vget_low_s16(wide17));
-            total11 = vmlal_high_s16(total11, wide32, wide17);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
-          const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t total2 = vld1q_s32(packed_bias + 8 * co_block + 8);
-            int32x4_t total3 = vld1q_s32(packed_bias + 8 * co_block + 12);
-            const int8_t *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
-                const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
-                total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-                total1 = vmlal_high_s16(total1, wide0, wide1);
-                const int8x8_t src1 = vld1_s8(src_at_kh + kw * src_w_stride + 8);
-                const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw + 72));
-                total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide3));
-                total3 = vmlal_high_s16(total3, wide2, wide3);
-              }
-            }
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
-            const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left2), multiplier2);
-            const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
-            const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-            const int32x4_t shifted2 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block + 8));
-            const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
-            const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left3), multiplier3);
-            const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
-            const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-            const int32x4_t shifted3 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 12));
-            const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-            const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8_t *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
-                const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
-                total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-                total1 = vmlal_high_s16(total1, wide0, wide1);
-              }
-            }
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8_t *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int8x16_t src0 = load_partial_s8(src_at_kh + kw * src_w_stride, rest);
-                const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
-                total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-                total1 = vmlal_high_s16(total1, wide0, wide1);
-              }
-            }
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
-          }
-        }
-      }
-    }
+    depthwise_3x3_clip_qs8_qc8_loops_dense_interior(args);
+    depthwise_3x3_clip_qs8_qc8_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)src_zero_point;
-    const int16_t converted1 = (int16_t)dst_zero_point;
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8_t converted3 = (int8_t)chosen2;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted4 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted4, converted1);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8_t converted5 = (int8_t)chosen5;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - oh, 3);
-        const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const ptrdiff_t kw_first = index_max(padding_1_0 - ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - ow, 3);
-          const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            int32_t total = packed_bias[co];
-            const int8_t *src_at_co = src_at_ow + co * src_c_stride;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int32_t converted6 = (int32_t)((int16_t)src_at_kh[kw * src_w_stride] - converted0);
-                const uint32_t converted7 = (uint32_t)(converted6 * (int32_t)packed_weights_at_kh[8 * kw]);
-                total = (int32_t)((uint32_t)total + converted7);
-              }
-            }
-            const int32_t left = packed_left[co];
-            const int32_t converted6 = (int32_t)((uint32_t)total << (uint32_t)left);
-            const int32_t multiplier = packed_multiplier[co];
-            const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted6, multiplier);
-            const uint32_t converted7 = (uint32_t)doubling_high_multiply;
-            const uint32_t converted8 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
-            const int32_t converted9 = (int32_t)(-(uint32_t)packed_shifts[co]);
-            const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted7 + converted8), converted9);
-            const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
-            const int below2 = chosen6 < 0x7fff;
-            const int16_t converted10 = (int16_t)(below2 ? chosen6 : 0x7fff);
-            const int16_t saturating_add = saturating_add_s16(converted10, converted1);
-            const int below3 = saturating_add < (-128);
-            const int16_t chosen7 = below3 ? (-128) : saturating_add;
-            const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
-            const int8_t converted11 = (int8_t)chosen8;
-            const int8_t chosen9 = converted11 < converted3 ? converted3 : converted11;
-            dst_at_ow[co * dst_co_stride] = chosen9 < converted5 ? chosen9 : converted5;
-          }
-        }
-      }
-    }
+    depthwise_3x3_clip_qs8_qc8_loops_strided(args);
   }
 }
 
@@ -2791,9 +3287,9 @@ static void depthwise_3x3_clip_qs8_qc8_fill_0(
 static void depthwise_3x3_clip_qs8_qc8_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -2805,20 +3301,20 @@ static void depthwise_3x3_clip_qs8_qc8_fill_2(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 8 * co_block;
+    int32_t *packed_left_at_co = packed_left + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = converted < 0;
-      packed_left_at_co_block[co_lane] = below ? 0 : converted;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -2830,20 +3326,19 @@ static void depthwise_3x3_clip_qs8_qc8_fill_3(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 8 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value1, 22ll);
       const int64_t shifted0 = rounding_shift >> 31ll;
-      const int64_t sum = difference + shifted0;
+      const int64_t sum = (bits >> 52ll) + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -2864,21 +3359,22 @@ static void depthwise_3x3_clip_qs8_qc8_fill_4(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 8 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co_block[co_lane] = condition ? (-1) : 0;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below1;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -2890,20 +3386,21 @@ static void depthwise_3x3_clip_qs8_qc8_fill_5(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co_block = packed_shifts + 8 * co_block;
+    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_shifts_at_co[co_lane] = -((negated < 0 ? 0 : negated) & 31);
     }
   }
 }
@@ -2935,13 +3432,41 @@ static acl_gen_status depthwise_3x3_clip_qs8_qc8_compute(const acl_gen_call *cal
   const depthwise_3x3_clip_qs8_qc8_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_clip_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1),
-      acl_gen_packed(call, 2), acl_gen_packed(call, 3), acl_gen_packed(call, 4), acl_gen_packed(call, 5), dst->data,
-      params->padding[0][0], params->padding[1][0], params->clip[0], params->clip[1], h_size, w_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], (int8_t)src->zero_point, dst->scale, (int8_t)dst->zero_point, call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  depthwise_3x3_clip_qs8_qc8_loops(&(const depthwise_3x3_clip_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .packed_left = acl_gen_packed(call, 2),
+      .packed_multiplier = acl_gen_packed(call, 3),
+      .packed_weights_scales = acl_gen_packed(call, 4),
+      .packed_shifts = acl_gen_packed(call, 5),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .src_zero_point = (int8_t)src->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -3035,846 +3560,967 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_run(
 
 /* ---- depthwise_3x3_stride2x2_clip_qs8_qc8 ---- */
 
-static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops(
-    const int8_t *src, const int8_t *packed_weights, const int32_t *packed_bias, const int32_t *packed_left,
-    const int32_t *packed_multiplier, const int32_t *packed_weights_scales, const int32_t *packed_shifts,
-    int8_t *dst, ptrdiff_t padding_0_0, ptrdiff_t padding_1_0, float clip_0, float clip_1, ptrdiff_t h_size,
-    ptrdiff_t w_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride,
-    int8_t src_zero_point, float dst_scale, int8_t dst_zero_point, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const int8_t *src;
+  const int8_t *packed_weights;
+  const int32_t *packed_bias;
+  const int32_t *packed_left;
+  const int32_t *packed_multiplier;
+  const int32_t *packed_weights_scales;
+  const int32_t *packed_shifts;
+  int8_t *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t src_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_interior(
+    const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max((padding_0_0 + 1) / 2, oh_start);
+  const ptrdiff_t oh_inner_end = index_min((h_size + padding_0_0 + 1) / 2 - 1, oh_end);
+  const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
+      0) / 6) + ow_inner;
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t total1 = bias1;
+          const int8x8_t src0 = vld1_s8(src_at_ow + 8 * co_block);
+          const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
+          total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+          total1 = vmlal_high_s16(total1, wide0, wide1);
+          const int8x8_t src1 = vld1_s8(src_at_ow + src_w_stride + 8 * co_block);
+          const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
+          total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
+          total1 = vmlal_high_s16(total1, wide2, wide3);
+          const int8x8_t src2 = vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block);
+          const int16x8_t wide4 = vsubl_s8(src2, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
+          total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
+          total1 = vmlal_high_s16(total1, wide4, wide5);
+          const int8x8_t src3 = vld1_s8(src_at_ow + src_h_stride + 8 * co_block);
+          const int16x8_t wide6 = vsubl_s8(src3, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
+          total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
+          total1 = vmlal_high_s16(total1, wide6, wide7);
+          const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
+          const int16x8_t wide8 = vsubl_s8(src4, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
+          total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
+          total1 = vmlal_high_s16(total1, wide8, wide9);
+          const int8x8_t src5 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const int16x8_t wide10 = vsubl_s8(src5, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
+          total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
+          total1 = vmlal_high_s16(total1, wide10, wide11);
+          const int8x8_t src6 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block);
+          const int16x8_t wide12 = vsubl_s8(src6, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
+          total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
+          total1 = vmlal_high_s16(total1, wide12, wide13);
+          const int8x8_t src7 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
+          const int16x8_t wide14 = vsubl_s8(src7, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
+          total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
+          total1 = vmlal_high_s16(total1, wide14, wide15);
+          const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const int16x8_t wide16 = vsubl_s8(src8, vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
+          total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
+          total1 = vmlal_high_s16(total1, wide16, wide17);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          int32x4_t total2 = bias0;
+          int32x4_t total3 = bias1;
+          total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide1));
+          total3 = vmlal_high_s16(total3, wide4, wide1);
+          const int8x8_t src9 = vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block);
+          const int16x8_t wide18 = vsubl_s8(src9, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide3));
+          total3 = vmlal_high_s16(total3, wide18, wide3);
+          const int8x8_t src10 = vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block);
+          const int16x8_t wide19 = vsubl_s8(src10, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide5));
+          total3 = vmlal_high_s16(total3, wide19, wide5);
+          total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide7));
+          total3 = vmlal_high_s16(total3, wide10, wide7);
+          const int8x8_t src11 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const int16x8_t wide20 = vsubl_s8(src11, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide9));
+          total3 = vmlal_high_s16(total3, wide20, wide9);
+          const int8x8_t src12 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const int16x8_t wide21 = vsubl_s8(src12, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide21), vget_low_s16(wide11));
+          total3 = vmlal_high_s16(total3, wide21, wide11);
+          total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide13));
+          total3 = vmlal_high_s16(total3, wide16, wide13);
+          const int8x8_t src13 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const int16x8_t wide22 = vsubl_s8(src13, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide22), vget_low_s16(wide15));
+          total3 = vmlal_high_s16(total3, wide22, wide15);
+          const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const int16x8_t wide23 = vsubl_s8(src14, vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide23), vget_low_s16(wide17));
+          total3 = vmlal_high_s16(total3, wide23, wide17);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
+          const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
+          const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
+          int32x4_t total4 = bias0;
+          int32x4_t total5 = bias1;
+          total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide1));
+          total5 = vmlal_high_s16(total5, wide19, wide1);
+          const int8x8_t src15 = vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block);
+          const int16x8_t wide24 = vsubl_s8(src15, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide24), vget_low_s16(wide3));
+          total5 = vmlal_high_s16(total5, wide24, wide3);
+          const int8x8_t src16 = vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block);
+          const int16x8_t wide25 = vsubl_s8(src16, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide25), vget_low_s16(wide5));
+          total5 = vmlal_high_s16(total5, wide25, wide5);
+          total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide7));
+          total5 = vmlal_high_s16(total5, wide21, wide7);
+          const int8x8_t src17 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const int16x8_t wide26 = vsubl_s8(src17, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide26), vget_low_s16(wide9));
+          total5 = vmlal_high_s16(total5, wide26, wide9);
+          const int8x8_t src18 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const int16x8_t wide27 = vsubl_s8(src18, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide27), vget_low_s16(wide11));
+          total5 = vmlal_high_s16(total5, wide27, wide11);
+          total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide13));
+          total5 = vmlal_high_s16(total5, wide23, wide13);
+          const int8x8_t src19 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const int16x8_t wide28 = vsubl_s8(src19, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide28), vget_low_s16(wide15));
+          total5 = vmlal_high_s16(total5, wide28, wide15);
+          const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const int16x8_t wide29 = vsubl_s8(src20, vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide29), vget_low_s16(wide17));
+          total5 = vmlal_high_s16(total5, wide29, wide17);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
+          const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
+          const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
+          int32x4_t total6 = bias0;
+          int32x4_t total7 = bias1;
+          total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide1));
+          total7 = vmlal_high_s16(total7, wide25, wide1);
+          const int8x8_t src21 = vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block);
+          const int16x8_t wide30 = vsubl_s8(src21, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide30), vget_low_s16(wide3));
+          total7 = vmlal_high_s16(total7, wide30, wide3);
+          const int8x8_t src22 = vld1_s8(src_at_ow + 8 * src_w_stride + 8 * co_block);
+          const int16x8_t wide31 = vsubl_s8(src22, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide31), vget_low_s16(wide5));
+          total7 = vmlal_high_s16(total7, wide31, wide5);
+          total6 = vmlal_s16(total6, vget_low_s16(wide27), vget_low_s16(wide7));
+          total7 = vmlal_high_s16(total7, wide27, wide7);
+          const int8x8_t src23 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const int16x8_t wide32 = vsubl_s8(src23, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide32), vget_low_s16(wide9));
+          total7 = vmlal_high_s16(total7, wide32, wide9);
+          const int8x8_t src24 = vld1_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block);
+          const int16x8_t wide33 = vsubl_s8(src24, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide33), vget_low_s16(wide11));
+          total7 = vmlal_high_s16(total7, wide33, wide11);
+          total6 = vmlal_s16(total6, vget_low_s16(wide29), vget_low_s16(wide13));
+          total7 = vmlal_high_s16(total7, wide29, wide13);
+          const int8x8_t src25 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const int16x8_t wide34 = vsubl_s8(src25, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide34), vget_low_s16(wide15));
+          total7 = vmlal_high_s16(total7, wide34, wide15);
+          const int8x8_t src26 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block);
+          const int16x8_t wide35 = vsubl_s8(src26, vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide35), vget_low_s16(wide17));
+          total7 = vmlal_high_s16(total7, wide35, wide17);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
+          int32x4_t total8 = bias0;
+          int32x4_t total9 = bias1;
+          total8 = vmlal_s16(total8, vget_low_s16(wide31), vget_low_s16(wide1));
+          total9 = vmlal_high_s16(total9, wide31, wide1);
+          const int8x8_t src27 = vld1_s8(src_at_ow + 9 * src_w_stride + 8 * co_block);
+          const int16x8_t wide36 = vsubl_s8(src27, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide36), vget_low_s16(wide3));
+          total9 = vmlal_high_s16(total9, wide36, wide3);
+          const int8x8_t src28 = vld1_s8(src_at_ow + 10 * src_w_stride + 8 * co_block);
+          const int16x8_t wide37 = vsubl_s8(src28, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide37), vget_low_s16(wide5));
+          total9 = vmlal_high_s16(total9, wide37, wide5);
+          total8 = vmlal_s16(total8, vget_low_s16(wide33), vget_low_s16(wide7));
+          total9 = vmlal_high_s16(total9, wide33, wide7);
+          const int8x8_t src29 = vld1_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block);
+          const int16x8_t wide38 = vsubl_s8(src29, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide38), vget_low_s16(wide9));
+          total9 = vmlal_high_s16(total9, wide38, wide9);
+          const int8x8_t src30 = vld1_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block);
+          const int16x8_t wide39 = vsubl_s8(src30, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide39), vget_low_s16(wide11));
+          total9 = vmlal_high_s16(total9, wide39, wide11);
+          total8 = vmlal_s16(total8, vget_low_s16(wide35), vget_low_s16(wide13));
+          total9 = vmlal_high_s16(total9, wide35, wide13);
+          const int8x8_t src31 = vld1_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block);
+          const int16x8_t wide40 = vsubl_s8(src31, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide40), vget_low_s16(wide15));
+          total9 = vmlal_high_s16(total9, wide40, wide15);
+          const int8x8_t src32 = vld1_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block);
+          const int16x8_t wide41 = vsubl_s8(src32, vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide41), vget_low_s16(wide17));
+          total9 = vmlal_high_s16(total9, wide41, wide17);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
+          const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
+          const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
+          int32x4_t total10 = bias0;
+          int32x4_t total11 = bias1;
+          total10 = vmlal_s16(total10, vget_low_s16(wide37), vget_low_s16(wide1));
+          total11 = vmlal_high_s16(total11, wide37, wide1);
+          const int8x8_t src33 = vld1_s8(src_at_ow + 11 * src_w_stride + 8 * co_block);
+          const int16x8_t wide42 = vsubl_s8(src33, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide42), vget_low_s16(wide3));
+          total11 = vmlal_high_s16(total11, wide42, wide3);
+          const int8x8_t src34 = vld1_s8(src_at_ow + 12 * src_w_stride + 8 * co_block);
+          const int16x8_t wide43 = vsubl_s8(src34, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide43), vget_low_s16(wide5));
+          total11 = vmlal_high_s16(total11, wide43, wide5);
+          total10 = vmlal_s16(total10, vget_low_s16(wide39), vget_low_s16(wide7));
+          total11 = vmlal_high_s16(total11, wide39, wide7);
+          const int8x8_t src35 = vld1_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block);
+          const int16x8_t wide44 = vsubl_s8(src35, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide44), vget_low_s16(wide9));
+          total11 = vmlal_high_s16(total11, wide44, wide9);
+          const int8x8_t src36 = vld1_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block);
+          const int16x8_t wide45 = vsubl_s8(src36, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide45), vget_low_s16(wide11));
+          total11 = vmlal_high_s16(total11, wide45, wide11);
+          total10 = vmlal_s16(total10, vget_low_s16(wide41), vget_low_s16(wide13));
+          total11 = vmlal_high_s16(total11, wide41, wide13);
+          const int8x8_t src37 = vld1_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block);
+          const int16x8_t wide46 = vsubl_s8(src37, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide46), vget_low_s16(wide15));
+          total11 = vmlal_high_s16(total11, wide46, wide15);
+          const int8x8_t src38 = vld1_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block);
+          const int16x8_t wide47 = vsubl_s8(src38, vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide47), vget_low_s16(wide17));
+          total11 = vmlal_high_s16(total11, wide47, wide17);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t total1 = bias1;
+          const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
+          const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
+          total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+          total1 = vmlal_high_s16(total1, wide0, wide1);
+          const int8x16_t src1 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide2 = vsubl_s8(vget_low_s8(src1), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
+          total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
+          total1 = vmlal_high_s16(total1, wide2, wide3);
+          const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide4 = vsubl_s8(vget_low_s8(src2), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
+          total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
+          total1 = vmlal_high_s16(total1, wide4, wide5);
+          const int8x16_t src3 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
+          const int16x8_t wide6 = vsubl_s8(vget_low_s8(src3), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
+          total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
+          total1 = vmlal_high_s16(total1, wide6, wide7);
+          const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide8 = vsubl_s8(vget_low_s8(src4), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
+          total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
+          total1 = vmlal_high_s16(total1, wide8, wide9);
+          const int8x16_t src5 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide10 = vsubl_s8(vget_low_s8(src5), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
+          total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
+          total1 = vmlal_high_s16(total1, wide10, wide11);
+          const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
+          const int16x8_t wide12 = vsubl_s8(vget_low_s8(src6), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
+          total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
+          total1 = vmlal_high_s16(total1, wide12, wide13);
+          const int8x16_t src7 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide14 = vsubl_s8(vget_low_s8(src7), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
+          total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
+          total1 = vmlal_high_s16(total1, wide14, wide15);
+          const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide16 = vsubl_s8(vget_low_s8(src8), vget_low_s8(vsrc_zero_point));
+          const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
+          total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
+          total1 = vmlal_high_s16(total1, wide16, wide17);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
+          int32x4_t total2 = bias0;
+          int32x4_t total3 = bias1;
+          total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide1));
+          total3 = vmlal_high_s16(total3, wide4, wide1);
+          const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide18 = vsubl_s8(vget_low_s8(src9), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide3));
+          total3 = vmlal_high_s16(total3, wide18, wide3);
+          const int8x16_t src10 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide19 = vsubl_s8(vget_low_s8(src10), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide5));
+          total3 = vmlal_high_s16(total3, wide19, wide5);
+          total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide7));
+          total3 = vmlal_high_s16(total3, wide10, wide7);
+          const int8x16_t src11 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide20 = vsubl_s8(vget_low_s8(src11), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide9));
+          total3 = vmlal_high_s16(total3, wide20, wide9);
+          const int8x16_t src12 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide21 = vsubl_s8(vget_low_s8(src12), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide21), vget_low_s16(wide11));
+          total3 = vmlal_high_s16(total3, wide21, wide11);
+          total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide13));
+          total3 = vmlal_high_s16(total3, wide16, wide13);
+          const int8x16_t src13 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide22 = vsubl_s8(vget_low_s8(src13), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide22), vget_low_s16(wide15));
+          total3 = vmlal_high_s16(total3, wide22, wide15);
+          const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide23 = vsubl_s8(vget_low_s8(src14), vget_low_s8(vsrc_zero_point));
+          total2 = vmlal_s16(total2, vget_low_s16(wide23), vget_low_s16(wide17));
+          total3 = vmlal_high_s16(total3, wide23, wide17);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
+          const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
+          const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
+          int32x4_t total4 = bias0;
+          int32x4_t total5 = bias1;
+          total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide1));
+          total5 = vmlal_high_s16(total5, wide19, wide1);
+          const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide24 = vsubl_s8(vget_low_s8(src15), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide24), vget_low_s16(wide3));
+          total5 = vmlal_high_s16(total5, wide24, wide3);
+          const int8x16_t src16 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide25 = vsubl_s8(vget_low_s8(src16), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide25), vget_low_s16(wide5));
+          total5 = vmlal_high_s16(total5, wide25, wide5);
+          total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide7));
+          total5 = vmlal_high_s16(total5, wide21, wide7);
+          const int8x16_t src17 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide26 = vsubl_s8(vget_low_s8(src17), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide26), vget_low_s16(wide9));
+          total5 = vmlal_high_s16(total5, wide26, wide9);
+          const int8x16_t src18 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide27 = vsubl_s8(vget_low_s8(src18), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide27), vget_low_s16(wide11));
+          total5 = vmlal_high_s16(total5, wide27, wide11);
+          total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide13));
+          total5 = vmlal_high_s16(total5, wide23, wide13);
+          const int8x16_t src19 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide28 = vsubl_s8(vget_low_s8(src19), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide28), vget_low_s16(wide15));
+          total5 = vmlal_high_s16(total5, wide28, wide15);
+          const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide29 = vsubl_s8(vget_low_s8(src20), vget_low_s8(vsrc_zero_point));
+          total4 = vmlal_s16(total4, vget_low_s16(wide29), vget_low_s16(wide17));
+          total5 = vmlal_high_s16(total5, wide29, wide17);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
+          const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
+          const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
+          int32x4_t total6 = bias0;
+          int32x4_t total7 = bias1;
+          total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide1));
+          total7 = vmlal_high_s16(total7, wide25, wide1);
+          const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide30 = vsubl_s8(vget_low_s8(src21), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide30), vget_low_s16(wide3));
+          total7 = vmlal_high_s16(total7, wide30, wide3);
+          const int8x16_t src22 = load_partial_s8(src_at_ow + 8 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide31 = vsubl_s8(vget_low_s8(src22), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide31), vget_low_s16(wide5));
+          total7 = vmlal_high_s16(total7, wide31, wide5);
+          total6 = vmlal_s16(total6, vget_low_s16(wide27), vget_low_s16(wide7));
+          total7 = vmlal_high_s16(total7, wide27, wide7);
+          const int8x16_t src23 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide32 = vsubl_s8(vget_low_s8(src23), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide32), vget_low_s16(wide9));
+          total7 = vmlal_high_s16(total7, wide32, wide9);
+          const int8x16_t src24 = load_partial_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide33 = vsubl_s8(vget_low_s8(src24), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide33), vget_low_s16(wide11));
+          total7 = vmlal_high_s16(total7, wide33, wide11);
+          total6 = vmlal_s16(total6, vget_low_s16(wide29), vget_low_s16(wide13));
+          total7 = vmlal_high_s16(total7, wide29, wide13);
+          const int8x16_t src25 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide34 = vsubl_s8(vget_low_s8(src25), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide34), vget_low_s16(wide15));
+          total7 = vmlal_high_s16(total7, wide34, wide15);
+          const int8x16_t src26 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide35 = vsubl_s8(vget_low_s8(src26), vget_low_s8(vsrc_zero_point));
+          total6 = vmlal_s16(total6, vget_low_s16(wide35), vget_low_s16(wide17));
+          total7 = vmlal_high_s16(total7, wide35, wide17);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
+          int32x4_t total8 = bias0;
+          int32x4_t total9 = bias1;
+          total8 = vmlal_s16(total8, vget_low_s16(wide31), vget_low_s16(wide1));
+          total9 = vmlal_high_s16(total9, wide31, wide1);
+          const int8x16_t src27 = load_partial_s8(src_at_ow + 9 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide36 = vsubl_s8(vget_low_s8(src27), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide36), vget_low_s16(wide3));
+          total9 = vmlal_high_s16(total9, wide36, wide3);
+          const int8x16_t src28 = load_partial_s8(src_at_ow + 10 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide37 = vsubl_s8(vget_low_s8(src28), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide37), vget_low_s16(wide5));
+          total9 = vmlal_high_s16(total9, wide37, wide5);
+          total8 = vmlal_s16(total8, vget_low_s16(wide33), vget_low_s16(wide7));
+          total9 = vmlal_high_s16(total9, wide33, wide7);
+          const int8x16_t src29 = load_partial_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide38 = vsubl_s8(vget_low_s8(src29), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide38), vget_low_s16(wide9));
+          total9 = vmlal_high_s16(total9, wide38, wide9);
+          const int8x16_t src30 = load_partial_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide39 = vsubl_s8(vget_low_s8(src30), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide39), vget_low_s16(wide11));
+          total9 = vmlal_high_s16(total9, wide39, wide11);
+          total8 = vmlal_s16(total8, vget_low_s16(wide35), vget_low_s16(wide13));
+          total9 = vmlal_high_s16(total9, wide35, wide13);
+          const int8x16_t src31 = load_partial_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide40 = vsubl_s8(vget_low_s8(src31), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide40), vget_low_s16(wide15));
+          total9 = vmlal_high_s16(total9, wide40, wide15);
+          const int8x16_t src32 = load_partial_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block,
+              rest);
+          const int16x8_t wide41 = vsubl_s8(vget_low_s8(src32), vget_low_s8(vsrc_zero_point));
+          total8 = vmlal_s16(total8, vget_low_s16(wide41), vget_low_s16(wide17));
+          total9 = vmlal_high_s16(total9, wide41, wide17);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
+          const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
+          const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
+          int32x4_t total10 = bias0;
+          int32x4_t total11 = bias1;
+          total10 = vmlal_s16(total10, vget_low_s16(wide37), vget_low_s16(wide1));
+          total11 = vmlal_high_s16(total11, wide37, wide1);
+          const int8x16_t src33 = load_partial_s8(src_at_ow + 11 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide42 = vsubl_s8(vget_low_s8(src33), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide42), vget_low_s16(wide3));
+          total11 = vmlal_high_s16(total11, wide42, wide3);
+          const int8x16_t src34 = load_partial_s8(src_at_ow + 12 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide43 = vsubl_s8(vget_low_s8(src34), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide43), vget_low_s16(wide5));
+          total11 = vmlal_high_s16(total11, wide43, wide5);
+          total10 = vmlal_s16(total10, vget_low_s16(wide39), vget_low_s16(wide7));
+          total11 = vmlal_high_s16(total11, wide39, wide7);
+          const int8x16_t src35 = load_partial_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide44 = vsubl_s8(vget_low_s8(src35), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide44), vget_low_s16(wide9));
+          total11 = vmlal_high_s16(total11, wide44, wide9);
+          const int8x16_t src36 = load_partial_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block, rest);
+          const int16x8_t wide45 = vsubl_s8(vget_low_s8(src36), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide45), vget_low_s16(wide11));
+          total11 = vmlal_high_s16(total11, wide45, wide11);
+          total10 = vmlal_s16(total10, vget_low_s16(wide41), vget_low_s16(wide13));
+          total11 = vmlal_high_s16(total11, wide41, wide13);
+          const int8x16_t src37 = load_partial_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block,
+              rest);
+          const int16x8_t wide46 = vsubl_s8(vget_low_s8(src37), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide46), vget_low_s16(wide15));
+          total11 = vmlal_high_s16(total11, wide46, wide15);
+          const int8x16_t src38 = load_partial_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block,
+              rest);
+          const int16x8_t wide47 = vsubl_s8(vget_low_s8(src38), vget_low_s8(vsrc_zero_point));
+          total10 = vmlal_s16(total10, vget_low_s16(wide47), vget_low_s16(wide17));
+          total11 = vmlal_high_s16(total11, wide47, wide17);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_border(
+    const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max((padding_0_0 + 1) / 2, oh_start);
+  const ptrdiff_t oh_inner_end = index_min((h_size + padding_0_0 + 1) / 2 - 1, oh_end);
+  const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
+      0) / 6) + ow_inner;
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
+      const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
+        const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t total2 = vld1q_s32(packed_bias + 8 * co_block + 8);
+          int32x4_t total3 = vld1q_s32(packed_bias + 8 * co_block + 12);
+          const int8_t *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
+              const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
+              total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+              total1 = vmlal_high_s16(total1, wide0, wide1);
+              const int8x8_t src1 = vld1_s8(src_at_kh + kw * src_w_stride + 8);
+              const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw + 72));
+              total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide3));
+              total3 = vmlal_high_s16(total3, wide2, wide3);
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
+          const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifted2 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block + 8));
+          const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
+          const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifted3 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 12));
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8_t *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
+              const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
+              total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+              total1 = vmlal_high_s16(total1, wide0, wide1);
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8_t *src_at_co = src_at_ow + 8 * co_block;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int8x16_t src0 = load_partial_s8(src_at_kh + kw * src_w_stride, rest);
+              const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
+              const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
+              total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
+              total1 = vmlal_high_s16(total1, wide0, wide1);
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops_strided(
+    const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)src_zero_point;
+  const int16_t converted1 = (int16_t)dst_zero_point;
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8_t converted3 = (int8_t)chosen2;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted4 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted4, converted1);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8_t converted5 = (int8_t)chosen5;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
+      const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
+      const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
+        const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
+        const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          int32_t total = packed_bias[co];
+          const int8_t *src_at_co = src_at_ow + co * src_c_stride;
+          for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
+            const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
+            const int8_t *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
+            for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
+              const int32_t x = (int32_t)((int16_t)src_at_kh[kw * src_w_stride] - converted0);
+              const uint32_t converted = (uint32_t)(x * (int32_t)packed_weights_at_kh[8 * kw]);
+              total = (int32_t)((uint32_t)total + converted);
+            }
+          }
+          const int32_t left = packed_left[co];
+          const int32_t converted6 = (int32_t)((uint32_t)total << (uint32_t)left);
+          const int32_t multiplier = packed_multiplier[co];
+          const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted6, multiplier);
+          const uint32_t converted7 = (uint32_t)doubling_high_multiply;
+          const uint32_t converted8 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
+          const int32_t converted9 = (int32_t)(-(uint32_t)packed_shifts[co]);
+          const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted7 + converted8), converted9);
+          const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
+          const int below2 = chosen6 < 0x7fff;
+          const int16_t converted10 = (int16_t)(below2 ? chosen6 : 0x7fff);
+          const int16_t saturating_add = saturating_add_s16(converted10, converted1);
+          const int below3 = saturating_add < (-128);
+          const int16_t chosen7 = below3 ? (-128) : saturating_add;
+          const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
+          const int8_t converted11 = (int8_t)chosen8;
+          const int8_t chosen9 = converted11 < converted3 ? converted3 : converted11;
+          dst_at_ow[co * dst_co_stride] = chosen9 < converted5 ? chosen9 : converted5;
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops(const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t oh_inner = index_max((padding_0_0 + 1) / 2, oh_start);
-    const ptrdiff_t oh_inner_end = index_min((h_size + padding_0_0 + 1) / 2 - 1, oh_end);
-    const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
-        0) / 6) + ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int16x8_t repeated0 = vdupq_n_s16(converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t total1 = bias1;
-            const int8x8_t src0 = vld1_s8(src_at_ow + 8 * co_block);
-            const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
-            total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-            total1 = vmlal_high_s16(total1, wide0, wide1);
-            const int8x8_t src1 = vld1_s8(src_at_ow + src_w_stride + 8 * co_block);
-            const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
-            total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
-            total1 = vmlal_high_s16(total1, wide2, wide3);
-            const int8x8_t src2 = vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block);
-            const int16x8_t wide4 = vsubl_s8(src2, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
-            total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
-            total1 = vmlal_high_s16(total1, wide4, wide5);
-            const int8x8_t src3 = vld1_s8(src_at_ow + src_h_stride + 8 * co_block);
-            const int16x8_t wide6 = vsubl_s8(src3, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
-            total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
-            total1 = vmlal_high_s16(total1, wide6, wide7);
-            const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
-            const int16x8_t wide8 = vsubl_s8(src4, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
-            total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
-            total1 = vmlal_high_s16(total1, wide8, wide9);
-            const int8x8_t src5 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const int16x8_t wide10 = vsubl_s8(src5, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
-            total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
-            total1 = vmlal_high_s16(total1, wide10, wide11);
-            const int8x8_t src6 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block);
-            const int16x8_t wide12 = vsubl_s8(src6, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
-            total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
-            total1 = vmlal_high_s16(total1, wide12, wide13);
-            const int8x8_t src7 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
-            const int16x8_t wide14 = vsubl_s8(src7, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
-            total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
-            total1 = vmlal_high_s16(total1, wide14, wide15);
-            const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const int16x8_t wide16 = vsubl_s8(src8, vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
-            total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
-            total1 = vmlal_high_s16(total1, wide16, wide17);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            int32x4_t total2 = bias0;
-            int32x4_t total3 = bias1;
-            total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide1));
-            total3 = vmlal_high_s16(total3, wide4, wide1);
-            const int8x8_t src9 = vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block);
-            const int16x8_t wide18 = vsubl_s8(src9, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide3));
-            total3 = vmlal_high_s16(total3, wide18, wide3);
-            const int8x8_t src10 = vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block);
-            const int16x8_t wide19 = vsubl_s8(src10, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide5));
-            total3 = vmlal_high_s16(total3, wide19, wide5);
-            total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide7));
-            total3 = vmlal_high_s16(total3, wide10, wide7);
-            const int8x8_t src11 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const int16x8_t wide20 = vsubl_s8(src11, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide9));
-            total3 = vmlal_high_s16(total3, wide20, wide9);
-            const int8x8_t src12 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const int16x8_t wide21 = vsubl_s8(src12, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide21), vget_low_s16(wide11));
-            total3 = vmlal_high_s16(total3, wide21, wide11);
-            total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide13));
-            total3 = vmlal_high_s16(total3, wide16, wide13);
-            const int8x8_t src13 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const int16x8_t wide22 = vsubl_s8(src13, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide22), vget_low_s16(wide15));
-            total3 = vmlal_high_s16(total3, wide22, wide15);
-            const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const int16x8_t wide23 = vsubl_s8(src14, vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide23), vget_low_s16(wide17));
-            total3 = vmlal_high_s16(total3, wide23, wide17);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
-            const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
-            const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
-            int32x4_t total4 = bias0;
-            int32x4_t total5 = bias1;
-            total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide1));
-            total5 = vmlal_high_s16(total5, wide19, wide1);
-            const int8x8_t src15 = vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block);
-            const int16x8_t wide24 = vsubl_s8(src15, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide24), vget_low_s16(wide3));
-            total5 = vmlal_high_s16(total5, wide24, wide3);
-            const int8x8_t src16 = vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block);
-            const int16x8_t wide25 = vsubl_s8(src16, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide25), vget_low_s16(wide5));
-            total5 = vmlal_high_s16(total5, wide25, wide5);
-            total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide7));
-            total5 = vmlal_high_s16(total5, wide21, wide7);
-            const int8x8_t src17 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const int16x8_t wide26 = vsubl_s8(src17, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide26), vget_low_s16(wide9));
-            total5 = vmlal_high_s16(total5, wide26, wide9);
-            const int8x8_t src18 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const int16x8_t wide27 = vsubl_s8(src18, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide27), vget_low_s16(wide11));
-            total5 = vmlal_high_s16(total5, wide27, wide11);
-            total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide13));
-            total5 = vmlal_high_s16(total5, wide23, wide13);
-            const int8x8_t src19 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const int16x8_t wide28 = vsubl_s8(src19, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide28), vget_low_s16(wide15));
-            total5 = vmlal_high_s16(total5, wide28, wide15);
-            const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const int16x8_t wide29 = vsubl_s8(src20, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide29), vget_low_s16(wide17));
-            total5 = vmlal_high_s16(total5, wide29, wide17);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
-            const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
-            const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
-            int32x4_t total6 = bias0;
-            int32x4_t total7 = bias1;
-            total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide1));
-            total7 = vmlal_high_s16(total7, wide25, wide1);
-            const int8x8_t src21 = vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block);
-            const int16x8_t wide30 = vsubl_s8(src21, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide30), vget_low_s16(wide3));
-            total7 = vmlal_high_s16(total7, wide30, wide3);
-            const int8x8_t src22 = vld1_s8(src_at_ow + 8 * src_w_stride + 8 * co_block);
-            const int16x8_t wide31 = vsubl_s8(src22, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide31), vget_low_s16(wide5));
-            total7 = vmlal_high_s16(total7, wide31, wide5);
-            total6 = vmlal_s16(total6, vget_low_s16(wide27), vget_low_s16(wide7));
-            total7 = vmlal_high_s16(total7, wide27, wide7);
-            const int8x8_t src23 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const int16x8_t wide32 = vsubl_s8(src23, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide32), vget_low_s16(wide9));
-            total7 = vmlal_high_s16(total7, wide32, wide9);
-            const int8x8_t src24 = vld1_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block);
-            const int16x8_t wide33 = vsubl_s8(src24, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide33), vget_low_s16(wide11));
-            total7 = vmlal_high_s16(total7, wide33, wide11);
-            total6 = vmlal_s16(total6, vget_low_s16(wide29), vget_low_s16(wide13));
-            total7 = vmlal_high_s16(total7, wide29, wide13);
-            const int8x8_t src25 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const int16x8_t wide34 = vsubl_s8(src25, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide34), vget_low_s16(wide15));
-            total7 = vmlal_high_s16(total7, wide34, wide15);
-            const int8x8_t src26 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block);
-            const int16x8_t wide35 = vsubl_s8(src26, vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide35), vget_low_s16(wide17));
-            total7 = vmlal_high_s16(total7, wide35, wide17);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
-            int32x4_t total8 = bias0;
-            int32x4_t total9 = bias1;
-            total8 = vmlal_s16(total8, vget_low_s16(wide31), vget_low_s16(wide1));
-            total9 = vmlal_high_s16(total9, wide31, wide1);
-            const int8x8_t src27 = vld1_s8(src_at_ow + 9 * src_w_stride + 8 * co_block);
-            const int16x8_t wide36 = vsubl_s8(src27, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide36), vget_low_s16(wide3));
-            total9 = vmlal_high_s16(total9, wide36, wide3);
-            const int8x8_t src28 = vld1_s8(src_at_ow + 10 * src_w_stride + 8 * co_block);
-            const int16x8_t wide37 = vsubl_s8(src28, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide37), vget_low_s16(wide5));
-            total9 = vmlal_high_s16(total9, wide37, wide5);
-            total8 = vmlal_s16(total8, vget_low_s16(wide33), vget_low_s16(wide7));
-            total9 = vmlal_high_s16(total9, wide33, wide7);
-            const int8x8_t src29 = vld1_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block);
-            const int16x8_t wide38 = vsubl_s8(src29, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide38), vget_low_s16(wide9));
-            total9 = vmlal_high_s16(total9, wide38, wide9);
-            const int8x8_t src30 = vld1_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block);
-            const int16x8_t wide39 = vsubl_s8(src30, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide39), vget_low_s16(wide11));
-            total9 = vmlal_high_s16(total9, wide39, wide11);
-            total8 = vmlal_s16(total8, vget_low_s16(wide35), vget_low_s16(wide13));
-            total9 = vmlal_high_s16(total9, wide35, wide13);
-            const int8x8_t src31 = vld1_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block);
-            const int16x8_t wide40 = vsubl_s8(src31, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide40), vget_low_s16(wide15));
-            total9 = vmlal_high_s16(total9, wide40, wide15);
-            const int8x8_t src32 = vld1_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block);
-            const int16x8_t wide41 = vsubl_s8(src32, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide41), vget_low_s16(wide17));
-            total9 = vmlal_high_s16(total9, wide41, wide17);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
-            const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
-            const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
-            int32x4_t total10 = bias0;
-            int32x4_t total11 = bias1;
-            total10 = vmlal_s16(total10, vget_low_s16(wide37), vget_low_s16(wide1));
-            total11 = vmlal_high_s16(total11, wide37, wide1);
-            const int8x8_t src33 = vld1_s8(src_at_ow + 11 * src_w_stride + 8 * co_block);
-            const int16x8_t wide42 = vsubl_s8(src33, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide42), vget_low_s16(wide3));
-            total11 = vmlal_high_s16(total11, wide42, wide3);
-            const int8x8_t src34 = vld1_s8(src_at_ow + 12 * src_w_stride + 8 * co_block);
-            const int16x8_t wide43 = vsubl_s8(src34, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide43), vget_low_s16(wide5));
-            total11 = vmlal_high_s16(total11, wide43, wide5);
-            total10 = vmlal_s16(total10, vget_low_s16(wide39), vget_low_s16(wide7));
-            total11 = vmlal_high_s16(total11, wide39, wide7);
-            const int8x8_t src35 = vld1_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block);
-            const int16x8_t wide44 = vsubl_s8(src35, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide44), vget_low_s16(wide9));
-            total11 = vmlal_high_s16(total11, wide44, wide9);
-            const int8x8_t src36 = vld1_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block);
-            const int16x8_t wide45 = vsubl_s8(src36, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide45), vget_low_s16(wide11));
-            total11 = vmlal_high_s16(total11, wide45, wide11);
-            total10 = vmlal_s16(total10, vget_low_s16(wide41), vget_low_s16(wide13));
-            total11 = vmlal_high_s16(total11, wide41, wide13);
-            const int8x8_t src37 = vld1_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block);
-            const int16x8_t wide46 = vsubl_s8(src37, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide46), vget_low_s16(wide15));
-            total11 = vmlal_high_s16(total11, wide46, wide15);
-            const int8x8_t src38 = vld1_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block);
-            const int16x8_t wide47 = vsubl_s8(src38, vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide47), vget_low_s16(wide17));
-            total11 = vmlal_high_s16(total11, wide47, wide17);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t total1 = bias1;
-            const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
-            const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block));
-            total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-            total1 = vmlal_high_s16(total1, wide0, wide1);
-            const int8x16_t src1 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide2 = vsubl_s8(vget_low_s8(src1), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 8));
-            total0 = vmlal_s16(total0, vget_low_s16(wide2), vget_low_s16(wide3));
-            total1 = vmlal_high_s16(total1, wide2, wide3);
-            const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide4 = vsubl_s8(vget_low_s8(src2), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide5 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 16));
-            total0 = vmlal_s16(total0, vget_low_s16(wide4), vget_low_s16(wide5));
-            total1 = vmlal_high_s16(total1, wide4, wide5);
-            const int8x16_t src3 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
-            const int16x8_t wide6 = vsubl_s8(vget_low_s8(src3), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide7 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 24));
-            total0 = vmlal_s16(total0, vget_low_s16(wide6), vget_low_s16(wide7));
-            total1 = vmlal_high_s16(total1, wide6, wide7);
-            const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide8 = vsubl_s8(vget_low_s8(src4), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide9 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 32));
-            total0 = vmlal_s16(total0, vget_low_s16(wide8), vget_low_s16(wide9));
-            total1 = vmlal_high_s16(total1, wide8, wide9);
-            const int8x16_t src5 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide10 = vsubl_s8(vget_low_s8(src5), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide11 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 40));
-            total0 = vmlal_s16(total0, vget_low_s16(wide10), vget_low_s16(wide11));
-            total1 = vmlal_high_s16(total1, wide10, wide11);
-            const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
-            const int16x8_t wide12 = vsubl_s8(vget_low_s8(src6), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide13 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 48));
-            total0 = vmlal_s16(total0, vget_low_s16(wide12), vget_low_s16(wide13));
-            total1 = vmlal_high_s16(total1, wide12, wide13);
-            const int8x16_t src7 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide14 = vsubl_s8(vget_low_s8(src7), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide15 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 56));
-            total0 = vmlal_s16(total0, vget_low_s16(wide14), vget_low_s16(wide15));
-            total1 = vmlal_high_s16(total1, wide14, wide15);
-            const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide16 = vsubl_s8(vget_low_s8(src8), vget_low_s8(vsrc_zero_point));
-            const int16x8_t wide17 = vmovl_s8(vld1_s8(packed_weights + 72 * co_block + 64));
-            total0 = vmlal_s16(total0, vget_low_s16(wide16), vget_low_s16(wide17));
-            total1 = vmlal_high_s16(total1, wide16, wide17);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
-            int32x4_t total2 = bias0;
-            int32x4_t total3 = bias1;
-            total2 = vmlal_s16(total2, vget_low_s16(wide4), vget_low_s16(wide1));
-            total3 = vmlal_high_s16(total3, wide4, wide1);
-            const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide18 = vsubl_s8(vget_low_s8(src9), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide18), vget_low_s16(wide3));
-            total3 = vmlal_high_s16(total3, wide18, wide3);
-            const int8x16_t src10 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide19 = vsubl_s8(vget_low_s8(src10), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide19), vget_low_s16(wide5));
-            total3 = vmlal_high_s16(total3, wide19, wide5);
-            total2 = vmlal_s16(total2, vget_low_s16(wide10), vget_low_s16(wide7));
-            total3 = vmlal_high_s16(total3, wide10, wide7);
-            const int8x16_t src11 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide20 = vsubl_s8(vget_low_s8(src11), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide20), vget_low_s16(wide9));
-            total3 = vmlal_high_s16(total3, wide20, wide9);
-            const int8x16_t src12 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide21 = vsubl_s8(vget_low_s8(src12), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide21), vget_low_s16(wide11));
-            total3 = vmlal_high_s16(total3, wide21, wide11);
-            total2 = vmlal_s16(total2, vget_low_s16(wide16), vget_low_s16(wide13));
-            total3 = vmlal_high_s16(total3, wide16, wide13);
-            const int8x16_t src13 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide22 = vsubl_s8(vget_low_s8(src13), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide22), vget_low_s16(wide15));
-            total3 = vmlal_high_s16(total3, wide22, wide15);
-            const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide23 = vsubl_s8(vget_low_s8(src14), vget_low_s8(vsrc_zero_point));
-            total2 = vmlal_s16(total2, vget_low_s16(wide23), vget_low_s16(wide17));
-            total3 = vmlal_high_s16(total3, wide23, wide17);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left0), multiplier0);
-            const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum2, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left1), multiplier1);
-            const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum3, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
-            int32x4_t total4 = bias0;
-            int32x4_t total5 = bias1;
-            total4 = vmlal_s16(total4, vget_low_s16(wide19), vget_low_s16(wide1));
-            total5 = vmlal_high_s16(total5, wide19, wide1);
-            const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide24 = vsubl_s8(vget_low_s8(src15), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide24), vget_low_s16(wide3));
-            total5 = vmlal_high_s16(total5, wide24, wide3);
-            const int8x16_t src16 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide25 = vsubl_s8(vget_low_s8(src16), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide25), vget_low_s16(wide5));
-            total5 = vmlal_high_s16(total5, wide25, wide5);
-            total4 = vmlal_s16(total4, vget_low_s16(wide21), vget_low_s16(wide7));
-            total5 = vmlal_high_s16(total5, wide21, wide7);
-            const int8x16_t src17 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide26 = vsubl_s8(vget_low_s8(src17), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide26), vget_low_s16(wide9));
-            total5 = vmlal_high_s16(total5, wide26, wide9);
-            const int8x16_t src18 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide27 = vsubl_s8(vget_low_s8(src18), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide27), vget_low_s16(wide11));
-            total5 = vmlal_high_s16(total5, wide27, wide11);
-            total4 = vmlal_s16(total4, vget_low_s16(wide23), vget_low_s16(wide13));
-            total5 = vmlal_high_s16(total5, wide23, wide13);
-            const int8x16_t src19 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide28 = vsubl_s8(vget_low_s8(src19), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide28), vget_low_s16(wide15));
-            total5 = vmlal_high_s16(total5, wide28, wide15);
-            const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide29 = vsubl_s8(vget_low_s8(src20), vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_s16(total4, vget_low_s16(wide29), vget_low_s16(wide17));
-            total5 = vmlal_high_s16(total5, wide29, wide17);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(total4, left0), multiplier0);
-            const int32x4_t sum4 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum4, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(total5, left1), multiplier1);
-            const int32x4_t sum5 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum5, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
-            int32x4_t total6 = bias0;
-            int32x4_t total7 = bias1;
-            total6 = vmlal_s16(total6, vget_low_s16(wide25), vget_low_s16(wide1));
-            total7 = vmlal_high_s16(total7, wide25, wide1);
-            const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide30 = vsubl_s8(vget_low_s8(src21), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide30), vget_low_s16(wide3));
-            total7 = vmlal_high_s16(total7, wide30, wide3);
-            const int8x16_t src22 = load_partial_s8(src_at_ow + 8 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide31 = vsubl_s8(vget_low_s8(src22), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide31), vget_low_s16(wide5));
-            total7 = vmlal_high_s16(total7, wide31, wide5);
-            total6 = vmlal_s16(total6, vget_low_s16(wide27), vget_low_s16(wide7));
-            total7 = vmlal_high_s16(total7, wide27, wide7);
-            const int8x16_t src23 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide32 = vsubl_s8(vget_low_s8(src23), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide32), vget_low_s16(wide9));
-            total7 = vmlal_high_s16(total7, wide32, wide9);
-            const int8x16_t src24 = load_partial_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide33 = vsubl_s8(vget_low_s8(src24), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide33), vget_low_s16(wide11));
-            total7 = vmlal_high_s16(total7, wide33, wide11);
-            total6 = vmlal_s16(total6, vget_low_s16(wide29), vget_low_s16(wide13));
-            total7 = vmlal_high_s16(total7, wide29, wide13);
-            const int8x16_t src25 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide34 = vsubl_s8(vget_low_s8(src25), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide34), vget_low_s16(wide15));
-            total7 = vmlal_high_s16(total7, wide34, wide15);
-            const int8x16_t src26 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide35 = vsubl_s8(vget_low_s8(src26), vget_low_s8(vsrc_zero_point));
-            total6 = vmlal_s16(total6, vget_low_s16(wide35), vget_low_s16(wide17));
-            total7 = vmlal_high_s16(total7, wide35, wide17);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(total6, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(total7, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
-            int32x4_t total8 = bias0;
-            int32x4_t total9 = bias1;
-            total8 = vmlal_s16(total8, vget_low_s16(wide31), vget_low_s16(wide1));
-            total9 = vmlal_high_s16(total9, wide31, wide1);
-            const int8x16_t src27 = load_partial_s8(src_at_ow + 9 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide36 = vsubl_s8(vget_low_s8(src27), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide36), vget_low_s16(wide3));
-            total9 = vmlal_high_s16(total9, wide36, wide3);
-            const int8x16_t src28 = load_partial_s8(src_at_ow + 10 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide37 = vsubl_s8(vget_low_s8(src28), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide37), vget_low_s16(wide5));
-            total9 = vmlal_high_s16(total9, wide37, wide5);
-            total8 = vmlal_s16(total8, vget_low_s16(wide33), vget_low_s16(wide7));
-            total9 = vmlal_high_s16(total9, wide33, wide7);
-            const int8x16_t src29 = load_partial_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide38 = vsubl_s8(vget_low_s8(src29), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide38), vget_low_s16(wide9));
-            total9 = vmlal_high_s16(total9, wide38, wide9);
-            const int8x16_t src30 = load_partial_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide39 = vsubl_s8(vget_low_s8(src30), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide39), vget_low_s16(wide11));
-            total9 = vmlal_high_s16(total9, wide39, wide11);
-            total8 = vmlal_s16(total8, vget_low_s16(wide35), vget_low_s16(wide13));
-            total9 = vmlal_high_s16(total9, wide35, wide13);
-            const int8x16_t src31 = load_partial_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide40 = vsubl_s8(vget_low_s8(src31), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide40), vget_low_s16(wide15));
-            total9 = vmlal_high_s16(total9, wide40, wide15);
-            const int8x16_t src32 = load_partial_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide41 = vsubl_s8(vget_low_s8(src32), vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_s16(total8, vget_low_s16(wide41), vget_low_s16(wide17));
-            total9 = vmlal_high_s16(total9, wide41, wide17);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(total8, left0), multiplier0);
-            const int32x4_t sum8 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum8, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(total9, left1), multiplier1);
-            const int32x4_t sum9 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum9, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
-            int32x4_t total10 = bias0;
-            int32x4_t total11 = bias1;
-            total10 = vmlal_s16(total10, vget_low_s16(wide37), vget_low_s16(wide1));
-            total11 = vmlal_high_s16(total11, wide37, wide1);
-            const int8x16_t src33 = load_partial_s8(src_at_ow + 11 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide42 = vsubl_s8(vget_low_s8(src33), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide42), vget_low_s16(wide3));
-            total11 = vmlal_high_s16(total11, wide42, wide3);
-            const int8x16_t src34 = load_partial_s8(src_at_ow + 12 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide43 = vsubl_s8(vget_low_s8(src34), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide43), vget_low_s16(wide5));
-            total11 = vmlal_high_s16(total11, wide43, wide5);
-            total10 = vmlal_s16(total10, vget_low_s16(wide39), vget_low_s16(wide7));
-            total11 = vmlal_high_s16(total11, wide39, wide7);
-            const int8x16_t src35 = load_partial_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide44 = vsubl_s8(vget_low_s8(src35), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide44), vget_low_s16(wide9));
-            total11 = vmlal_high_s16(total11, wide44, wide9);
-            const int8x16_t src36 = load_partial_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block, rest);
-            const int16x8_t wide45 = vsubl_s8(vget_low_s8(src36), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide45), vget_low_s16(wide11));
-            total11 = vmlal_high_s16(total11, wide45, wide11);
-            total10 = vmlal_s16(total10, vget_low_s16(wide41), vget_low_s16(wide13));
-            total11 = vmlal_high_s16(total11, wide41, wide13);
-            const int8x16_t src37 = load_partial_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide46 = vsubl_s8(vget_low_s8(src37), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide46), vget_low_s16(wide15));
-            total11 = vmlal_high_s16(total11, wide46, wide15);
-            const int8x16_t src38 = load_partial_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block,
-                rest);
-            const int16x8_t wide47 = vsubl_s8(vget_low_s8(src38), vget_low_s8(vsrc_zero_point));
-            total10 = vmlal_s16(total10, vget_low_s16(wide47), vget_low_s16(wide17));
-            total11 = vmlal_high_s16(total11, wide47, wide17);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(total10, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(total11, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
-        const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
-          const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t total2 = vld1q_s32(packed_bias + 8 * co_block + 8);
-            int32x4_t total3 = vld1q_s32(packed_bias + 8 * co_block + 12);
-            const int8_t *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
-                const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
-                total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-                total1 = vmlal_high_s16(total1, wide0, wide1);
-                const int8x8_t src1 = vld1_s8(src_at_kh + kw * src_w_stride + 8);
-                const int16x8_t wide2 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide3 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw + 72));
-                total2 = vmlal_s16(total2, vget_low_s16(wide2), vget_low_s16(wide3));
-                total3 = vmlal_high_s16(total3, wide2, wide3);
-              }
-            }
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
-            const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(total2, left2), multiplier2);
-            const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
-            const int32x4_t sum2 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-            const int32x4_t shifted2 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block + 8));
-            const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
-            const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(total3, left3), multiplier3);
-            const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
-            const int32x4_t sum3 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-            const int32x4_t shifted3 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 12));
-            const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-            const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8_t *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int8x8_t src0 = vld1_s8(src_at_kh + kw * src_w_stride);
-                const int16x8_t wide0 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
-                total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-                total1 = vmlal_high_s16(total1, wide0, wide1);
-              }
-            }
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            int32x4_t total0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t total1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8_t *src_at_co = src_at_ow + 8 * co_block;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * co_block + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int8x16_t src0 = load_partial_s8(src_at_kh + kw * src_w_stride, rest);
-                const int16x8_t wide0 = vsubl_s8(vget_low_s8(src0), vget_low_s8(vsrc_zero_point));
-                const int16x8_t wide1 = vmovl_s8(vld1_s8(packed_weights_at_kh + 8 * kw));
-                total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(wide1));
-                total1 = vmlal_high_s16(total1, wide0, wide1);
-              }
-            }
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(total0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum0 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum0, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(total1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum1 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum1, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
-          }
-        }
-      }
-    }
+    depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_interior(args);
+    depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)src_zero_point;
-    const int16_t converted1 = (int16_t)dst_zero_point;
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8_t converted3 = (int8_t)chosen2;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted4 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted4, converted1);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8_t converted5 = (int8_t)chosen5;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const ptrdiff_t kh_first = index_max(padding_0_0 - 2 * oh, 0);
-        const ptrdiff_t kh_stop = index_min(h_size + padding_0_0 - 2 * oh, 3);
-        const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const ptrdiff_t kw_first = index_max(padding_1_0 - 2 * ow, 0);
-          const ptrdiff_t kw_stop = index_min(w_size + padding_1_0 - 2 * ow, 3);
-          const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            int32_t total = packed_bias[co];
-            const int8_t *src_at_co = src_at_ow + co * src_c_stride;
-            for (ptrdiff_t kh = kh_first; kh < kh_stop; ++kh) {
-              const int8_t *src_at_kh = src_at_co + kh * src_h_stride;
-              const int8_t *packed_weights_at_kh = packed_weights + 72 * (co / 8) + co % 8 + 24 * kh;
-              for (ptrdiff_t kw = kw_first; kw < kw_stop; ++kw) {
-                const int32_t converted6 = (int32_t)((int16_t)src_at_kh[kw * src_w_stride] - converted0);
-                const uint32_t converted7 = (uint32_t)(converted6 * (int32_t)packed_weights_at_kh[8 * kw]);
-                total = (int32_t)((uint32_t)total + converted7);
-              }
-            }
-            const int32_t left = packed_left[co];
-            const int32_t converted6 = (int32_t)((uint32_t)total << (uint32_t)left);
-            const int32_t multiplier = packed_multiplier[co];
-            const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted6, multiplier);
-            const uint32_t converted7 = (uint32_t)doubling_high_multiply;
-            const uint32_t converted8 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
-            const int32_t converted9 = (int32_t)(-(uint32_t)packed_shifts[co]);
-            const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted7 + converted8), converted9);
-            const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
-            const int below2 = chosen6 < 0x7fff;
-            const int16_t converted10 = (int16_t)(below2 ? chosen6 : 0x7fff);
-            const int16_t saturating_add = saturating_add_s16(converted10, converted1);
-            const int below3 = saturating_add < (-128);
-            const int16_t chosen7 = below3 ? (-128) : saturating_add;
-            const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
-            const int8_t converted11 = (int8_t)chosen8;
-            const int8_t chosen9 = converted11 < converted3 ? converted3 : converted11;
-            dst_at_ow[co * dst_co_stride] = chosen9 < converted5 ? chosen9 : converted5;
-          }
-        }
-      }
-    }
+    depthwise_3x3_stride2x2_clip_qs8_qc8_loops_strided(args);
   }
 }
 
@@ -3899,9 +4545,9 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_0(
 static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -3913,20 +4559,20 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_2(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 8 * co_block;
+    int32_t *packed_left_at_co = packed_left + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = converted < 0;
-      packed_left_at_co_block[co_lane] = below ? 0 : converted;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -3938,20 +4584,19 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_3(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 8 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value1, 22ll);
       const int64_t shifted0 = rounding_shift >> 31ll;
-      const int64_t sum = difference + shifted0;
+      const int64_t sum = (bits >> 52ll) + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -3972,21 +4617,22 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_4(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 8 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co_block[co_lane] = condition ? (-1) : 0;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below1;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -3998,20 +4644,21 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_5(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co_block = packed_shifts + 8 * co_block;
+    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_shifts_at_co[co_lane] = -((negated < 0 ? 0 : negated) & 31);
     }
   }
 }
@@ -4043,13 +4690,41 @@ static acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_compute(const acl_gen
   const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_stride2x2_clip_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1),
-      acl_gen_packed(call, 2), acl_gen_packed(call, 3), acl_gen_packed(call, 4), acl_gen_packed(call, 5), dst->data,
-      params->padding[0][0], params->padding[1][0], params->clip[0], params->clip[1], h_size, w_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], (int8_t)src->zero_point, dst->scale, (int8_t)dst->zero_point, call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  depthwise_3x3_stride2x2_clip_qs8_qc8_loops(&(const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .packed_left = acl_gen_packed(call, 2),
+      .packed_multiplier = acl_gen_packed(call, 3),
+      .packed_weights_scales = acl_gen_packed(call, 4),
+      .packed_shifts = acl_gen_packed(call, 5),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .src_zero_point = (int8_t)src->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 

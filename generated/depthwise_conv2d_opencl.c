@@ -134,9 +134,9 @@ static const char *const depthwise_conv2d_f32_opencl_lines[] = {
   "      __global const float *src_at_kh = src_origin + kh * dilation_0 * src_h_stride;\n",
   "      __global const float *packed_weights_at_kh = packed_weights + 4 * kh * ((co_size + 3) / 4) * kw_size;\n",
   "      for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
-  "        const float4 src0 = vload4(0, src_at_kh + co_first + kw * dilation_1 * src_w_stride);\n",
+  "        const float4 x = vload4(0, src_at_kh + co_first + kw * dilation_1 * src_w_stride);\n",
   "        const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));\n",
-  "        total = fma(src0, weights, total);\n",
+  "        total = fma(x, weights, total);\n",
   "      }\n",
   "    }\n",
   "    vstore4(total, 0, dst + n * dst_n_stride + oh * dst_oh_stride + ow * dst_ow_stride + co_first);\n",
@@ -157,9 +157,9 @@ static const char *const depthwise_conv2d_f32_opencl_lines[] = {
   "        __global const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;\n",
   "        __global const float *packed_weights_at_kh = packed_weights + co + 4 * kh * ((co_size + 3) / 4) * kw_size;\n",
   "        for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
-  "          const float src0 = src_at_kh[kw * dilation_1 * src_w_stride];\n",
+  "          const float x = src_at_kh[kw * dilation_1 * src_w_stride];\n",
   "          const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];\n",
-  "          total = fma(src0, weights, total);\n",
+  "          total = fma(x, weights, total);\n",
   "        }\n",
   "      }\n",
   "      dst_origin[co * dst_co_stride] = total;\n",
@@ -187,9 +187,9 @@ static void depthwise_conv2d_f32_opencl_fill_0(
       float *packed_weights_at_kw = packed_weights_at_kh + 4 * kw * ((co_size + 3) / 4);
       const float *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
       for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-        float *packed_weights_at_co_block = packed_weights_at_kw + 4 * co_block;
+        float *packed_weights_at_co = packed_weights_at_kw + 4 * co_block;
         for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-          packed_weights_at_co_block[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
+          packed_weights_at_co[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
               1) * weights_co_stride];
         }
       }
@@ -200,9 +200,9 @@ static void depthwise_conv2d_f32_opencl_fill_0(
 static void depthwise_conv2d_f32_opencl_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -429,9 +429,9 @@ static const char *const depthwise_3x3_f32_opencl_lines[] = {
   "      __global const float *src_at_kh = src_origin + kh * src_h_stride;\n",
   "      __global const float *packed_weights_at_kh = packed_weights + 12 * kh * ((co_size + 3) / 4);\n",
   "      for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
-  "        const float4 src0 = vload4(0, src_at_kh + co_first + kw * src_w_stride);\n",
+  "        const float4 x = vload4(0, src_at_kh + co_first + kw * src_w_stride);\n",
   "        const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));\n",
-  "        total = fma(src0, weights, total);\n",
+  "        total = fma(x, weights, total);\n",
   "      }\n",
   "    }\n",
   "    vstore4(total, 0, dst + n * dst_n_stride + oh * dst_oh_stride + ow * dst_ow_stride + co_first);\n",
@@ -450,8 +450,9 @@ static const char *const depthwise_3x3_f32_opencl_lines[] = {
   "        __global const float *src_at_kh = src_at_co + kh * src_h_stride;\n",
   "        __global const float *packed_weights_at_kh = packed_weights + co + 12 * kh * ((co_size + 3) / 4);\n",
   "        for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
+  "          const float x = src_at_kh[kw * src_w_stride];\n",
   "          const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];\n",
-  "          total = fma(src_at_kh[kw * src_w_stride], weights, total);\n",
+  "          total = fma(x, weights, total);\n",
   "        }\n",
   "      }\n",
   "      dst_origin[co * dst_co_stride] = total;\n",
@@ -461,7 +462,7 @@ static const char *const depthwise_3x3_f32_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source depthwise_3x3_f32_opencl_source = {
-  "depthwise_3x3_f32_opencl", depthwise_3x3_f32_opencl_lines, 66, 64, false,
+  "depthwise_3x3_f32_opencl", depthwise_3x3_f32_opencl_lines, 67, 64, false,
 };
 
 acl_gen_status depthwise_3x3_f32_opencl_create(
@@ -479,9 +480,9 @@ static void depthwise_3x3_f32_opencl_fill_0(
       float *packed_weights_at_kw = packed_weights_at_kh + 4 * kw * ((co_size + 3) / 4);
       const float *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
       for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-        float *packed_weights_at_co_block = packed_weights_at_kw + 4 * co_block;
+        float *packed_weights_at_co = packed_weights_at_kw + 4 * co_block;
         for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-          packed_weights_at_co_block[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
+          packed_weights_at_co[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
               1) * weights_co_stride];
         }
       }
@@ -492,9 +493,9 @@ static void depthwise_3x3_f32_opencl_fill_0(
 static void depthwise_3x3_f32_opencl_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -713,9 +714,9 @@ static const char *const depthwise_3x3_clip_f32_opencl_lines[] = {
   "      __global const float *src_at_kh = src_origin + kh * src_h_stride;\n",
   "      __global const float *packed_weights_at_kh = packed_weights + 12 * kh * ((co_size + 3) / 4);\n",
   "      for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
-  "        const float4 src0 = vload4(0, src_at_kh + co_first + kw * src_w_stride);\n",
+  "        const float4 x = vload4(0, src_at_kh + co_first + kw * src_w_stride);\n",
   "        const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));\n",
-  "        total = fma(src0, weights, total);\n",
+  "        total = fma(x, weights, total);\n",
   "      }\n",
   "    }\n",
   "    const float4 maximum = maximum_f32x4(total, (float4)(clip_0));\n",
@@ -736,8 +737,9 @@ static const char *const depthwise_3x3_clip_f32_opencl_lines[] = {
   "        __global const float *src_at_kh = src_at_co + kh * src_h_stride;\n",
   "        __global const float *packed_weights_at_kh = packed_weights + co + 12 * kh * ((co_size + 3) / 4);\n",
   "        for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
+  "          const float x = src_at_kh[kw * src_w_stride];\n",
   "          const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];\n",
-  "          total = fma(src_at_kh[kw * src_w_stride], weights, total);\n",
+  "          total = fma(x, weights, total);\n",
   "        }\n",
   "      }\n",
   "      dst_origin[co * dst_co_stride] = minimum_f32(maximum_f32(total, clip_0), clip_1);\n",
@@ -747,7 +749,7 @@ static const char *const depthwise_3x3_clip_f32_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source depthwise_3x3_clip_f32_opencl_source = {
-  "depthwise_3x3_clip_f32_opencl", depthwise_3x3_clip_f32_opencl_lines, 92, 64, false,
+  "depthwise_3x3_clip_f32_opencl", depthwise_3x3_clip_f32_opencl_lines, 93, 64, false,
 };
 
 acl_gen_status depthwise_3x3_clip_f32_opencl_create(
@@ -765,9 +767,9 @@ static void depthwise_3x3_clip_f32_opencl_fill_0(
       float *packed_weights_at_kw = packed_weights_at_kh + 4 * kw * ((co_size + 3) / 4);
       const float *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
       for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-        float *packed_weights_at_co_block = packed_weights_at_kw + 4 * co_block;
+        float *packed_weights_at_co = packed_weights_at_kw + 4 * co_block;
         for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-          packed_weights_at_co_block[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
+          packed_weights_at_co[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
               1) * weights_co_stride];
         }
       }
@@ -778,9 +780,9 @@ static void depthwise_3x3_clip_f32_opencl_fill_0(
 static void depthwise_3x3_clip_f32_opencl_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -998,9 +1000,9 @@ static const char *const depthwise_3x3_stride2x2_clip_f32_opencl_lines[] = {
   "      __global const float *src_at_kh = src_origin + kh * src_h_stride;\n",
   "      __global const float *packed_weights_at_kh = packed_weights + 12 * kh * ((co_size + 3) / 4);\n",
   "      for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
-  "        const float4 src0 = vload4(0, src_at_kh + co_first + kw * src_w_stride);\n",
+  "        const float4 x = vload4(0, src_at_kh + co_first + kw * src_w_stride);\n",
   "        const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));\n",
-  "        total = fma(src0, weights, total);\n",
+  "        total = fma(x, weights, total);\n",
   "      }\n",
   "    }\n",
   "    const float4 maximum = maximum_f32x4(total, (float4)(clip_0));\n",
@@ -1021,8 +1023,9 @@ static const char *const depthwise_3x3_stride2x2_clip_f32_opencl_lines[] = {
   "        __global const float *src_at_kh = src_at_co + kh * src_h_stride;\n",
   "        __global const float *packed_weights_at_kh = packed_weights + co + 12 * kh * ((co_size + 3) / 4);\n",
   "        for (long kw = kw_first; kw < kw_stop; ++kw) {\n",
+  "          const float x = src_at_kh[kw * src_w_stride];\n",
   "          const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];\n",
-  "          total = fma(src_at_kh[kw * src_w_stride], weights, total);\n",
+  "          total = fma(x, weights, total);\n",
   "        }\n",
   "      }\n",
   "      dst_origin[co * dst_co_stride] = minimum_f32(maximum_f32(total, clip_0), clip_1);\n",
@@ -1032,7 +1035,7 @@ static const char *const depthwise_3x3_stride2x2_clip_f32_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_f32_opencl_source = {
-  "depthwise_3x3_stride2x2_clip_f32_opencl", depthwise_3x3_stride2x2_clip_f32_opencl_lines, 92, 64, false,
+  "depthwise_3x3_stride2x2_clip_f32_opencl", depthwise_3x3_stride2x2_clip_f32_opencl_lines, 93, 64, false,
 };
 
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_create(
@@ -1050,9 +1053,9 @@ static void depthwise_3x3_stride2x2_clip_f32_opencl_fill_0(
       float *packed_weights_at_kw = packed_weights_at_kh + 4 * kw * ((co_size + 3) / 4);
       const float *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
       for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-        float *packed_weights_at_co_block = packed_weights_at_kw + 4 * co_block;
+        float *packed_weights_at_co = packed_weights_at_kw + 4 * co_block;
         for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-          packed_weights_at_co_block[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
+          packed_weights_at_co[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
               1) * weights_co_stride];
         }
       }
@@ -1063,9 +1066,9 @@ static void depthwise_3x3_stride2x2_clip_f32_opencl_fill_0(
 static void depthwise_3x3_stride2x2_clip_f32_opencl_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1377,9 +1380,9 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_0(
       int8_t *packed_weights_at_kw = packed_weights_at_kh + 4 * kw * ((co_size + 3) / 4);
       const int8_t *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
       for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-        int8_t *packed_weights_at_co_block = packed_weights_at_kw + 4 * co_block;
+        int8_t *packed_weights_at_co = packed_weights_at_kw + 4 * co_block;
         for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-          packed_weights_at_co_block[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
+          packed_weights_at_co[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
               1) * weights_co_stride];
         }
       }
@@ -1390,9 +1393,9 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_0(
 static void depthwise_3x3_clip_qs8_qc8_opencl_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1403,20 +1406,19 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_2(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 4 * co_block;
+    int32_t *packed_left_at_co = packed_left + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const int64_t bits = bits_as_s64_from_f64(minimum_f64(quotient, 255.0));
-      const int64_t shifted0 = bits >> 52ll;
+      const int64_t shifted = bits >> 52ll;
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t shifted1 = rounding_shift_s64(value, 22ll) >> 31ll;
-      const int64_t sum = (shifted0 - 1022ll) + shifted1;
-      const int below = sum < (-31ll);
-      const int64_t chosen = below ? 0ll : (sum < 30ll ? sum : 30ll);
-      const int32_t converted = (int32_t)chosen;
-      packed_left_at_co_block[co_lane] = converted < 0 ? 0 : converted;
+      const int64_t sum = shifted + (rounding_shift_s64(value, 22ll) >> 31ll);
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -1427,7 +1429,7 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_3(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 4 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -1437,9 +1439,9 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_3(
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value, 22ll);
       const int64_t shifted1 = rounding_shift >> 31ll;
-      const int below = ((shifted0 - 1022ll) + shifted1) < (-31ll);
-      const int64_t chosen = below ? 0ll : (rounding_shift >> (shifted1 & 63ll));
-      packed_multiplier_at_co_block[co_lane] = (int32_t)chosen;
+      const int64_t sum = shifted0 + shifted1;
+      const int64_t shifted2 = rounding_shift >> (shifted1 & 63ll);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted2);
     }
   }
 }
@@ -1460,21 +1462,21 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_4(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below3 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 4 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const int64_t bits = bits_as_s64_from_f64(minimum_f64(quotient, 255.0));
-      const int64_t shifted0 = bits >> 52ll;
+      const int64_t shifted = bits >> 52ll;
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t shifted1 = rounding_shift_s64(value, 22ll) >> 31ll;
-      const int64_t sum = (shifted0 - 1022ll) + shifted1;
-      const int below4 = sum < (-31ll);
-      const int64_t chosen = below4 ? 0ll : (sum < 30ll ? sum : 30ll);
-      const int32_t negated = -(int32_t)chosen;
-      const int below5 = 0 < (negated < 0 ? 0 : negated);
-      packed_weights_scales_at_co_block[co_lane] = below5 && below3 ? (-1) : 0;
+      const int64_t sum = shifted + (rounding_shift_s64(value, 22ll) >> 31ll);
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below3;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -1485,20 +1487,20 @@ static void depthwise_3x3_clip_qs8_qc8_opencl_fill_5(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_weights_scales2_at_co_block = packed_weights_scales2 + 4 * co_block;
+    int32_t *packed_weights_scales2_at_co = packed_weights_scales2 + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const int64_t bits = bits_as_s64_from_f64(minimum_f64(quotient, 255.0));
-      const int64_t shifted0 = bits >> 52ll;
+      const int64_t shifted = bits >> 52ll;
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t shifted1 = rounding_shift_s64(value, 22ll) >> 31ll;
-      const int64_t sum = (shifted0 - 1022ll) + shifted1;
-      const int below = sum < (-31ll);
-      const int64_t chosen = below ? 0ll : (sum < 30ll ? sum : 30ll);
-      const int32_t negated = -(int32_t)chosen;
-      packed_weights_scales2_at_co_block[co_lane] = (negated < 0 ? 0 : negated) & 31;
+      const int64_t sum = shifted + (rounding_shift_s64(value, 22ll) >> 31ll);
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_weights_scales2_at_co[co_lane] = (negated < 0 ? 0 : negated) & 31;
     }
   }
 }
@@ -1839,9 +1841,9 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_0(
       int8_t *packed_weights_at_kw = packed_weights_at_kh + 4 * kw * ((co_size + 3) / 4);
       const int8_t *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
       for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-        int8_t *packed_weights_at_co_block = packed_weights_at_kw + 4 * co_block;
+        int8_t *packed_weights_at_co = packed_weights_at_kw + 4 * co_block;
         for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-          packed_weights_at_co_block[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
+          packed_weights_at_co[co_lane] = weights_at_kw[index_min(4 * co_block + co_lane, co_size -
               1) * weights_co_stride];
         }
       }
@@ -1852,9 +1854,9 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_0(
 static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1865,20 +1867,19 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_2(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 4 * co_block;
+    int32_t *packed_left_at_co = packed_left + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const int64_t bits = bits_as_s64_from_f64(minimum_f64(quotient, 255.0));
-      const int64_t shifted0 = bits >> 52ll;
+      const int64_t shifted = bits >> 52ll;
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t shifted1 = rounding_shift_s64(value, 22ll) >> 31ll;
-      const int64_t sum = (shifted0 - 1022ll) + shifted1;
-      const int below = sum < (-31ll);
-      const int64_t chosen = below ? 0ll : (sum < 30ll ? sum : 30ll);
-      const int32_t converted = (int32_t)chosen;
-      packed_left_at_co_block[co_lane] = converted < 0 ? 0 : converted;
+      const int64_t sum = shifted + (rounding_shift_s64(value, 22ll) >> 31ll);
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -1889,7 +1890,7 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_3(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 4 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -1899,9 +1900,9 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_3(
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value, 22ll);
       const int64_t shifted1 = rounding_shift >> 31ll;
-      const int below = ((shifted0 - 1022ll) + shifted1) < (-31ll);
-      const int64_t chosen = below ? 0ll : (rounding_shift >> (shifted1 & 63ll));
-      packed_multiplier_at_co_block[co_lane] = (int32_t)chosen;
+      const int64_t sum = shifted0 + shifted1;
+      const int64_t shifted2 = rounding_shift >> (shifted1 & 63ll);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted2);
     }
   }
 }
@@ -1922,21 +1923,21 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_4(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below3 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 4 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const int64_t bits = bits_as_s64_from_f64(minimum_f64(quotient, 255.0));
-      const int64_t shifted0 = bits >> 52ll;
+      const int64_t shifted = bits >> 52ll;
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t shifted1 = rounding_shift_s64(value, 22ll) >> 31ll;
-      const int64_t sum = (shifted0 - 1022ll) + shifted1;
-      const int below4 = sum < (-31ll);
-      const int64_t chosen = below4 ? 0ll : (sum < 30ll ? sum : 30ll);
-      const int32_t negated = -(int32_t)chosen;
-      const int below5 = 0 < (negated < 0 ? 0 : negated);
-      packed_weights_scales_at_co_block[co_lane] = below5 && below3 ? (-1) : 0;
+      const int64_t sum = shifted + (rounding_shift_s64(value, 22ll) >> 31ll);
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below3;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -1947,20 +1948,20 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_fill_5(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_weights_scales2_at_co_block = packed_weights_scales2 + 4 * co_block;
+    int32_t *packed_weights_scales2_at_co = packed_weights_scales2 + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const int64_t bits = bits_as_s64_from_f64(minimum_f64(quotient, 255.0));
-      const int64_t shifted0 = bits >> 52ll;
+      const int64_t shifted = bits >> 52ll;
       const int64_t value = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t shifted1 = rounding_shift_s64(value, 22ll) >> 31ll;
-      const int64_t sum = (shifted0 - 1022ll) + shifted1;
-      const int below = sum < (-31ll);
-      const int64_t chosen = below ? 0ll : (sum < 30ll ? sum : 30ll);
-      const int32_t negated = -(int32_t)chosen;
-      packed_weights_scales2_at_co_block[co_lane] = (negated < 0 ? 0 : negated) & 31;
+      const int64_t sum = shifted + (rounding_shift_s64(value, 22ll) >> 31ll);
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_weights_scales2_at_co[co_lane] = (negated < 0 ? 0 : negated) & 31;
     }
   }
 }

@@ -134,9 +134,9 @@ __kernel void depthwise_conv2d_f32_opencl(
       __global const float *src_at_kh = src_origin + kh * dilation_0 * src_h_stride;
       __global const float *packed_weights_at_kh = packed_weights + 4 * kh * ((co_size + 3) / 4) * kw_size;
       for (long kw = kw_first; kw < kw_stop; ++kw) {
-        const float4 src0 = vload4(0, src_at_kh + co_first + kw * dilation_1 * src_w_stride);
+        const float4 x = vload4(0, src_at_kh + co_first + kw * dilation_1 * src_w_stride);
         const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));
-        total = fma(src0, weights, total);
+        total = fma(x, weights, total);
       }
     }
     vstore4(total, 0, dst + n * dst_n_stride + oh * dst_oh_stride + ow * dst_ow_stride + co_first);
@@ -157,9 +157,9 @@ __kernel void depthwise_conv2d_f32_opencl(
         __global const float *src_at_kh = src_at_co + kh * dilation_0 * src_h_stride;
         __global const float *packed_weights_at_kh = packed_weights + co + 4 * kh * ((co_size + 3) / 4) * kw_size;
         for (long kw = kw_first; kw < kw_stop; ++kw) {
-          const float src0 = src_at_kh[kw * dilation_1 * src_w_stride];
+          const float x = src_at_kh[kw * dilation_1 * src_w_stride];
           const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];
-          total = fma(src0, weights, total);
+          total = fma(x, weights, total);
         }
       }
       dst_origin[co * dst_co_stride] = total;
@@ -200,9 +200,9 @@ __kernel void depthwise_3x3_f32_opencl(
       __global const float *src_at_kh = src_origin + kh * src_h_stride;
       __global const float *packed_weights_at_kh = packed_weights + 12 * kh * ((co_size + 3) / 4);
       for (long kw = kw_first; kw < kw_stop; ++kw) {
-        const float4 src0 = vload4(0, src_at_kh + co_first + kw * src_w_stride);
+        const float4 x = vload4(0, src_at_kh + co_first + kw * src_w_stride);
         const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));
-        total = fma(src0, weights, total);
+        total = fma(x, weights, total);
       }
     }
     vstore4(total, 0, dst + n * dst_n_stride + oh * dst_oh_stride + ow * dst_ow_stride + co_first);
@@ -221,8 +221,9 @@ __kernel void depthwise_3x3_f32_opencl(
         __global const float *src_at_kh = src_at_co + kh * src_h_stride;
         __global const float *packed_weights_at_kh = packed_weights + co + 12 * kh * ((co_size + 3) / 4);
         for (long kw = kw_first; kw < kw_stop; ++kw) {
+          const float x = src_at_kh[kw * src_w_stride];
           const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];
-          total = fma(src_at_kh[kw * src_w_stride], weights, total);
+          total = fma(x, weights, total);
         }
       }
       dst_origin[co * dst_co_stride] = total;
@@ -263,9 +264,9 @@ __kernel void depthwise_3x3_clip_f32_opencl(
       __global const float *src_at_kh = src_origin + kh * src_h_stride;
       __global const float *packed_weights_at_kh = packed_weights + 12 * kh * ((co_size + 3) / 4);
       for (long kw = kw_first; kw < kw_stop; ++kw) {
-        const float4 src0 = vload4(0, src_at_kh + co_first + kw * src_w_stride);
+        const float4 x = vload4(0, src_at_kh + co_first + kw * src_w_stride);
         const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));
-        total = fma(src0, weights, total);
+        total = fma(x, weights, total);
       }
     }
     const float4 maximum = maximum_f32x4(total, (float4)(clip_0));
@@ -286,8 +287,9 @@ __kernel void depthwise_3x3_clip_f32_opencl(
         __global const float *src_at_kh = src_at_co + kh * src_h_stride;
         __global const float *packed_weights_at_kh = packed_weights + co + 12 * kh * ((co_size + 3) / 4);
         for (long kw = kw_first; kw < kw_stop; ++kw) {
+          const float x = src_at_kh[kw * src_w_stride];
           const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];
-          total = fma(src_at_kh[kw * src_w_stride], weights, total);
+          total = fma(x, weights, total);
         }
       }
       dst_origin[co * dst_co_stride] = minimum_f32(maximum_f32(total, clip_0), clip_1);
@@ -328,9 +330,9 @@ __kernel void depthwise_3x3_stride2x2_clip_f32_opencl(
       __global const float *src_at_kh = src_origin + kh * src_h_stride;
       __global const float *packed_weights_at_kh = packed_weights + 12 * kh * ((co_size + 3) / 4);
       for (long kw = kw_first; kw < kw_stop; ++kw) {
-        const float4 src0 = vload4(0, src_at_kh + co_first + kw * src_w_stride);
+        const float4 x = vload4(0, src_at_kh + co_first + kw * src_w_stride);
         const float4 weights = vload4(0, packed_weights_at_kh + co_first + 4 * kw * ((co_size + 3) / 4));
-        total = fma(src0, weights, total);
+        total = fma(x, weights, total);
       }
     }
     const float4 maximum = maximum_f32x4(total, (float4)(clip_0));
@@ -351,8 +353,9 @@ __kernel void depthwise_3x3_stride2x2_clip_f32_opencl(
         __global const float *src_at_kh = src_at_co + kh * src_h_stride;
         __global const float *packed_weights_at_kh = packed_weights + co + 12 * kh * ((co_size + 3) / 4);
         for (long kw = kw_first; kw < kw_stop; ++kw) {
+          const float x = src_at_kh[kw * src_w_stride];
           const float weights = packed_weights_at_kh[4 * kw * ((co_size + 3) / 4)];
-          total = fma(src_at_kh[kw * src_w_stride], weights, total);
+          total = fma(x, weights, total);
         }
       }
       dst_origin[co * dst_co_stride] = minimum_f32(maximum_f32(total, clip_0), clip_1);

@@ -48,8 +48,6 @@
 
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
-static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
-
 /* An aligned load that the compiler cannot turn into a copy, which would take a vector pipe. */
 static inline float32x4_t load_anew_f32(const float *from) {
   return *(const volatile float32x4_t *)(const void *)from;
@@ -74,6 +72,8 @@ static inline void store_partial_f32(float *to, float32x4_t value, ptrdiff_t cou
     }
   }
 }
+
+static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
 
@@ -134,326 +134,376 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
 
 /* ---- fully_connected_f32 ---- */
 
-static void fully_connected_f32_loops(
-    const float *src, const float *packed_weights, const float *packed_bias, float *dst, ptrdiff_t ci_size,
-    ptrdiff_t src_row_stride, ptrdiff_t src_ci_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_co_stride,
-    ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const float *src;
+  const float *packed_weights;
+  const float *packed_bias;
+  float *dst;
+  ptrdiff_t ci_size;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_ci_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_co_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} fully_connected_f32_loops_args;
+
+/* Whole tiles. */
+static void fully_connected_f32_loops_dense_tiles(
+    const fully_connected_f32_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end;
+
+  const ptrdiff_t row_inner_end = row_start + 5 * ((row_end - row_start) / 5);
+  for (ptrdiff_t row = row_start; row < row_inner_end; row += 5) {
+    const float *src_at_row = src + row * src_row_stride;
+    float *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+      const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+      float32x4_t total0 = load_anew_f32(packed_bias + 16 * co_block);
+      float32x4_t total1 = load_anew_f32(packed_bias + 16 * co_block + 4);
+      float32x4_t total2 = load_anew_f32(packed_bias + 16 * co_block + 8);
+      float32x4_t total3 = load_anew_f32(packed_bias + 16 * co_block + 12);
+      float32x4_t total4 = load_anew_f32(packed_bias + 16 * co_block);
+      float32x4_t total5 = load_anew_f32(packed_bias + 16 * co_block + 4);
+      float32x4_t total6 = load_anew_f32(packed_bias + 16 * co_block + 8);
+      float32x4_t total7 = load_anew_f32(packed_bias + 16 * co_block + 12);
+      float32x4_t total8 = load_anew_f32(packed_bias + 16 * co_block);
+      float32x4_t total9 = load_anew_f32(packed_bias + 16 * co_block + 4);
+      float32x4_t total10 = load_anew_f32(packed_bias + 16 * co_block + 8);
+      float32x4_t total11 = load_anew_f32(packed_bias + 16 * co_block + 12);
+      float32x4_t total12 = load_anew_f32(packed_bias + 16 * co_block);
+      float32x4_t total13 = load_anew_f32(packed_bias + 16 * co_block + 4);
+      float32x4_t total14 = load_anew_f32(packed_bias + 16 * co_block + 8);
+      float32x4_t total15 = load_anew_f32(packed_bias + 16 * co_block + 12);
+      float32x4_t total16 = load_anew_f32(packed_bias + 16 * co_block);
+      float32x4_t total17 = load_anew_f32(packed_bias + 16 * co_block + 4);
+      float32x4_t total18 = load_anew_f32(packed_bias + 16 * co_block + 8);
+      float32x4_t total19 = load_anew_f32(packed_bias + 16 * co_block + 12);
+      ptrdiff_t ci = 0;
+      const float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+      for (; ci + 4 <= ci_size; ci += 4) {
+        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
+        const float32x4_t src0 = vld1q_f32(src_at_row + ci);
+        total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
+        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
+        total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
+        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
+        total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
+        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
+        total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
+        const float32x4_t src1 = vld1q_f32(src_at_row + src_row_stride + ci);
+        total4 = vfmaq_laneq_f32(total4, weights0, src1, 0);
+        total5 = vfmaq_laneq_f32(total5, weights1, src1, 0);
+        total6 = vfmaq_laneq_f32(total6, weights2, src1, 0);
+        total7 = vfmaq_laneq_f32(total7, weights3, src1, 0);
+        const float32x4_t src2 = vld1q_f32(src_at_row + 2 * src_row_stride + ci);
+        total8 = vfmaq_laneq_f32(total8, weights0, src2, 0);
+        total9 = vfmaq_laneq_f32(total9, weights1, src2, 0);
+        total10 = vfmaq_laneq_f32(total10, weights2, src2, 0);
+        total11 = vfmaq_laneq_f32(total11, weights3, src2, 0);
+        const float32x4_t src3 = vld1q_f32(src_at_row + 3 * src_row_stride + ci);
+        total12 = vfmaq_laneq_f32(total12, weights0, src3, 0);
+        total13 = vfmaq_laneq_f32(total13, weights1, src3, 0);
+        total14 = vfmaq_laneq_f32(total14, weights2, src3, 0);
+        total15 = vfmaq_laneq_f32(total15, weights3, src3, 0);
+        const float32x4_t src4 = vld1q_f32(src_at_row + 4 * src_row_stride + ci);
+        total16 = vfmaq_laneq_f32(total16, weights0, src4, 0);
+        total17 = vfmaq_laneq_f32(total17, weights1, src4, 0);
+        total18 = vfmaq_laneq_f32(total18, weights2, src4, 0);
+        total19 = vfmaq_laneq_f32(total19, weights3, src4, 0);
+        const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 16 * ci + 16);
+        total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
+        const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 16 * ci + 20);
+        total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
+        const float32x4_t weights6 = vld1q_f32(packed_weights_at_co + 16 * ci + 24);
+        total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
+        const float32x4_t weights7 = vld1q_f32(packed_weights_at_co + 16 * ci + 28);
+        total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
+        total4 = vfmaq_laneq_f32(total4, weights4, src1, 1);
+        total5 = vfmaq_laneq_f32(total5, weights5, src1, 1);
+        total6 = vfmaq_laneq_f32(total6, weights6, src1, 1);
+        total7 = vfmaq_laneq_f32(total7, weights7, src1, 1);
+        total8 = vfmaq_laneq_f32(total8, weights4, src2, 1);
+        total9 = vfmaq_laneq_f32(total9, weights5, src2, 1);
+        total10 = vfmaq_laneq_f32(total10, weights6, src2, 1);
+        total11 = vfmaq_laneq_f32(total11, weights7, src2, 1);
+        total12 = vfmaq_laneq_f32(total12, weights4, src3, 1);
+        total13 = vfmaq_laneq_f32(total13, weights5, src3, 1);
+        total14 = vfmaq_laneq_f32(total14, weights6, src3, 1);
+        total15 = vfmaq_laneq_f32(total15, weights7, src3, 1);
+        total16 = vfmaq_laneq_f32(total16, weights4, src4, 1);
+        total17 = vfmaq_laneq_f32(total17, weights5, src4, 1);
+        total18 = vfmaq_laneq_f32(total18, weights6, src4, 1);
+        total19 = vfmaq_laneq_f32(total19, weights7, src4, 1);
+        const float32x4_t weights8 = vld1q_f32(packed_weights_at_co + 16 * ci + 32);
+        total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
+        const float32x4_t weights9 = vld1q_f32(packed_weights_at_co + 16 * ci + 36);
+        total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
+        const float32x4_t weights10 = vld1q_f32(packed_weights_at_co + 16 * ci + 40);
+        total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
+        const float32x4_t weights11 = vld1q_f32(packed_weights_at_co + 16 * ci + 44);
+        total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
+        total4 = vfmaq_laneq_f32(total4, weights8, src1, 2);
+        total5 = vfmaq_laneq_f32(total5, weights9, src1, 2);
+        total6 = vfmaq_laneq_f32(total6, weights10, src1, 2);
+        total7 = vfmaq_laneq_f32(total7, weights11, src1, 2);
+        total8 = vfmaq_laneq_f32(total8, weights8, src2, 2);
+        total9 = vfmaq_laneq_f32(total9, weights9, src2, 2);
+        total10 = vfmaq_laneq_f32(total10, weights10, src2, 2);
+        total11 = vfmaq_laneq_f32(total11, weights11, src2, 2);
+        total12 = vfmaq_laneq_f32(total12, weights8, src3, 2);
+        total13 = vfmaq_laneq_f32(total13, weights9, src3, 2);
+        total14 = vfmaq_laneq_f32(total14, weights10, src3, 2);
+        total15 = vfmaq_laneq_f32(total15, weights11, src3, 2);
+        total16 = vfmaq_laneq_f32(total16, weights8, src4, 2);
+        total17 = vfmaq_laneq_f32(total17, weights9, src4, 2);
+        total18 = vfmaq_laneq_f32(total18, weights10, src4, 2);
+        total19 = vfmaq_laneq_f32(total19, weights11, src4, 2);
+        const float32x4_t weights12 = vld1q_f32(packed_weights_at_co + 16 * ci + 48);
+        total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
+        const float32x4_t weights13 = vld1q_f32(packed_weights_at_co + 16 * ci + 52);
+        total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
+        const float32x4_t weights14 = vld1q_f32(packed_weights_at_co + 16 * ci + 56);
+        total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
+        const float32x4_t weights15 = vld1q_f32(packed_weights_at_co + 16 * ci + 60);
+        total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
+        total4 = vfmaq_laneq_f32(total4, weights12, src1, 3);
+        total5 = vfmaq_laneq_f32(total5, weights13, src1, 3);
+        total6 = vfmaq_laneq_f32(total6, weights14, src1, 3);
+        total7 = vfmaq_laneq_f32(total7, weights15, src1, 3);
+        total8 = vfmaq_laneq_f32(total8, weights12, src2, 3);
+        total9 = vfmaq_laneq_f32(total9, weights13, src2, 3);
+        total10 = vfmaq_laneq_f32(total10, weights14, src2, 3);
+        total11 = vfmaq_laneq_f32(total11, weights15, src2, 3);
+        total12 = vfmaq_laneq_f32(total12, weights12, src3, 3);
+        total13 = vfmaq_laneq_f32(total13, weights13, src3, 3);
+        total14 = vfmaq_laneq_f32(total14, weights14, src3, 3);
+        total15 = vfmaq_laneq_f32(total15, weights15, src3, 3);
+        total16 = vfmaq_laneq_f32(total16, weights12, src4, 3);
+        total17 = vfmaq_laneq_f32(total17, weights13, src4, 3);
+        total18 = vfmaq_laneq_f32(total18, weights14, src4, 3);
+        total19 = vfmaq_laneq_f32(total19, weights15, src4, 3);
+      }
+      for (; ci < ci_size; ++ci) {
+        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
+        const float src0 = src_at_row[ci];
+        total0 = vfmaq_n_f32(total0, weights0, src0);
+        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
+        total1 = vfmaq_n_f32(total1, weights1, src0);
+        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
+        total2 = vfmaq_n_f32(total2, weights2, src0);
+        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
+        total3 = vfmaq_n_f32(total3, weights3, src0);
+        const float src1 = src_at_row[src_row_stride + ci];
+        total4 = vfmaq_n_f32(total4, weights0, src1);
+        total5 = vfmaq_n_f32(total5, weights1, src1);
+        total6 = vfmaq_n_f32(total6, weights2, src1);
+        total7 = vfmaq_n_f32(total7, weights3, src1);
+        const float src2 = src_at_row[2 * src_row_stride + ci];
+        total8 = vfmaq_n_f32(total8, weights0, src2);
+        total9 = vfmaq_n_f32(total9, weights1, src2);
+        total10 = vfmaq_n_f32(total10, weights2, src2);
+        total11 = vfmaq_n_f32(total11, weights3, src2);
+        const float src3 = src_at_row[3 * src_row_stride + ci];
+        total12 = vfmaq_n_f32(total12, weights0, src3);
+        total13 = vfmaq_n_f32(total13, weights1, src3);
+        total14 = vfmaq_n_f32(total14, weights2, src3);
+        total15 = vfmaq_n_f32(total15, weights3, src3);
+        const float src4 = src_at_row[4 * src_row_stride + ci];
+        total16 = vfmaq_n_f32(total16, weights0, src4);
+        total17 = vfmaq_n_f32(total17, weights1, src4);
+        total18 = vfmaq_n_f32(total18, weights2, src4);
+        total19 = vfmaq_n_f32(total19, weights3, src4);
+      }
+      if (rest >= 16) {
+        vst1q_f32(dst_at_row + 16 * co_block, total0);
+        vst1q_f32(dst_at_row + 16 * co_block + 4, total1);
+        vst1q_f32(dst_at_row + 16 * co_block + 8, total2);
+        vst1q_f32(dst_at_row + 16 * co_block + 12, total3);
+      } else {
+        store_partial_f32(dst_at_row + 16 * co_block, total0, rest);
+        store_partial_f32(dst_at_row + 16 * co_block + 4, total1, rest - 4);
+        store_partial_f32(dst_at_row + 16 * co_block + 8, total2, rest - 8);
+        store_partial_f32(dst_at_row + 16 * co_block + 12, total3, rest - 12);
+      }
+      if (rest >= 16) {
+        vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block, total4);
+        vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block + 4, total5);
+        vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block + 8, total6);
+        vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block + 12, total7);
+      } else {
+        store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block, total4, rest);
+        store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block + 4, total5, rest - 4);
+        store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block + 8, total6, rest - 8);
+        store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block + 12, total7, rest - 12);
+      }
+      if (rest >= 16) {
+        vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block, total8);
+        vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 4, total9);
+        vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 8, total10);
+        vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 12, total11);
+      } else {
+        store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block, total8, rest);
+        store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 4, total9, rest - 4);
+        store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 8, total10, rest - 8);
+        store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 12, total11, rest - 12);
+      }
+      if (rest >= 16) {
+        vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block, total12);
+        vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 4, total13);
+        vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 8, total14);
+        vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 12, total15);
+      } else {
+        store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block, total12, rest);
+        store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 4, total13, rest - 4);
+        store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 8, total14, rest - 8);
+        store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 12, total15, rest - 12);
+      }
+      if (rest >= 16) {
+        vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block, total16);
+        vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 4, total17);
+        vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 8, total18);
+        vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 12, total19);
+      } else {
+        store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block, total16, rest);
+        store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 4, total17, rest - 4);
+        store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 8, total18, rest - 8);
+        store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 12, total19, rest - 12);
+      }
+    }
+  }
+}
+
+/* What the tiles leave. */
+static void fully_connected_f32_loops_dense_rest(
+    const fully_connected_f32_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end;
+
+  const ptrdiff_t row_inner_end = row_start + 5 * ((row_end - row_start) / 5);
+  for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
+    const float *src_at_row = src + row * src_row_stride;
+    float *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+      const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+      float32x4_t total0 = vld1q_f32(packed_bias + 16 * co_block);
+      float32x4_t total1 = vld1q_f32(packed_bias + 16 * co_block + 4);
+      float32x4_t total2 = vld1q_f32(packed_bias + 16 * co_block + 8);
+      float32x4_t total3 = vld1q_f32(packed_bias + 16 * co_block + 12);
+      ptrdiff_t ci = 0;
+      const float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+      for (; ci + 4 <= ci_size; ci += 4) {
+        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
+        const float32x4_t src0 = vld1q_f32(src_at_row + ci);
+        total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
+        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
+        total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
+        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
+        total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
+        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
+        total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
+        const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 16 * ci + 16);
+        total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
+        const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 16 * ci + 20);
+        total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
+        const float32x4_t weights6 = vld1q_f32(packed_weights_at_co + 16 * ci + 24);
+        total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
+        const float32x4_t weights7 = vld1q_f32(packed_weights_at_co + 16 * ci + 28);
+        total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
+        const float32x4_t weights8 = vld1q_f32(packed_weights_at_co + 16 * ci + 32);
+        total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
+        const float32x4_t weights9 = vld1q_f32(packed_weights_at_co + 16 * ci + 36);
+        total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
+        const float32x4_t weights10 = vld1q_f32(packed_weights_at_co + 16 * ci + 40);
+        total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
+        const float32x4_t weights11 = vld1q_f32(packed_weights_at_co + 16 * ci + 44);
+        total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
+        const float32x4_t weights12 = vld1q_f32(packed_weights_at_co + 16 * ci + 48);
+        total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
+        const float32x4_t weights13 = vld1q_f32(packed_weights_at_co + 16 * ci + 52);
+        total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
+        const float32x4_t weights14 = vld1q_f32(packed_weights_at_co + 16 * ci + 56);
+        total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
+        const float32x4_t weights15 = vld1q_f32(packed_weights_at_co + 16 * ci + 60);
+        total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
+      }
+      for (; ci < ci_size; ++ci) {
+        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
+        const float src0 = src_at_row[ci];
+        total0 = vfmaq_n_f32(total0, weights0, src0);
+        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
+        total1 = vfmaq_n_f32(total1, weights1, src0);
+        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
+        total2 = vfmaq_n_f32(total2, weights2, src0);
+        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
+        total3 = vfmaq_n_f32(total3, weights3, src0);
+      }
+      if (rest >= 16) {
+        vst1q_f32(dst_at_row + 16 * co_block, total0);
+        vst1q_f32(dst_at_row + 16 * co_block + 4, total1);
+        vst1q_f32(dst_at_row + 16 * co_block + 8, total2);
+        vst1q_f32(dst_at_row + 16 * co_block + 12, total3);
+      } else {
+        store_partial_f32(dst_at_row + 16 * co_block, total0, rest);
+        store_partial_f32(dst_at_row + 16 * co_block + 4, total1, rest - 4);
+        store_partial_f32(dst_at_row + 16 * co_block + 8, total2, rest - 8);
+        store_partial_f32(dst_at_row + 16 * co_block + 12, total3, rest - 12);
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void fully_connected_f32_loops_strided(const fully_connected_f32_loops_args *args) {
+  const float *src = args->src;
+  const float *packed_weights = args->packed_weights;
+  const float *packed_bias = args->packed_bias;
+  float *dst = args->dst;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride, src_ci_stride = args->src_ci_stride,
+      dst_row_stride = args->dst_row_stride, dst_co_stride = args->dst_co_stride, row_start = args->row_start,
+      row_end = args->row_end, co_start = args->co_start, co_end = args->co_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    const float *src_at_row = src + row * src_row_stride;
+    float *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co = co_start; co < co_end; ++co) {
+      float total = packed_bias[co];
+      const float *packed_weights_at_co = packed_weights + 16 * (co / 16) * ci_size + co % 16;
+      for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
+        const float32x4_t repeated0 = vdupq_n_f32(total);
+        const float32x4_t repeated1 = vdupq_n_f32(src_at_row[ci * src_ci_stride]);
+        const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_co[16 * ci]);
+        total = vgetq_lane_f32(sum, 0);
+      }
+      dst_at_row[co * dst_co_stride] = total;
+    }
+  }
+}
+
+static void fully_connected_f32_loops(const fully_connected_f32_loops_args *args) {
+  const ptrdiff_t ci_size = args->ci_size, src_ci_stride = args->src_ci_stride, dst_co_stride = args->dst_co_stride,
+      co_start = args->co_start, co_end = args->co_end;
+
   if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t row_inner_end = row_start + 5 * ((row_end - row_start) / 5);
     const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * ci_size + 64), 1);
-    for (ptrdiff_t co_chunk = 0; co_start + co_chunk * co_chunk_size < co_end; ++co_chunk) {
-      const ptrdiff_t co_first = co_start + co_chunk * co_chunk_size;
-      const ptrdiff_t co_stop = index_min(co_chunk_size + co_first, co_end);
-
-      /* Whole tiles. */
-      for (ptrdiff_t row = row_start; row < row_inner_end; row += 5) {
-        const float *src_at_row = src + row * src_row_stride;
-        float *dst_at_row = dst + row * dst_row_stride;
-        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-          const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-          float32x4_t total0 = load_anew_f32(packed_bias + 16 * co_block);
-          float32x4_t total1 = load_anew_f32(packed_bias + 16 * co_block + 4);
-          float32x4_t total2 = load_anew_f32(packed_bias + 16 * co_block + 8);
-          float32x4_t total3 = load_anew_f32(packed_bias + 16 * co_block + 12);
-          float32x4_t total4 = load_anew_f32(packed_bias + 16 * co_block);
-          float32x4_t total5 = load_anew_f32(packed_bias + 16 * co_block + 4);
-          float32x4_t total6 = load_anew_f32(packed_bias + 16 * co_block + 8);
-          float32x4_t total7 = load_anew_f32(packed_bias + 16 * co_block + 12);
-          float32x4_t total8 = load_anew_f32(packed_bias + 16 * co_block);
-          float32x4_t total9 = load_anew_f32(packed_bias + 16 * co_block + 4);
-          float32x4_t total10 = load_anew_f32(packed_bias + 16 * co_block + 8);
-          float32x4_t total11 = load_anew_f32(packed_bias + 16 * co_block + 12);
-          float32x4_t total12 = load_anew_f32(packed_bias + 16 * co_block);
-          float32x4_t total13 = load_anew_f32(packed_bias + 16 * co_block + 4);
-          float32x4_t total14 = load_anew_f32(packed_bias + 16 * co_block + 8);
-          float32x4_t total15 = load_anew_f32(packed_bias + 16 * co_block + 12);
-          float32x4_t total16 = load_anew_f32(packed_bias + 16 * co_block);
-          float32x4_t total17 = load_anew_f32(packed_bias + 16 * co_block + 4);
-          float32x4_t total18 = load_anew_f32(packed_bias + 16 * co_block + 8);
-          float32x4_t total19 = load_anew_f32(packed_bias + 16 * co_block + 12);
-          ptrdiff_t ci = 0;
-          const float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
-          for (; ci + 4 <= ci_size; ci += 4) {
-            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
-            const float32x4_t src0 = vld1q_f32(src_at_row + ci);
-            total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
-            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-            total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
-            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-            total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
-            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-            total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
-            const float32x4_t src1 = vld1q_f32(src_at_row + src_row_stride + ci);
-            total4 = vfmaq_laneq_f32(total4, weights0, src1, 0);
-            total5 = vfmaq_laneq_f32(total5, weights1, src1, 0);
-            total6 = vfmaq_laneq_f32(total6, weights2, src1, 0);
-            total7 = vfmaq_laneq_f32(total7, weights3, src1, 0);
-            const float32x4_t src2 = vld1q_f32(src_at_row + 2 * src_row_stride + ci);
-            total8 = vfmaq_laneq_f32(total8, weights0, src2, 0);
-            total9 = vfmaq_laneq_f32(total9, weights1, src2, 0);
-            total10 = vfmaq_laneq_f32(total10, weights2, src2, 0);
-            total11 = vfmaq_laneq_f32(total11, weights3, src2, 0);
-            const float32x4_t src3 = vld1q_f32(src_at_row + 3 * src_row_stride + ci);
-            total12 = vfmaq_laneq_f32(total12, weights0, src3, 0);
-            total13 = vfmaq_laneq_f32(total13, weights1, src3, 0);
-            total14 = vfmaq_laneq_f32(total14, weights2, src3, 0);
-            total15 = vfmaq_laneq_f32(total15, weights3, src3, 0);
-            const float32x4_t src4 = vld1q_f32(src_at_row + 4 * src_row_stride + ci);
-            total16 = vfmaq_laneq_f32(total16, weights0, src4, 0);
-            total17 = vfmaq_laneq_f32(total17, weights1, src4, 0);
-            total18 = vfmaq_laneq_f32(total18, weights2, src4, 0);
-            total19 = vfmaq_laneq_f32(total19, weights3, src4, 0);
-            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 16 * ci + 16);
-            total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
-            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 16 * ci + 20);
-            total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
-            const float32x4_t weights6 = vld1q_f32(packed_weights_at_co + 16 * ci + 24);
-            total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
-            const float32x4_t weights7 = vld1q_f32(packed_weights_at_co + 16 * ci + 28);
-            total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
-            total4 = vfmaq_laneq_f32(total4, weights4, src1, 1);
-            total5 = vfmaq_laneq_f32(total5, weights5, src1, 1);
-            total6 = vfmaq_laneq_f32(total6, weights6, src1, 1);
-            total7 = vfmaq_laneq_f32(total7, weights7, src1, 1);
-            total8 = vfmaq_laneq_f32(total8, weights4, src2, 1);
-            total9 = vfmaq_laneq_f32(total9, weights5, src2, 1);
-            total10 = vfmaq_laneq_f32(total10, weights6, src2, 1);
-            total11 = vfmaq_laneq_f32(total11, weights7, src2, 1);
-            total12 = vfmaq_laneq_f32(total12, weights4, src3, 1);
-            total13 = vfmaq_laneq_f32(total13, weights5, src3, 1);
-            total14 = vfmaq_laneq_f32(total14, weights6, src3, 1);
-            total15 = vfmaq_laneq_f32(total15, weights7, src3, 1);
-            total16 = vfmaq_laneq_f32(total16, weights4, src4, 1);
-            total17 = vfmaq_laneq_f32(total17, weights5, src4, 1);
-            total18 = vfmaq_laneq_f32(total18, weights6, src4, 1);
-            total19 = vfmaq_laneq_f32(total19, weights7, src4, 1);
-            const float32x4_t weights8 = vld1q_f32(packed_weights_at_co + 16 * ci + 32);
-            total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
-            const float32x4_t weights9 = vld1q_f32(packed_weights_at_co + 16 * ci + 36);
-            total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
-            const float32x4_t weights10 = vld1q_f32(packed_weights_at_co + 16 * ci + 40);
-            total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
-            const float32x4_t weights11 = vld1q_f32(packed_weights_at_co + 16 * ci + 44);
-            total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
-            total4 = vfmaq_laneq_f32(total4, weights8, src1, 2);
-            total5 = vfmaq_laneq_f32(total5, weights9, src1, 2);
-            total6 = vfmaq_laneq_f32(total6, weights10, src1, 2);
-            total7 = vfmaq_laneq_f32(total7, weights11, src1, 2);
-            total8 = vfmaq_laneq_f32(total8, weights8, src2, 2);
-            total9 = vfmaq_laneq_f32(total9, weights9, src2, 2);
-            total10 = vfmaq_laneq_f32(total10, weights10, src2, 2);
-            total11 = vfmaq_laneq_f32(total11, weights11, src2, 2);
-            total12 = vfmaq_laneq_f32(total12, weights8, src3, 2);
-            total13 = vfmaq_laneq_f32(total13, weights9, src3, 2);
-            total14 = vfmaq_laneq_f32(total14, weights10, src3, 2);
-            total15 = vfmaq_laneq_f32(total15, weights11, src3, 2);
-            total16 = vfmaq_laneq_f32(total16, weights8, src4, 2);
-            total17 = vfmaq_laneq_f32(total17, weights9, src4, 2);
-            total18 = vfmaq_laneq_f32(total18, weights10, src4, 2);
-            total19 = vfmaq_laneq_f32(total19, weights11, src4, 2);
-            const float32x4_t weights12 = vld1q_f32(packed_weights_at_co + 16 * ci + 48);
-            total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
-            const float32x4_t weights13 = vld1q_f32(packed_weights_at_co + 16 * ci + 52);
-            total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
-            const float32x4_t weights14 = vld1q_f32(packed_weights_at_co + 16 * ci + 56);
-            total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
-            const float32x4_t weights15 = vld1q_f32(packed_weights_at_co + 16 * ci + 60);
-            total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
-            total4 = vfmaq_laneq_f32(total4, weights12, src1, 3);
-            total5 = vfmaq_laneq_f32(total5, weights13, src1, 3);
-            total6 = vfmaq_laneq_f32(total6, weights14, src1, 3);
-            total7 = vfmaq_laneq_f32(total7, weights15, src1, 3);
-            total8 = vfmaq_laneq_f32(total8, weights12, src2, 3);
-            total9 = vfmaq_laneq_f32(total9, weights13, src2, 3);
-            total10 = vfmaq_laneq_f32(total10, weights14, src2, 3);
-            total11 = vfmaq_laneq_f32(total11, weights15, src2, 3);
-            total12 = vfmaq_laneq_f32(total12, weights12, src3, 3);
-            total13 = vfmaq_laneq_f32(total13, weights13, src3, 3);
-            total14 = vfmaq_laneq_f32(total14, weights14, src3, 3);
-            total15 = vfmaq_laneq_f32(total15, weights15, src3, 3);
-            total16 = vfmaq_laneq_f32(total16, weights12, src4, 3);
-            total17 = vfmaq_laneq_f32(total17, weights13, src4, 3);
-            total18 = vfmaq_laneq_f32(total18, weights14, src4, 3);
-            total19 = vfmaq_laneq_f32(total19, weights15, src4, 3);
-          }
-          for (; ci < ci_size; ++ci) {
-            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
-            const float src0 = src_at_row[ci];
-            total0 = vfmaq_n_f32(total0, weights0, src0);
-            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-            total1 = vfmaq_n_f32(total1, weights1, src0);
-            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-            total2 = vfmaq_n_f32(total2, weights2, src0);
-            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-            total3 = vfmaq_n_f32(total3, weights3, src0);
-            const float src1 = src_at_row[src_row_stride + ci];
-            total4 = vfmaq_n_f32(total4, weights0, src1);
-            total5 = vfmaq_n_f32(total5, weights1, src1);
-            total6 = vfmaq_n_f32(total6, weights2, src1);
-            total7 = vfmaq_n_f32(total7, weights3, src1);
-            const float src2 = src_at_row[2 * src_row_stride + ci];
-            total8 = vfmaq_n_f32(total8, weights0, src2);
-            total9 = vfmaq_n_f32(total9, weights1, src2);
-            total10 = vfmaq_n_f32(total10, weights2, src2);
-            total11 = vfmaq_n_f32(total11, weights3, src2);
-            const float src3 = src_at_row[3 * src_row_stride + ci];
-            total12 = vfmaq_n_f32(total12, weights0, src3);
-            total13 = vfmaq_n_f32(total13, weights1, src3);
-            total14 = vfmaq_n_f32(total14, weights2, src3);
-            total15 = vfmaq_n_f32(total15, weights3, src3);
-            const float src4 = src_at_row[4 * src_row_stride + ci];
-            total16 = vfmaq_n_f32(total16, weights0, src4);
-            total17 = vfmaq_n_f32(total17, weights1, src4);
-            total18 = vfmaq_n_f32(total18, weights2, src4);
-            total19 = vfmaq_n_f32(total19, weights3, src4);
-          }
-          if (rest >= 16) {
-            vst1q_f32(dst_at_row + 16 * co_block, total0);
-            vst1q_f32(dst_at_row + 16 * co_block + 4, total1);
-            vst1q_f32(dst_at_row + 16 * co_block + 8, total2);
-            vst1q_f32(dst_at_row + 16 * co_block + 12, total3);
-          } else {
-            store_partial_f32(dst_at_row + 16 * co_block, total0, rest);
-            store_partial_f32(dst_at_row + 16 * co_block + 4, total1, rest - 4);
-            store_partial_f32(dst_at_row + 16 * co_block + 8, total2, rest - 8);
-            store_partial_f32(dst_at_row + 16 * co_block + 12, total3, rest - 12);
-          }
-          if (rest >= 16) {
-            vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block, total4);
-            vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block + 4, total5);
-            vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block + 8, total6);
-            vst1q_f32(dst_at_row + dst_row_stride + 16 * co_block + 12, total7);
-          } else {
-            store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block, total4, rest);
-            store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block + 4, total5, rest - 4);
-            store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block + 8, total6, rest - 8);
-            store_partial_f32(dst_at_row + dst_row_stride + 16 * co_block + 12, total7, rest - 12);
-          }
-          if (rest >= 16) {
-            vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block, total8);
-            vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 4, total9);
-            vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 8, total10);
-            vst1q_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 12, total11);
-          } else {
-            store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block, total8, rest);
-            store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 4, total9, rest - 4);
-            store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 8, total10, rest - 8);
-            store_partial_f32(dst_at_row + 2 * dst_row_stride + 16 * co_block + 12, total11, rest - 12);
-          }
-          if (rest >= 16) {
-            vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block, total12);
-            vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 4, total13);
-            vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 8, total14);
-            vst1q_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 12, total15);
-          } else {
-            store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block, total12, rest);
-            store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 4, total13, rest - 4);
-            store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 8, total14, rest - 8);
-            store_partial_f32(dst_at_row + 3 * dst_row_stride + 16 * co_block + 12, total15, rest - 12);
-          }
-          if (rest >= 16) {
-            vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block, total16);
-            vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 4, total17);
-            vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 8, total18);
-            vst1q_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 12, total19);
-          } else {
-            store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block, total16, rest);
-            store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 4, total17, rest - 4);
-            store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 8, total18, rest - 8);
-            store_partial_f32(dst_at_row + 4 * dst_row_stride + 16 * co_block + 12, total19, rest - 12);
-          }
-        }
-      }
-
-      /* What the tiles leave. */
-      for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
-        const float *src_at_row = src + row * src_row_stride;
-        float *dst_at_row = dst + row * dst_row_stride;
-        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-          const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-          float32x4_t total0 = vld1q_f32(packed_bias + 16 * co_block);
-          float32x4_t total1 = vld1q_f32(packed_bias + 16 * co_block + 4);
-          float32x4_t total2 = vld1q_f32(packed_bias + 16 * co_block + 8);
-          float32x4_t total3 = vld1q_f32(packed_bias + 16 * co_block + 12);
-          ptrdiff_t ci = 0;
-          const float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
-          for (; ci + 4 <= ci_size; ci += 4) {
-            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
-            const float32x4_t src0 = vld1q_f32(src_at_row + ci);
-            total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
-            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-            total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
-            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-            total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
-            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-            total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
-            const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 16 * ci + 16);
-            total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
-            const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 16 * ci + 20);
-            total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
-            const float32x4_t weights6 = vld1q_f32(packed_weights_at_co + 16 * ci + 24);
-            total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
-            const float32x4_t weights7 = vld1q_f32(packed_weights_at_co + 16 * ci + 28);
-            total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
-            const float32x4_t weights8 = vld1q_f32(packed_weights_at_co + 16 * ci + 32);
-            total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
-            const float32x4_t weights9 = vld1q_f32(packed_weights_at_co + 16 * ci + 36);
-            total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
-            const float32x4_t weights10 = vld1q_f32(packed_weights_at_co + 16 * ci + 40);
-            total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
-            const float32x4_t weights11 = vld1q_f32(packed_weights_at_co + 16 * ci + 44);
-            total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
-            const float32x4_t weights12 = vld1q_f32(packed_weights_at_co + 16 * ci + 48);
-            total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
-            const float32x4_t weights13 = vld1q_f32(packed_weights_at_co + 16 * ci + 52);
-            total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
-            const float32x4_t weights14 = vld1q_f32(packed_weights_at_co + 16 * ci + 56);
-            total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
-            const float32x4_t weights15 = vld1q_f32(packed_weights_at_co + 16 * ci + 60);
-            total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
-          }
-          for (; ci < ci_size; ++ci) {
-            const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
-            const float src0 = src_at_row[ci];
-            total0 = vfmaq_n_f32(total0, weights0, src0);
-            const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-            total1 = vfmaq_n_f32(total1, weights1, src0);
-            const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-            total2 = vfmaq_n_f32(total2, weights2, src0);
-            const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-            total3 = vfmaq_n_f32(total3, weights3, src0);
-          }
-          if (rest >= 16) {
-            vst1q_f32(dst_at_row + 16 * co_block, total0);
-            vst1q_f32(dst_at_row + 16 * co_block + 4, total1);
-            vst1q_f32(dst_at_row + 16 * co_block + 8, total2);
-            vst1q_f32(dst_at_row + 16 * co_block + 12, total3);
-          } else {
-            store_partial_f32(dst_at_row + 16 * co_block, total0, rest);
-            store_partial_f32(dst_at_row + 16 * co_block + 4, total1, rest - 4);
-            store_partial_f32(dst_at_row + 16 * co_block + 8, total2, rest - 8);
-            store_partial_f32(dst_at_row + 16 * co_block + 12, total3, rest - 12);
-          }
-        }
-      }
+    for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
+      const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
+      fully_connected_f32_loops_dense_tiles(args, co_first, co_chunk_end);
+      fully_connected_f32_loops_dense_rest(args, co_first, co_chunk_end);
     }
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      const float *src_at_row = src + row * src_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (ptrdiff_t co = co_start; co < co_end; ++co) {
-        float total = packed_bias[co];
-        const float *packed_weights_at_co = packed_weights + 16 * (co / 16) * ci_size + co % 16;
-        for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-          const float32x4_t repeated0 = vdupq_n_f32(total);
-          const float32x4_t repeated1 = vdupq_n_f32(src_at_row[ci * src_ci_stride]);
-          const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_co[16 * ci]);
-          total = vgetq_lane_f32(sum, 0);
-        }
-        dst_at_row[co * dst_co_stride] = total;
-      }
-    }
+    fully_connected_f32_loops_strided(args);
   }
 }
 
@@ -461,9 +511,9 @@ static void fully_connected_f32_fill_0(
     const float *weights, float *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size, ptrdiff_t weights_ci_stride,
     ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_at_co_block = packed_weights + 16 * co_block * ci_size;
+    float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
     for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-      float *packed_weights_at_ci = packed_weights_at_co_block + 16 * ci;
+      float *packed_weights_at_ci = packed_weights_at_co + 16 * ci;
       const float *weights_at_ci = weights + ci * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
         packed_weights_at_ci[co_lane] = weights_at_ci[index_min(16 * co_block + co_lane, co_size -
@@ -476,9 +526,9 @@ static void fully_connected_f32_fill_0(
 static void fully_connected_f32_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 16 * co_block;
+    float *packed_bias_at_co = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -498,9 +548,21 @@ static acl_gen_status fully_connected_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[3];
   const ptrdiff_t ci_size = call->extents[2];
-  fully_connected_f32_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), dst->data, ci_size,
-      src->strides[0], src->strides[1], dst->strides[0], dst->strides[1], call->window[0].start, call->window[0].end,
-      call->window[1].start, call->window[1].end);
+  fully_connected_f32_loops(&(const fully_connected_f32_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .dst = dst->data,
+      .ci_size = ci_size,
+      .src_row_stride = src->strides[0],
+      .src_ci_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_co_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .co_start = call->window[1].start,
+      .co_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -556,818 +618,926 @@ acl_gen_status fully_connected_f32_run(const acl_gen_pack *pack, const acl_gen_w
 
 /* ---- fully_connected_clip_qs8_qc8 ---- */
 
-static void fully_connected_clip_qs8_qc8_loops(
-    const int8_t *src, const int8_t *packed_weights, const int32_t *packed_bias, const float *packed_weights_scales,
-    const float *packed_weights_scales2, const float *packed_weights_scales3, int8_t *dst, float clip_0,
-    float clip_1, ptrdiff_t ci_size, ptrdiff_t src_row_stride, ptrdiff_t src_ci_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_co_stride, int8_t src_zero_point, float dst_scale, int8_t dst_zero_point, ptrdiff_t row_start,
-    ptrdiff_t row_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const int8_t *src;
+  const int8_t *packed_weights;
+  const int32_t *packed_bias;
+  const float *packed_weights_scales;
+  const float *packed_weights_scales2;
+  const float *packed_weights_scales3;
+  int8_t *dst;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t ci_size;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_ci_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t src_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} fully_connected_clip_qs8_qc8_loops_args;
+
+/* Whole tiles. */
+static void fully_connected_clip_qs8_qc8_loops_dense_tiles(
+    const fully_connected_clip_qs8_qc8_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const float *packed_weights_scales = args->packed_weights_scales;
+  const float *packed_weights_scales2 = args->packed_weights_scales2;
+  const float *packed_weights_scales3 = args->packed_weights_scales3;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end;
+
+  const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int16_t converted0 = (int16_t)src_zero_point;
+  const float32x4_t zero = vdupq_n_f32(0.0f);
+  const float32x4_t one_half = vdupq_n_f32(0.5f);
+  const uint32x4_t one0 = vdupq_n_u32(1u);
+  const uint32x4_t k0 = vdupq_n_u32(0xff800000u);
+  const float32x4_t k1 = vdupq_n_f32(1.1102232e-16f);
+  const float32x4_t one1 = vdupq_n_f32(1.0f);
+  const int16_t converted1 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted3, converted1);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t row = row_start; row < row_inner_end; row += 4) {
+    const int8_t *src_at_row = src + row * src_row_stride;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+      const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+      int32x4_t total0 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t total1 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t total2 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t total3 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      int32x4_t total4 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t total5 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t total6 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t total7 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      int32x4_t total8 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t total9 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t total10 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t total11 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      int32x4_t total12 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t total13 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t total14 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t total15 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      ptrdiff_t ci = 0;
+      const int8_t *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+      for (; ci + 8 <= ci_size; ci += 8) {
+        const int8x16_t weights0 = vld1q_s8(packed_weights_at_co + 16 * ci);
+        const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights0));
+        const int8x8_t src0 = vld1_s8(src_at_row + ci);
+        const int16x8_t wide1 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide0), wide1, 0);
+        total1 = vmlal_high_laneq_s16(total1, wide0, wide1, 0);
+        const int16x8_t wide2 = vmovl_high_s8(weights0);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide2), wide1, 0);
+        total3 = vmlal_high_laneq_s16(total3, wide2, wide1, 0);
+        const int8x8_t src1 = vld1_s8(src_at_row + src_row_stride + ci);
+        const int16x8_t wide3 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide0), wide3, 0);
+        total5 = vmlal_high_laneq_s16(total5, wide0, wide3, 0);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide2), wide3, 0);
+        total7 = vmlal_high_laneq_s16(total7, wide2, wide3, 0);
+        const int8x8_t src2 = vld1_s8(src_at_row + 2 * src_row_stride + ci);
+        const int16x8_t wide4 = vsubl_s8(src2, vget_low_s8(vsrc_zero_point));
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide0), wide4, 0);
+        total9 = vmlal_high_laneq_s16(total9, wide0, wide4, 0);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide2), wide4, 0);
+        total11 = vmlal_high_laneq_s16(total11, wide2, wide4, 0);
+        const int8x8_t src3 = vld1_s8(src_at_row + 3 * src_row_stride + ci);
+        const int16x8_t wide5 = vsubl_s8(src3, vget_low_s8(vsrc_zero_point));
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide0), wide5, 0);
+        total13 = vmlal_high_laneq_s16(total13, wide0, wide5, 0);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide2), wide5, 0);
+        total15 = vmlal_high_laneq_s16(total15, wide2, wide5, 0);
+        const int8x16_t weights1 = vld1q_s8(packed_weights_at_co + 16 * ci + 16);
+        const int16x8_t wide6 = vmovl_s8(vget_low_s8(weights1));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide6), wide1, 1);
+        total1 = vmlal_high_laneq_s16(total1, wide6, wide1, 1);
+        const int16x8_t wide7 = vmovl_high_s8(weights1);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide7), wide1, 1);
+        total3 = vmlal_high_laneq_s16(total3, wide7, wide1, 1);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide6), wide3, 1);
+        total5 = vmlal_high_laneq_s16(total5, wide6, wide3, 1);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide7), wide3, 1);
+        total7 = vmlal_high_laneq_s16(total7, wide7, wide3, 1);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide6), wide4, 1);
+        total9 = vmlal_high_laneq_s16(total9, wide6, wide4, 1);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide7), wide4, 1);
+        total11 = vmlal_high_laneq_s16(total11, wide7, wide4, 1);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide6), wide5, 1);
+        total13 = vmlal_high_laneq_s16(total13, wide6, wide5, 1);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide7), wide5, 1);
+        total15 = vmlal_high_laneq_s16(total15, wide7, wide5, 1);
+        const int8x16_t weights2 = vld1q_s8(packed_weights_at_co + 16 * ci + 32);
+        const int16x8_t wide8 = vmovl_s8(vget_low_s8(weights2));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide8), wide1, 2);
+        total1 = vmlal_high_laneq_s16(total1, wide8, wide1, 2);
+        const int16x8_t wide9 = vmovl_high_s8(weights2);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide9), wide1, 2);
+        total3 = vmlal_high_laneq_s16(total3, wide9, wide1, 2);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide8), wide3, 2);
+        total5 = vmlal_high_laneq_s16(total5, wide8, wide3, 2);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide9), wide3, 2);
+        total7 = vmlal_high_laneq_s16(total7, wide9, wide3, 2);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide8), wide4, 2);
+        total9 = vmlal_high_laneq_s16(total9, wide8, wide4, 2);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide9), wide4, 2);
+        total11 = vmlal_high_laneq_s16(total11, wide9, wide4, 2);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide8), wide5, 2);
+        total13 = vmlal_high_laneq_s16(total13, wide8, wide5, 2);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide9), wide5, 2);
+        total15 = vmlal_high_laneq_s16(total15, wide9, wide5, 2);
+        const int8x16_t weights3 = vld1q_s8(packed_weights_at_co + 16 * ci + 48);
+        const int16x8_t wide10 = vmovl_s8(vget_low_s8(weights3));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide10), wide1, 3);
+        total1 = vmlal_high_laneq_s16(total1, wide10, wide1, 3);
+        const int16x8_t wide11 = vmovl_high_s8(weights3);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide11), wide1, 3);
+        total3 = vmlal_high_laneq_s16(total3, wide11, wide1, 3);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide10), wide3, 3);
+        total5 = vmlal_high_laneq_s16(total5, wide10, wide3, 3);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide11), wide3, 3);
+        total7 = vmlal_high_laneq_s16(total7, wide11, wide3, 3);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide10), wide4, 3);
+        total9 = vmlal_high_laneq_s16(total9, wide10, wide4, 3);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide11), wide4, 3);
+        total11 = vmlal_high_laneq_s16(total11, wide11, wide4, 3);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide10), wide5, 3);
+        total13 = vmlal_high_laneq_s16(total13, wide10, wide5, 3);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide11), wide5, 3);
+        total15 = vmlal_high_laneq_s16(total15, wide11, wide5, 3);
+        const int8x16_t weights4 = vld1q_s8(packed_weights_at_co + 16 * ci + 64);
+        const int16x8_t wide12 = vmovl_s8(vget_low_s8(weights4));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide12), wide1, 4);
+        total1 = vmlal_high_laneq_s16(total1, wide12, wide1, 4);
+        const int16x8_t wide13 = vmovl_high_s8(weights4);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide13), wide1, 4);
+        total3 = vmlal_high_laneq_s16(total3, wide13, wide1, 4);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide12), wide3, 4);
+        total5 = vmlal_high_laneq_s16(total5, wide12, wide3, 4);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide13), wide3, 4);
+        total7 = vmlal_high_laneq_s16(total7, wide13, wide3, 4);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide12), wide4, 4);
+        total9 = vmlal_high_laneq_s16(total9, wide12, wide4, 4);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide13), wide4, 4);
+        total11 = vmlal_high_laneq_s16(total11, wide13, wide4, 4);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide12), wide5, 4);
+        total13 = vmlal_high_laneq_s16(total13, wide12, wide5, 4);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide13), wide5, 4);
+        total15 = vmlal_high_laneq_s16(total15, wide13, wide5, 4);
+        const int8x16_t weights5 = vld1q_s8(packed_weights_at_co + 16 * ci + 80);
+        const int16x8_t wide14 = vmovl_s8(vget_low_s8(weights5));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide14), wide1, 5);
+        total1 = vmlal_high_laneq_s16(total1, wide14, wide1, 5);
+        const int16x8_t wide15 = vmovl_high_s8(weights5);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide15), wide1, 5);
+        total3 = vmlal_high_laneq_s16(total3, wide15, wide1, 5);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide14), wide3, 5);
+        total5 = vmlal_high_laneq_s16(total5, wide14, wide3, 5);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide15), wide3, 5);
+        total7 = vmlal_high_laneq_s16(total7, wide15, wide3, 5);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide14), wide4, 5);
+        total9 = vmlal_high_laneq_s16(total9, wide14, wide4, 5);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide15), wide4, 5);
+        total11 = vmlal_high_laneq_s16(total11, wide15, wide4, 5);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide14), wide5, 5);
+        total13 = vmlal_high_laneq_s16(total13, wide14, wide5, 5);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide15), wide5, 5);
+        total15 = vmlal_high_laneq_s16(total15, wide15, wide5, 5);
+        const int8x16_t weights6 = vld1q_s8(packed_weights_at_co + 16 * ci + 96);
+        const int16x8_t wide16 = vmovl_s8(vget_low_s8(weights6));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide16), wide1, 6);
+        total1 = vmlal_high_laneq_s16(total1, wide16, wide1, 6);
+        const int16x8_t wide17 = vmovl_high_s8(weights6);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide17), wide1, 6);
+        total3 = vmlal_high_laneq_s16(total3, wide17, wide1, 6);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide16), wide3, 6);
+        total5 = vmlal_high_laneq_s16(total5, wide16, wide3, 6);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide17), wide3, 6);
+        total7 = vmlal_high_laneq_s16(total7, wide17, wide3, 6);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide16), wide4, 6);
+        total9 = vmlal_high_laneq_s16(total9, wide16, wide4, 6);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide17), wide4, 6);
+        total11 = vmlal_high_laneq_s16(total11, wide17, wide4, 6);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide16), wide5, 6);
+        total13 = vmlal_high_laneq_s16(total13, wide16, wide5, 6);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide17), wide5, 6);
+        total15 = vmlal_high_laneq_s16(total15, wide17, wide5, 6);
+        const int8x16_t weights7 = vld1q_s8(packed_weights_at_co + 16 * ci + 112);
+        const int16x8_t wide18 = vmovl_s8(vget_low_s8(weights7));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide18), wide1, 7);
+        total1 = vmlal_high_laneq_s16(total1, wide18, wide1, 7);
+        const int16x8_t wide19 = vmovl_high_s8(weights7);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide19), wide1, 7);
+        total3 = vmlal_high_laneq_s16(total3, wide19, wide1, 7);
+        total4 = vmlal_laneq_s16(total4, vget_low_s16(wide18), wide3, 7);
+        total5 = vmlal_high_laneq_s16(total5, wide18, wide3, 7);
+        total6 = vmlal_laneq_s16(total6, vget_low_s16(wide19), wide3, 7);
+        total7 = vmlal_high_laneq_s16(total7, wide19, wide3, 7);
+        total8 = vmlal_laneq_s16(total8, vget_low_s16(wide18), wide4, 7);
+        total9 = vmlal_high_laneq_s16(total9, wide18, wide4, 7);
+        total10 = vmlal_laneq_s16(total10, vget_low_s16(wide19), wide4, 7);
+        total11 = vmlal_high_laneq_s16(total11, wide19, wide4, 7);
+        total12 = vmlal_laneq_s16(total12, vget_low_s16(wide18), wide5, 7);
+        total13 = vmlal_high_laneq_s16(total13, wide18, wide5, 7);
+        total14 = vmlal_laneq_s16(total14, vget_low_s16(wide19), wide5, 7);
+        total15 = vmlal_high_laneq_s16(total15, wide19, wide5, 7);
+      }
+      for (; ci < ci_size; ++ci) {
+        const int8x16_t weights = vld1q_s8(packed_weights_at_co + 16 * ci);
+        const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights));
+        const int16x8_t repeated3 = vdupq_n_s16((int16_t)src_at_row[ci] - converted0);
+        total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(repeated3));
+        total1 = vmlal_high_s16(total1, wide0, repeated3);
+        const int16x8_t wide1 = vmovl_high_s8(weights);
+        total2 = vmlal_s16(total2, vget_low_s16(wide1), vget_low_s16(repeated3));
+        total3 = vmlal_high_s16(total3, wide1, repeated3);
+        const int16_t difference0 = (int16_t)src_at_row[src_row_stride + ci] - converted0;
+        const int16x8_t repeated4 = vdupq_n_s16(difference0);
+        total4 = vmlal_s16(total4, vget_low_s16(wide0), vget_low_s16(repeated4));
+        total5 = vmlal_high_s16(total5, wide0, repeated4);
+        total6 = vmlal_s16(total6, vget_low_s16(wide1), vget_low_s16(repeated4));
+        total7 = vmlal_high_s16(total7, wide1, repeated4);
+        const int16_t difference1 = (int16_t)src_at_row[2 * src_row_stride + ci] - converted0;
+        const int16x8_t repeated5 = vdupq_n_s16(difference1);
+        total8 = vmlal_s16(total8, vget_low_s16(wide0), vget_low_s16(repeated5));
+        total9 = vmlal_high_s16(total9, wide0, repeated5);
+        total10 = vmlal_s16(total10, vget_low_s16(wide1), vget_low_s16(repeated5));
+        total11 = vmlal_high_s16(total11, wide1, repeated5);
+        const int16_t difference2 = (int16_t)src_at_row[3 * src_row_stride + ci] - converted0;
+        const int16x8_t repeated6 = vdupq_n_s16(difference2);
+        total12 = vmlal_s16(total12, vget_low_s16(wide0), vget_low_s16(repeated6));
+        total13 = vmlal_high_s16(total13, wide0, repeated6);
+        total14 = vmlal_s16(total14, vget_low_s16(wide1), vget_low_s16(repeated6));
+        total15 = vmlal_high_s16(total15, wide1, repeated6);
+      }
+      const float32x4_t real0 = vcvtq_f32_s32(total0);
+      const float32x4_t weights_scales0 = vld1q_f32(packed_weights_scales + 16 * co_block);
+      const float32x4_t value2 = vrndmq_f32(vmulq_f32(real0, weights_scales0));
+      const float32x4_t sum0 = vaddq_f32(value2, one_half);
+      const float32x4_t negated0 = vnegq_f32(sum0);
+      const float32x4_t sum1 = vfmaq_f32(negated0, real0, weights_scales0);
+      const int32x4_t whole2 = vcvtq_s32_f32(real0);
+      const uint32x4_t difference0 = vsubq_u32(vreinterpretq_u32_s32(total0), vreinterpretq_u32_s32(whole2));
+      const float32x4_t real1 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference0));
+      const float32x4_t sum2 = vfmaq_f32(sum1, real1, weights_scales0);
+      const float32x4_t weights_scales3_0 = vld1q_f32(packed_weights_scales3 + 16 * co_block);
+      const float32x4_t sum3 = vfmaq_f32(sum2, real0, weights_scales3_0);
+      const float32x4_t weights_scales2_0 = vld1q_f32(packed_weights_scales2 + 16 * co_block);
+      const float32x4_t sum4 = vfmaq_f32(sum3, real0, weights_scales2_0);
+      const uint32x4_t difference1 = vsubq_u32(vreinterpretq_u32_f32(sum0), one0);
+      const uint32x4_t value3 = vandq_u32(difference1, k0);
+      const float32x4_t sum5 = vfmaq_f32(sum4, vreinterpretq_f32_u32(value3), k1);
+      const uint32x4_t below2 = vcltq_f32(zero, sum5);
+      const float32x4_t chosen6 = vbslq_f32(below2, vaddq_f32(value2, one1), value2);
+      const int16x4_t low0 = vqmovn_s32(vcvtq_s32_f32(chosen6));
+      const float32x4_t real2 = vcvtq_f32_s32(total1);
+      const float32x4_t weights_scales1 = vld1q_f32(packed_weights_scales + 16 * co_block + 4);
+      const float32x4_t value4 = vrndmq_f32(vmulq_f32(real2, weights_scales1));
+      const float32x4_t sum6 = vaddq_f32(value4, one_half);
+      const float32x4_t negated1 = vnegq_f32(sum6);
+      const float32x4_t sum7 = vfmaq_f32(negated1, real2, weights_scales1);
+      const int32x4_t whole3 = vcvtq_s32_f32(real2);
+      const uint32x4_t difference2 = vsubq_u32(vreinterpretq_u32_s32(total1), vreinterpretq_u32_s32(whole3));
+      const float32x4_t real3 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference2));
+      const float32x4_t sum8 = vfmaq_f32(sum7, real3, weights_scales1);
+      const float32x4_t weights_scales3_1 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 4);
+      const float32x4_t sum9 = vfmaq_f32(sum8, real2, weights_scales3_1);
+      const float32x4_t weights_scales2_1 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 4);
+      const float32x4_t sum10 = vfmaq_f32(sum9, real2, weights_scales2_1);
+      const uint32x4_t difference3 = vsubq_u32(vreinterpretq_u32_f32(sum6), one0);
+      const uint32x4_t value5 = vandq_u32(difference3, k0);
+      const float32x4_t sum11 = vfmaq_f32(sum10, vreinterpretq_f32_u32(value5), k1);
+      const uint32x4_t below3 = vcltq_f32(zero, sum11);
+      const float32x4_t chosen7 = vbslq_f32(below3, vaddq_f32(value4, one1), value4);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtq_s32_f32(chosen7));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+      const float32x4_t real4 = vcvtq_f32_s32(total2);
+      const float32x4_t weights_scales2 = vld1q_f32(packed_weights_scales + 16 * co_block + 8);
+      const float32x4_t value6 = vrndmq_f32(vmulq_f32(real4, weights_scales2));
+      const float32x4_t sum12 = vaddq_f32(value6, one_half);
+      const float32x4_t negated2 = vnegq_f32(sum12);
+      const float32x4_t sum13 = vfmaq_f32(negated2, real4, weights_scales2);
+      const int32x4_t whole4 = vcvtq_s32_f32(real4);
+      const uint32x4_t difference4 = vsubq_u32(vreinterpretq_u32_s32(total2), vreinterpretq_u32_s32(whole4));
+      const float32x4_t real5 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference4));
+      const float32x4_t sum14 = vfmaq_f32(sum13, real5, weights_scales2);
+      const float32x4_t weights_scales3_2 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 8);
+      const float32x4_t sum15 = vfmaq_f32(sum14, real4, weights_scales3_2);
+      const float32x4_t weights_scales2_2 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 8);
+      const float32x4_t sum16 = vfmaq_f32(sum15, real4, weights_scales2_2);
+      const uint32x4_t difference5 = vsubq_u32(vreinterpretq_u32_f32(sum12), one0);
+      const uint32x4_t value7 = vandq_u32(difference5, k0);
+      const float32x4_t sum17 = vfmaq_f32(sum16, vreinterpretq_f32_u32(value7), k1);
+      const uint32x4_t below4 = vcltq_f32(zero, sum17);
+      const float32x4_t chosen8 = vbslq_f32(below4, vaddq_f32(value6, one1), value6);
+      const int16x4_t low2 = vqmovn_s32(vcvtq_s32_f32(chosen8));
+      const float32x4_t real6 = vcvtq_f32_s32(total3);
+      const float32x4_t weights_scales3 = vld1q_f32(packed_weights_scales + 16 * co_block + 12);
+      const float32x4_t value8 = vrndmq_f32(vmulq_f32(real6, weights_scales3));
+      const float32x4_t sum18 = vaddq_f32(value8, one_half);
+      const float32x4_t negated3 = vnegq_f32(sum18);
+      const float32x4_t sum19 = vfmaq_f32(negated3, real6, weights_scales3);
+      const int32x4_t whole5 = vcvtq_s32_f32(real6);
+      const uint32x4_t difference6 = vsubq_u32(vreinterpretq_u32_s32(total3), vreinterpretq_u32_s32(whole5));
+      const float32x4_t real7 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference6));
+      const float32x4_t sum20 = vfmaq_f32(sum19, real7, weights_scales3);
+      const float32x4_t weights_scales3_3 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 12);
+      const float32x4_t sum21 = vfmaq_f32(sum20, real6, weights_scales3_3);
+      const float32x4_t weights_scales2_3 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 12);
+      const float32x4_t sum22 = vfmaq_f32(sum21, real6, weights_scales2_3);
+      const uint32x4_t difference7 = vsubq_u32(vreinterpretq_u32_f32(sum18), one0);
+      const uint32x4_t value9 = vandq_u32(difference7, k0);
+      const float32x4_t sum23 = vfmaq_f32(sum22, vreinterpretq_f32_u32(value9), k1);
+      const uint32x4_t below5 = vcltq_f32(zero, sum23);
+      const float32x4_t chosen9 = vbslq_f32(below5, vaddq_f32(value8, one1), value8);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtq_s32_f32(chosen9));
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated0));
+      const int8x16_t limited0 = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 16 * co_block, limited0);
+      } else {
+        store_partial_s8(dst_at_row + 16 * co_block, limited0, rest);
+      }
+      const float32x4_t real8 = vcvtq_f32_s32(total4);
+      const float32x4_t value10 = vrndmq_f32(vmulq_f32(real8, weights_scales0));
+      const float32x4_t sum24 = vaddq_f32(value10, one_half);
+      const float32x4_t negated4 = vnegq_f32(sum24);
+      const float32x4_t sum25 = vfmaq_f32(negated4, real8, weights_scales0);
+      const int32x4_t whole6 = vcvtq_s32_f32(real8);
+      const uint32x4_t difference8 = vsubq_u32(vreinterpretq_u32_s32(total4), vreinterpretq_u32_s32(whole6));
+      const float32x4_t real9 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference8));
+      const float32x4_t sum26 = vfmaq_f32(sum25, real9, weights_scales0);
+      const float32x4_t sum27 = vfmaq_f32(sum26, real8, weights_scales3_0);
+      const float32x4_t sum28 = vfmaq_f32(sum27, real8, weights_scales2_0);
+      const uint32x4_t difference9 = vsubq_u32(vreinterpretq_u32_f32(sum24), one0);
+      const uint32x4_t value11 = vandq_u32(difference9, k0);
+      const float32x4_t sum29 = vfmaq_f32(sum28, vreinterpretq_f32_u32(value11), k1);
+      const uint32x4_t below6 = vcltq_f32(zero, sum29);
+      const float32x4_t chosen10 = vbslq_f32(below6, vaddq_f32(value10, one1), value10);
+      const int16x4_t low3 = vqmovn_s32(vcvtq_s32_f32(chosen10));
+      const float32x4_t real10 = vcvtq_f32_s32(total5);
+      const float32x4_t value12 = vrndmq_f32(vmulq_f32(real10, weights_scales1));
+      const float32x4_t sum30 = vaddq_f32(value12, one_half);
+      const float32x4_t negated5 = vnegq_f32(sum30);
+      const float32x4_t sum31 = vfmaq_f32(negated5, real10, weights_scales1);
+      const int32x4_t whole7 = vcvtq_s32_f32(real10);
+      const uint32x4_t difference10 = vsubq_u32(vreinterpretq_u32_s32(total5), vreinterpretq_u32_s32(whole7));
+      const float32x4_t real11 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference10));
+      const float32x4_t sum32 = vfmaq_f32(sum31, real11, weights_scales1);
+      const float32x4_t sum33 = vfmaq_f32(sum32, real10, weights_scales3_1);
+      const float32x4_t sum34 = vfmaq_f32(sum33, real10, weights_scales2_1);
+      const uint32x4_t difference11 = vsubq_u32(vreinterpretq_u32_f32(sum30), one0);
+      const uint32x4_t value13 = vandq_u32(difference11, k0);
+      const float32x4_t sum35 = vfmaq_f32(sum34, vreinterpretq_f32_u32(value13), k1);
+      const uint32x4_t below7 = vcltq_f32(zero, sum35);
+      const float32x4_t chosen11 = vbslq_f32(below7, vaddq_f32(value12, one1), value12);
+      const int16x8_t narrow3 = vqmovn_high_s32(low3, vcvtq_s32_f32(chosen11));
+      const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+      const float32x4_t real12 = vcvtq_f32_s32(total6);
+      const float32x4_t value14 = vrndmq_f32(vmulq_f32(real12, weights_scales2));
+      const float32x4_t sum36 = vaddq_f32(value14, one_half);
+      const float32x4_t negated6 = vnegq_f32(sum36);
+      const float32x4_t sum37 = vfmaq_f32(negated6, real12, weights_scales2);
+      const int32x4_t whole8 = vcvtq_s32_f32(real12);
+      const uint32x4_t difference12 = vsubq_u32(vreinterpretq_u32_s32(total6), vreinterpretq_u32_s32(whole8));
+      const float32x4_t real13 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference12));
+      const float32x4_t sum38 = vfmaq_f32(sum37, real13, weights_scales2);
+      const float32x4_t sum39 = vfmaq_f32(sum38, real12, weights_scales3_2);
+      const float32x4_t sum40 = vfmaq_f32(sum39, real12, weights_scales2_2);
+      const uint32x4_t difference13 = vsubq_u32(vreinterpretq_u32_f32(sum36), one0);
+      const uint32x4_t value15 = vandq_u32(difference13, k0);
+      const float32x4_t sum41 = vfmaq_f32(sum40, vreinterpretq_f32_u32(value15), k1);
+      const uint32x4_t below8 = vcltq_f32(zero, sum41);
+      const float32x4_t chosen12 = vbslq_f32(below8, vaddq_f32(value14, one1), value14);
+      const int16x4_t low5 = vqmovn_s32(vcvtq_s32_f32(chosen12));
+      const float32x4_t real14 = vcvtq_f32_s32(total7);
+      const float32x4_t value16 = vrndmq_f32(vmulq_f32(real14, weights_scales3));
+      const float32x4_t sum42 = vaddq_f32(value16, one_half);
+      const float32x4_t negated7 = vnegq_f32(sum42);
+      const float32x4_t sum43 = vfmaq_f32(negated7, real14, weights_scales3);
+      const int32x4_t whole9 = vcvtq_s32_f32(real14);
+      const uint32x4_t difference14 = vsubq_u32(vreinterpretq_u32_s32(total7), vreinterpretq_u32_s32(whole9));
+      const float32x4_t real15 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference14));
+      const float32x4_t sum44 = vfmaq_f32(sum43, real15, weights_scales3);
+      const float32x4_t sum45 = vfmaq_f32(sum44, real14, weights_scales3_3);
+      const float32x4_t sum46 = vfmaq_f32(sum45, real14, weights_scales2_3);
+      const uint32x4_t difference15 = vsubq_u32(vreinterpretq_u32_f32(sum42), one0);
+      const uint32x4_t value17 = vandq_u32(difference15, k0);
+      const float32x4_t sum47 = vfmaq_f32(sum46, vreinterpretq_f32_u32(value17), k1);
+      const uint32x4_t below9 = vcltq_f32(zero, sum47);
+      const float32x4_t chosen13 = vbslq_f32(below9, vaddq_f32(value16, one1), value16);
+      const int16x8_t narrow4 = vqmovn_high_s32(low5, vcvtq_s32_f32(chosen13));
+      const int8x16_t narrow5 = vqmovn_high_s16(low4, vqaddq_s16(narrow4, repeated0));
+      const int8x16_t limited1 = vminq_s8(vmaxq_s8(narrow5, repeated1), repeated2);
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + dst_row_stride + 16 * co_block, limited1);
+      } else {
+        store_partial_s8(dst_at_row + dst_row_stride + 16 * co_block, limited1, rest);
+      }
+      const float32x4_t real16 = vcvtq_f32_s32(total8);
+      const float32x4_t value18 = vrndmq_f32(vmulq_f32(real16, weights_scales0));
+      const float32x4_t sum48 = vaddq_f32(value18, one_half);
+      const float32x4_t negated8 = vnegq_f32(sum48);
+      const float32x4_t sum49 = vfmaq_f32(negated8, real16, weights_scales0);
+      const int32x4_t whole10 = vcvtq_s32_f32(real16);
+      const uint32x4_t difference16 = vsubq_u32(vreinterpretq_u32_s32(total8), vreinterpretq_u32_s32(whole10));
+      const float32x4_t real17 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference16));
+      const float32x4_t sum50 = vfmaq_f32(sum49, real17, weights_scales0);
+      const float32x4_t sum51 = vfmaq_f32(sum50, real16, weights_scales3_0);
+      const float32x4_t sum52 = vfmaq_f32(sum51, real16, weights_scales2_0);
+      const uint32x4_t difference17 = vsubq_u32(vreinterpretq_u32_f32(sum48), one0);
+      const uint32x4_t value19 = vandq_u32(difference17, k0);
+      const float32x4_t sum53 = vfmaq_f32(sum52, vreinterpretq_f32_u32(value19), k1);
+      const uint32x4_t below10 = vcltq_f32(zero, sum53);
+      const float32x4_t chosen14 = vbslq_f32(below10, vaddq_f32(value18, one1), value18);
+      const int16x4_t low6 = vqmovn_s32(vcvtq_s32_f32(chosen14));
+      const float32x4_t real18 = vcvtq_f32_s32(total9);
+      const float32x4_t value20 = vrndmq_f32(vmulq_f32(real18, weights_scales1));
+      const float32x4_t sum54 = vaddq_f32(value20, one_half);
+      const float32x4_t negated9 = vnegq_f32(sum54);
+      const float32x4_t sum55 = vfmaq_f32(negated9, real18, weights_scales1);
+      const int32x4_t whole11 = vcvtq_s32_f32(real18);
+      const uint32x4_t difference18 = vsubq_u32(vreinterpretq_u32_s32(total9), vreinterpretq_u32_s32(whole11));
+      const float32x4_t real19 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference18));
+      const float32x4_t sum56 = vfmaq_f32(sum55, real19, weights_scales1);
+      const float32x4_t sum57 = vfmaq_f32(sum56, real18, weights_scales3_1);
+      const float32x4_t sum58 = vfmaq_f32(sum57, real18, weights_scales2_1);
+      const uint32x4_t difference19 = vsubq_u32(vreinterpretq_u32_f32(sum54), one0);
+      const uint32x4_t value21 = vandq_u32(difference19, k0);
+      const float32x4_t sum59 = vfmaq_f32(sum58, vreinterpretq_f32_u32(value21), k1);
+      const uint32x4_t below11 = vcltq_f32(zero, sum59);
+      const float32x4_t chosen15 = vbslq_f32(below11, vaddq_f32(value20, one1), value20);
+      const int16x8_t narrow6 = vqmovn_high_s32(low6, vcvtq_s32_f32(chosen15));
+      const int8x8_t low7 = vqmovn_s16(vqaddq_s16(narrow6, repeated0));
+      const float32x4_t real20 = vcvtq_f32_s32(total10);
+      const float32x4_t value22 = vrndmq_f32(vmulq_f32(real20, weights_scales2));
+      const float32x4_t sum60 = vaddq_f32(value22, one_half);
+      const float32x4_t negated10 = vnegq_f32(sum60);
+      const float32x4_t sum61 = vfmaq_f32(negated10, real20, weights_scales2);
+      const int32x4_t whole12 = vcvtq_s32_f32(real20);
+      const uint32x4_t difference20 = vsubq_u32(vreinterpretq_u32_s32(total10), vreinterpretq_u32_s32(whole12));
+      const float32x4_t real21 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference20));
+      const float32x4_t sum62 = vfmaq_f32(sum61, real21, weights_scales2);
+      const float32x4_t sum63 = vfmaq_f32(sum62, real20, weights_scales3_2);
+      const float32x4_t sum64 = vfmaq_f32(sum63, real20, weights_scales2_2);
+      const uint32x4_t difference21 = vsubq_u32(vreinterpretq_u32_f32(sum60), one0);
+      const uint32x4_t value23 = vandq_u32(difference21, k0);
+      const float32x4_t sum65 = vfmaq_f32(sum64, vreinterpretq_f32_u32(value23), k1);
+      const uint32x4_t below12 = vcltq_f32(zero, sum65);
+      const float32x4_t chosen16 = vbslq_f32(below12, vaddq_f32(value22, one1), value22);
+      const int16x4_t low8 = vqmovn_s32(vcvtq_s32_f32(chosen16));
+      const float32x4_t real22 = vcvtq_f32_s32(total11);
+      const float32x4_t value24 = vrndmq_f32(vmulq_f32(real22, weights_scales3));
+      const float32x4_t sum66 = vaddq_f32(value24, one_half);
+      const float32x4_t negated11 = vnegq_f32(sum66);
+      const float32x4_t sum67 = vfmaq_f32(negated11, real22, weights_scales3);
+      const int32x4_t whole13 = vcvtq_s32_f32(real22);
+      const uint32x4_t difference22 = vsubq_u32(vreinterpretq_u32_s32(total11), vreinterpretq_u32_s32(whole13));
+      const float32x4_t real23 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference22));
+      const float32x4_t sum68 = vfmaq_f32(sum67, real23, weights_scales3);
+      const float32x4_t sum69 = vfmaq_f32(sum68, real22, weights_scales3_3);
+      const float32x4_t sum70 = vfmaq_f32(sum69, real22, weights_scales2_3);
+      const uint32x4_t difference23 = vsubq_u32(vreinterpretq_u32_f32(sum66), one0);
+      const uint32x4_t value25 = vandq_u32(difference23, k0);
+      const float32x4_t sum71 = vfmaq_f32(sum70, vreinterpretq_f32_u32(value25), k1);
+      const uint32x4_t below13 = vcltq_f32(zero, sum71);
+      const float32x4_t chosen17 = vbslq_f32(below13, vaddq_f32(value24, one1), value24);
+      const int16x8_t narrow7 = vqmovn_high_s32(low8, vcvtq_s32_f32(chosen17));
+      const int8x16_t narrow8 = vqmovn_high_s16(low7, vqaddq_s16(narrow7, repeated0));
+      const int8x16_t limited2 = vminq_s8(vmaxq_s8(narrow8, repeated1), repeated2);
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, limited2);
+      } else {
+        store_partial_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, limited2, rest);
+      }
+      const float32x4_t real24 = vcvtq_f32_s32(total12);
+      const float32x4_t value26 = vrndmq_f32(vmulq_f32(real24, weights_scales0));
+      const float32x4_t sum72 = vaddq_f32(value26, one_half);
+      const float32x4_t negated12 = vnegq_f32(sum72);
+      const float32x4_t sum73 = vfmaq_f32(negated12, real24, weights_scales0);
+      const int32x4_t whole14 = vcvtq_s32_f32(real24);
+      const uint32x4_t difference24 = vsubq_u32(vreinterpretq_u32_s32(total12), vreinterpretq_u32_s32(whole14));
+      const float32x4_t real25 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference24));
+      const float32x4_t sum74 = vfmaq_f32(sum73, real25, weights_scales0);
+      const float32x4_t sum75 = vfmaq_f32(sum74, real24, weights_scales3_0);
+      const float32x4_t sum76 = vfmaq_f32(sum75, real24, weights_scales2_0);
+      const uint32x4_t difference25 = vsubq_u32(vreinterpretq_u32_f32(sum72), one0);
+      const uint32x4_t value27 = vandq_u32(difference25, k0);
+      const float32x4_t sum77 = vfmaq_f32(sum76, vreinterpretq_f32_u32(value27), k1);
+      const uint32x4_t below14 = vcltq_f32(zero, sum77);
+      const float32x4_t chosen18 = vbslq_f32(below14, vaddq_f32(value26, one1), value26);
+      const int16x4_t low9 = vqmovn_s32(vcvtq_s32_f32(chosen18));
+      const float32x4_t real26 = vcvtq_f32_s32(total13);
+      const float32x4_t value28 = vrndmq_f32(vmulq_f32(real26, weights_scales1));
+      const float32x4_t sum78 = vaddq_f32(value28, one_half);
+      const float32x4_t negated13 = vnegq_f32(sum78);
+      const float32x4_t sum79 = vfmaq_f32(negated13, real26, weights_scales1);
+      const int32x4_t whole15 = vcvtq_s32_f32(real26);
+      const uint32x4_t difference26 = vsubq_u32(vreinterpretq_u32_s32(total13), vreinterpretq_u32_s32(whole15));
+      const float32x4_t real27 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference26));
+      const float32x4_t sum80 = vfmaq_f32(sum79, real27, weights_scales1);
+      const float32x4_t sum81 = vfmaq_f32(sum80, real26, weights_scales3_1);
+      const float32x4_t sum82 = vfmaq_f32(sum81, real26, weights_scales2_1);
+      const uint32x4_t difference27 = vsubq_u32(vreinterpretq_u32_f32(sum78), one0);
+      const uint32x4_t value29 = vandq_u32(difference27, k0);
+      const float32x4_t sum83 = vfmaq_f32(sum82, vreinterpretq_f32_u32(value29), k1);
+      const uint32x4_t below15 = vcltq_f32(zero, sum83);
+      const float32x4_t chosen19 = vbslq_f32(below15, vaddq_f32(value28, one1), value28);
+      const int16x8_t narrow9 = vqmovn_high_s32(low9, vcvtq_s32_f32(chosen19));
+      const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow9, repeated0));
+      const float32x4_t real28 = vcvtq_f32_s32(total14);
+      const float32x4_t value30 = vrndmq_f32(vmulq_f32(real28, weights_scales2));
+      const float32x4_t sum84 = vaddq_f32(value30, one_half);
+      const float32x4_t negated14 = vnegq_f32(sum84);
+      const float32x4_t sum85 = vfmaq_f32(negated14, real28, weights_scales2);
+      const int32x4_t whole16 = vcvtq_s32_f32(real28);
+      const uint32x4_t difference28 = vsubq_u32(vreinterpretq_u32_s32(total14), vreinterpretq_u32_s32(whole16));
+      const float32x4_t real29 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference28));
+      const float32x4_t sum86 = vfmaq_f32(sum85, real29, weights_scales2);
+      const float32x4_t sum87 = vfmaq_f32(sum86, real28, weights_scales3_2);
+      const float32x4_t sum88 = vfmaq_f32(sum87, real28, weights_scales2_2);
+      const uint32x4_t difference29 = vsubq_u32(vreinterpretq_u32_f32(sum84), one0);
+      const uint32x4_t value31 = vandq_u32(difference29, k0);
+      const float32x4_t sum89 = vfmaq_f32(sum88, vreinterpretq_f32_u32(value31), k1);
+      const uint32x4_t below16 = vcltq_f32(zero, sum89);
+      const float32x4_t chosen20 = vbslq_f32(below16, vaddq_f32(value30, one1), value30);
+      const int16x4_t low11 = vqmovn_s32(vcvtq_s32_f32(chosen20));
+      const float32x4_t real30 = vcvtq_f32_s32(total15);
+      const float32x4_t value32 = vrndmq_f32(vmulq_f32(real30, weights_scales3));
+      const float32x4_t sum90 = vaddq_f32(value32, one_half);
+      const float32x4_t negated15 = vnegq_f32(sum90);
+      const float32x4_t sum91 = vfmaq_f32(negated15, real30, weights_scales3);
+      const int32x4_t whole17 = vcvtq_s32_f32(real30);
+      const uint32x4_t difference30 = vsubq_u32(vreinterpretq_u32_s32(total15), vreinterpretq_u32_s32(whole17));
+      const float32x4_t real31 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference30));
+      const float32x4_t sum92 = vfmaq_f32(sum91, real31, weights_scales3);
+      const float32x4_t sum93 = vfmaq_f32(sum92, real30, weights_scales3_3);
+      const float32x4_t sum94 = vfmaq_f32(sum93, real30, weights_scales2_3);
+      const uint32x4_t difference31 = vsubq_u32(vreinterpretq_u32_f32(sum90), one0);
+      const uint32x4_t value33 = vandq_u32(difference31, k0);
+      const float32x4_t sum95 = vfmaq_f32(sum94, vreinterpretq_f32_u32(value33), k1);
+      const uint32x4_t below17 = vcltq_f32(zero, sum95);
+      const float32x4_t chosen21 = vbslq_f32(below17, vaddq_f32(value32, one1), value32);
+      const int16x8_t narrow10 = vqmovn_high_s32(low11, vcvtq_s32_f32(chosen21));
+      const int8x16_t narrow11 = vqmovn_high_s16(low10, vqaddq_s16(narrow10, repeated0));
+      const int8x16_t limited3 = vminq_s8(vmaxq_s8(narrow11, repeated1), repeated2);
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, limited3);
+      } else {
+        store_partial_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, limited3, rest);
+      }
+    }
+  }
+}
+
+/* What the tiles leave. */
+static void fully_connected_clip_qs8_qc8_loops_dense_rest(
+    const fully_connected_clip_qs8_qc8_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const float *packed_weights_scales = args->packed_weights_scales;
+  const float *packed_weights_scales2 = args->packed_weights_scales2;
+  const float *packed_weights_scales3 = args->packed_weights_scales3;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end;
+
+  const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int16_t converted0 = (int16_t)src_zero_point;
+  const float32x4_t zero = vdupq_n_f32(0.0f);
+  const float32x4_t one_half = vdupq_n_f32(0.5f);
+  const uint32x4_t one0 = vdupq_n_u32(1u);
+  const uint32x4_t k0 = vdupq_n_u32(0xff800000u);
+  const float32x4_t k1 = vdupq_n_f32(1.1102232e-16f);
+  const float32x4_t one1 = vdupq_n_f32(1.0f);
+  const int16_t converted1 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted3, converted1);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
+    const int8_t *src_at_row = src + row * src_row_stride;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+      const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+      int32x4_t total0 = vld1q_s32(packed_bias + 16 * co_block);
+      int32x4_t total1 = vld1q_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t total2 = vld1q_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t total3 = vld1q_s32(packed_bias + 16 * co_block + 12);
+      ptrdiff_t ci = 0;
+      const int8_t *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+      for (; ci + 8 <= ci_size; ci += 8) {
+        const int8x16_t weights0 = vld1q_s8(packed_weights_at_co + 16 * ci);
+        const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights0));
+        const int8x8_t src0 = vld1_s8(src_at_row + ci);
+        const int16x8_t wide1 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide0), wide1, 0);
+        total1 = vmlal_high_laneq_s16(total1, wide0, wide1, 0);
+        const int16x8_t wide2 = vmovl_high_s8(weights0);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide2), wide1, 0);
+        total3 = vmlal_high_laneq_s16(total3, wide2, wide1, 0);
+        const int8x16_t weights1 = vld1q_s8(packed_weights_at_co + 16 * ci + 16);
+        const int16x8_t wide3 = vmovl_s8(vget_low_s8(weights1));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide3), wide1, 1);
+        total1 = vmlal_high_laneq_s16(total1, wide3, wide1, 1);
+        const int16x8_t wide4 = vmovl_high_s8(weights1);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide4), wide1, 1);
+        total3 = vmlal_high_laneq_s16(total3, wide4, wide1, 1);
+        const int8x16_t weights2 = vld1q_s8(packed_weights_at_co + 16 * ci + 32);
+        const int16x8_t wide5 = vmovl_s8(vget_low_s8(weights2));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide5), wide1, 2);
+        total1 = vmlal_high_laneq_s16(total1, wide5, wide1, 2);
+        const int16x8_t wide6 = vmovl_high_s8(weights2);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide6), wide1, 2);
+        total3 = vmlal_high_laneq_s16(total3, wide6, wide1, 2);
+        const int8x16_t weights3 = vld1q_s8(packed_weights_at_co + 16 * ci + 48);
+        const int16x8_t wide7 = vmovl_s8(vget_low_s8(weights3));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide7), wide1, 3);
+        total1 = vmlal_high_laneq_s16(total1, wide7, wide1, 3);
+        const int16x8_t wide8 = vmovl_high_s8(weights3);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide8), wide1, 3);
+        total3 = vmlal_high_laneq_s16(total3, wide8, wide1, 3);
+        const int8x16_t weights4 = vld1q_s8(packed_weights_at_co + 16 * ci + 64);
+        const int16x8_t wide9 = vmovl_s8(vget_low_s8(weights4));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide9), wide1, 4);
+        total1 = vmlal_high_laneq_s16(total1, wide9, wide1, 4);
+        const int16x8_t wide10 = vmovl_high_s8(weights4);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide10), wide1, 4);
+        total3 = vmlal_high_laneq_s16(total3, wide10, wide1, 4);
+        const int8x16_t weights5 = vld1q_s8(packed_weights_at_co + 16 * ci + 80);
+        const int16x8_t wide11 = vmovl_s8(vget_low_s8(weights5));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide11), wide1, 5);
+        total1 = vmlal_high_laneq_s16(total1, wide11, wide1, 5);
+        const int16x8_t wide12 = vmovl_high_s8(weights5);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide12), wide1, 5);
+        total3 = vmlal_high_laneq_s16(total3, wide12, wide1, 5);
+        const int8x16_t weights6 = vld1q_s8(packed_weights_at_co + 16 * ci + 96);
+        const int16x8_t wide13 = vmovl_s8(vget_low_s8(weights6));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide13), wide1, 6);
+        total1 = vmlal_high_laneq_s16(total1, wide13, wide1, 6);
+        const int16x8_t wide14 = vmovl_high_s8(weights6);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide14), wide1, 6);
+        total3 = vmlal_high_laneq_s16(total3, wide14, wide1, 6);
+        const int8x16_t weights7 = vld1q_s8(packed_weights_at_co + 16 * ci + 112);
+        const int16x8_t wide15 = vmovl_s8(vget_low_s8(weights7));
+        total0 = vmlal_laneq_s16(total0, vget_low_s16(wide15), wide1, 7);
+        total1 = vmlal_high_laneq_s16(total1, wide15, wide1, 7);
+        const int16x8_t wide16 = vmovl_high_s8(weights7);
+        total2 = vmlal_laneq_s16(total2, vget_low_s16(wide16), wide1, 7);
+        total3 = vmlal_high_laneq_s16(total3, wide16, wide1, 7);
+      }
+      for (; ci < ci_size; ++ci) {
+        const int8x16_t weights = vld1q_s8(packed_weights_at_co + 16 * ci);
+        const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights));
+        const int16x8_t repeated = vdupq_n_s16((int16_t)src_at_row[ci] - converted0);
+        total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(repeated));
+        total1 = vmlal_high_s16(total1, wide0, repeated);
+        const int16x8_t wide1 = vmovl_high_s8(weights);
+        total2 = vmlal_s16(total2, vget_low_s16(wide1), vget_low_s16(repeated));
+        total3 = vmlal_high_s16(total3, wide1, repeated);
+      }
+      const float32x4_t real0 = vcvtq_f32_s32(total0);
+      const float32x4_t weights_scales0 = vld1q_f32(packed_weights_scales + 16 * co_block);
+      const float32x4_t value2 = vrndmq_f32(vmulq_f32(real0, weights_scales0));
+      const float32x4_t sum0 = vaddq_f32(value2, one_half);
+      const float32x4_t negated0 = vnegq_f32(sum0);
+      const float32x4_t sum1 = vfmaq_f32(negated0, real0, weights_scales0);
+      const int32x4_t whole2 = vcvtq_s32_f32(real0);
+      const uint32x4_t difference0 = vsubq_u32(vreinterpretq_u32_s32(total0), vreinterpretq_u32_s32(whole2));
+      const float32x4_t real1 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference0));
+      const float32x4_t sum2 = vfmaq_f32(sum1, real1, weights_scales0);
+      const float32x4_t weights_scales3_0 = vld1q_f32(packed_weights_scales3 + 16 * co_block);
+      const float32x4_t sum3 = vfmaq_f32(sum2, real0, weights_scales3_0);
+      const float32x4_t weights_scales2_0 = vld1q_f32(packed_weights_scales2 + 16 * co_block);
+      const float32x4_t sum4 = vfmaq_f32(sum3, real0, weights_scales2_0);
+      const uint32x4_t difference1 = vsubq_u32(vreinterpretq_u32_f32(sum0), one0);
+      const uint32x4_t value3 = vandq_u32(difference1, k0);
+      const float32x4_t sum5 = vfmaq_f32(sum4, vreinterpretq_f32_u32(value3), k1);
+      const uint32x4_t below2 = vcltq_f32(zero, sum5);
+      const float32x4_t chosen6 = vbslq_f32(below2, vaddq_f32(value2, one1), value2);
+      const int16x4_t low0 = vqmovn_s32(vcvtq_s32_f32(chosen6));
+      const float32x4_t real2 = vcvtq_f32_s32(total1);
+      const float32x4_t weights_scales1 = vld1q_f32(packed_weights_scales + 16 * co_block + 4);
+      const float32x4_t value4 = vrndmq_f32(vmulq_f32(real2, weights_scales1));
+      const float32x4_t sum6 = vaddq_f32(value4, one_half);
+      const float32x4_t negated1 = vnegq_f32(sum6);
+      const float32x4_t sum7 = vfmaq_f32(negated1, real2, weights_scales1);
+      const int32x4_t whole3 = vcvtq_s32_f32(real2);
+      const uint32x4_t difference2 = vsubq_u32(vreinterpretq_u32_s32(total1), vreinterpretq_u32_s32(whole3));
+      const float32x4_t real3 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference2));
+      const float32x4_t sum8 = vfmaq_f32(sum7, real3, weights_scales1);
+      const float32x4_t weights_scales3_1 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 4);
+      const float32x4_t sum9 = vfmaq_f32(sum8, real2, weights_scales3_1);
+      const float32x4_t weights_scales2_1 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 4);
+      const float32x4_t sum10 = vfmaq_f32(sum9, real2, weights_scales2_1);
+      const uint32x4_t difference3 = vsubq_u32(vreinterpretq_u32_f32(sum6), one0);
+      const uint32x4_t value5 = vandq_u32(difference3, k0);
+      const float32x4_t sum11 = vfmaq_f32(sum10, vreinterpretq_f32_u32(value5), k1);
+      const uint32x4_t below3 = vcltq_f32(zero, sum11);
+      const float32x4_t chosen7 = vbslq_f32(below3, vaddq_f32(value4, one1), value4);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtq_s32_f32(chosen7));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+      const float32x4_t real4 = vcvtq_f32_s32(total2);
+      const float32x4_t weights_scales2 = vld1q_f32(packed_weights_scales + 16 * co_block + 8);
+      const float32x4_t value6 = vrndmq_f32(vmulq_f32(real4, weights_scales2));
+      const float32x4_t sum12 = vaddq_f32(value6, one_half);
+      const float32x4_t negated2 = vnegq_f32(sum12);
+      const float32x4_t sum13 = vfmaq_f32(negated2, real4, weights_scales2);
+      const int32x4_t whole4 = vcvtq_s32_f32(real4);
+      const uint32x4_t difference4 = vsubq_u32(vreinterpretq_u32_s32(total2), vreinterpretq_u32_s32(whole4));
+      const float32x4_t real5 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference4));
+      const float32x4_t sum14 = vfmaq_f32(sum13, real5, weights_scales2);
+      const float32x4_t weights_scales3_2 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 8);
+      const float32x4_t sum15 = vfmaq_f32(sum14, real4, weights_scales3_2);
+      const float32x4_t weights_scales2_2 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 8);
+      const float32x4_t sum16 = vfmaq_f32(sum15, real4, weights_scales2_2);
+      const uint32x4_t difference5 = vsubq_u32(vreinterpretq_u32_f32(sum12), one0);
+      const uint32x4_t value7 = vandq_u32(difference5, k0);
+      const float32x4_t sum17 = vfmaq_f32(sum16, vreinterpretq_f32_u32(value7), k1);
+      const uint32x4_t below4 = vcltq_f32(zero, sum17);
+      const float32x4_t chosen8 = vbslq_f32(below4, vaddq_f32(value6, one1), value6);
+      const int16x4_t low2 = vqmovn_s32(vcvtq_s32_f32(chosen8));
+      const float32x4_t real6 = vcvtq_f32_s32(total3);
+      const float32x4_t weights_scales3 = vld1q_f32(packed_weights_scales + 16 * co_block + 12);
+      const float32x4_t value8 = vrndmq_f32(vmulq_f32(real6, weights_scales3));
+      const float32x4_t sum18 = vaddq_f32(value8, one_half);
+      const float32x4_t negated3 = vnegq_f32(sum18);
+      const float32x4_t sum19 = vfmaq_f32(negated3, real6, weights_scales3);
+      const int32x4_t whole5 = vcvtq_s32_f32(real6);
+      const uint32x4_t difference6 = vsubq_u32(vreinterpretq_u32_s32(total3), vreinterpretq_u32_s32(whole5));
+      const float32x4_t real7 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference6));
+      const float32x4_t sum20 = vfmaq_f32(sum19, real7, weights_scales3);
+      const float32x4_t weights_scales3_3 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 12);
+      const float32x4_t sum21 = vfmaq_f32(sum20, real6, weights_scales3_3);
+      const float32x4_t weights_scales2_3 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 12);
+      const float32x4_t sum22 = vfmaq_f32(sum21, real6, weights_scales2_3);
+      const uint32x4_t difference7 = vsubq_u32(vreinterpretq_u32_f32(sum18), one0);
+      const uint32x4_t value9 = vandq_u32(difference7, k0);
+      const float32x4_t sum23 = vfmaq_f32(sum22, vreinterpretq_f32_u32(value9), k1);
+      const uint32x4_t below5 = vcltq_f32(zero, sum23);
+      const float32x4_t chosen9 = vbslq_f32(below5, vaddq_f32(value8, one1), value8);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtq_s32_f32(chosen9));
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated0));
+      const int8x16_t limited = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 16 * co_block, limited);
+      } else {
+        store_partial_s8(dst_at_row + 16 * co_block, limited, rest);
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void fully_connected_clip_qs8_qc8_loops_strided(const fully_connected_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const int8_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const float *packed_weights_scales = args->packed_weights_scales;
+  const float *packed_weights_scales2 = args->packed_weights_scales2;
+  const float *packed_weights_scales3 = args->packed_weights_scales3;
+  int8_t *dst = args->dst;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride, src_ci_stride = args->src_ci_stride,
+      dst_row_stride = args->dst_row_stride, dst_co_stride = args->dst_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const int16_t converted0 = (int16_t)src_zero_point;
+  const float32x4_t k = vdupq_n_f32(1.1102232e-16f);
+  const int16_t converted1 = (int16_t)dst_zero_point;
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8_t converted3 = (int8_t)chosen2;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted4 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted4, converted1);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8_t converted5 = (int8_t)chosen5;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    const int8_t *src_at_row = src + row * src_row_stride;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co = co_start; co < co_end; ++co) {
+      int32_t total = packed_bias[co];
+      const int8_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * ci_size + co % 16;
+      for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
+        const int32_t converted6 = (int32_t)((int16_t)src_at_row[ci * src_ci_stride] - converted0);
+        const uint32_t converted7 = (uint32_t)(converted6 * (int32_t)packed_weights_at_co[16 * ci]);
+        total = (int32_t)((uint32_t)total + converted7);
+      }
+      const float converted6 = (float)total;
+      const float weights_scales = packed_weights_scales[co];
+      const float32x4_t repeated0 = vdupq_n_f32(converted6 * weights_scales);
+      const float value2 = vgetq_lane_f32(vrndmq_f32(repeated0), 0);
+      const float sum0 = value2 + 0.5f;
+      const float negated = -sum0;
+      const float32x4_t repeated1 = vdupq_n_f32(negated);
+      const float32x4_t repeated2 = vdupq_n_f32(converted6);
+      const float32x4_t sum1 = vfmaq_n_f32(repeated1, repeated2, weights_scales);
+      const uint32_t converted7 = (uint32_t)vgetq_lane_s32(vcvtq_s32_f32(repeated2), 0);
+      const float32x4_t repeated3 = vdupq_n_f32((float)(int32_t)((uint32_t)total - converted7));
+      const float32x4_t sum2 = vfmaq_n_f32(sum1, repeated3, weights_scales);
+      const float32x4_t sum3 = vfmaq_n_f32(sum2, repeated2, packed_weights_scales3[co]);
+      const float32x4_t sum4 = vfmaq_n_f32(sum3, repeated2, packed_weights_scales2[co]);
+      const uint32_t value3 = (bits_as_u32_from_f32(sum0) - 1u) & 0xff800000u;
+      const float32x4_t repeated4 = vdupq_n_f32(bits_as_f32_from_u32(value3));
+      const float value4 = vgetq_lane_f32(vfmaq_f32(sum4, repeated4, k), 0);
+      const float chosen6 = 0.0f < value4 ? (value2 + 1.0f) : value2;
+      const int32_t value5 = vgetq_lane_s32(vcvtq_s32_f32(vdupq_n_f32(chosen6)), 0);
+      const int32_t chosen7 = value5 < (-0x8000) ? (-0x8000) : value5;
+      const int below2 = chosen7 < 0x7fff;
+      const int16_t converted8 = (int16_t)(below2 ? chosen7 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted8, converted1);
+      const int below3 = saturating_add < (-128);
+      const int16_t chosen8 = below3 ? (-128) : saturating_add;
+      const int16_t chosen9 = chosen8 < 127 ? chosen8 : 127;
+      const int8_t converted9 = (int8_t)chosen9;
+      const int8_t chosen10 = converted9 < converted3 ? converted3 : converted9;
+      dst_at_row[co * dst_co_stride] = chosen10 < converted5 ? chosen10 : converted5;
+    }
+  }
+}
+
+static void fully_connected_clip_qs8_qc8_loops(const fully_connected_clip_qs8_qc8_loops_args *args) {
+  const ptrdiff_t ci_size = args->ci_size, src_ci_stride = args->src_ci_stride, dst_co_stride = args->dst_co_stride,
+      co_start = args->co_start, co_end = args->co_end;
+
   if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
     const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (16 * ci_size + 256), 1);
-    const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
-    const int16_t converted0 = (int16_t)src_zero_point;
-    const float32x4_t zero = vdupq_n_f32(0.0f);
-    const float32x4_t one_half = vdupq_n_f32(0.5f);
-    const uint32x4_t one0 = vdupq_n_u32(1u);
-    const uint32x4_t k0 = vdupq_n_u32(0xff800000u);
-    const float32x4_t k1 = vdupq_n_f32(1.1102232e-16f);
-    const float32x4_t one1 = vdupq_n_f32(1.0f);
-    const int16_t converted1 = (int16_t)dst_zero_point;
-    const int16x8_t repeated0 = vdupq_n_s16(converted1);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted3, converted1);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
-    for (ptrdiff_t co_chunk = 0; co_start + co_chunk * co_chunk_size < co_end; ++co_chunk) {
-      const ptrdiff_t co_first = co_start + co_chunk * co_chunk_size;
-      const ptrdiff_t co_stop = index_min(co_chunk_size + co_first, co_end);
-
-      /* Whole tiles. */
-      for (ptrdiff_t row = row_start; row < row_inner_end; row += 4) {
-        const int8_t *src_at_row = src + row * src_row_stride;
-        int8_t *dst_at_row = dst + row * dst_row_stride;
-        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-          const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-          int32x4_t total0 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t total1 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t total2 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t total3 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          int32x4_t total4 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t total5 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t total6 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t total7 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          int32x4_t total8 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t total9 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t total10 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t total11 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          int32x4_t total12 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t total13 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t total14 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t total15 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          ptrdiff_t ci = 0;
-          const int8_t *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
-          for (; ci + 8 <= ci_size; ci += 8) {
-            const int8x16_t weights0 = vld1q_s8(packed_weights_at_co + 16 * ci);
-            const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights0));
-            const int8x8_t src0 = vld1_s8(src_at_row + ci);
-            const int16x8_t wide1 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide0), wide1, 0);
-            total1 = vmlal_high_laneq_s16(total1, wide0, wide1, 0);
-            const int16x8_t wide2 = vmovl_high_s8(weights0);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide2), wide1, 0);
-            total3 = vmlal_high_laneq_s16(total3, wide2, wide1, 0);
-            const int8x8_t src1 = vld1_s8(src_at_row + src_row_stride + ci);
-            const int16x8_t wide3 = vsubl_s8(src1, vget_low_s8(vsrc_zero_point));
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide0), wide3, 0);
-            total5 = vmlal_high_laneq_s16(total5, wide0, wide3, 0);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide2), wide3, 0);
-            total7 = vmlal_high_laneq_s16(total7, wide2, wide3, 0);
-            const int8x8_t src2 = vld1_s8(src_at_row + 2 * src_row_stride + ci);
-            const int16x8_t wide4 = vsubl_s8(src2, vget_low_s8(vsrc_zero_point));
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide0), wide4, 0);
-            total9 = vmlal_high_laneq_s16(total9, wide0, wide4, 0);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide2), wide4, 0);
-            total11 = vmlal_high_laneq_s16(total11, wide2, wide4, 0);
-            const int8x8_t src3 = vld1_s8(src_at_row + 3 * src_row_stride + ci);
-            const int16x8_t wide5 = vsubl_s8(src3, vget_low_s8(vsrc_zero_point));
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide0), wide5, 0);
-            total13 = vmlal_high_laneq_s16(total13, wide0, wide5, 0);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide2), wide5, 0);
-            total15 = vmlal_high_laneq_s16(total15, wide2, wide5, 0);
-            const int8x16_t weights1 = vld1q_s8(packed_weights_at_co + 16 * ci + 16);
-            const int16x8_t wide6 = vmovl_s8(vget_low_s8(weights1));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide6), wide1, 1);
-            total1 = vmlal_high_laneq_s16(total1, wide6, wide1, 1);
-            const int16x8_t wide7 = vmovl_high_s8(weights1);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide7), wide1, 1);
-            total3 = vmlal_high_laneq_s16(total3, wide7, wide1, 1);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide6), wide3, 1);
-            total5 = vmlal_high_laneq_s16(total5, wide6, wide3, 1);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide7), wide3, 1);
-            total7 = vmlal_high_laneq_s16(total7, wide7, wide3, 1);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide6), wide4, 1);
-            total9 = vmlal_high_laneq_s16(total9, wide6, wide4, 1);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide7), wide4, 1);
-            total11 = vmlal_high_laneq_s16(total11, wide7, wide4, 1);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide6), wide5, 1);
-            total13 = vmlal_high_laneq_s16(total13, wide6, wide5, 1);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide7), wide5, 1);
-            total15 = vmlal_high_laneq_s16(total15, wide7, wide5, 1);
-            const int8x16_t weights2 = vld1q_s8(packed_weights_at_co + 16 * ci + 32);
-            const int16x8_t wide8 = vmovl_s8(vget_low_s8(weights2));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide8), wide1, 2);
-            total1 = vmlal_high_laneq_s16(total1, wide8, wide1, 2);
-            const int16x8_t wide9 = vmovl_high_s8(weights2);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide9), wide1, 2);
-            total3 = vmlal_high_laneq_s16(total3, wide9, wide1, 2);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide8), wide3, 2);
-            total5 = vmlal_high_laneq_s16(total5, wide8, wide3, 2);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide9), wide3, 2);
-            total7 = vmlal_high_laneq_s16(total7, wide9, wide3, 2);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide8), wide4, 2);
-            total9 = vmlal_high_laneq_s16(total9, wide8, wide4, 2);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide9), wide4, 2);
-            total11 = vmlal_high_laneq_s16(total11, wide9, wide4, 2);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide8), wide5, 2);
-            total13 = vmlal_high_laneq_s16(total13, wide8, wide5, 2);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide9), wide5, 2);
-            total15 = vmlal_high_laneq_s16(total15, wide9, wide5, 2);
-            const int8x16_t weights3 = vld1q_s8(packed_weights_at_co + 16 * ci + 48);
-            const int16x8_t wide10 = vmovl_s8(vget_low_s8(weights3));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide10), wide1, 3);
-            total1 = vmlal_high_laneq_s16(total1, wide10, wide1, 3);
-            const int16x8_t wide11 = vmovl_high_s8(weights3);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide11), wide1, 3);
-            total3 = vmlal_high_laneq_s16(total3, wide11, wide1, 3);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide10), wide3, 3);
-            total5 = vmlal_high_laneq_s16(total5, wide10, wide3, 3);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide11), wide3, 3);
-            total7 = vmlal_high_laneq_s16(total7, wide11, wide3, 3);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide10), wide4, 3);
-            total9 = vmlal_high_laneq_s16(total9, wide10, wide4, 3);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide11), wide4, 3);
-            total11 = vmlal_high_laneq_s16(total11, wide11, wide4, 3);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide10), wide5, 3);
-            total13 = vmlal_high_laneq_s16(total13, wide10, wide5, 3);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide11), wide5, 3);
-            total15 = vmlal_high_laneq_s16(total15, wide11, wide5, 3);
-            const int8x16_t weights4 = vld1q_s8(packed_weights_at_co + 16 * ci + 64);
-            const int16x8_t wide12 = vmovl_s8(vget_low_s8(weights4));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide12), wide1, 4);
-            total1 = vmlal_high_laneq_s16(total1, wide12, wide1, 4);
-            const int16x8_t wide13 = vmovl_high_s8(weights4);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide13), wide1, 4);
-            total3 = vmlal_high_laneq_s16(total3, wide13, wide1, 4);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide12), wide3, 4);
-            total5 = vmlal_high_laneq_s16(total5, wide12, wide3, 4);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide13), wide3, 4);
-            total7 = vmlal_high_laneq_s16(total7, wide13, wide3, 4);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide12), wide4, 4);
-            total9 = vmlal_high_laneq_s16(total9, wide12, wide4, 4);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide13), wide4, 4);
-            total11 = vmlal_high_laneq_s16(total11, wide13, wide4, 4);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide12), wide5, 4);
-            total13 = vmlal_high_laneq_s16(total13, wide12, wide5, 4);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide13), wide5, 4);
-            total15 = vmlal_high_laneq_s16(total15, wide13, wide5, 4);
-            const int8x16_t weights5 = vld1q_s8(packed_weights_at_co + 16 * ci + 80);
-            const int16x8_t wide14 = vmovl_s8(vget_low_s8(weights5));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide14), wide1, 5);
-            total1 = vmlal_high_laneq_s16(total1, wide14, wide1, 5);
-            const int16x8_t wide15 = vmovl_high_s8(weights5);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide15), wide1, 5);
-            total3 = vmlal_high_laneq_s16(total3, wide15, wide1, 5);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide14), wide3, 5);
-            total5 = vmlal_high_laneq_s16(total5, wide14, wide3, 5);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide15), wide3, 5);
-            total7 = vmlal_high_laneq_s16(total7, wide15, wide3, 5);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide14), wide4, 5);
-            total9 = vmlal_high_laneq_s16(total9, wide14, wide4, 5);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide15), wide4, 5);
-            total11 = vmlal_high_laneq_s16(total11, wide15, wide4, 5);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide14), wide5, 5);
-            total13 = vmlal_high_laneq_s16(total13, wide14, wide5, 5);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide15), wide5, 5);
-            total15 = vmlal_high_laneq_s16(total15, wide15, wide5, 5);
-            const int8x16_t weights6 = vld1q_s8(packed_weights_at_co + 16 * ci + 96);
-            const int16x8_t wide16 = vmovl_s8(vget_low_s8(weights6));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide16), wide1, 6);
-            total1 = vmlal_high_laneq_s16(total1, wide16, wide1, 6);
-            const int16x8_t wide17 = vmovl_high_s8(weights6);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide17), wide1, 6);
-            total3 = vmlal_high_laneq_s16(total3, wide17, wide1, 6);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide16), wide3, 6);
-            total5 = vmlal_high_laneq_s16(total5, wide16, wide3, 6);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide17), wide3, 6);
-            total7 = vmlal_high_laneq_s16(total7, wide17, wide3, 6);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide16), wide4, 6);
-            total9 = vmlal_high_laneq_s16(total9, wide16, wide4, 6);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide17), wide4, 6);
-            total11 = vmlal_high_laneq_s16(total11, wide17, wide4, 6);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide16), wide5, 6);
-            total13 = vmlal_high_laneq_s16(total13, wide16, wide5, 6);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide17), wide5, 6);
-            total15 = vmlal_high_laneq_s16(total15, wide17, wide5, 6);
-            const int8x16_t weights7 = vld1q_s8(packed_weights_at_co + 16 * ci + 112);
-            const int16x8_t wide18 = vmovl_s8(vget_low_s8(weights7));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide18), wide1, 7);
-            total1 = vmlal_high_laneq_s16(total1, wide18, wide1, 7);
-            const int16x8_t wide19 = vmovl_high_s8(weights7);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide19), wide1, 7);
-            total3 = vmlal_high_laneq_s16(total3, wide19, wide1, 7);
-            total4 = vmlal_laneq_s16(total4, vget_low_s16(wide18), wide3, 7);
-            total5 = vmlal_high_laneq_s16(total5, wide18, wide3, 7);
-            total6 = vmlal_laneq_s16(total6, vget_low_s16(wide19), wide3, 7);
-            total7 = vmlal_high_laneq_s16(total7, wide19, wide3, 7);
-            total8 = vmlal_laneq_s16(total8, vget_low_s16(wide18), wide4, 7);
-            total9 = vmlal_high_laneq_s16(total9, wide18, wide4, 7);
-            total10 = vmlal_laneq_s16(total10, vget_low_s16(wide19), wide4, 7);
-            total11 = vmlal_high_laneq_s16(total11, wide19, wide4, 7);
-            total12 = vmlal_laneq_s16(total12, vget_low_s16(wide18), wide5, 7);
-            total13 = vmlal_high_laneq_s16(total13, wide18, wide5, 7);
-            total14 = vmlal_laneq_s16(total14, vget_low_s16(wide19), wide5, 7);
-            total15 = vmlal_high_laneq_s16(total15, wide19, wide5, 7);
-          }
-          for (; ci < ci_size; ++ci) {
-            const int8x16_t weights = vld1q_s8(packed_weights_at_co + 16 * ci);
-            const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights));
-            const int16x8_t repeated3 = vdupq_n_s16((int16_t)src_at_row[ci] - converted0);
-            total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(repeated3));
-            total1 = vmlal_high_s16(total1, wide0, repeated3);
-            const int16x8_t wide1 = vmovl_high_s8(weights);
-            total2 = vmlal_s16(total2, vget_low_s16(wide1), vget_low_s16(repeated3));
-            total3 = vmlal_high_s16(total3, wide1, repeated3);
-            const int16_t difference0 = (int16_t)src_at_row[src_row_stride + ci] - converted0;
-            const int16x8_t repeated4 = vdupq_n_s16(difference0);
-            total4 = vmlal_s16(total4, vget_low_s16(wide0), vget_low_s16(repeated4));
-            total5 = vmlal_high_s16(total5, wide0, repeated4);
-            total6 = vmlal_s16(total6, vget_low_s16(wide1), vget_low_s16(repeated4));
-            total7 = vmlal_high_s16(total7, wide1, repeated4);
-            const int16_t difference1 = (int16_t)src_at_row[2 * src_row_stride + ci] - converted0;
-            const int16x8_t repeated5 = vdupq_n_s16(difference1);
-            total8 = vmlal_s16(total8, vget_low_s16(wide0), vget_low_s16(repeated5));
-            total9 = vmlal_high_s16(total9, wide0, repeated5);
-            total10 = vmlal_s16(total10, vget_low_s16(wide1), vget_low_s16(repeated5));
-            total11 = vmlal_high_s16(total11, wide1, repeated5);
-            const int16_t difference2 = (int16_t)src_at_row[3 * src_row_stride + ci] - converted0;
-            const int16x8_t repeated6 = vdupq_n_s16(difference2);
-            total12 = vmlal_s16(total12, vget_low_s16(wide0), vget_low_s16(repeated6));
-            total13 = vmlal_high_s16(total13, wide0, repeated6);
-            total14 = vmlal_s16(total14, vget_low_s16(wide1), vget_low_s16(repeated6));
-            total15 = vmlal_high_s16(total15, wide1, repeated6);
-          }
-          const float32x4_t real0 = vcvtq_f32_s32(total0);
-          const float32x4_t weights_scales0 = vld1q_f32(packed_weights_scales + 16 * co_block);
-          const float32x4_t value2 = vrndmq_f32(vmulq_f32(real0, weights_scales0));
-          const float32x4_t sum0 = vaddq_f32(value2, one_half);
-          const float32x4_t negated0 = vnegq_f32(sum0);
-          const float32x4_t sum1 = vfmaq_f32(negated0, real0, weights_scales0);
-          const int32x4_t whole2 = vcvtq_s32_f32(real0);
-          const uint32x4_t difference0 = vsubq_u32(vreinterpretq_u32_s32(total0), vreinterpretq_u32_s32(whole2));
-          const float32x4_t real1 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference0));
-          const float32x4_t sum2 = vfmaq_f32(sum1, real1, weights_scales0);
-          const float32x4_t weights_scales3_0 = vld1q_f32(packed_weights_scales3 + 16 * co_block);
-          const float32x4_t sum3 = vfmaq_f32(sum2, real0, weights_scales3_0);
-          const float32x4_t weights_scales2_0 = vld1q_f32(packed_weights_scales2 + 16 * co_block);
-          const float32x4_t sum4 = vfmaq_f32(sum3, real0, weights_scales2_0);
-          const uint32x4_t difference1 = vsubq_u32(vreinterpretq_u32_f32(sum0), one0);
-          const uint32x4_t value3 = vandq_u32(difference1, k0);
-          const float32x4_t sum5 = vfmaq_f32(sum4, vreinterpretq_f32_u32(value3), k1);
-          const uint32x4_t below2 = vcltq_f32(zero, sum5);
-          const float32x4_t chosen6 = vbslq_f32(below2, vaddq_f32(value2, one1), value2);
-          const int16x4_t low0 = vqmovn_s32(vcvtq_s32_f32(chosen6));
-          const float32x4_t real2 = vcvtq_f32_s32(total1);
-          const float32x4_t weights_scales1 = vld1q_f32(packed_weights_scales + 16 * co_block + 4);
-          const float32x4_t value4 = vrndmq_f32(vmulq_f32(real2, weights_scales1));
-          const float32x4_t sum6 = vaddq_f32(value4, one_half);
-          const float32x4_t negated1 = vnegq_f32(sum6);
-          const float32x4_t sum7 = vfmaq_f32(negated1, real2, weights_scales1);
-          const int32x4_t whole3 = vcvtq_s32_f32(real2);
-          const uint32x4_t difference2 = vsubq_u32(vreinterpretq_u32_s32(total1), vreinterpretq_u32_s32(whole3));
-          const float32x4_t real3 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference2));
-          const float32x4_t sum8 = vfmaq_f32(sum7, real3, weights_scales1);
-          const float32x4_t weights_scales3_1 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 4);
-          const float32x4_t sum9 = vfmaq_f32(sum8, real2, weights_scales3_1);
-          const float32x4_t weights_scales2_1 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 4);
-          const float32x4_t sum10 = vfmaq_f32(sum9, real2, weights_scales2_1);
-          const uint32x4_t difference3 = vsubq_u32(vreinterpretq_u32_f32(sum6), one0);
-          const uint32x4_t value5 = vandq_u32(difference3, k0);
-          const float32x4_t sum11 = vfmaq_f32(sum10, vreinterpretq_f32_u32(value5), k1);
-          const uint32x4_t below3 = vcltq_f32(zero, sum11);
-          const float32x4_t chosen7 = vbslq_f32(below3, vaddq_f32(value4, one1), value4);
-          const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtq_s32_f32(chosen7));
-          const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-          const float32x4_t real4 = vcvtq_f32_s32(total2);
-          const float32x4_t weights_scales2 = vld1q_f32(packed_weights_scales + 16 * co_block + 8);
-          const float32x4_t value6 = vrndmq_f32(vmulq_f32(real4, weights_scales2));
-          const float32x4_t sum12 = vaddq_f32(value6, one_half);
-          const float32x4_t negated2 = vnegq_f32(sum12);
-          const float32x4_t sum13 = vfmaq_f32(negated2, real4, weights_scales2);
-          const int32x4_t whole4 = vcvtq_s32_f32(real4);
-          const uint32x4_t difference4 = vsubq_u32(vreinterpretq_u32_s32(total2), vreinterpretq_u32_s32(whole4));
-          const float32x4_t real5 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference4));
-          const float32x4_t sum14 = vfmaq_f32(sum13, real5, weights_scales2);
-          const float32x4_t weights_scales3_2 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 8);
-          const float32x4_t sum15 = vfmaq_f32(sum14, real4, weights_scales3_2);
-          const float32x4_t weights_scales2_2 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 8);
-          const float32x4_t sum16 = vfmaq_f32(sum15, real4, weights_scales2_2);
-          const uint32x4_t difference5 = vsubq_u32(vreinterpretq_u32_f32(sum12), one0);
-          const uint32x4_t value7 = vandq_u32(difference5, k0);
-          const float32x4_t sum17 = vfmaq_f32(sum16, vreinterpretq_f32_u32(value7), k1);
-          const uint32x4_t below4 = vcltq_f32(zero, sum17);
-          const float32x4_t chosen8 = vbslq_f32(below4, vaddq_f32(value6, one1), value6);
-          const int16x4_t low2 = vqmovn_s32(vcvtq_s32_f32(chosen8));
-          const float32x4_t real6 = vcvtq_f32_s32(total3);
-          const float32x4_t weights_scales3 = vld1q_f32(packed_weights_scales + 16 * co_block + 12);
-          const float32x4_t value8 = vrndmq_f32(vmulq_f32(real6, weights_scales3));
-          const float32x4_t sum18 = vaddq_f32(value8, one_half);
-          const float32x4_t negated3 = vnegq_f32(sum18);
-          const float32x4_t sum19 = vfmaq_f32(negated3, real6, weights_scales3);
-          const int32x4_t whole5 = vcvtq_s32_f32(real6);
-          const uint32x4_t difference6 = vsubq_u32(vreinterpretq_u32_s32(total3), vreinterpretq_u32_s32(whole5));
-          const float32x4_t real7 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference6));
-          const float32x4_t sum20 = vfmaq_f32(sum19, real7, weights_scales3);
-          const float32x4_t weights_scales3_3 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 12);
-          const float32x4_t sum21 = vfmaq_f32(sum20, real6, weights_scales3_3);
-          const float32x4_t weights_scales2_3 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 12);
-          const float32x4_t sum22 = vfmaq_f32(sum21, real6, weights_scales2_3);
-          const uint32x4_t difference7 = vsubq_u32(vreinterpretq_u32_f32(sum18), one0);
-          const uint32x4_t value9 = vandq_u32(difference7, k0);
-          const float32x4_t sum23 = vfmaq_f32(sum22, vreinterpretq_f32_u32(value9), k1);
-          const uint32x4_t below5 = vcltq_f32(zero, sum23);
-          const float32x4_t chosen9 = vbslq_f32(below5, vaddq_f32(value8, one1), value8);
-          const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtq_s32_f32(chosen9));
-          const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated0));
-          const int8x16_t limited0 = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 16 * co_block, limited0);
-          } else {
-            store_partial_s8(dst_at_row + 16 * co_block, limited0, rest);
-          }
-          const float32x4_t real8 = vcvtq_f32_s32(total4);
-          const float32x4_t value10 = vrndmq_f32(vmulq_f32(real8, weights_scales0));
-          const float32x4_t sum24 = vaddq_f32(value10, one_half);
-          const float32x4_t negated4 = vnegq_f32(sum24);
-          const float32x4_t sum25 = vfmaq_f32(negated4, real8, weights_scales0);
-          const int32x4_t whole6 = vcvtq_s32_f32(real8);
-          const uint32x4_t difference8 = vsubq_u32(vreinterpretq_u32_s32(total4), vreinterpretq_u32_s32(whole6));
-          const float32x4_t real9 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference8));
-          const float32x4_t sum26 = vfmaq_f32(sum25, real9, weights_scales0);
-          const float32x4_t sum27 = vfmaq_f32(sum26, real8, weights_scales3_0);
-          const float32x4_t sum28 = vfmaq_f32(sum27, real8, weights_scales2_0);
-          const uint32x4_t difference9 = vsubq_u32(vreinterpretq_u32_f32(sum24), one0);
-          const uint32x4_t value11 = vandq_u32(difference9, k0);
-          const float32x4_t sum29 = vfmaq_f32(sum28, vreinterpretq_f32_u32(value11), k1);
-          const uint32x4_t below6 = vcltq_f32(zero, sum29);
-          const float32x4_t chosen10 = vbslq_f32(below6, vaddq_f32(value10, one1), value10);
-          const int16x4_t low3 = vqmovn_s32(vcvtq_s32_f32(chosen10));
-          const float32x4_t real10 = vcvtq_f32_s32(total5);
-          const float32x4_t value12 = vrndmq_f32(vmulq_f32(real10, weights_scales1));
-          const float32x4_t sum30 = vaddq_f32(value12, one_half);
-          const float32x4_t negated5 = vnegq_f32(sum30);
-          const float32x4_t sum31 = vfmaq_f32(negated5, real10, weights_scales1);
-          const int32x4_t whole7 = vcvtq_s32_f32(real10);
-          const uint32x4_t difference10 = vsubq_u32(vreinterpretq_u32_s32(total5), vreinterpretq_u32_s32(whole7));
-          const float32x4_t real11 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference10));
-          const float32x4_t sum32 = vfmaq_f32(sum31, real11, weights_scales1);
-          const float32x4_t sum33 = vfmaq_f32(sum32, real10, weights_scales3_1);
-          const float32x4_t sum34 = vfmaq_f32(sum33, real10, weights_scales2_1);
-          const uint32x4_t difference11 = vsubq_u32(vreinterpretq_u32_f32(sum30), one0);
-          const uint32x4_t value13 = vandq_u32(difference11, k0);
-          const float32x4_t sum35 = vfmaq_f32(sum34, vreinterpretq_f32_u32(value13), k1);
-          const uint32x4_t below7 = vcltq_f32(zero, sum35);
-          const float32x4_t chosen11 = vbslq_f32(below7, vaddq_f32(value12, one1), value12);
-          const int16x8_t narrow3 = vqmovn_high_s32(low3, vcvtq_s32_f32(chosen11));
-          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-          const float32x4_t real12 = vcvtq_f32_s32(total6);
-          const float32x4_t value14 = vrndmq_f32(vmulq_f32(real12, weights_scales2));
-          const float32x4_t sum36 = vaddq_f32(value14, one_half);
-          const float32x4_t negated6 = vnegq_f32(sum36);
-          const float32x4_t sum37 = vfmaq_f32(negated6, real12, weights_scales2);
-          const int32x4_t whole8 = vcvtq_s32_f32(real12);
-          const uint32x4_t difference12 = vsubq_u32(vreinterpretq_u32_s32(total6), vreinterpretq_u32_s32(whole8));
-          const float32x4_t real13 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference12));
-          const float32x4_t sum38 = vfmaq_f32(sum37, real13, weights_scales2);
-          const float32x4_t sum39 = vfmaq_f32(sum38, real12, weights_scales3_2);
-          const float32x4_t sum40 = vfmaq_f32(sum39, real12, weights_scales2_2);
-          const uint32x4_t difference13 = vsubq_u32(vreinterpretq_u32_f32(sum36), one0);
-          const uint32x4_t value15 = vandq_u32(difference13, k0);
-          const float32x4_t sum41 = vfmaq_f32(sum40, vreinterpretq_f32_u32(value15), k1);
-          const uint32x4_t below8 = vcltq_f32(zero, sum41);
-          const float32x4_t chosen12 = vbslq_f32(below8, vaddq_f32(value14, one1), value14);
-          const int16x4_t low5 = vqmovn_s32(vcvtq_s32_f32(chosen12));
-          const float32x4_t real14 = vcvtq_f32_s32(total7);
-          const float32x4_t value16 = vrndmq_f32(vmulq_f32(real14, weights_scales3));
-          const float32x4_t sum42 = vaddq_f32(value16, one_half);
-          const float32x4_t negated7 = vnegq_f32(sum42);
-          const float32x4_t sum43 = vfmaq_f32(negated7, real14, weights_scales3);
-          const int32x4_t whole9 = vcvtq_s32_f32(real14);
-          const uint32x4_t difference14 = vsubq_u32(vreinterpretq_u32_s32(total7), vreinterpretq_u32_s32(whole9));
-          const float32x4_t real15 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference14));
-          const float32x4_t sum44 = vfmaq_f32(sum43, real15, weights_scales3);
-          const float32x4_t sum45 = vfmaq_f32(sum44, real14, weights_scales3_3);
-          const float32x4_t sum46 = vfmaq_f32(sum45, real14, weights_scales2_3);
-          const uint32x4_t difference15 = vsubq_u32(vreinterpretq_u32_f32(sum42), one0);
-          const uint32x4_t value17 = vandq_u32(difference15, k0);
-          const float32x4_t sum47 = vfmaq_f32(sum46, vreinterpretq_f32_u32(value17), k1);
-          const uint32x4_t below9 = vcltq_f32(zero, sum47);
-          const float32x4_t chosen13 = vbslq_f32(below9, vaddq_f32(value16, one1), value16);
-          const int16x8_t narrow4 = vqmovn_high_s32(low5, vcvtq_s32_f32(chosen13));
-          const int8x16_t narrow5 = vqmovn_high_s16(low4, vqaddq_s16(narrow4, repeated0));
-          const int8x16_t limited1 = vminq_s8(vmaxq_s8(narrow5, repeated1), repeated2);
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + dst_row_stride + 16 * co_block, limited1);
-          } else {
-            store_partial_s8(dst_at_row + dst_row_stride + 16 * co_block, limited1, rest);
-          }
-          const float32x4_t real16 = vcvtq_f32_s32(total8);
-          const float32x4_t value18 = vrndmq_f32(vmulq_f32(real16, weights_scales0));
-          const float32x4_t sum48 = vaddq_f32(value18, one_half);
-          const float32x4_t negated8 = vnegq_f32(sum48);
-          const float32x4_t sum49 = vfmaq_f32(negated8, real16, weights_scales0);
-          const int32x4_t whole10 = vcvtq_s32_f32(real16);
-          const uint32x4_t difference16 = vsubq_u32(vreinterpretq_u32_s32(total8), vreinterpretq_u32_s32(whole10));
-          const float32x4_t real17 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference16));
-          const float32x4_t sum50 = vfmaq_f32(sum49, real17, weights_scales0);
-          const float32x4_t sum51 = vfmaq_f32(sum50, real16, weights_scales3_0);
-          const float32x4_t sum52 = vfmaq_f32(sum51, real16, weights_scales2_0);
-          const uint32x4_t difference17 = vsubq_u32(vreinterpretq_u32_f32(sum48), one0);
-          const uint32x4_t value19 = vandq_u32(difference17, k0);
-          const float32x4_t sum53 = vfmaq_f32(sum52, vreinterpretq_f32_u32(value19), k1);
-          const uint32x4_t below10 = vcltq_f32(zero, sum53);
-          const float32x4_t chosen14 = vbslq_f32(below10, vaddq_f32(value18, one1), value18);
-          const int16x4_t low6 = vqmovn_s32(vcvtq_s32_f32(chosen14));
-          const float32x4_t real18 = vcvtq_f32_s32(total9);
-          const float32x4_t value20 = vrndmq_f32(vmulq_f32(real18, weights_scales1));
-          const float32x4_t sum54 = vaddq_f32(value20, one_half);
-          const float32x4_t negated9 = vnegq_f32(sum54);
-          const float32x4_t sum55 = vfmaq_f32(negated9, real18, weights_scales1);
-          const int32x4_t whole11 = vcvtq_s32_f32(real18);
-          const uint32x4_t difference18 = vsubq_u32(vreinterpretq_u32_s32(total9), vreinterpretq_u32_s32(whole11));
-          const float32x4_t real19 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference18));
-          const float32x4_t sum56 = vfmaq_f32(sum55, real19, weights_scales1);
-          const float32x4_t sum57 = vfmaq_f32(sum56, real18, weights_scales3_1);
-          const float32x4_t sum58 = vfmaq_f32(sum57, real18, weights_scales2_1);
-          const uint32x4_t difference19 = vsubq_u32(vreinterpretq_u32_f32(sum54), one0);
-          const uint32x4_t value21 = vandq_u32(difference19, k0);
-          const float32x4_t sum59 = vfmaq_f32(sum58, vreinterpretq_f32_u32(value21), k1);
-          const uint32x4_t below11 = vcltq_f32(zero, sum59);
-          const float32x4_t chosen15 = vbslq_f32(below11, vaddq_f32(value20, one1), value20);
-          const int16x8_t narrow6 = vqmovn_high_s32(low6, vcvtq_s32_f32(chosen15));
-          const int8x8_t low7 = vqmovn_s16(vqaddq_s16(narrow6, repeated0));
-          const float32x4_t real20 = vcvtq_f32_s32(total10);
-          const float32x4_t value22 = vrndmq_f32(vmulq_f32(real20, weights_scales2));
-          const float32x4_t sum60 = vaddq_f32(value22, one_half);
-          const float32x4_t negated10 = vnegq_f32(sum60);
-          const float32x4_t sum61 = vfmaq_f32(negated10, real20, weights_scales2);
-          const int32x4_t whole12 = vcvtq_s32_f32(real20);
-          const uint32x4_t difference20 = vsubq_u32(vreinterpretq_u32_s32(total10), vreinterpretq_u32_s32(whole12));
-          const float32x4_t real21 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference20));
-          const float32x4_t sum62 = vfmaq_f32(sum61, real21, weights_scales2);
-          const float32x4_t sum63 = vfmaq_f32(sum62, real20, weights_scales3_2);
-          const float32x4_t sum64 = vfmaq_f32(sum63, real20, weights_scales2_2);
-          const uint32x4_t difference21 = vsubq_u32(vreinterpretq_u32_f32(sum60), one0);
-          const uint32x4_t value23 = vandq_u32(difference21, k0);
-          const float32x4_t sum65 = vfmaq_f32(sum64, vreinterpretq_f32_u32(value23), k1);
-          const uint32x4_t below12 = vcltq_f32(zero, sum65);
-          const float32x4_t chosen16 = vbslq_f32(below12, vaddq_f32(value22, one1), value22);
-          const int16x4_t low8 = vqmovn_s32(vcvtq_s32_f32(chosen16));
-          const float32x4_t real22 = vcvtq_f32_s32(total11);
-          const float32x4_t value24 = vrndmq_f32(vmulq_f32(real22, weights_scales3));
-          const float32x4_t sum66 = vaddq_f32(value24, one_half);
-          const float32x4_t negated11 = vnegq_f32(sum66);
-          const float32x4_t sum67 = vfmaq_f32(negated11, real22, weights_scales3);
-          const int32x4_t whole13 = vcvtq_s32_f32(real22);
-          const uint32x4_t difference22 = vsubq_u32(vreinterpretq_u32_s32(total11), vreinterpretq_u32_s32(whole13));
-          const float32x4_t real23 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference22));
-          const float32x4_t sum68 = vfmaq_f32(sum67, real23, weights_scales3);
-          const float32x4_t sum69 = vfmaq_f32(sum68, real22, weights_scales3_3);
-          const float32x4_t sum70 = vfmaq_f32(sum69, real22, weights_scales2_3);
-          const uint32x4_t difference23 = vsubq_u32(vreinterpretq_u32_f32(sum66), one0);
-          const uint32x4_t value25 = vandq_u32(difference23, k0);
-          const float32x4_t sum71 = vfmaq_f32(sum70, vreinterpretq_f32_u32(value25), k1);
-          const uint32x4_t below13 = vcltq_f32(zero, sum71);
-          const float32x4_t chosen17 = vbslq_f32(below13, vaddq_f32(value24, one1), value24);
-          const int16x8_t narrow7 = vqmovn_high_s32(low8, vcvtq_s32_f32(chosen17));
-          const int8x16_t narrow8 = vqmovn_high_s16(low7, vqaddq_s16(narrow7, repeated0));
-          const int8x16_t limited2 = vminq_s8(vmaxq_s8(narrow8, repeated1), repeated2);
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, limited2);
-          } else {
-            store_partial_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, limited2, rest);
-          }
-          const float32x4_t real24 = vcvtq_f32_s32(total12);
-          const float32x4_t value26 = vrndmq_f32(vmulq_f32(real24, weights_scales0));
-          const float32x4_t sum72 = vaddq_f32(value26, one_half);
-          const float32x4_t negated12 = vnegq_f32(sum72);
-          const float32x4_t sum73 = vfmaq_f32(negated12, real24, weights_scales0);
-          const int32x4_t whole14 = vcvtq_s32_f32(real24);
-          const uint32x4_t difference24 = vsubq_u32(vreinterpretq_u32_s32(total12), vreinterpretq_u32_s32(whole14));
-          const float32x4_t real25 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference24));
-          const float32x4_t sum74 = vfmaq_f32(sum73, real25, weights_scales0);
-          const float32x4_t sum75 = vfmaq_f32(sum74, real24, weights_scales3_0);
-          const float32x4_t sum76 = vfmaq_f32(sum75, real24, weights_scales2_0);
-          const uint32x4_t difference25 = vsubq_u32(vreinterpretq_u32_f32(sum72), one0);
-          const uint32x4_t value27 = vandq_u32(difference25, k0);
-          const float32x4_t sum77 = vfmaq_f32(sum76, vreinterpretq_f32_u32(value27), k1);
-          const uint32x4_t below14 = vcltq_f32(zero, sum77);
-          const float32x4_t chosen18 = vbslq_f32(below14, vaddq_f32(value26, one1), value26);
-          const int16x4_t low9 = vqmovn_s32(vcvtq_s32_f32(chosen18));
-          const float32x4_t real26 = vcvtq_f32_s32(total13);
-          const float32x4_t value28 = vrndmq_f32(vmulq_f32(real26, weights_scales1));
-          const float32x4_t sum78 = vaddq_f32(value28, one_half);
-          const float32x4_t negated13 = vnegq_f32(sum78);
-          const float32x4_t sum79 = vfmaq_f32(negated13, real26, weights_scales1);
-          const int32x4_t whole15 = vcvtq_s32_f32(real26);
-          const uint32x4_t difference26 = vsubq_u32(vreinterpretq_u32_s32(total13), vreinterpretq_u32_s32(whole15));
-          const float32x4_t real27 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference26));
-          const float32x4_t sum80 = vfmaq_f32(sum79, real27, weights_scales1);
-          const float32x4_t sum81 = vfmaq_f32(sum80, real26, weights_scales3_1);
-          const float32x4_t sum82 = vfmaq_f32(sum81, real26, weights_scales2_1);
-          const uint32x4_t difference27 = vsubq_u32(vreinterpretq_u32_f32(sum78), one0);
-          const uint32x4_t value29 = vandq_u32(difference27, k0);
-          const float32x4_t sum83 = vfmaq_f32(sum82, vreinterpretq_f32_u32(value29), k1);
-          const uint32x4_t below15 = vcltq_f32(zero, sum83);
-          const float32x4_t chosen19 = vbslq_f32(below15, vaddq_f32(value28, one1), value28);
-          const int16x8_t narrow9 = vqmovn_high_s32(low9, vcvtq_s32_f32(chosen19));
-          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow9, repeated0));
-          const float32x4_t real28 = vcvtq_f32_s32(total14);
-          const float32x4_t value30 = vrndmq_f32(vmulq_f32(real28, weights_scales2));
-          const float32x4_t sum84 = vaddq_f32(value30, one_half);
-          const float32x4_t negated14 = vnegq_f32(sum84);
-          const float32x4_t sum85 = vfmaq_f32(negated14, real28, weights_scales2);
-          const int32x4_t whole16 = vcvtq_s32_f32(real28);
-          const uint32x4_t difference28 = vsubq_u32(vreinterpretq_u32_s32(total14), vreinterpretq_u32_s32(whole16));
-          const float32x4_t real29 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference28));
-          const float32x4_t sum86 = vfmaq_f32(sum85, real29, weights_scales2);
-          const float32x4_t sum87 = vfmaq_f32(sum86, real28, weights_scales3_2);
-          const float32x4_t sum88 = vfmaq_f32(sum87, real28, weights_scales2_2);
-          const uint32x4_t difference29 = vsubq_u32(vreinterpretq_u32_f32(sum84), one0);
-          const uint32x4_t value31 = vandq_u32(difference29, k0);
-          const float32x4_t sum89 = vfmaq_f32(sum88, vreinterpretq_f32_u32(value31), k1);
-          const uint32x4_t below16 = vcltq_f32(zero, sum89);
-          const float32x4_t chosen20 = vbslq_f32(below16, vaddq_f32(value30, one1), value30);
-          const int16x4_t low11 = vqmovn_s32(vcvtq_s32_f32(chosen20));
-          const float32x4_t real30 = vcvtq_f32_s32(total15);
-          const float32x4_t value32 = vrndmq_f32(vmulq_f32(real30, weights_scales3));
-          const float32x4_t sum90 = vaddq_f32(value32, one_half);
-          const float32x4_t negated15 = vnegq_f32(sum90);
-          const float32x4_t sum91 = vfmaq_f32(negated15, real30, weights_scales3);
-          const int32x4_t whole17 = vcvtq_s32_f32(real30);
-          const uint32x4_t difference30 = vsubq_u32(vreinterpretq_u32_s32(total15), vreinterpretq_u32_s32(whole17));
-          const float32x4_t real31 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference30));
-          const float32x4_t sum92 = vfmaq_f32(sum91, real31, weights_scales3);
-          const float32x4_t sum93 = vfmaq_f32(sum92, real30, weights_scales3_3);
-          const float32x4_t sum94 = vfmaq_f32(sum93, real30, weights_scales2_3);
-          const uint32x4_t difference31 = vsubq_u32(vreinterpretq_u32_f32(sum90), one0);
-          const uint32x4_t value33 = vandq_u32(difference31, k0);
-          const float32x4_t sum95 = vfmaq_f32(sum94, vreinterpretq_f32_u32(value33), k1);
-          const uint32x4_t below17 = vcltq_f32(zero, sum95);
-          const float32x4_t chosen21 = vbslq_f32(below17, vaddq_f32(value32, one1), value32);
-          const int16x8_t narrow10 = vqmovn_high_s32(low11, vcvtq_s32_f32(chosen21));
-          const int8x16_t narrow11 = vqmovn_high_s16(low10, vqaddq_s16(narrow10, repeated0));
-          const int8x16_t limited3 = vminq_s8(vmaxq_s8(narrow11, repeated1), repeated2);
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, limited3);
-          } else {
-            store_partial_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, limited3, rest);
-          }
-        }
-      }
-
-      /* What the tiles leave. */
-      for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
-        const int8_t *src_at_row = src + row * src_row_stride;
-        int8_t *dst_at_row = dst + row * dst_row_stride;
-        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-          const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-          int32x4_t total0 = vld1q_s32(packed_bias + 16 * co_block);
-          int32x4_t total1 = vld1q_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t total2 = vld1q_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t total3 = vld1q_s32(packed_bias + 16 * co_block + 12);
-          ptrdiff_t ci = 0;
-          const int8_t *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
-          for (; ci + 8 <= ci_size; ci += 8) {
-            const int8x16_t weights0 = vld1q_s8(packed_weights_at_co + 16 * ci);
-            const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights0));
-            const int8x8_t src0 = vld1_s8(src_at_row + ci);
-            const int16x8_t wide1 = vsubl_s8(src0, vget_low_s8(vsrc_zero_point));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide0), wide1, 0);
-            total1 = vmlal_high_laneq_s16(total1, wide0, wide1, 0);
-            const int16x8_t wide2 = vmovl_high_s8(weights0);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide2), wide1, 0);
-            total3 = vmlal_high_laneq_s16(total3, wide2, wide1, 0);
-            const int8x16_t weights1 = vld1q_s8(packed_weights_at_co + 16 * ci + 16);
-            const int16x8_t wide3 = vmovl_s8(vget_low_s8(weights1));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide3), wide1, 1);
-            total1 = vmlal_high_laneq_s16(total1, wide3, wide1, 1);
-            const int16x8_t wide4 = vmovl_high_s8(weights1);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide4), wide1, 1);
-            total3 = vmlal_high_laneq_s16(total3, wide4, wide1, 1);
-            const int8x16_t weights2 = vld1q_s8(packed_weights_at_co + 16 * ci + 32);
-            const int16x8_t wide5 = vmovl_s8(vget_low_s8(weights2));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide5), wide1, 2);
-            total1 = vmlal_high_laneq_s16(total1, wide5, wide1, 2);
-            const int16x8_t wide6 = vmovl_high_s8(weights2);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide6), wide1, 2);
-            total3 = vmlal_high_laneq_s16(total3, wide6, wide1, 2);
-            const int8x16_t weights3 = vld1q_s8(packed_weights_at_co + 16 * ci + 48);
-            const int16x8_t wide7 = vmovl_s8(vget_low_s8(weights3));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide7), wide1, 3);
-            total1 = vmlal_high_laneq_s16(total1, wide7, wide1, 3);
-            const int16x8_t wide8 = vmovl_high_s8(weights3);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide8), wide1, 3);
-            total3 = vmlal_high_laneq_s16(total3, wide8, wide1, 3);
-            const int8x16_t weights4 = vld1q_s8(packed_weights_at_co + 16 * ci + 64);
-            const int16x8_t wide9 = vmovl_s8(vget_low_s8(weights4));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide9), wide1, 4);
-            total1 = vmlal_high_laneq_s16(total1, wide9, wide1, 4);
-            const int16x8_t wide10 = vmovl_high_s8(weights4);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide10), wide1, 4);
-            total3 = vmlal_high_laneq_s16(total3, wide10, wide1, 4);
-            const int8x16_t weights5 = vld1q_s8(packed_weights_at_co + 16 * ci + 80);
-            const int16x8_t wide11 = vmovl_s8(vget_low_s8(weights5));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide11), wide1, 5);
-            total1 = vmlal_high_laneq_s16(total1, wide11, wide1, 5);
-            const int16x8_t wide12 = vmovl_high_s8(weights5);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide12), wide1, 5);
-            total3 = vmlal_high_laneq_s16(total3, wide12, wide1, 5);
-            const int8x16_t weights6 = vld1q_s8(packed_weights_at_co + 16 * ci + 96);
-            const int16x8_t wide13 = vmovl_s8(vget_low_s8(weights6));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide13), wide1, 6);
-            total1 = vmlal_high_laneq_s16(total1, wide13, wide1, 6);
-            const int16x8_t wide14 = vmovl_high_s8(weights6);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide14), wide1, 6);
-            total3 = vmlal_high_laneq_s16(total3, wide14, wide1, 6);
-            const int8x16_t weights7 = vld1q_s8(packed_weights_at_co + 16 * ci + 112);
-            const int16x8_t wide15 = vmovl_s8(vget_low_s8(weights7));
-            total0 = vmlal_laneq_s16(total0, vget_low_s16(wide15), wide1, 7);
-            total1 = vmlal_high_laneq_s16(total1, wide15, wide1, 7);
-            const int16x8_t wide16 = vmovl_high_s8(weights7);
-            total2 = vmlal_laneq_s16(total2, vget_low_s16(wide16), wide1, 7);
-            total3 = vmlal_high_laneq_s16(total3, wide16, wide1, 7);
-          }
-          for (; ci < ci_size; ++ci) {
-            const int8x16_t weights = vld1q_s8(packed_weights_at_co + 16 * ci);
-            const int16x8_t wide0 = vmovl_s8(vget_low_s8(weights));
-            const int16x8_t repeated = vdupq_n_s16((int16_t)src_at_row[ci] - converted0);
-            total0 = vmlal_s16(total0, vget_low_s16(wide0), vget_low_s16(repeated));
-            total1 = vmlal_high_s16(total1, wide0, repeated);
-            const int16x8_t wide1 = vmovl_high_s8(weights);
-            total2 = vmlal_s16(total2, vget_low_s16(wide1), vget_low_s16(repeated));
-            total3 = vmlal_high_s16(total3, wide1, repeated);
-          }
-          const float32x4_t real0 = vcvtq_f32_s32(total0);
-          const float32x4_t weights_scales0 = vld1q_f32(packed_weights_scales + 16 * co_block);
-          const float32x4_t value2 = vrndmq_f32(vmulq_f32(real0, weights_scales0));
-          const float32x4_t sum0 = vaddq_f32(value2, one_half);
-          const float32x4_t negated0 = vnegq_f32(sum0);
-          const float32x4_t sum1 = vfmaq_f32(negated0, real0, weights_scales0);
-          const int32x4_t whole2 = vcvtq_s32_f32(real0);
-          const uint32x4_t difference0 = vsubq_u32(vreinterpretq_u32_s32(total0), vreinterpretq_u32_s32(whole2));
-          const float32x4_t real1 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference0));
-          const float32x4_t sum2 = vfmaq_f32(sum1, real1, weights_scales0);
-          const float32x4_t weights_scales3_0 = vld1q_f32(packed_weights_scales3 + 16 * co_block);
-          const float32x4_t sum3 = vfmaq_f32(sum2, real0, weights_scales3_0);
-          const float32x4_t weights_scales2_0 = vld1q_f32(packed_weights_scales2 + 16 * co_block);
-          const float32x4_t sum4 = vfmaq_f32(sum3, real0, weights_scales2_0);
-          const uint32x4_t difference1 = vsubq_u32(vreinterpretq_u32_f32(sum0), one0);
-          const uint32x4_t value3 = vandq_u32(difference1, k0);
-          const float32x4_t sum5 = vfmaq_f32(sum4, vreinterpretq_f32_u32(value3), k1);
-          const uint32x4_t below2 = vcltq_f32(zero, sum5);
-          const float32x4_t chosen6 = vbslq_f32(below2, vaddq_f32(value2, one1), value2);
-          const int16x4_t low0 = vqmovn_s32(vcvtq_s32_f32(chosen6));
-          const float32x4_t real2 = vcvtq_f32_s32(total1);
-          const float32x4_t weights_scales1 = vld1q_f32(packed_weights_scales + 16 * co_block + 4);
-          const float32x4_t value4 = vrndmq_f32(vmulq_f32(real2, weights_scales1));
-          const float32x4_t sum6 = vaddq_f32(value4, one_half);
-          const float32x4_t negated1 = vnegq_f32(sum6);
-          const float32x4_t sum7 = vfmaq_f32(negated1, real2, weights_scales1);
-          const int32x4_t whole3 = vcvtq_s32_f32(real2);
-          const uint32x4_t difference2 = vsubq_u32(vreinterpretq_u32_s32(total1), vreinterpretq_u32_s32(whole3));
-          const float32x4_t real3 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference2));
-          const float32x4_t sum8 = vfmaq_f32(sum7, real3, weights_scales1);
-          const float32x4_t weights_scales3_1 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 4);
-          const float32x4_t sum9 = vfmaq_f32(sum8, real2, weights_scales3_1);
-          const float32x4_t weights_scales2_1 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 4);
-          const float32x4_t sum10 = vfmaq_f32(sum9, real2, weights_scales2_1);
-          const uint32x4_t difference3 = vsubq_u32(vreinterpretq_u32_f32(sum6), one0);
-          const uint32x4_t value5 = vandq_u32(difference3, k0);
-          const float32x4_t sum11 = vfmaq_f32(sum10, vreinterpretq_f32_u32(value5), k1);
-          const uint32x4_t below3 = vcltq_f32(zero, sum11);
-          const float32x4_t chosen7 = vbslq_f32(below3, vaddq_f32(value4, one1), value4);
-          const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtq_s32_f32(chosen7));
-          const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-          const float32x4_t real4 = vcvtq_f32_s32(total2);
-          const float32x4_t weights_scales2 = vld1q_f32(packed_weights_scales + 16 * co_block + 8);
-          const float32x4_t value6 = vrndmq_f32(vmulq_f32(real4, weights_scales2));
-          const float32x4_t sum12 = vaddq_f32(value6, one_half);
-          const float32x4_t negated2 = vnegq_f32(sum12);
-          const float32x4_t sum13 = vfmaq_f32(negated2, real4, weights_scales2);
-          const int32x4_t whole4 = vcvtq_s32_f32(real4);
-          const uint32x4_t difference4 = vsubq_u32(vreinterpretq_u32_s32(total2), vreinterpretq_u32_s32(whole4));
-          const float32x4_t real5 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference4));
-          const float32x4_t sum14 = vfmaq_f32(sum13, real5, weights_scales2);
-          const float32x4_t weights_scales3_2 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 8);
-          const float32x4_t sum15 = vfmaq_f32(sum14, real4, weights_scales3_2);
-          const float32x4_t weights_scales2_2 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 8);
-          const float32x4_t sum16 = vfmaq_f32(sum15, real4, weights_scales2_2);
-          const uint32x4_t difference5 = vsubq_u32(vreinterpretq_u32_f32(sum12), one0);
-          const uint32x4_t value7 = vandq_u32(difference5, k0);
-          const float32x4_t sum17 = vfmaq_f32(sum16, vreinterpretq_f32_u32(value7), k1);
-          const uint32x4_t below4 = vcltq_f32(zero, sum17);
-          const float32x4_t chosen8 = vbslq_f32(below4, vaddq_f32(value6, one1), value6);
-          const int16x4_t low2 = vqmovn_s32(vcvtq_s32_f32(chosen8));
-          const float32x4_t real6 = vcvtq_f32_s32(total3);
-          const float32x4_t weights_scales3 = vld1q_f32(packed_weights_scales + 16 * co_block + 12);
-          const float32x4_t value8 = vrndmq_f32(vmulq_f32(real6, weights_scales3));
-          const float32x4_t sum18 = vaddq_f32(value8, one_half);
-          const float32x4_t negated3 = vnegq_f32(sum18);
-          const float32x4_t sum19 = vfmaq_f32(negated3, real6, weights_scales3);
-          const int32x4_t whole5 = vcvtq_s32_f32(real6);
-          const uint32x4_t difference6 = vsubq_u32(vreinterpretq_u32_s32(total3), vreinterpretq_u32_s32(whole5));
-          const float32x4_t real7 = vcvtq_f32_s32(vreinterpretq_s32_u32(difference6));
-          const float32x4_t sum20 = vfmaq_f32(sum19, real7, weights_scales3);
-          const float32x4_t weights_scales3_3 = vld1q_f32(packed_weights_scales3 + 16 * co_block + 12);
-          const float32x4_t sum21 = vfmaq_f32(sum20, real6, weights_scales3_3);
-          const float32x4_t weights_scales2_3 = vld1q_f32(packed_weights_scales2 + 16 * co_block + 12);
-          const float32x4_t sum22 = vfmaq_f32(sum21, real6, weights_scales2_3);
-          const uint32x4_t difference7 = vsubq_u32(vreinterpretq_u32_f32(sum18), one0);
-          const uint32x4_t value9 = vandq_u32(difference7, k0);
-          const float32x4_t sum23 = vfmaq_f32(sum22, vreinterpretq_f32_u32(value9), k1);
-          const uint32x4_t below5 = vcltq_f32(zero, sum23);
-          const float32x4_t chosen9 = vbslq_f32(below5, vaddq_f32(value8, one1), value8);
-          const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtq_s32_f32(chosen9));
-          const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated0));
-          const int8x16_t limited = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 16 * co_block, limited);
-          } else {
-            store_partial_s8(dst_at_row + 16 * co_block, limited, rest);
-          }
-        }
-      }
+    for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
+      const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
+      fully_connected_clip_qs8_qc8_loops_dense_tiles(args, co_first, co_chunk_end);
+      fully_connected_clip_qs8_qc8_loops_dense_rest(args, co_first, co_chunk_end);
     }
   } else {
-    /* Any other strides: one element at a time. */
-    const int16_t converted0 = (int16_t)src_zero_point;
-    const float32x4_t k = vdupq_n_f32(1.1102232e-16f);
-    const int16_t converted1 = (int16_t)dst_zero_point;
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8_t converted3 = (int8_t)chosen2;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted4 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted4, converted1);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8_t converted5 = (int8_t)chosen5;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      const int8_t *src_at_row = src + row * src_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (ptrdiff_t co = co_start; co < co_end; ++co) {
-        int32_t total = packed_bias[co];
-        const int8_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * ci_size + co % 16;
-        for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-          const int32_t converted6 = (int32_t)((int16_t)src_at_row[ci * src_ci_stride] - converted0);
-          const uint32_t converted7 = (uint32_t)(converted6 * (int32_t)packed_weights_at_co[16 * ci]);
-          total = (int32_t)((uint32_t)total + converted7);
-        }
-        const float converted6 = (float)total;
-        const float weights_scales = packed_weights_scales[co];
-        const float32x4_t repeated0 = vdupq_n_f32(converted6 * weights_scales);
-        const float value2 = vgetq_lane_f32(vrndmq_f32(repeated0), 0);
-        const float sum0 = value2 + 0.5f;
-        const float negated = -sum0;
-        const float32x4_t repeated1 = vdupq_n_f32(negated);
-        const float32x4_t repeated2 = vdupq_n_f32(converted6);
-        const float32x4_t sum1 = vfmaq_n_f32(repeated1, repeated2, weights_scales);
-        const uint32_t converted7 = (uint32_t)vgetq_lane_s32(vcvtq_s32_f32(repeated2), 0);
-        const float32x4_t repeated3 = vdupq_n_f32((float)(int32_t)((uint32_t)total - converted7));
-        const float32x4_t sum2 = vfmaq_n_f32(sum1, repeated3, weights_scales);
-        const float32x4_t sum3 = vfmaq_n_f32(sum2, repeated2, packed_weights_scales3[co]);
-        const float32x4_t sum4 = vfmaq_n_f32(sum3, repeated2, packed_weights_scales2[co]);
-        const uint32_t value3 = (bits_as_u32_from_f32(sum0) - 1u) & 0xff800000u;
-        const float32x4_t repeated4 = vdupq_n_f32(bits_as_f32_from_u32(value3));
-        const float value4 = vgetq_lane_f32(vfmaq_f32(sum4, repeated4, k), 0);
-        const float chosen6 = 0.0f < value4 ? (value2 + 1.0f) : value2;
-        const int32_t value5 = vgetq_lane_s32(vcvtq_s32_f32(vdupq_n_f32(chosen6)), 0);
-        const int32_t chosen7 = value5 < (-0x8000) ? (-0x8000) : value5;
-        const int below2 = chosen7 < 0x7fff;
-        const int16_t converted8 = (int16_t)(below2 ? chosen7 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted8, converted1);
-        const int below3 = saturating_add < (-128);
-        const int16_t chosen8 = below3 ? (-128) : saturating_add;
-        const int16_t chosen9 = chosen8 < 127 ? chosen8 : 127;
-        const int8_t converted9 = (int8_t)chosen9;
-        const int8_t chosen10 = converted9 < converted3 ? converted3 : converted9;
-        dst_at_row[co * dst_co_stride] = chosen10 < converted5 ? chosen10 : converted5;
-      }
-    }
+    fully_connected_clip_qs8_qc8_loops_strided(args);
   }
 }
 
@@ -1375,9 +1545,9 @@ static void fully_connected_clip_qs8_qc8_fill_0(
     const int8_t *weights, int8_t *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size, ptrdiff_t weights_ci_stride,
     ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int8_t *packed_weights_at_co_block = packed_weights + 16 * co_block * ci_size;
+    int8_t *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
     for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-      int8_t *packed_weights_at_ci = packed_weights_at_co_block + 16 * ci;
+      int8_t *packed_weights_at_ci = packed_weights_at_co + 16 * ci;
       const int8_t *weights_at_ci = weights + ci * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
         packed_weights_at_ci[co_lane] = weights_at_ci[index_min(16 * co_block + co_lane, co_size -
@@ -1390,9 +1560,9 @@ static void fully_connected_clip_qs8_qc8_fill_0(
 static void fully_connected_clip_qs8_qc8_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 16 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -1405,13 +1575,13 @@ static void fully_connected_clip_qs8_qc8_fill_2(
   const float64x2_t k255 = vdupq_n_f64(255.0);
   const float64x2_t k = vdupq_n_f64(1073741824.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_scales_at_co_block = packed_weights_scales + 16 * co_block;
+    float *packed_weights_scales_at_co = packed_weights_scales + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const float64x2_t limited = vminq_f64(vminq_f64(repeated, k255), k);
-      packed_weights_scales_at_co_block[co_lane] = (float)vgetq_lane_f64(limited, 0);
+      packed_weights_scales_at_co[co_lane] = (float)vgetq_lane_f64(limited, 0);
     }
   }
 }
@@ -1424,7 +1594,7 @@ static void fully_connected_clip_qs8_qc8_fill_3(
   const float64x2_t k255 = vdupq_n_f64(255.0);
   const float64x2_t k = vdupq_n_f64(1073741824.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_scales2_at_co_block = packed_weights_scales2 + 16 * co_block;
+    float *packed_weights_scales2_at_co = packed_weights_scales2 + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
@@ -1432,7 +1602,7 @@ static void fully_connected_clip_qs8_qc8_fill_3(
       const float64x2_t limited = vminq_f64(vminq_f64(repeated, k255), k);
       const double value = vgetq_lane_f64(limited, 0);
       const double difference = value - (double)(float)value;
-      packed_weights_scales2_at_co_block[co_lane] = (float)(difference - (double)(float)difference);
+      packed_weights_scales2_at_co[co_lane] = (float)(difference - (double)(float)difference);
     }
   }
 }
@@ -1445,14 +1615,15 @@ static void fully_connected_clip_qs8_qc8_fill_4(
   const float64x2_t k255 = vdupq_n_f64(255.0);
   const float64x2_t k = vdupq_n_f64(1073741824.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_scales3_at_co_block = packed_weights_scales3 + 16 * co_block;
+    float *packed_weights_scales3_at_co = packed_weights_scales3 + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const float64x2_t limited = vminq_f64(vminq_f64(repeated, k255), k);
       const double value = vgetq_lane_f64(limited, 0);
-      packed_weights_scales3_at_co_block[co_lane] = (float)(value - (double)(float)value);
+      const double difference = value - (double)(float)value;
+      packed_weights_scales3_at_co[co_lane] = (float)difference;
     }
   }
 }
@@ -1481,11 +1652,29 @@ static acl_gen_status fully_connected_clip_qs8_qc8_compute(const acl_gen_call *c
   const acl_gen_view *dst = &call->views[3];
   const fully_connected_clip_qs8_qc8_params *params = call->params;
   const ptrdiff_t ci_size = call->extents[2];
-  fully_connected_clip_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1),
-      acl_gen_packed(call, 2), acl_gen_packed(call, 3), acl_gen_packed(call, 4), dst->data, params->clip[0],
-      params->clip[1], ci_size, src->strides[0], src->strides[1], dst->strides[0], dst->strides[1],
-      (int8_t)src->zero_point, dst->scale, (int8_t)dst->zero_point, call->window[0].start, call->window[0].end,
-      call->window[1].start, call->window[1].end);
+  fully_connected_clip_qs8_qc8_loops(&(const fully_connected_clip_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .packed_weights_scales = acl_gen_packed(call, 2),
+      .packed_weights_scales2 = acl_gen_packed(call, 3),
+      .packed_weights_scales3 = acl_gen_packed(call, 4),
+      .dst = dst->data,
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .ci_size = ci_size,
+      .src_row_stride = src->strides[0],
+      .src_ci_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_co_stride = dst->strides[1],
+      .src_zero_point = (int8_t)src->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .co_start = call->window[1].start,
+      .co_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

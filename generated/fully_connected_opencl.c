@@ -167,9 +167,9 @@ static void fully_connected_f32_opencl_fill_0(
     float *packed_weights_at_ci = packed_weights + 4 * ci * ((co_size + 3) / 4);
     const float *weights_at_ci = weights + ci * weights_ci_stride;
     for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-      float *packed_weights_at_co_block = packed_weights_at_ci + 4 * co_block;
+      float *packed_weights_at_co = packed_weights_at_ci + 4 * co_block;
       for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-        packed_weights_at_co_block[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
+        packed_weights_at_co[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
             1) * weights_co_stride];
       }
     }
@@ -179,9 +179,9 @@ static void fully_connected_f32_opencl_fill_0(
 static void fully_connected_f32_opencl_fill_1(
     const float *bias, float *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    float *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -415,35 +415,37 @@ static const char *const fully_connected_clip_qs8_qc8_opencl_lines[] = {
   "    const float4 converted1 = convert_float4(total0);\n",
   "    const float4 weights_scales = vload4(0, packed_weights_scales + co_first);\n",
   "    const float4 value0 = floor(converted1 * weights_scales);\n",
-  "    const float4 sum0 = value0 + 0.5f;\n",
-  "    const uint4 value1 = (as_uint4(sum0) - 1u) & 0xff800000u;\n",
+  "    const float4 sum0 = value0 + 1.0f;\n",
+  "    const float4 sum1 = value0 + 0.5f;\n",
+  "    const uint4 value1 = (as_uint4(sum1) - 1u) & 0xff800000u;\n",
   "    const float4 weights_scales2 = vload4(0, packed_weights_scales2 + co_first);\n",
   "    const float4 weights_scales3 = vload4(0, packed_weights_scales3 + co_first);\n",
   "    const uint4 difference0 = as_uint4(total0) - as_uint4(to_s32_f32x4(converted1));\n",
-  "    const float4 sum1 = fma(converted1, weights_scales, -sum0);\n",
-  "    const float4 sum2 = fma(convert_float4(as_int4(difference0)), weights_scales, sum1);\n",
-  "    const float4 sum3 = fma(converted1, weights_scales2, fma(converted1, weights_scales3, sum2));\n",
-  "    const float4 sum4 = fma(as_float4(value1), (float4)(1.1102232e-16f), sum3);\n",
-  "    const float4 chosen0 = select(value0, value0 + 1.0f, 0.0f < sum4);\n",
-  "    const short4 narrowed0 = convert_short4_sat(to_s32_f32x4(chosen0));\n",
-  "    const short converted2 = (short)dst_zero_point;\n",
-  "    const short4 sum5 = add_sat(narrowed0, (short4)(converted2));\n",
-  "    const char4 raised0 = max(convert_char4_sat(sum5), (char4)(derived_0));\n",
+  "    const float4 sum2 = fma(converted1, weights_scales, -sum1);\n",
+  "    const float4 sum3 = fma(convert_float4(as_int4(difference0)), weights_scales, sum2);\n",
+  "    const float4 sum4 = fma(converted1, weights_scales2, fma(converted1, weights_scales3, sum3));\n",
+  "    const float4 sum5 = fma(as_float4(value1), (float4)(1.1102232e-16f), sum4);\n",
+  "    const int4 converted2 = to_s32_f32x4(select(value0, sum0, 0.0f < sum5));\n",
+  "    const short4 narrowed0 = convert_short4_sat(converted2);\n",
+  "    const short converted3 = (short)dst_zero_point;\n",
+  "    const short4 sum6 = add_sat(narrowed0, (short4)(converted3));\n",
+  "    const char4 raised0 = max(convert_char4_sat(sum6), (char4)(derived_0));\n",
   "    const char4 limited0 = min(raised0, (char4)(derived_1));\n",
   "    store_checked_s8x4(limited0, dst + row_first * dst_row_stride + co_first);\n",
-  "    const float4 converted3 = convert_float4(total1);\n",
-  "    const float4 value2 = floor(converted3 * weights_scales);\n",
-  "    const float4 sum6 = value2 + 0.5f;\n",
-  "    const uint4 value3 = (as_uint4(sum6) - 1u) & 0xff800000u;\n",
-  "    const uint4 difference1 = as_uint4(total1) - as_uint4(to_s32_f32x4(converted3));\n",
-  "    const float4 sum7 = fma(converted3, weights_scales, -sum6);\n",
-  "    const float4 sum8 = fma(convert_float4(as_int4(difference1)), weights_scales, sum7);\n",
-  "    const float4 sum9 = fma(converted3, weights_scales2, fma(converted3, weights_scales3, sum8));\n",
-  "    const float4 sum10 = fma(as_float4(value3), (float4)(1.1102232e-16f), sum9);\n",
-  "    const float4 chosen1 = select(value2, value2 + 1.0f, 0.0f < sum10);\n",
-  "    const short4 narrowed1 = convert_short4_sat(to_s32_f32x4(chosen1));\n",
-  "    const short4 sum11 = add_sat(narrowed1, (short4)(converted2));\n",
-  "    const char4 raised1 = max(convert_char4_sat(sum11), (char4)(derived_0));\n",
+  "    const float4 converted4 = convert_float4(total1);\n",
+  "    const float4 value2 = floor(converted4 * weights_scales);\n",
+  "    const float4 sum7 = value2 + 1.0f;\n",
+  "    const float4 sum8 = value2 + 0.5f;\n",
+  "    const uint4 value3 = (as_uint4(sum8) - 1u) & 0xff800000u;\n",
+  "    const uint4 difference1 = as_uint4(total1) - as_uint4(to_s32_f32x4(converted4));\n",
+  "    const float4 sum9 = fma(converted4, weights_scales, -sum8);\n",
+  "    const float4 sum10 = fma(convert_float4(as_int4(difference1)), weights_scales, sum9);\n",
+  "    const float4 sum11 = fma(converted4, weights_scales2, fma(converted4, weights_scales3, sum10));\n",
+  "    const float4 sum12 = fma(as_float4(value3), (float4)(1.1102232e-16f), sum11);\n",
+  "    const int4 converted5 = to_s32_f32x4(select(value2, sum7, 0.0f < sum12));\n",
+  "    const short4 narrowed1 = convert_short4_sat(converted5);\n",
+  "    const short4 sum13 = add_sat(narrowed1, (short4)(converted3));\n",
+  "    const char4 raised1 = max(convert_char4_sat(sum13), (char4)(derived_0));\n",
   "    const char4 limited1 = min(raised1, (char4)(derived_1));\n",
   "    if (row_first + 2 <= row_end) {\n",
   "      store_checked_s8x4(limited1, dst + co_first + row_1 * dst_row_stride);\n",
@@ -485,7 +487,7 @@ static const char *const fully_connected_clip_qs8_qc8_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source fully_connected_clip_qs8_qc8_opencl_source = {
-  "fully_connected_clip_qs8_qc8_opencl", fully_connected_clip_qs8_qc8_opencl_lines, 190, 64, false,
+  "fully_connected_clip_qs8_qc8_opencl", fully_connected_clip_qs8_qc8_opencl_lines, 192, 64, false,
 };
 
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_create(
@@ -500,9 +502,9 @@ static void fully_connected_clip_qs8_qc8_opencl_fill_0(
     int8_t *packed_weights_at_ci = packed_weights + 4 * ci * ((co_size + 3) / 4);
     const int8_t *weights_at_ci = weights + ci * weights_ci_stride;
     for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-      int8_t *packed_weights_at_co_block = packed_weights_at_ci + 4 * co_block;
+      int8_t *packed_weights_at_co = packed_weights_at_ci + 4 * co_block;
       for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-        packed_weights_at_co_block[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
+        packed_weights_at_co[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
             1) * weights_co_stride];
       }
     }
@@ -512,9 +514,9 @@ static void fully_connected_clip_qs8_qc8_opencl_fill_0(
 static void fully_connected_clip_qs8_qc8_opencl_fill_1(
     const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t bias_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 4 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-      packed_bias_at_co_block[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      packed_bias_at_co[co_lane] = bias[index_min(4 * co_block + co_lane, co_size - 1) * bias_co_stride];
     }
   }
 }
@@ -525,13 +527,13 @@ static void fully_connected_clip_qs8_qc8_opencl_fill_2(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_weights_scales_at_co_block = packed_weights_scales + 4 * co_block;
+    float *packed_weights_scales_at_co = packed_weights_scales + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const double minimum = minimum_f64(minimum_f64(quotient, 255.0), 1073741824.0);
-      packed_weights_scales_at_co_block[co_lane] = (float)minimum;
+      packed_weights_scales_at_co[co_lane] = (float)minimum;
     }
   }
 }
@@ -542,14 +544,15 @@ static void fully_connected_clip_qs8_qc8_opencl_fill_3(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_weights_scales2_at_co_block = packed_weights_scales2 + 4 * co_block;
+    float *packed_weights_scales2_at_co = packed_weights_scales2 + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const double minimum = minimum_f64(minimum_f64(quotient, 255.0), 1073741824.0);
       const double difference = minimum - (double)(float)minimum;
-      packed_weights_scales2_at_co_block[co_lane] = (float)(difference - (double)(float)difference);
+      const double converted = (double)(float)difference;
+      packed_weights_scales2_at_co[co_lane] = (float)(difference - converted);
     }
   }
 }
@@ -560,13 +563,13 @@ static void fully_connected_clip_qs8_qc8_opencl_fill_4(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-    float *packed_weights_scales3_at_co_block = packed_weights_scales3 + 4 * co_block;
+    float *packed_weights_scales3_at_co = packed_weights_scales3 + 4 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(4 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const double quotient = (converted0 * (double)weights_scales0) / converted1;
       const double minimum = minimum_f64(minimum_f64(quotient, 255.0), 1073741824.0);
-      packed_weights_scales3_at_co_block[co_lane] = (float)(minimum - (double)(float)minimum);
+      packed_weights_scales3_at_co[co_lane] = (float)(minimum - (double)(float)minimum);
     }
   }
 }

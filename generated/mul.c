@@ -106,129 +106,190 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
 
 /* ---- mul_f32 ---- */
 
-static void mul_f32_loops(
-    const float *lhs, const float *rhs, float *dst, ptrdiff_t lhs_row_stride, ptrdiff_t lhs_col_stride,
-    ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_col_stride,
-    ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *lhs;
+  const float *rhs;
+  float *dst;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} mul_f32_loops_args;
+
+static void mul_f32_loops_dense(const mul_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product0 = vmulq_f32(x0, y0);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t product1 = vmulq_f32(x1, y1);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t product2 = vmulq_f32(x2, y2);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t product3 = vmulq_f32(x3, y3);
+      vst1q_f32(dst_at_row + col, product0);
+      vst1q_f32(dst_at_row + col + 4, product1);
+      vst1q_f32(dst_at_row + col + 8, product2);
+      vst1q_f32(dst_at_row + col + 12, product3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product = vmulq_f32(x, y);
+      vst1q_f32(dst_at_row + col, product);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t product = vmulq_f32(x, y);
+      store_partial_f32(dst_at_row + col, product, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void mul_f32_loops_broadcast_lhs(const mul_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float x = lhs[row * lhs_row_stride];
+    const float32x4_t vx = vdupq_n_f32(x);
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product0 = vmulq_f32(vx, y0);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t product1 = vmulq_f32(vx, y1);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t product2 = vmulq_f32(vx, y2);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t product3 = vmulq_f32(vx, y3);
+      vst1q_f32(dst_at_row + col, product0);
+      vst1q_f32(dst_at_row + col + 4, product1);
+      vst1q_f32(dst_at_row + col + 8, product2);
+      vst1q_f32(dst_at_row + col + 12, product3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product = vmulq_f32(vx, y);
+      vst1q_f32(dst_at_row + col, product);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t product = vmulq_f32(vx, y);
+      store_partial_f32(dst_at_row + col, product, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void mul_f32_loops_broadcast_rhs(const mul_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float y = rhs[row * rhs_row_stride];
+    const float32x4_t vy = vdupq_n_f32(y);
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t product0 = vmulq_f32(x0, vy);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t product1 = vmulq_f32(x1, vy);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t product2 = vmulq_f32(x2, vy);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t product3 = vmulq_f32(x3, vy);
+      vst1q_f32(dst_at_row + col, product0);
+      vst1q_f32(dst_at_row + col + 4, product1);
+      vst1q_f32(dst_at_row + col + 8, product2);
+      vst1q_f32(dst_at_row + col + 12, product3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t product = vmulq_f32(x, vy);
+      vst1q_f32(dst_at_row + col, product);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t product = vmulq_f32(x, vy);
+      store_partial_f32(dst_at_row + col, product, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void mul_f32_loops_strided(const mul_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride, row_start = args->row_start,
+      row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float x = lhs_at_row[col * lhs_col_stride];
+      const float y = rhs_at_row[col * rhs_col_stride];
+      const float product = x * y;
+      dst_at_row[col * dst_col_stride] = product;
+    }
+  }
+}
+
+static void mul_f32_loops(const mul_f32_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product0 = vmulq_f32(x0, y0);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t product1 = vmulq_f32(x1, y1);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t product2 = vmulq_f32(x2, y2);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t product3 = vmulq_f32(x3, y3);
-        vst1q_f32(dst_at_row + col, product0);
-        vst1q_f32(dst_at_row + col + 4, product1);
-        vst1q_f32(dst_at_row + col + 8, product2);
-        vst1q_f32(dst_at_row + col + 12, product3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product = vmulq_f32(x, y);
-        vst1q_f32(dst_at_row + col, product);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t product = vmulq_f32(x, y);
-        store_partial_f32(dst_at_row + col, product, rest);
-      }
-    }
+    mul_f32_loops_dense(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float x = lhs[row * lhs_row_stride];
-      const float32x4_t vx = vdupq_n_f32(x);
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product0 = vmulq_f32(vx, y0);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t product1 = vmulq_f32(vx, y1);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t product2 = vmulq_f32(vx, y2);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t product3 = vmulq_f32(vx, y3);
-        vst1q_f32(dst_at_row + col, product0);
-        vst1q_f32(dst_at_row + col + 4, product1);
-        vst1q_f32(dst_at_row + col + 8, product2);
-        vst1q_f32(dst_at_row + col + 12, product3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product = vmulq_f32(vx, y);
-        vst1q_f32(dst_at_row + col, product);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t product = vmulq_f32(vx, y);
-        store_partial_f32(dst_at_row + col, product, rest);
-      }
-    }
+    mul_f32_loops_broadcast_lhs(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float y = rhs[row * rhs_row_stride];
-      const float32x4_t vy = vdupq_n_f32(y);
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t product0 = vmulq_f32(x0, vy);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t product1 = vmulq_f32(x1, vy);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t product2 = vmulq_f32(x2, vy);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t product3 = vmulq_f32(x3, vy);
-        vst1q_f32(dst_at_row + col, product0);
-        vst1q_f32(dst_at_row + col + 4, product1);
-        vst1q_f32(dst_at_row + col + 8, product2);
-        vst1q_f32(dst_at_row + col + 12, product3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t product = vmulq_f32(x, vy);
-        vst1q_f32(dst_at_row + col, product);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t product = vmulq_f32(x, vy);
-        store_partial_f32(dst_at_row + col, product, rest);
-      }
-    }
+    mul_f32_loops_broadcast_rhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float x = lhs_at_row[col * lhs_col_stride];
-        const float y = rhs_at_row[col * rhs_col_stride];
-        const float product = x * y;
-        dst_at_row[col * dst_col_stride] = product;
-      }
-    }
+    mul_f32_loops_strided(args);
   }
 }
 
@@ -236,9 +297,21 @@ static acl_gen_status mul_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *lhs = &call->views[0];
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
-  mul_f32_loops(lhs->data, rhs->data, dst->data, lhs->strides[0], lhs->strides[1], rhs->strides[0], rhs->strides[1],
-      dst->strides[0], dst->strides[1], call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end);
+  mul_f32_loops(&(const mul_f32_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -273,160 +346,227 @@ acl_gen_status mul_f32_run(const acl_gen_pack *pack, const acl_gen_window *windo
 
 /* ---- mul_scale_clip_f32 ---- */
 
-static void mul_scale_clip_f32_loops(
-    const float *lhs, const float *rhs, float *dst, float scale, float clip_0, float clip_1,
-    ptrdiff_t lhs_row_stride, ptrdiff_t lhs_col_stride, ptrdiff_t rhs_row_stride, ptrdiff_t rhs_col_stride,
-    ptrdiff_t dst_row_stride, ptrdiff_t dst_col_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start,
-    ptrdiff_t col_end) {
+typedef struct {
+  const float *lhs;
+  const float *rhs;
+  float *dst;
+  float scale;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t lhs_row_stride;
+  ptrdiff_t lhs_col_stride;
+  ptrdiff_t rhs_row_stride;
+  ptrdiff_t rhs_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} mul_scale_clip_f32_loops_args;
+
+static void mul_scale_clip_f32_loops_dense(const mul_scale_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float scale = args->scale, clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vscale = vdupq_n_f32(scale);
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product0 = vmulq_f32(vmulq_f32(x0, y0), vscale);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(product0, vclip_0), vclip_1);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t product1 = vmulq_f32(vmulq_f32(x1, y1), vscale);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(product1, vclip_0), vclip_1);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t product2 = vmulq_f32(vmulq_f32(x2, y2), vscale);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(product2, vclip_0), vclip_1);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t product3 = vmulq_f32(vmulq_f32(x3, y3), vscale);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(product3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product = vmulq_f32(vmulq_f32(x, y), vscale);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t product = vmulq_f32(vmulq_f32(x, y), vscale);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* One element of lhs serves a whole row. */
+static void mul_scale_clip_f32_loops_broadcast_lhs(const mul_scale_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float scale = args->scale, clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vscale = vdupq_n_f32(scale);
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float x = lhs[row * lhs_row_stride];
+    const float32x4_t vx = vdupq_n_f32(x);
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product0 = vmulq_f32(vmulq_f32(vx, y0), vscale);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(product0, vclip_0), vclip_1);
+      const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
+      const float32x4_t product1 = vmulq_f32(vmulq_f32(vx, y1), vscale);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(product1, vclip_0), vclip_1);
+      const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
+      const float32x4_t product2 = vmulq_f32(vmulq_f32(vx, y2), vscale);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(product2, vclip_0), vclip_1);
+      const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
+      const float32x4_t product3 = vmulq_f32(vmulq_f32(vx, y3), vscale);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(product3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t y = vld1q_f32(rhs_at_row + col);
+      const float32x4_t product = vmulq_f32(vmulq_f32(vx, y), vscale);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
+      const float32x4_t product = vmulq_f32(vmulq_f32(vx, y), vscale);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* One element of rhs serves a whole row. */
+static void mul_scale_clip_f32_loops_broadcast_rhs(const mul_scale_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float scale = args->scale, clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, rhs_row_stride = args->rhs_row_stride,
+      dst_row_stride = args->dst_row_stride, row_start = args->row_start, row_end = args->row_end,
+      col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vscale = vdupq_n_f32(scale);
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float y = rhs[row * rhs_row_stride];
+    const float32x4_t vy = vdupq_n_f32(y);
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
+      const float32x4_t product0 = vmulq_f32(vmulq_f32(x0, vy), vscale);
+      const float32x4_t limited0 = vminq_f32(vmaxq_f32(product0, vclip_0), vclip_1);
+      const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
+      const float32x4_t product1 = vmulq_f32(vmulq_f32(x1, vy), vscale);
+      const float32x4_t limited1 = vminq_f32(vmaxq_f32(product1, vclip_0), vclip_1);
+      const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
+      const float32x4_t product2 = vmulq_f32(vmulq_f32(x2, vy), vscale);
+      const float32x4_t limited2 = vminq_f32(vmaxq_f32(product2, vclip_0), vclip_1);
+      const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
+      const float32x4_t product3 = vmulq_f32(vmulq_f32(x3, vy), vscale);
+      const float32x4_t limited3 = vminq_f32(vmaxq_f32(product3, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited0);
+      vst1q_f32(dst_at_row + col + 4, limited1);
+      vst1q_f32(dst_at_row + col + 8, limited2);
+      vst1q_f32(dst_at_row + col + 12, limited3);
+    }
+    for (; col + 4 <= col_end; col += 4) {
+      const float32x4_t x = vld1q_f32(lhs_at_row + col);
+      const float32x4_t product = vmulq_f32(vmulq_f32(x, vy), vscale);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
+      vst1q_f32(dst_at_row + col, limited);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
+      const float32x4_t product = vmulq_f32(vmulq_f32(x, vy), vscale);
+      const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
+      store_partial_f32(dst_at_row + col, limited, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void mul_scale_clip_f32_loops_strided(const mul_scale_clip_f32_loops_args *args) {
+  const float *lhs = args->lhs;
+  const float *rhs = args->rhs;
+  float *dst = args->dst;
+  const float scale = args->scale, clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t lhs_row_stride = args->lhs_row_stride, lhs_col_stride = args->lhs_col_stride,
+      rhs_row_stride = args->rhs_row_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride, row_start = args->row_start,
+      row_end = args->row_end, col_start = args->col_start, col_end = args->col_end;
+
+  const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
+  const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *lhs_at_row = lhs + row * lhs_row_stride;
+    const float *rhs_at_row = rhs + row * rhs_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float x = lhs_at_row[col * lhs_col_stride];
+      const float y = rhs_at_row[col * rhs_col_stride];
+      const float product = (x * y) * scale;
+      const float32x4_t raised = vmaxq_f32(vdupq_n_f32(product), vclip_0);
+      dst_at_row[col * dst_col_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
+    }
+  }
+}
+
+static void mul_scale_clip_f32_loops(const mul_scale_clip_f32_loops_args *args) {
+  const ptrdiff_t lhs_col_stride = args->lhs_col_stride, rhs_col_stride = args->rhs_col_stride,
+      dst_col_stride = args->dst_col_stride;
+
   if (lhs_col_stride == 1 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t vscale = vdupq_n_f32(scale);
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product0 = vmulq_f32(vmulq_f32(x0, y0), vscale);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(product0, vclip_0), vclip_1);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t product1 = vmulq_f32(vmulq_f32(x1, y1), vscale);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(product1, vclip_0), vclip_1);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t product2 = vmulq_f32(vmulq_f32(x2, y2), vscale);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(product2, vclip_0), vclip_1);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t product3 = vmulq_f32(vmulq_f32(x3, y3), vscale);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(product3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product = vmulq_f32(vmulq_f32(x, y), vscale);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t product = vmulq_f32(vmulq_f32(x, y), vscale);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    mul_scale_clip_f32_loops_dense(args);
   } else if (lhs_col_stride == 0 && rhs_col_stride == 1 && dst_col_stride == 1) {
-    /* One element of lhs serves a whole row. */
-    const float32x4_t vscale = vdupq_n_f32(scale);
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float x = lhs[row * lhs_row_stride];
-      const float32x4_t vx = vdupq_n_f32(x);
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t y0 = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product0 = vmulq_f32(vmulq_f32(vx, y0), vscale);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(product0, vclip_0), vclip_1);
-        const float32x4_t y1 = vld1q_f32(rhs_at_row + col + 4);
-        const float32x4_t product1 = vmulq_f32(vmulq_f32(vx, y1), vscale);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(product1, vclip_0), vclip_1);
-        const float32x4_t y2 = vld1q_f32(rhs_at_row + col + 8);
-        const float32x4_t product2 = vmulq_f32(vmulq_f32(vx, y2), vscale);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(product2, vclip_0), vclip_1);
-        const float32x4_t y3 = vld1q_f32(rhs_at_row + col + 12);
-        const float32x4_t product3 = vmulq_f32(vmulq_f32(vx, y3), vscale);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(product3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t y = vld1q_f32(rhs_at_row + col);
-        const float32x4_t product = vmulq_f32(vmulq_f32(vx, y), vscale);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t y = load_partial_f32(rhs_at_row + col, rest);
-        const float32x4_t product = vmulq_f32(vmulq_f32(vx, y), vscale);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    mul_scale_clip_f32_loops_broadcast_lhs(args);
   } else if (lhs_col_stride == 1 && rhs_col_stride == 0 && dst_col_stride == 1) {
-    /* One element of rhs serves a whole row. */
-    const float32x4_t vscale = vdupq_n_f32(scale);
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float y = rhs[row * rhs_row_stride];
-      const float32x4_t vy = vdupq_n_f32(y);
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t x0 = vld1q_f32(lhs_at_row + col);
-        const float32x4_t product0 = vmulq_f32(vmulq_f32(x0, vy), vscale);
-        const float32x4_t limited0 = vminq_f32(vmaxq_f32(product0, vclip_0), vclip_1);
-        const float32x4_t x1 = vld1q_f32(lhs_at_row + col + 4);
-        const float32x4_t product1 = vmulq_f32(vmulq_f32(x1, vy), vscale);
-        const float32x4_t limited1 = vminq_f32(vmaxq_f32(product1, vclip_0), vclip_1);
-        const float32x4_t x2 = vld1q_f32(lhs_at_row + col + 8);
-        const float32x4_t product2 = vmulq_f32(vmulq_f32(x2, vy), vscale);
-        const float32x4_t limited2 = vminq_f32(vmaxq_f32(product2, vclip_0), vclip_1);
-        const float32x4_t x3 = vld1q_f32(lhs_at_row + col + 12);
-        const float32x4_t product3 = vmulq_f32(vmulq_f32(x3, vy), vscale);
-        const float32x4_t limited3 = vminq_f32(vmaxq_f32(product3, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited0);
-        vst1q_f32(dst_at_row + col + 4, limited1);
-        vst1q_f32(dst_at_row + col + 8, limited2);
-        vst1q_f32(dst_at_row + col + 12, limited3);
-      }
-      for (; col + 4 <= col_end; col += 4) {
-        const float32x4_t x = vld1q_f32(lhs_at_row + col);
-        const float32x4_t product = vmulq_f32(vmulq_f32(x, vy), vscale);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
-        vst1q_f32(dst_at_row + col, limited);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t x = load_partial_f32(lhs_at_row + col, rest);
-        const float32x4_t product = vmulq_f32(vmulq_f32(x, vy), vscale);
-        const float32x4_t limited = vminq_f32(vmaxq_f32(product, vclip_0), vclip_1);
-        store_partial_f32(dst_at_row + col, limited, rest);
-      }
-    }
+    mul_scale_clip_f32_loops_broadcast_rhs(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float32x4_t vclip_0 = vdupq_n_f32(clip_0);
-    const float32x4_t vclip_1 = vdupq_n_f32(clip_1);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float *lhs_at_row = lhs + row * lhs_row_stride;
-      const float *rhs_at_row = rhs + row * rhs_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float x = lhs_at_row[col * lhs_col_stride];
-        const float y = rhs_at_row[col * rhs_col_stride];
-        const float product = (x * y) * scale;
-        const float32x4_t raised = vmaxq_f32(vdupq_n_f32(product), vclip_0);
-        dst_at_row[col * dst_col_stride] = vgetq_lane_f32(vminq_f32(raised, vclip_1), 0);
-      }
-    }
+    mul_scale_clip_f32_loops_strided(args);
   }
 }
 
@@ -435,9 +575,24 @@ static acl_gen_status mul_scale_clip_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *rhs = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const mul_scale_clip_f32_params *params = call->params;
-  mul_scale_clip_f32_loops(lhs->data, rhs->data, dst->data, params->scale, params->clip[0], params->clip[1],
-      lhs->strides[0], lhs->strides[1], rhs->strides[0], rhs->strides[1], dst->strides[0], dst->strides[1],
-      call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end);
+  mul_scale_clip_f32_loops(&(const mul_scale_clip_f32_loops_args){
+      .lhs = lhs->data,
+      .rhs = rhs->data,
+      .dst = dst->data,
+      .scale = params->scale,
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .lhs_row_stride = lhs->strides[0],
+      .lhs_col_stride = lhs->strides[1],
+      .rhs_row_stride = rhs->strides[0],
+      .rhs_col_stride = rhs->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

@@ -153,82 +153,132 @@ static inline void store_partial_s16(int16_t *to, int16x8_t value, ptrdiff_t cou
 
 /* ---- quantize_f32_qu8 ---- */
 
-static void quantize_f32_qu8_loops(
-    const float *src, uint8_t *dst, ptrdiff_t src_row_stride, ptrdiff_t src_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, float dst_scale, uint8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end,
-    ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *src;
+  uint8_t *dst;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float dst_scale;
+  uint8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} quantize_f32_qu8_loops_args;
+
+static void quantize_f32_qu8_loops_dense(const quantize_f32_qu8_loops_args *args) {
+  const float *src = args->src;
+  uint8_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride;
+  const float dst_scale = args->dst_scale;
+  const uint8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float32x4_t vdst_scale = vdupq_n_f32(dst_scale);
+  const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    uint8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t real0 = vld1q_f32(src_at_row + col);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
+      const uint8x8_t low1 = vqmovun_s16(vqaddq_s16(narrow0, repeated));
+      const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
+      const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
+      const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
+      const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
+      const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
+      const uint8x16_t narrow2 = vqmovun_high_s16(low1, vqaddq_s16(narrow1, repeated));
+      vst1q_u8(dst_at_row + col, narrow2);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
+      const uint8x8_t low1 = vqmovun_s16(vqaddq_s16(narrow0, repeated));
+      const float32x4_t real2 = load_partial_f32(src_at_row + col + 8, rest - 8);
+      const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
+      const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
+      const float32x4_t real3 = load_partial_f32(src_at_row + col + 12, rest - 12);
+      const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
+      const uint8x16_t narrow2 = vqmovun_high_s16(low1, vqaddq_s16(narrow1, repeated));
+      store_partial_u8(dst_at_row + col, narrow2, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void quantize_f32_qu8_loops_strided(const quantize_f32_qu8_loops_args *args) {
+  const float *src = args->src;
+  uint8_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_col_stride = args->src_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float dst_scale = args->dst_scale;
+  const uint8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int16_t converted = (int16_t)dst_zero_point;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    uint8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float real = src_at_row[col * src_col_stride];
+      const float steps = real / dst_scale;
+      const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(steps)));
+      const int32_t value = vgetq_lane_s32(whole, 0);
+      const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
+      const int16_t converted0 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted0, converted);
+      const int below = saturating_add < 0;
+      const int16_t chosen1 = below ? 0 : saturating_add;
+      const int16_t chosen2 = chosen1 < 255 ? chosen1 : 255;
+      dst_at_row[col * dst_col_stride] = (uint8_t)chosen2;
+    }
+  }
+}
+
+static void quantize_f32_qu8_loops(const quantize_f32_qu8_loops_args *args) {
+  const ptrdiff_t src_col_stride = args->src_col_stride, dst_col_stride = args->dst_col_stride;
+
   if (src_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t vdst_scale = vdupq_n_f32(dst_scale);
-    const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *src_at_row = src + row * src_row_stride;
-      uint8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t real0 = vld1q_f32(src_at_row + col);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
-        const uint8x8_t low1 = vqmovun_s16(vqaddq_s16(narrow0, repeated));
-        const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
-        const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
-        const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
-        const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
-        const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
-        const uint8x16_t narrow2 = vqmovun_high_s16(low1, vqaddq_s16(narrow1, repeated));
-        vst1q_u8(dst_at_row + col, narrow2);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
-        const uint8x8_t low1 = vqmovun_s16(vqaddq_s16(narrow0, repeated));
-        const float32x4_t real2 = load_partial_f32(src_at_row + col + 8, rest - 8);
-        const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
-        const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
-        const float32x4_t real3 = load_partial_f32(src_at_row + col + 12, rest - 12);
-        const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
-        const uint8x16_t narrow2 = vqmovun_high_s16(low1, vqaddq_s16(narrow1, repeated));
-        store_partial_u8(dst_at_row + col, narrow2, rest);
-      }
-    }
+    quantize_f32_qu8_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int16_t converted = (int16_t)dst_zero_point;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      uint8_t *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float real = src_at_row[col * src_col_stride];
-        const float steps = real / dst_scale;
-        const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(steps)));
-        const int32_t value = vgetq_lane_s32(whole, 0);
-        const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
-        const int16_t converted0 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted0, converted);
-        const int below = saturating_add < 0;
-        const int16_t chosen1 = below ? 0 : saturating_add;
-        const int16_t chosen2 = chosen1 < 255 ? chosen1 : 255;
-        dst_at_row[col * dst_col_stride] = (uint8_t)chosen2;
-      }
-    }
+    quantize_f32_qu8_loops_strided(args);
   }
 }
 
 static acl_gen_status quantize_f32_qu8_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[1];
-  quantize_f32_qu8_loops(src->data, dst->data, src->strides[0], src->strides[1], dst->strides[0], dst->strides[1],
-      dst->scale, (uint8_t)dst->zero_point, call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end);
+  quantize_f32_qu8_loops(&(const quantize_f32_qu8_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .src_row_stride = src->strides[0],
+      .src_col_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .dst_scale = dst->scale,
+      .dst_zero_point = (uint8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -262,82 +312,132 @@ acl_gen_status quantize_f32_qu8_run(const acl_gen_pack *pack, const acl_gen_wind
 
 /* ---- quantize_f32_qs8 ---- */
 
-static void quantize_f32_qs8_loops(
-    const float *src, int8_t *dst, ptrdiff_t src_row_stride, ptrdiff_t src_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, float dst_scale, int8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end,
-    ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *src;
+  int8_t *dst;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} quantize_f32_qs8_loops_args;
+
+static void quantize_f32_qs8_loops_dense(const quantize_f32_qs8_loops_args *args) {
+  const float *src = args->src;
+  int8_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float32x4_t vdst_scale = vdupq_n_f32(dst_scale);
+  const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t real0 = vld1q_f32(src_at_row + col);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated));
+      const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
+      const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
+      const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
+      const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
+      const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated));
+      vst1q_s8(dst_at_row + col, narrow2);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated));
+      const float32x4_t real2 = load_partial_f32(src_at_row + col + 8, rest - 8);
+      const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
+      const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
+      const float32x4_t real3 = load_partial_f32(src_at_row + col + 12, rest - 12);
+      const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated));
+      store_partial_s8(dst_at_row + col, narrow2, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void quantize_f32_qs8_loops_strided(const quantize_f32_qs8_loops_args *args) {
+  const float *src = args->src;
+  int8_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_col_stride = args->src_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const int16_t converted = (int16_t)dst_zero_point;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float real = src_at_row[col * src_col_stride];
+      const float steps = real / dst_scale;
+      const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(steps)));
+      const int32_t value = vgetq_lane_s32(whole, 0);
+      const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
+      const int16_t converted0 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted0, converted);
+      const int below = saturating_add < (-128);
+      const int16_t chosen1 = below ? (-128) : saturating_add;
+      const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+      dst_at_row[col * dst_col_stride] = (int8_t)chosen2;
+    }
+  }
+}
+
+static void quantize_f32_qs8_loops(const quantize_f32_qs8_loops_args *args) {
+  const ptrdiff_t src_col_stride = args->src_col_stride, dst_col_stride = args->dst_col_stride;
+
   if (src_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t vdst_scale = vdupq_n_f32(dst_scale);
-    const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *src_at_row = src + row * src_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t real0 = vld1q_f32(src_at_row + col);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated));
-        const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
-        const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
-        const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
-        const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
-        const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
-        const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated));
-        vst1q_s8(dst_at_row + col, narrow2);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated));
-        const float32x4_t real2 = load_partial_f32(src_at_row + col + 8, rest - 8);
-        const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
-        const int16x4_t low2 = vqmovn_s32(vcvtaq_s32_f32(steps2));
-        const float32x4_t real3 = load_partial_f32(src_at_row + col + 12, rest - 12);
-        const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtaq_s32_f32(steps3));
-        const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated));
-        store_partial_s8(dst_at_row + col, narrow2, rest);
-      }
-    }
+    quantize_f32_qs8_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int16_t converted = (int16_t)dst_zero_point;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float real = src_at_row[col * src_col_stride];
-        const float steps = real / dst_scale;
-        const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(steps)));
-        const int32_t value = vgetq_lane_s32(whole, 0);
-        const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
-        const int16_t converted0 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted0, converted);
-        const int below = saturating_add < (-128);
-        const int16_t chosen1 = below ? (-128) : saturating_add;
-        const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-        dst_at_row[col * dst_col_stride] = (int8_t)chosen2;
-      }
-    }
+    quantize_f32_qs8_loops_strided(args);
   }
 }
 
 static acl_gen_status quantize_f32_qs8_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[1];
-  quantize_f32_qs8_loops(src->data, dst->data, src->strides[0], src->strides[1], dst->strides[0], dst->strides[1],
-      dst->scale, (int8_t)dst->zero_point, call->window[0].start, call->window[0].end, call->window[1].start,
-      call->window[1].end);
+  quantize_f32_qs8_loops(&(const quantize_f32_qs8_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .src_row_stride = src->strides[0],
+      .src_col_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -371,83 +471,133 @@ acl_gen_status quantize_f32_qs8_run(const acl_gen_pack *pack, const acl_gen_wind
 
 /* ---- quantize_even_fast_f32_qs8 ---- */
 
-static void quantize_even_fast_f32_qs8_loops(
-    const float *src, int8_t *dst, ptrdiff_t src_row_stride, ptrdiff_t src_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, float dst_scale, int8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end,
-    ptrdiff_t col_start, ptrdiff_t col_end) {
+typedef struct {
+  const float *src;
+  int8_t *dst;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} quantize_even_fast_f32_qs8_loops_args;
+
+static void quantize_even_fast_f32_qs8_loops_dense(const quantize_even_fast_f32_qs8_loops_args *args) {
+  const float *src = args->src;
+  int8_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float32x4_t repeated0 = vdupq_n_f32(1.0f / dst_scale);
+  const int16x8_t repeated1 = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t real0 = vld1q_f32(src_at_row + col);
+      const float32x4_t steps0 = vmulq_f32(real0, repeated0);
+      const int16x4_t low0 = vqmovn_s32(vcvtnq_s32_f32(steps0));
+      const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t steps1 = vmulq_f32(real1, repeated0);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtnq_s32_f32(steps1));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated1));
+      const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
+      const float32x4_t steps2 = vmulq_f32(real2, repeated0);
+      const int16x4_t low2 = vqmovn_s32(vcvtnq_s32_f32(steps2));
+      const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
+      const float32x4_t steps3 = vmulq_f32(real3, repeated0);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtnq_s32_f32(steps3));
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated1));
+      vst1q_s8(dst_at_row + col, narrow2);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
+      const float32x4_t steps0 = vmulq_f32(real0, repeated0);
+      const int16x4_t low0 = vqmovn_s32(vcvtnq_s32_f32(steps0));
+      const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
+      const float32x4_t steps1 = vmulq_f32(real1, repeated0);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtnq_s32_f32(steps1));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated1));
+      const float32x4_t real2 = load_partial_f32(src_at_row + col + 8, rest - 8);
+      const float32x4_t steps2 = vmulq_f32(real2, repeated0);
+      const int16x4_t low2 = vqmovn_s32(vcvtnq_s32_f32(steps2));
+      const float32x4_t real3 = load_partial_f32(src_at_row + col + 12, rest - 12);
+      const float32x4_t steps3 = vmulq_f32(real3, repeated0);
+      const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtnq_s32_f32(steps3));
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated1));
+      store_partial_s8(dst_at_row + col, narrow2, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void quantize_even_fast_f32_qs8_loops_strided(const quantize_even_fast_f32_qs8_loops_args *args) {
+  const float *src = args->src;
+  int8_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_col_stride = args->src_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float quotient = 1.0f / dst_scale;
+  const int16_t converted = (int16_t)dst_zero_point;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float real = src_at_row[col * src_col_stride];
+      const float steps = real * quotient;
+      const int32x4_t whole = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(steps)));
+      const int32_t value = vgetq_lane_s32(whole, 0);
+      const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
+      const int16_t converted0 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted0, converted);
+      const int below = saturating_add < (-128);
+      const int16_t chosen1 = below ? (-128) : saturating_add;
+      const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+      dst_at_row[col * dst_col_stride] = (int8_t)chosen2;
+    }
+  }
+}
+
+static void quantize_even_fast_f32_qs8_loops(const quantize_even_fast_f32_qs8_loops_args *args) {
+  const ptrdiff_t src_col_stride = args->src_col_stride, dst_col_stride = args->dst_col_stride;
+
   if (src_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t repeated0 = vdupq_n_f32(1.0f / dst_scale);
-    const int16x8_t repeated1 = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *src_at_row = src + row * src_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t real0 = vld1q_f32(src_at_row + col);
-        const float32x4_t steps0 = vmulq_f32(real0, repeated0);
-        const int16x4_t low0 = vqmovn_s32(vcvtnq_s32_f32(steps0));
-        const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t steps1 = vmulq_f32(real1, repeated0);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtnq_s32_f32(steps1));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated1));
-        const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
-        const float32x4_t steps2 = vmulq_f32(real2, repeated0);
-        const int16x4_t low2 = vqmovn_s32(vcvtnq_s32_f32(steps2));
-        const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
-        const float32x4_t steps3 = vmulq_f32(real3, repeated0);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtnq_s32_f32(steps3));
-        const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated1));
-        vst1q_s8(dst_at_row + col, narrow2);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
-        const float32x4_t steps0 = vmulq_f32(real0, repeated0);
-        const int16x4_t low0 = vqmovn_s32(vcvtnq_s32_f32(steps0));
-        const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
-        const float32x4_t steps1 = vmulq_f32(real1, repeated0);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtnq_s32_f32(steps1));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, repeated1));
-        const float32x4_t real2 = load_partial_f32(src_at_row + col + 8, rest - 8);
-        const float32x4_t steps2 = vmulq_f32(real2, repeated0);
-        const int16x4_t low2 = vqmovn_s32(vcvtnq_s32_f32(steps2));
-        const float32x4_t real3 = load_partial_f32(src_at_row + col + 12, rest - 12);
-        const float32x4_t steps3 = vmulq_f32(real3, repeated0);
-        const int16x8_t narrow1 = vqmovn_high_s32(low2, vcvtnq_s32_f32(steps3));
-        const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, repeated1));
-        store_partial_s8(dst_at_row + col, narrow2, rest);
-      }
-    }
+    quantize_even_fast_f32_qs8_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float quotient = 1.0f / dst_scale;
-    const int16_t converted = (int16_t)dst_zero_point;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float real = src_at_row[col * src_col_stride];
-        const float steps = real * quotient;
-        const int32x4_t whole = vcvtq_s32_f32(vrndnq_f32(vdupq_n_f32(steps)));
-        const int32_t value = vgetq_lane_s32(whole, 0);
-        const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
-        const int16_t converted0 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted0, converted);
-        const int below = saturating_add < (-128);
-        const int16_t chosen1 = below ? (-128) : saturating_add;
-        const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-        dst_at_row[col * dst_col_stride] = (int8_t)chosen2;
-      }
-    }
+    quantize_even_fast_f32_qs8_loops_strided(args);
   }
 }
 
 static acl_gen_status quantize_even_fast_f32_qs8_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[1];
-  quantize_even_fast_f32_qs8_loops(src->data, dst->data, src->strides[0], src->strides[1], dst->strides[0],
-      dst->strides[1], dst->scale, (int8_t)dst->zero_point, call->window[0].start, call->window[0].end,
-      call->window[1].start, call->window[1].end);
+  quantize_even_fast_f32_qs8_loops(&(const quantize_even_fast_f32_qs8_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .src_row_stride = src->strides[0],
+      .src_col_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -483,74 +633,121 @@ acl_gen_status quantize_even_fast_f32_qs8_run(
 
 /* ---- quantize_f32_qs16 ---- */
 
-static void quantize_f32_qs16_loops(
-    const float *src, int16_t *dst, ptrdiff_t src_row_stride, ptrdiff_t src_col_stride, ptrdiff_t dst_row_stride,
-    ptrdiff_t dst_col_stride, float dst_scale, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t col_start,
-    ptrdiff_t col_end) {
+typedef struct {
+  const float *src;
+  int16_t *dst;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_col_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_col_stride;
+  float dst_scale;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t col_start;
+  ptrdiff_t col_end;
+} quantize_f32_qs16_loops_args;
+
+static void quantize_f32_qs16_loops_dense(const quantize_f32_qs16_loops_args *args) {
+  const float *src = args->src;
+  int16_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride;
+  const float dst_scale = args->dst_scale;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  const float32x4_t vdst_scale = vdupq_n_f32(dst_scale);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t col = col_start;
+    int16_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; col + 16 <= col_end; col += 16) {
+      const float32x4_t real0 = vld1q_f32(src_at_row + col);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
+      const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
+      const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
+      const int16x4_t low1 = vqmovn_s32(vcvtaq_s32_f32(steps2));
+      const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
+      const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
+      const int16x8_t narrow1 = vqmovn_high_s32(low1, vcvtaq_s32_f32(steps3));
+      vst1q_s16(dst_at_row + col, narrow0);
+      vst1q_s16(dst_at_row + col + 8, narrow1);
+    }
+    for (; col + 8 <= col_end; col += 8) {
+      const float32x4_t real0 = vld1q_f32(src_at_row + col);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow = vqmovn_high_s32(low, vcvtaq_s32_f32(steps1));
+      vst1q_s16(dst_at_row + col, narrow);
+    }
+    if (col < col_end) {
+      const ptrdiff_t rest = col_end - col;
+      const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
+      const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
+      const int16x4_t low = vqmovn_s32(vcvtaq_s32_f32(steps0));
+      const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
+      const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
+      const int16x8_t narrow = vqmovn_high_s32(low, vcvtaq_s32_f32(steps1));
+      store_partial_s16(dst_at_row + col, narrow, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void quantize_f32_qs16_loops_strided(const quantize_f32_qs16_loops_args *args) {
+  const float *src = args->src;
+  int16_t *dst = args->dst;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_col_stride = args->src_col_stride,
+      dst_row_stride = args->dst_row_stride, dst_col_stride = args->dst_col_stride;
+  const float dst_scale = args->dst_scale;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, col_start = args->col_start,
+      col_end = args->col_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int16_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t col = col_start; col < col_end; ++col) {
+      const float real = src_at_row[col * src_col_stride];
+      const float steps = real / dst_scale;
+      const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(steps)));
+      const int32_t value = vgetq_lane_s32(whole, 0);
+      const int32_t chosen = value < (-0x8000) ? (-0x8000) : value;
+      dst_at_row[col * dst_col_stride] = (int16_t)(chosen < 0x7fff ? chosen : 0x7fff);
+    }
+  }
+}
+
+static void quantize_f32_qs16_loops(const quantize_f32_qs16_loops_args *args) {
+  const ptrdiff_t src_col_stride = args->src_col_stride, dst_col_stride = args->dst_col_stride;
+
   if (src_col_stride == 1 && dst_col_stride == 1) {
-    const float32x4_t vdst_scale = vdupq_n_f32(dst_scale);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t col = col_start;
-      const float *src_at_row = src + row * src_row_stride;
-      int16_t *dst_at_row = dst + row * dst_row_stride;
-      for (; col + 16 <= col_end; col += 16) {
-        const float32x4_t real0 = vld1q_f32(src_at_row + col);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(steps1));
-        const float32x4_t real2 = vld1q_f32(src_at_row + col + 8);
-        const float32x4_t steps2 = vdivq_f32(real2, vdst_scale);
-        const int16x4_t low1 = vqmovn_s32(vcvtaq_s32_f32(steps2));
-        const float32x4_t real3 = vld1q_f32(src_at_row + col + 12);
-        const float32x4_t steps3 = vdivq_f32(real3, vdst_scale);
-        const int16x8_t narrow1 = vqmovn_high_s32(low1, vcvtaq_s32_f32(steps3));
-        vst1q_s16(dst_at_row + col, narrow0);
-        vst1q_s16(dst_at_row + col + 8, narrow1);
-      }
-      for (; col + 8 <= col_end; col += 8) {
-        const float32x4_t real0 = vld1q_f32(src_at_row + col);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = vld1q_f32(src_at_row + col + 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow = vqmovn_high_s32(low, vcvtaq_s32_f32(steps1));
-        vst1q_s16(dst_at_row + col, narrow);
-      }
-      if (col < col_end) {
-        const ptrdiff_t rest = col_end - col;
-        const float32x4_t real0 = load_partial_f32(src_at_row + col, rest);
-        const float32x4_t steps0 = vdivq_f32(real0, vdst_scale);
-        const int16x4_t low = vqmovn_s32(vcvtaq_s32_f32(steps0));
-        const float32x4_t real1 = load_partial_f32(src_at_row + col + 4, rest - 4);
-        const float32x4_t steps1 = vdivq_f32(real1, vdst_scale);
-        const int16x8_t narrow = vqmovn_high_s32(low, vcvtaq_s32_f32(steps1));
-        store_partial_s16(dst_at_row + col, narrow, rest);
-      }
-    }
+    quantize_f32_qs16_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int16_t *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t col = col_start; col < col_end; ++col) {
-        const float real = src_at_row[col * src_col_stride];
-        const float steps = real / dst_scale;
-        const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(steps)));
-        const int32_t value = vgetq_lane_s32(whole, 0);
-        const int32_t chosen = value < (-0x8000) ? (-0x8000) : value;
-        dst_at_row[col * dst_col_stride] = (int16_t)(chosen < 0x7fff ? chosen : 0x7fff);
-      }
-    }
+    quantize_f32_qs16_loops_strided(args);
   }
 }
 
 static acl_gen_status quantize_f32_qs16_compute(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[1];
-  quantize_f32_qs16_loops(src->data, dst->data, src->strides[0], src->strides[1], dst->strides[0], dst->strides[1],
-      dst->scale, call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end);
+  quantize_f32_qs16_loops(&(const quantize_f32_qs16_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .src_row_stride = src->strides[0],
+      .src_col_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_col_stride = dst->strides[1],
+      .dst_scale = dst->scale,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .col_start = call->window[1].start,
+      .col_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 
@@ -584,67 +781,107 @@ acl_gen_status quantize_f32_qs16_run(const acl_gen_pack *pack, const acl_gen_win
 
 /* ---- quantize_channels_f32_s8 ---- */
 
-static void quantize_channels_f32_s8_loops(
-    const float *src, const float *scales, int8_t *dst, int16_t zero_point, ptrdiff_t src_row_stride,
-    ptrdiff_t src_c_stride, ptrdiff_t scales_c_stride, ptrdiff_t dst_row_stride, ptrdiff_t dst_c_stride,
-    ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t c_start, ptrdiff_t c_end) {
+typedef struct {
+  const float *src;
+  const float *scales;
+  int8_t *dst;
+  int16_t zero_point;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t scales_c_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_c_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t c_start;
+  ptrdiff_t c_end;
+} quantize_channels_f32_s8_loops_args;
+
+static void quantize_channels_f32_s8_loops_dense(const quantize_channels_f32_s8_loops_args *args) {
+  const float *src = args->src;
+  const float *scales = args->scales;
+  int8_t *dst = args->dst;
+  const int16_t zero_point = args->zero_point;
+  const ptrdiff_t src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride,
+      row_start = args->row_start, row_end = args->row_end, c_start = args->c_start, c_end = args->c_end;
+
+  const int16x8_t vzero_point = vdupq_n_s16(zero_point);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t c = c_start;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (; c + 16 <= c_end; c += 16) {
+      const float32x4_t quotient = vdivq_f32(vld1q_f32(src_at_row + c), vld1q_f32(scales + c));
+      const float32x4_t src0 = vld1q_f32(src_at_row + c + 4);
+      const int32x4_t whole0 = vcvtaq_s32_f32(vdivq_f32(src0, vld1q_f32(scales + c + 4)));
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(vcvtaq_s32_f32(quotient)), whole0);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, vzero_point));
+      const float32x4_t src1 = vld1q_f32(src_at_row + c + 8);
+      const int32x4_t whole1 = vcvtaq_s32_f32(vdivq_f32(src1, vld1q_f32(scales + c + 8)));
+      const float32x4_t src2 = vld1q_f32(src_at_row + c + 12);
+      const int32x4_t whole2 = vcvtaq_s32_f32(vdivq_f32(src2, vld1q_f32(scales + c + 12)));
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole2);
+      const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, vzero_point));
+      vst1q_s8(dst_at_row + c, narrow2);
+    }
+    if (c < c_end) {
+      const ptrdiff_t rest = c_end - c;
+      const float32x4_t src0 = load_partial_f32(src_at_row + c, rest);
+      const float32x4_t quotient0 = vdivq_f32(src0, load_partial_f32(scales + c, rest));
+      const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(quotient0));
+      const float32x4_t src1 = load_partial_f32(src_at_row + c + 4, rest - 4);
+      const float32x4_t quotient1 = vdivq_f32(src1, load_partial_f32(scales + c + 4, rest - 4));
+      const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(quotient1));
+      const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, vzero_point));
+      const float32x4_t src2 = load_partial_f32(src_at_row + c + 8, rest - 8);
+      const float32x4_t quotient2 = vdivq_f32(src2, load_partial_f32(scales + c + 8, rest - 8));
+      const float32x4_t src3 = load_partial_f32(src_at_row + c + 12, rest - 12);
+      const float32x4_t scales0 = load_partial_f32(scales + c + 12, rest - 12);
+      const int32x4_t whole = vcvtaq_s32_f32(vdivq_f32(src3, scales0));
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(vcvtaq_s32_f32(quotient2)), whole);
+      const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, vzero_point));
+      store_partial_s8(dst_at_row + c, narrow2, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void quantize_channels_f32_s8_loops_strided(const quantize_channels_f32_s8_loops_args *args) {
+  const float *src = args->src;
+  const float *scales = args->scales;
+  int8_t *dst = args->dst;
+  const int16_t zero_point = args->zero_point;
+  const ptrdiff_t src_row_stride = args->src_row_stride, src_c_stride = args->src_c_stride,
+      scales_c_stride = args->scales_c_stride, dst_row_stride = args->dst_row_stride,
+      dst_c_stride = args->dst_c_stride, row_start = args->row_start, row_end = args->row_end,
+      c_start = args->c_start, c_end = args->c_end;
+
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t c = c_start; c < c_end; ++c) {
+      const float quotient = src_at_row[c * src_c_stride] / scales[c * scales_c_stride];
+      const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(quotient)));
+      const int32_t value = vgetq_lane_s32(whole, 0);
+      const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
+      const int16_t converted = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted, zero_point);
+      const int below = saturating_add < (-128);
+      const int16_t chosen1 = below ? (-128) : saturating_add;
+      const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+      dst_at_row[c * dst_c_stride] = (int8_t)chosen2;
+    }
+  }
+}
+
+static void quantize_channels_f32_s8_loops(const quantize_channels_f32_s8_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, scales_c_stride = args->scales_c_stride,
+      dst_c_stride = args->dst_c_stride;
+
   if (src_c_stride == 1 && scales_c_stride == 1 && dst_c_stride == 1) {
-    const int16x8_t vzero_point = vdupq_n_s16(zero_point);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t c = c_start;
-      const float *src_at_row = src + row * src_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (; c + 16 <= c_end; c += 16) {
-        const float32x4_t quotient = vdivq_f32(vld1q_f32(src_at_row + c), vld1q_f32(scales + c));
-        const float32x4_t src0 = vld1q_f32(src_at_row + c + 4);
-        const int32x4_t whole0 = vcvtaq_s32_f32(vdivq_f32(src0, vld1q_f32(scales + c + 4)));
-        const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(vcvtaq_s32_f32(quotient)), whole0);
-        const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, vzero_point));
-        const float32x4_t src1 = vld1q_f32(src_at_row + c + 8);
-        const int32x4_t whole1 = vcvtaq_s32_f32(vdivq_f32(src1, vld1q_f32(scales + c + 8)));
-        const float32x4_t src2 = vld1q_f32(src_at_row + c + 12);
-        const int32x4_t whole2 = vcvtaq_s32_f32(vdivq_f32(src2, vld1q_f32(scales + c + 12)));
-        const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(whole1), whole2);
-        const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, vzero_point));
-        vst1q_s8(dst_at_row + c, narrow2);
-      }
-      if (c < c_end) {
-        const ptrdiff_t rest = c_end - c;
-        const float32x4_t src0 = load_partial_f32(src_at_row + c, rest);
-        const float32x4_t quotient0 = vdivq_f32(src0, load_partial_f32(scales + c, rest));
-        const int16x4_t low0 = vqmovn_s32(vcvtaq_s32_f32(quotient0));
-        const float32x4_t src1 = load_partial_f32(src_at_row + c + 4, rest - 4);
-        const float32x4_t quotient1 = vdivq_f32(src1, load_partial_f32(scales + c + 4, rest - 4));
-        const int16x8_t narrow0 = vqmovn_high_s32(low0, vcvtaq_s32_f32(quotient1));
-        const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow0, vzero_point));
-        const float32x4_t src2 = load_partial_f32(src_at_row + c + 8, rest - 8);
-        const float32x4_t quotient2 = vdivq_f32(src2, load_partial_f32(scales + c + 8, rest - 8));
-        const float32x4_t src3 = load_partial_f32(src_at_row + c + 12, rest - 12);
-        const float32x4_t scales0 = load_partial_f32(scales + c + 12, rest - 12);
-        const int32x4_t whole = vcvtaq_s32_f32(vdivq_f32(src3, scales0));
-        const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(vcvtaq_s32_f32(quotient2)), whole);
-        const int8x16_t narrow2 = vqmovn_high_s16(low1, vqaddq_s16(narrow1, vzero_point));
-        store_partial_s8(dst_at_row + c, narrow2, rest);
-      }
-    }
+    quantize_channels_f32_s8_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t c = c_start; c < c_end; ++c) {
-        const float quotient = src_at_row[c * src_c_stride] / scales[c * scales_c_stride];
-        const int32x4_t whole = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(quotient)));
-        const int32_t value = vgetq_lane_s32(whole, 0);
-        const int32_t chosen0 = value < (-0x8000) ? (-0x8000) : value;
-        const int16_t converted = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted, zero_point);
-        const int below = saturating_add < (-128);
-        const int16_t chosen1 = below ? (-128) : saturating_add;
-        const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-        dst_at_row[c * dst_c_stride] = (int8_t)chosen2;
-      }
-    }
+    quantize_channels_f32_s8_loops_strided(args);
   }
 }
 
@@ -653,9 +890,21 @@ static acl_gen_status quantize_channels_f32_s8_compute(const acl_gen_call *call)
   const acl_gen_view *scales = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const quantize_channels_f32_s8_params *params = call->params;
-  quantize_channels_f32_s8_loops(src->data, scales->data, dst->data, params->zero_point, src->strides[0],
-      src->strides[1], scales->strides[0], dst->strides[0], dst->strides[1], call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end);
+  quantize_channels_f32_s8_loops(&(const quantize_channels_f32_s8_loops_args){
+      .src = src->data,
+      .scales = scales->data,
+      .dst = dst->data,
+      .zero_point = params->zero_point,
+      .src_row_stride = src->strides[0],
+      .src_c_stride = src->strides[1],
+      .scales_c_stride = scales->strides[0],
+      .dst_row_stride = dst->strides[0],
+      .dst_c_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .c_start = call->window[1].start,
+      .c_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

@@ -90,55 +90,64 @@ static inline void store_partial_s32(int32_t *to, int32x4_t value, ptrdiff_t cou
   }
 }
 
-static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
-
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
+
+static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
 
 /* ---- range_f32 ---- */
 
+static void range_f32_loops_dense(float *dst, float start, float step, ptrdiff_t i_start, ptrdiff_t i_end) {
+  ptrdiff_t i = i_start;
+  const float32x4_t vstart = vdupq_n_f32(start);
+  const float32x4_t lanes0 = vld1q_f32(((const float[]){0.0f, 1.0f, 2.0f, 3.0f}));
+  const float32x4_t vstep = vdupq_n_f32(step);
+  const float32x4_t lanes1 = vld1q_f32(((const float[]){4.0f, 5.0f, 6.0f, 7.0f}));
+  const float32x4_t lanes2 = vld1q_f32(((const float[]){8.0f, 9.0f, 10.0f, 11.0f}));
+  const float32x4_t lanes3 = vld1q_f32(((const float[]){12.0f, 13.0f, 14.0f, 15.0f}));
+  for (; i + 16 <= i_end; i += 16) {
+    const float32x4_t repeated = vdupq_n_f32((float)i);
+    const float32x4_t sum0 = vaddq_f32(repeated, lanes0);
+    const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
+    const float32x4_t sum2 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes1), vstep);
+    const float32x4_t sum3 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes2), vstep);
+    const float32x4_t sum4 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes3), vstep);
+    vst1q_f32(dst + i, sum1);
+    vst1q_f32(dst + i + 4, sum2);
+    vst1q_f32(dst + i + 8, sum3);
+    vst1q_f32(dst + i + 12, sum4);
+  }
+  for (; i + 4 <= i_end; i += 4) {
+    const float32x4_t sum0 = vaddq_f32(vdupq_n_f32((float)i), lanes0);
+    const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
+    vst1q_f32(dst + i, sum1);
+  }
+  if (i < i_end) {
+    const ptrdiff_t rest = i_end - i;
+    const float32x4_t sum0 = vaddq_f32(vdupq_n_f32((float)i), lanes0);
+    const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
+    store_partial_f32(dst + i, sum1, rest);
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void range_f32_loops_strided(
+    float *dst, float start, float step, ptrdiff_t dst_i_stride, ptrdiff_t i_start, ptrdiff_t i_end) {
+  const float32x4_t vstart = vdupq_n_f32(start);
+  const float32x4_t vstep = vdupq_n_f32(step);
+  for (ptrdiff_t i = i_start; i < i_end; ++i) {
+    const float32x4_t sum = vfmaq_f32(vstart, vdupq_n_f32((float)i), vstep);
+    dst[i * dst_i_stride] = vgetq_lane_f32(sum, 0);
+  }
+}
+
 static void range_f32_loops(
     float *dst, float start, float step, ptrdiff_t i_size, ptrdiff_t dst_i_stride, ptrdiff_t i_start, ptrdiff_t i_end) {
-  if (dst_i_stride == 1 && i_size < 16777217) {
-    ptrdiff_t i = i_start;
-    const float32x4_t vstart = vdupq_n_f32(start);
-    const float32x4_t lanes0 = vld1q_f32(((const float[]){0.0f, 1.0f, 2.0f, 3.0f}));
-    const float32x4_t vstep = vdupq_n_f32(step);
-    const float32x4_t lanes1 = vld1q_f32(((const float[]){4.0f, 5.0f, 6.0f, 7.0f}));
-    const float32x4_t lanes2 = vld1q_f32(((const float[]){8.0f, 9.0f, 10.0f, 11.0f}));
-    const float32x4_t lanes3 = vld1q_f32(((const float[]){12.0f, 13.0f, 14.0f, 15.0f}));
-    for (; i + 16 <= i_end; i += 16) {
-      const float32x4_t repeated = vdupq_n_f32((float)i);
-      const float32x4_t sum0 = vaddq_f32(repeated, lanes0);
-      const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
-      const float32x4_t sum2 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes1), vstep);
-      const float32x4_t sum3 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes2), vstep);
-      const float32x4_t sum4 = vfmaq_f32(vstart, vaddq_f32(repeated, lanes3), vstep);
-      vst1q_f32(dst + i, sum1);
-      vst1q_f32(dst + i + 4, sum2);
-      vst1q_f32(dst + i + 8, sum3);
-      vst1q_f32(dst + i + 12, sum4);
-    }
-    for (; i + 4 <= i_end; i += 4) {
-      const float32x4_t sum0 = vaddq_f32(vdupq_n_f32((float)i), lanes0);
-      const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
-      vst1q_f32(dst + i, sum1);
-    }
-    if (i < i_end) {
-      const ptrdiff_t rest = i_end - i;
-      const float32x4_t sum0 = vaddq_f32(vdupq_n_f32((float)i), lanes0);
-      const float32x4_t sum1 = vfmaq_f32(vstart, sum0, vstep);
-      store_partial_f32(dst + i, sum1, rest);
-    }
+  if (dst_i_stride == 1 && i_size < 16777218) {
+    range_f32_loops_dense(dst, start, step, i_start, i_end);
   } else {
-    /* Any other strides: one element at a time. */
-    const float32x4_t vstart = vdupq_n_f32(start);
-    const float32x4_t vstep = vdupq_n_f32(step);
-    for (ptrdiff_t i = i_start; i < i_end; ++i) {
-      const float32x4_t sum = vfmaq_f32(vstart, vdupq_n_f32((float)i), vstep);
-      dst[i * dst_i_stride] = vgetq_lane_f32(sum, 0);
-    }
+    range_f32_loops_strided(dst, start, step, dst_i_stride, i_start, i_end);
   }
 }
 
@@ -196,55 +205,51 @@ acl_gen_status range_f32_run(const acl_gen_pack *pack, const acl_gen_window *win
 
 /* ---- range_s32 ---- */
 
+static void range_s32_loops_dense(int32_t *dst, ptrdiff_t start, ptrdiff_t step, ptrdiff_t i_start, ptrdiff_t i_end) {
+  ptrdiff_t i = i_start;
+  const int32x4_t lanes0 = vld1q_s32(((const int32_t[]){0, 1, 2, 3}));
+  const int32x4_t repeated = vdupq_n_s32((int32_t)step);
+  const int32x4_t lanes1 = vld1q_s32(((const int32_t[]){4, 5, 6, 7}));
+  const int32x4_t lanes2 = vld1q_s32(((const int32_t[]){8, 9, 10, 11}));
+  const int32x4_t lanes3 = vld1q_s32(((const int32_t[]){12, 13, 14, 15}));
+  for (; i + 16 <= i_end; i += 16) {
+    const int32x4_t repeated0 = vdupq_n_s32((int32_t)(start + i * step));
+    const int32x4_t sum0 = vmlaq_s32(repeated0, lanes0, repeated);
+    const int32x4_t sum1 = vmlaq_s32(repeated0, lanes1, repeated);
+    const int32x4_t sum2 = vmlaq_s32(repeated0, lanes2, repeated);
+    const int32x4_t sum3 = vmlaq_s32(repeated0, lanes3, repeated);
+    vst1q_s32(dst + i, sum0);
+    vst1q_s32(dst + i + 4, sum1);
+    vst1q_s32(dst + i + 8, sum2);
+    vst1q_s32(dst + i + 12, sum3);
+  }
+  for (; i + 4 <= i_end; i += 4) {
+    const int32x4_t repeated0 = vdupq_n_s32((int32_t)(start + i * step));
+    const int32x4_t sum = vmlaq_s32(repeated0, lanes0, repeated);
+    vst1q_s32(dst + i, sum);
+  }
+  if (i < i_end) {
+    const ptrdiff_t rest = i_end - i;
+    const int32x4_t repeated0 = vdupq_n_s32((int32_t)(start + i * step));
+    const int32x4_t sum = vmlaq_s32(repeated0, lanes0, repeated);
+    store_partial_s32(dst + i, sum, rest);
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void range_s32_loops_strided(
+    int32_t *dst, ptrdiff_t start, ptrdiff_t step, ptrdiff_t dst_i_stride, ptrdiff_t i_start, ptrdiff_t i_end) {
+  for (ptrdiff_t i = i_start; i < i_end; ++i) {
+    dst[i * dst_i_stride] = (int32_t)(start + i * step);
+  }
+}
+
 static void range_s32_loops(
     int32_t *dst, ptrdiff_t start, ptrdiff_t step, ptrdiff_t dst_i_stride, ptrdiff_t i_start, ptrdiff_t i_end) {
   if (dst_i_stride == 1) {
-    ptrdiff_t i = i_start;
-    for (; i + 16 <= i_end; i += 16) {
-      const int32x4_t repeated0 = vdupq_n_s32((int32_t)(start + i * step));
-      const int32x4_t gathered0 = vsetq_lane_s32((int32_t)(start + step + i * step), repeated0, 1);
-      const int32x4_t gathered1 = vsetq_lane_s32((int32_t)(start + 2 * step + i * step), gathered0, 2);
-      const int32x4_t gathered2 = vsetq_lane_s32((int32_t)(start + 3 * step + i * step), gathered1, 3);
-      const int32x4_t repeated1 = vdupq_n_s32((int32_t)(start + 4 * step + i * step));
-      const int32x4_t gathered3 = vsetq_lane_s32((int32_t)(start + 5 * step + i * step), repeated1, 1);
-      const int32x4_t gathered4 = vsetq_lane_s32((int32_t)(start + 6 * step + i * step), gathered3, 2);
-      const int32x4_t gathered5 = vsetq_lane_s32((int32_t)(start + 7 * step + i * step), gathered4, 3);
-      const int32x4_t repeated2 = vdupq_n_s32((int32_t)(start + 8 * step + i * step));
-      const int32x4_t gathered6 = vsetq_lane_s32((int32_t)(start + 9 * step + i * step), repeated2, 1);
-      const int32x4_t gathered7 = vsetq_lane_s32((int32_t)(start + 10 * step + i * step), gathered6, 2);
-      const int32x4_t gathered8 = vsetq_lane_s32((int32_t)(start + 11 * step + i * step), gathered7, 3);
-      const int32x4_t repeated3 = vdupq_n_s32((int32_t)(start + 12 * step + i * step));
-      const int32x4_t gathered9 = vsetq_lane_s32((int32_t)(start + 13 * step + i * step), repeated3, 1);
-      const int32x4_t gathered10 = vsetq_lane_s32((int32_t)(start + 14 * step + i * step), gathered9, 2);
-      const int32x4_t gathered11 = vsetq_lane_s32((int32_t)(start + 15 * step + i * step), gathered10, 3);
-      vst1q_s32(dst + i, gathered2);
-      vst1q_s32(dst + i + 4, gathered5);
-      vst1q_s32(dst + i + 8, gathered8);
-      vst1q_s32(dst + i + 12, gathered11);
-    }
-    for (; i + 4 <= i_end; i += 4) {
-      const int32x4_t repeated = vdupq_n_s32((int32_t)(start + i * step));
-      const int32x4_t gathered0 = vsetq_lane_s32((int32_t)(start + step + i * step), repeated, 1);
-      const int32x4_t gathered1 = vsetq_lane_s32((int32_t)(start + 2 * step + i * step), gathered0, 2);
-      const int32x4_t gathered2 = vsetq_lane_s32((int32_t)(start + 3 * step + i * step), gathered1, 3);
-      vst1q_s32(dst + i, gathered2);
-    }
-    if (i < i_end) {
-      const ptrdiff_t rest = i_end - i;
-      const int32_t converted0 = (int32_t)(start + i * step + index_min(rest - 1, 3) * step);
-      const int32_t converted1 = (int32_t)(start + i * step + index_min(rest - 1, 2) * step);
-      const int32_t converted2 = (int32_t)(start + i * step + index_min(rest - 1, 1) * step);
-      const int32x4_t repeated = vdupq_n_s32((int32_t)(start + i * step));
-      const int32x4_t gathered0 = vsetq_lane_s32(converted2, repeated, 1);
-      const int32x4_t gathered1 = vsetq_lane_s32(converted1, gathered0, 2);
-      const int32x4_t gathered2 = vsetq_lane_s32(converted0, gathered1, 3);
-      store_partial_s32(dst + i, gathered2, rest);
-    }
+    range_s32_loops_dense(dst, start, step, i_start, i_end);
   } else {
-    /* Any other strides: one element at a time. */
-    for (ptrdiff_t i = i_start; i < i_end; ++i) {
-      dst[i * dst_i_stride] = (int32_t)(start + i * step);
-    }
+    range_s32_loops_strided(dst, start, step, dst_i_stride, i_start, i_end);
   }
 }
 

@@ -92,7 +92,7 @@ static const char *const range_f32_opencl_lines[] = {
   "    vstore4(sum1, 0, dst + i_first);\n",
   "  } else {\n",
   "    for (long i = i_first; i < index_min_s64(i_end, i_first + 4); ++i) {\n",
-  "      dst[i * dst_i_stride] = fma((float)i, step, start);\n",
+  "      dst[i * dst_i_stride] = fma((float)(int)i, step, start);\n",
   "    }\n",
   "  }\n",
   "}\n",
@@ -186,12 +186,10 @@ static const char *const range_s32_opencl_lines[] = {
   "  if (item >= i_steps) return;\n",
   "  const long i_first = i_start + 4 * item;\n",
   "  if (dst_i_stride == 1 && i_first + 4 <= i_end) {\n",
-  "    const int converted0 = (int)(start + i_first * step);\n",
-  "    const int converted1 = (int)(start + step + i_first * step);\n",
-  "    const int converted2 = (int)(start + 2 * step + i_first * step);\n",
-  "    const int converted3 = (int)(start + 3 * step + i_first * step);\n",
-  "    const int4 lanes = (int4)(converted0, converted1, converted2, converted3);\n",
-  "    vstore4(lanes, 0, dst + i_first);\n",
+  "    const uint converted = (uint)(int)(start + i_first * step);\n",
+  "    const uint4 product = as_uint4((int4)(0, 1, 2, 3)) * (uint)(int)step;\n",
+  "    const int4 sum = as_int4(converted + as_uint4(as_int4(product)));\n",
+  "    vstore4(sum, 0, dst + i_first);\n",
   "  } else {\n",
   "    for (long i = i_first; i < index_min_s64(i_end, i_first + 4); ++i) {\n",
   "      dst[i * dst_i_stride] = (int)(start + i * step);\n",
@@ -201,7 +199,7 @@ static const char *const range_s32_opencl_lines[] = {
 };
 
 static const acl_gen_cl_source range_s32_opencl_source = {
-  "range_s32_opencl", range_s32_opencl_lines, 23, 64, false,
+  "range_s32_opencl", range_s32_opencl_lines, 21, 64, false,
 };
 
 acl_gen_status range_s32_opencl_create(

@@ -45,7 +45,7 @@ __kernel void range_f32_opencl(
     vstore4(sum1, 0, dst + i_first);
   } else {
     for (long i = i_first; i < index_min_s64(i_end, i_first + 4); ++i) {
-      dst[i * dst_i_stride] = fma((float)i, step, start);
+      dst[i * dst_i_stride] = fma((float)(int)i, step, start);
     }
   }
 }
@@ -58,12 +58,10 @@ __kernel void range_s32_opencl(
   if (item >= i_steps) return;
   const long i_first = i_start + 4 * item;
   if (dst_i_stride == 1 && i_first + 4 <= i_end) {
-    const int converted0 = (int)(start + i_first * step);
-    const int converted1 = (int)(start + step + i_first * step);
-    const int converted2 = (int)(start + 2 * step + i_first * step);
-    const int converted3 = (int)(start + 3 * step + i_first * step);
-    const int4 lanes = (int4)(converted0, converted1, converted2, converted3);
-    vstore4(lanes, 0, dst + i_first);
+    const uint converted = (uint)(int)(start + i_first * step);
+    const uint4 product = as_uint4((int4)(0, 1, 2, 3)) * (uint)(int)step;
+    const int4 sum = as_int4(converted + as_uint4(as_int4(product)));
+    vstore4(sum, 0, dst + i_first);
   } else {
     for (long i = i_first; i < index_min_s64(i_end, i_first + 4); ++i) {
       dst[i * dst_i_stride] = (int)(start + i * step);

@@ -45,8 +45,6 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
   return bits;
 }
 
-static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
-
 /* e**x, within 2 ULP. */
 static inline float32x4_t exp_f32x4(float32x4_t x) {
   const float32x4_t k = vdupq_n_f32(1.2583039e+07f);
@@ -109,148 +107,176 @@ static inline void store_partial_f32(float *to, float32x4_t value, ptrdiff_t cou
 
 /* ---- softmax_f32 ---- */
 
-static void softmax_f32_loops(
-    const float *src, float *dst, float beta, ptrdiff_t k_size, ptrdiff_t src_row_stride, ptrdiff_t src_k_stride,
-    ptrdiff_t dst_row_stride, ptrdiff_t dst_k_stride, ptrdiff_t row_start, ptrdiff_t row_end, ptrdiff_t k_start,
-    ptrdiff_t k_end) {
+typedef struct {
+  const float *src;
+  float *dst;
+  float beta;
+  ptrdiff_t k_size;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_k_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_k_stride;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t k_start;
+  ptrdiff_t k_end;
+} softmax_f32_loops_args;
+
+static void softmax_f32_loops_dense(const softmax_f32_loops_args *args) {
+  const float *src = args->src;
+  float *dst = args->dst;
+  const float beta = args->beta;
+  const ptrdiff_t k_size = args->k_size, src_row_stride = args->src_row_stride, dst_row_stride = args->dst_row_stride,
+      row_start = args->row_start, row_end = args->row_end, k_start = args->k_start, k_end = args->k_end;
+
+  const ptrdiff_t k2_block_stop = (k_size / 4) / 4;
+  const ptrdiff_t k2_block_first = 4 * ((k_size / 4) / 4);
+  const ptrdiff_t k2_block_stop_2 = k_size / 4;
+  const ptrdiff_t k2_first = 4 * (k_size / 4);
+  const float32x4_t k0 = vdupq_n_f32(bits_as_f32_from_u32(0xff800000u));
+  const float32x4_t zero = vdupq_n_f32(0.0f);
+  const float32x4_t vbeta = vdupq_n_f32(beta);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    ptrdiff_t k = k_start;
+    float32x4_t highest0 = k0;
+    float32x4_t highest1 = k0;
+    float32x4_t highest2 = k0;
+    float32x4_t highest3 = k0;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t k2_block = 0; k2_block < k2_block_stop; ++k2_block) {
+      const float32x4_t x0 = vld1q_f32(src_at_row + 16 * k2_block);
+      highest0 = vmaxq_f32(highest0, x0);
+      const float32x4_t x1 = vld1q_f32(src_at_row + 16 * k2_block + 4);
+      highest1 = vmaxq_f32(highest1, x1);
+      const float32x4_t x2 = vld1q_f32(src_at_row + 16 * k2_block + 8);
+      highest2 = vmaxq_f32(highest2, x2);
+      const float32x4_t x3 = vld1q_f32(src_at_row + 16 * k2_block + 12);
+      highest3 = vmaxq_f32(highest3, x3);
+    }
+    const float32x4_t raised = vmaxq_f32(vmaxq_f32(highest0, highest1), highest2);
+    float32x4_t highest4 = vmaxq_f32(raised, highest3);
+    for (ptrdiff_t k2_block = k2_block_first; k2_block < k2_block_stop_2; ++k2_block) {
+      const float32x4_t x = vld1q_f32(src_at_row + 4 * k2_block);
+      highest4 = vmaxq_f32(highest4, x);
+    }
+    float highest5 = vmaxvq_f32(highest4);
+    for (ptrdiff_t k2 = k2_first; k2 < k_size; ++k2) {
+      const float x = src_at_row[k2];
+      const float32x4_t raised0 = vmaxq_f32(vdupq_n_f32(highest5), vdupq_n_f32(x));
+      highest5 = vgetq_lane_f32(raised0, 0);
+    }
+    float32x4_t sum0 = zero;
+    float32x4_t sum1 = zero;
+    float32x4_t sum2 = zero;
+    float32x4_t sum3 = zero;
+    const float32x4_t repeated0 = vdupq_n_f32(highest5);
+    for (ptrdiff_t k3_block = 0; k3_block < k2_block_stop; ++k3_block) {
+      const float32x4_t x0 = vld1q_f32(src_at_row + 16 * k3_block);
+      const float32x4_t power0 = exp_f32x4(vmulq_f32(vsubq_f32(x0, repeated0), vbeta));
+      sum0 = vaddq_f32(sum0, power0);
+      const float32x4_t x1 = vld1q_f32(src_at_row + 16 * k3_block + 4);
+      const float32x4_t power1 = exp_f32x4(vmulq_f32(vsubq_f32(x1, repeated0), vbeta));
+      sum1 = vaddq_f32(sum1, power1);
+      const float32x4_t x2 = vld1q_f32(src_at_row + 16 * k3_block + 8);
+      const float32x4_t power2 = exp_f32x4(vmulq_f32(vsubq_f32(x2, repeated0), vbeta));
+      sum2 = vaddq_f32(sum2, power2);
+      const float32x4_t x3 = vld1q_f32(src_at_row + 16 * k3_block + 12);
+      const float32x4_t power3 = exp_f32x4(vmulq_f32(vsubq_f32(x3, repeated0), vbeta));
+      sum3 = vaddq_f32(sum3, power3);
+    }
+    const float32x4_t sum4 = vaddq_f32(vaddq_f32(sum0, sum1), sum2);
+    float32x4_t sum5 = vaddq_f32(sum4, sum3);
+    for (ptrdiff_t k3_block = k2_block_first; k3_block < k2_block_stop_2; ++k3_block) {
+      const float32x4_t x = vld1q_f32(src_at_row + 4 * k3_block);
+      const float32x4_t power = exp_f32x4(vmulq_f32(vsubq_f32(x, repeated0), vbeta));
+      sum5 = vaddq_f32(sum5, power);
+    }
+    float sum6 = vaddvq_f32(sum5);
+    for (ptrdiff_t k3 = k2_first; k3 < k_size; ++k3) {
+      const float x = src_at_row[k3];
+      const float32x4_t exp = exp_f32x4(vdupq_n_f32((x - highest5) * beta));
+      const float power = vgetq_lane_f32(exp, 0);
+      sum6 = sum6 + power;
+    }
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float32x4_t repeated1 = vdupq_n_f32(1.0f / sum6);
+    for (; k + 16 <= k_end; k += 16) {
+      const float32x4_t x0 = vld1q_f32(src_at_row + k);
+      const float32x4_t power0 = exp_f32x4(vmulq_f32(vsubq_f32(x0, repeated0), vbeta));
+      const float32x4_t product0 = vmulq_f32(power0, repeated1);
+      const float32x4_t x1 = vld1q_f32(src_at_row + k + 4);
+      const float32x4_t power1 = exp_f32x4(vmulq_f32(vsubq_f32(x1, repeated0), vbeta));
+      const float32x4_t product1 = vmulq_f32(power1, repeated1);
+      const float32x4_t x2 = vld1q_f32(src_at_row + k + 8);
+      const float32x4_t power2 = exp_f32x4(vmulq_f32(vsubq_f32(x2, repeated0), vbeta));
+      const float32x4_t product2 = vmulq_f32(power2, repeated1);
+      const float32x4_t x3 = vld1q_f32(src_at_row + k + 12);
+      const float32x4_t power3 = exp_f32x4(vmulq_f32(vsubq_f32(x3, repeated0), vbeta));
+      const float32x4_t product3 = vmulq_f32(power3, repeated1);
+      vst1q_f32(dst_at_row + k, product0);
+      vst1q_f32(dst_at_row + k + 4, product1);
+      vst1q_f32(dst_at_row + k + 8, product2);
+      vst1q_f32(dst_at_row + k + 12, product3);
+    }
+    for (; k + 4 <= k_end; k += 4) {
+      const float32x4_t x = vld1q_f32(src_at_row + k);
+      const float32x4_t power = exp_f32x4(vmulq_f32(vsubq_f32(x, repeated0), vbeta));
+      const float32x4_t product = vmulq_f32(power, repeated1);
+      vst1q_f32(dst_at_row + k, product);
+    }
+    if (k < k_end) {
+      const ptrdiff_t rest = k_end - k;
+      const float32x4_t x = load_partial_f32(src_at_row + k, rest);
+      const float32x4_t power = exp_f32x4(vmulq_f32(vsubq_f32(x, repeated0), vbeta));
+      const float32x4_t product = vmulq_f32(power, repeated1);
+      store_partial_f32(dst_at_row + k, product, rest);
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void softmax_f32_loops_strided(const softmax_f32_loops_args *args) {
+  const float *src = args->src;
+  float *dst = args->dst;
+  const float beta = args->beta;
+  const ptrdiff_t k_size = args->k_size, src_row_stride = args->src_row_stride, src_k_stride = args->src_k_stride,
+      dst_row_stride = args->dst_row_stride, dst_k_stride = args->dst_k_stride, row_start = args->row_start,
+      row_end = args->row_end, k_start = args->k_start, k_end = args->k_end;
+
+  const float bits = bits_as_f32_from_u32(0xff800000u);
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float highest = bits;
+    const float *src_at_row = src + row * src_row_stride;
+    for (ptrdiff_t k2 = 0; k2 < k_size; ++k2) {
+      const float x = src_at_row[k2 * src_k_stride];
+      const float32x4_t raised = vmaxq_f32(vdupq_n_f32(highest), vdupq_n_f32(x));
+      highest = vgetq_lane_f32(raised, 0);
+    }
+    float sum = 0.0f;
+    for (ptrdiff_t k3 = 0; k3 < k_size; ++k3) {
+      const float x = src_at_row[k3 * src_k_stride];
+      const float32x4_t exp = exp_f32x4(vdupq_n_f32((x - highest) * beta));
+      const float power = vgetq_lane_f32(exp, 0);
+      sum = sum + power;
+    }
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float quotient = 1.0f / sum;
+    for (ptrdiff_t k = k_start; k < k_end; ++k) {
+      const float x = src_at_row[k * src_k_stride];
+      const float32x4_t exp = exp_f32x4(vdupq_n_f32((x - highest) * beta));
+      const float power = vgetq_lane_f32(exp, 0);
+      dst_at_row[k * dst_k_stride] = power * quotient;
+    }
+  }
+}
+
+static void softmax_f32_loops(const softmax_f32_loops_args *args) {
+  const ptrdiff_t src_k_stride = args->src_k_stride, dst_k_stride = args->dst_k_stride;
+
   if (src_k_stride == 1 && dst_k_stride == 1) {
-    const float bits = bits_as_f32_from_u32(0xff800000u);
-    const float32x4_t k0 = vdupq_n_f32(bits);
-    const float32x4_t zero = vdupq_n_f32(0.0f);
-    const float32x4_t vbeta = vdupq_n_f32(beta);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      ptrdiff_t k = k_start;
-      float highest = bits;
-      const ptrdiff_t k2_rest = 16 * (k_size / 16);
-      float32x4_t partial_highest0 = k0;
-      float32x4_t partial_highest1 = k0;
-      float32x4_t partial_highest2 = k0;
-      float32x4_t partial_highest3 = k0;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t k2 = 0; k2 < k2_rest; k2 += 16) {
-        const float32x4_t x0 = vld1q_f32(src_at_row + k2);
-        partial_highest0 = vmaxq_f32(partial_highest0, x0);
-        const float32x4_t x1 = vld1q_f32(src_at_row + k2 + 4);
-        partial_highest1 = vmaxq_f32(partial_highest1, x1);
-        const float32x4_t x2 = vld1q_f32(src_at_row + k2 + 8);
-        partial_highest2 = vmaxq_f32(partial_highest2, x2);
-        const float32x4_t x3 = vld1q_f32(src_at_row + k2 + 12);
-        partial_highest3 = vmaxq_f32(partial_highest3, x3);
-      }
-      const float32x4_t partial0 = vmaxq_f32(vmaxq_f32(partial_highest0, partial_highest1), partial_highest2);
-      const float32x4_t repeated0 = vdupq_n_f32(vmaxvq_f32(vmaxq_f32(partial0, partial_highest3)));
-      highest = vgetq_lane_f32(vmaxq_f32(vdupq_n_f32(highest), repeated0), 0);
-      const ptrdiff_t k2_rest_2 = 4 * floor_div(k_size - k2_rest, 4) + k2_rest;
-      float32x4_t partial_highest4 = k0;
-      for (ptrdiff_t k2 = k2_rest; k2 < k2_rest_2; k2 += 4) {
-        const float32x4_t x = vld1q_f32(src_at_row + k2);
-        partial_highest4 = vmaxq_f32(partial_highest4, x);
-      }
-      const float32x4_t repeated1 = vdupq_n_f32(vmaxvq_f32(partial_highest4));
-      highest = vgetq_lane_f32(vmaxq_f32(vdupq_n_f32(highest), repeated1), 0);
-      for (ptrdiff_t k2 = k2_rest_2; k2 < k_size; ++k2) {
-        const float x = src_at_row[k2];
-        const float32x4_t raised = vmaxq_f32(vdupq_n_f32(highest), vdupq_n_f32(x));
-        highest = vgetq_lane_f32(raised, 0);
-      }
-      float sum = 0.0f;
-      const ptrdiff_t k3_rest = 16 * (k_size / 16);
-      float32x4_t partial_sum0 = zero;
-      float32x4_t partial_sum1 = zero;
-      float32x4_t partial_sum2 = zero;
-      float32x4_t partial_sum3 = zero;
-      const float32x4_t repeated2 = vdupq_n_f32(highest);
-      for (ptrdiff_t k3 = 0; k3 < k3_rest; k3 += 16) {
-        const float32x4_t x0 = vld1q_f32(src_at_row + k3);
-        const float32x4_t power0 = exp_f32x4(vmulq_f32(vsubq_f32(x0, repeated2), vbeta));
-        partial_sum0 = vaddq_f32(partial_sum0, power0);
-        const float32x4_t x1 = vld1q_f32(src_at_row + k3 + 4);
-        const float32x4_t power1 = exp_f32x4(vmulq_f32(vsubq_f32(x1, repeated2), vbeta));
-        partial_sum1 = vaddq_f32(partial_sum1, power1);
-        const float32x4_t x2 = vld1q_f32(src_at_row + k3 + 8);
-        const float32x4_t power2 = exp_f32x4(vmulq_f32(vsubq_f32(x2, repeated2), vbeta));
-        partial_sum2 = vaddq_f32(partial_sum2, power2);
-        const float32x4_t x3 = vld1q_f32(src_at_row + k3 + 12);
-        const float32x4_t power3 = exp_f32x4(vmulq_f32(vsubq_f32(x3, repeated2), vbeta));
-        partial_sum3 = vaddq_f32(partial_sum3, power3);
-      }
-      const float32x4_t partial1 = vaddq_f32(vaddq_f32(partial_sum0, partial_sum1), partial_sum2);
-      sum = sum + vaddvq_f32(vaddq_f32(partial1, partial_sum3));
-      const ptrdiff_t k3_rest_2 = 4 * floor_div(k_size - k3_rest, 4) + k3_rest;
-      float32x4_t partial_sum4 = zero;
-      for (ptrdiff_t k3 = k3_rest; k3 < k3_rest_2; k3 += 4) {
-        const float32x4_t x = vld1q_f32(src_at_row + k3);
-        const float32x4_t power = exp_f32x4(vmulq_f32(vsubq_f32(x, repeated2), vbeta));
-        partial_sum4 = vaddq_f32(partial_sum4, power);
-      }
-      sum = sum + vaddvq_f32(partial_sum4);
-      for (ptrdiff_t k3 = k3_rest_2; k3 < k_size; ++k3) {
-        const float x = src_at_row[k3];
-        const float32x4_t exp = exp_f32x4(vdupq_n_f32((x - highest) * beta));
-        const float power = vgetq_lane_f32(exp, 0);
-        sum = sum + power;
-      }
-      const float32x4_t repeated3 = vdupq_n_f32(1.0f / sum);
-      float *dst_at_row = dst + row * dst_row_stride;
-      for (; k + 16 <= k_end; k += 16) {
-        const float32x4_t x0 = vld1q_f32(src_at_row + k);
-        const float32x4_t power0 = exp_f32x4(vmulq_f32(vsubq_f32(x0, repeated2), vbeta));
-        const float32x4_t product0 = vmulq_f32(power0, repeated3);
-        const float32x4_t x1 = vld1q_f32(src_at_row + k + 4);
-        const float32x4_t power1 = exp_f32x4(vmulq_f32(vsubq_f32(x1, repeated2), vbeta));
-        const float32x4_t product1 = vmulq_f32(power1, repeated3);
-        const float32x4_t x2 = vld1q_f32(src_at_row + k + 8);
-        const float32x4_t power2 = exp_f32x4(vmulq_f32(vsubq_f32(x2, repeated2), vbeta));
-        const float32x4_t product2 = vmulq_f32(power2, repeated3);
-        const float32x4_t x3 = vld1q_f32(src_at_row + k + 12);
-        const float32x4_t power3 = exp_f32x4(vmulq_f32(vsubq_f32(x3, repeated2), vbeta));
-        const float32x4_t product3 = vmulq_f32(power3, repeated3);
-        vst1q_f32(dst_at_row + k, product0);
-        vst1q_f32(dst_at_row + k + 4, product1);
-        vst1q_f32(dst_at_row + k + 8, product2);
-        vst1q_f32(dst_at_row + k + 12, product3);
-      }
-      for (; k + 4 <= k_end; k += 4) {
-        const float32x4_t x = vld1q_f32(src_at_row + k);
-        const float32x4_t power = exp_f32x4(vmulq_f32(vsubq_f32(x, repeated2), vbeta));
-        const float32x4_t product = vmulq_f32(power, repeated3);
-        vst1q_f32(dst_at_row + k, product);
-      }
-      if (k < k_end) {
-        const ptrdiff_t rest = k_end - k;
-        const float32x4_t x = load_partial_f32(src_at_row + k, rest);
-        const float32x4_t power = exp_f32x4(vmulq_f32(vsubq_f32(x, repeated2), vbeta));
-        const float32x4_t product = vmulq_f32(power, repeated3);
-        store_partial_f32(dst_at_row + k, product, rest);
-      }
-    }
+    softmax_f32_loops_dense(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const float bits = bits_as_f32_from_u32(0xff800000u);
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      float highest = bits;
-      const float *src_at_row = src + row * src_row_stride;
-      for (ptrdiff_t k2 = 0; k2 < k_size; ++k2) {
-        const float x = src_at_row[k2 * src_k_stride];
-        const float32x4_t raised = vmaxq_f32(vdupq_n_f32(highest), vdupq_n_f32(x));
-        highest = vgetq_lane_f32(raised, 0);
-      }
-      float sum = 0.0f;
-      for (ptrdiff_t k3 = 0; k3 < k_size; ++k3) {
-        const float x = src_at_row[k3 * src_k_stride];
-        const float32x4_t exp = exp_f32x4(vdupq_n_f32((x - highest) * beta));
-        const float power = vgetq_lane_f32(exp, 0);
-        sum = sum + power;
-      }
-      float *dst_at_row = dst + row * dst_row_stride;
-      const float quotient = 1.0f / sum;
-      for (ptrdiff_t k = k_start; k < k_end; ++k) {
-        const float x = src_at_row[k * src_k_stride];
-        const float32x4_t exp = exp_f32x4(vdupq_n_f32((x - highest) * beta));
-        const float power = vgetq_lane_f32(exp, 0);
-        dst_at_row[k * dst_k_stride] = power * quotient;
-      }
-    }
+    softmax_f32_loops_strided(args);
   }
 }
 
@@ -259,8 +285,20 @@ static acl_gen_status softmax_f32_compute(const acl_gen_call *call) {
   const acl_gen_view *dst = &call->views[1];
   const softmax_f32_params *params = call->params;
   const ptrdiff_t k_size = call->extents[1];
-  softmax_f32_loops(src->data, dst->data, params->beta, k_size, src->strides[0], src->strides[1], dst->strides[0],
-      dst->strides[1], call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end);
+  softmax_f32_loops(&(const softmax_f32_loops_args){
+      .src = src->data,
+      .dst = dst->data,
+      .beta = params->beta,
+      .k_size = k_size,
+      .src_row_stride = src->strides[0],
+      .src_k_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_k_stride = dst->strides[1],
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .k_start = call->window[1].start,
+      .k_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

@@ -94,25 +94,26 @@ __kernel void softmax_f32_opencl(
   const long group = get_group_id(0);
   const long member = get_local_id(0);
   const long row = row_start + group;
-  float highest = -INFINITY;
-  __global const float *src_at_member = src + row * src_row_stride + member * src_k_stride;
-  for (long k2 = 0; k2 < (k_size + 63 - member) / 64; ++k2) {
-    const float x = src_at_member[64 * k2 * src_k_stride];
-    highest = maximum_f32(highest, x);
+  float highest0 = -INFINITY;
+  const long k2_stop = (k_size + 63 - member) / 64;
+  __global const float *src_origin = src + member * src_k_stride + row * src_row_stride;
+  for (long k2 = 0; k2 < k2_stop; ++k2) {
+    const float x = src_origin[64 * k2 * src_k_stride];
+    highest0 = maximum_f32(highest0, x);
   }
-  float total0 = group_max_f32(highest, shares_f32, 64, 1);
-  float sum = 0.0f;
-  for (long k3 = 0; k3 < (k_size + 63 - member) / 64; ++k3) {
-    const float x = src_at_member[64 * k3 * src_k_stride];
-    const float power = exp_f32((x - total0) * beta);
-    sum = sum + power;
+  float highest1 = group_max_f32(highest0, shares_f32, 64, 1);
+  float sum0 = 0.0f;
+  for (long k3 = 0; k3 < k2_stop; ++k3) {
+    const float x = src_origin[64 * k3 * src_k_stride];
+    const float power = exp_f32((x - highest1) * beta);
+    sum0 = sum0 + power;
   }
-  float total1 = group_add_f32(sum, shares_f32, 64, 1);
-  __global float *dst_at_member = dst + row * dst_row_stride + member * dst_k_stride;
-  const float quotient = 1.0f / total1;
+  float sum1 = group_add_f32(sum0, shares_f32, 64, 1);
+  __global float *dst_origin = dst + member * dst_k_stride + row * dst_row_stride;
+  const float quotient = 1.0f / sum1;
   for (long k = (k_start + 63 - member) / 64; k < (k_end + 63 - member) / 64; ++k) {
-    const float x = src_at_member[64 * k * src_k_stride];
-    const float power = exp_f32((x - total0) * beta);
-    dst_at_member[64 * k * dst_k_stride] = power * quotient;
+    const float x = src_origin[64 * k * src_k_stride];
+    const float power = exp_f32((x - highest1) * beta);
+    dst_origin[64 * k * dst_k_stride] = power * quotient;
   }
 }

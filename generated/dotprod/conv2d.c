@@ -167,654 +167,423 @@ static inline int64_t rounding_shift_s64(int64_t x, int64_t count) {
 
 /* ---- conv2d_clip_qs8_qc8 ---- */
 
-static void conv2d_clip_qs8_qc8_loops(
-    const int8_t *src, const uint32_t *packed_weights, const uint32_t *packed_weights2, const int32_t *packed_bias,
-    const int32_t *packed_left, const int32_t *packed_multiplier, const int32_t *packed_weights_scales,
-    const int32_t *packed_shifts, int8_t *dst, ptrdiff_t stride_0, ptrdiff_t stride_1, ptrdiff_t padding_0_0,
-    ptrdiff_t padding_1_0, ptrdiff_t dilation_0, ptrdiff_t dilation_1, float clip_0, float clip_1, ptrdiff_t h_size,
-    ptrdiff_t w_size, ptrdiff_t ci_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride, ptrdiff_t src_w_stride,
-    ptrdiff_t src_ci_stride, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride,
-    ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride, int8_t src_zero_point, float dst_scale, int8_t dst_zero_point,
-    ptrdiff_t n_start, ptrdiff_t n_end, ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end,
-    ptrdiff_t co_start, ptrdiff_t co_end) {
-  if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t oh_inner = index_max(floor_div(padding_0_0 - 1, stride_0) + 1, oh_start);
-    const ptrdiff_t oh_inner_end = index_min(floor_div(h_size + dilation_0 + padding_0_0 - dilation_0 * kh_size - 1,
-        stride_0) + 1, oh_end);
-    const ptrdiff_t ow_inner = index_max(floor_div(padding_1_0 - 1, stride_1) + 1, ow_start);
-    const ptrdiff_t ow_inner_end =
-        4 * (index_max(index_min(floor_div(w_size + dilation_1 + padding_1_0 - dilation_1 * kw_size - 1, stride_1) + 1,
-        ow_end) - ow_inner, 0) / 4) + ow_inner;
-    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * kw_size * kh_size * ((ci_size + 3) / 4) + 320), 1);
-    const int8_t *src_origin0 = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int8_t *src_origin1 = src + stride_1 * src_w_stride - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int8_t *src_origin2 = src + 2 * stride_1 * src_w_stride - padding_0_0 * src_h_stride -
-        padding_1_0 * src_w_stride;
-    const int8_t *src_origin3 = src + 3 * stride_1 * src_w_stride - padding_0_0 * src_h_stride -
-        padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int16x8_t repeated0 = vdupq_n_s16(converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
-    const uint32_t converted3 = (uint32_t)(uint8_t)src_zero_point;
-    const uint32_t value2 = (converted3 | (converted3 << 8u)) | (converted3 << 16u);
-    const uint32_t value3 = value2 | (converted3 << 24u);
-    const uint32x4_t repeated3 = vdupq_n_u32(value3);
-    for (ptrdiff_t co_chunk = 0; co_start + co_chunk * co_chunk_size < co_end; ++co_chunk) {
-      const ptrdiff_t co_first = co_start + co_chunk * co_chunk_size;
-      const ptrdiff_t co_stop = index_min(co_chunk_size + co_first, co_end);
+typedef struct {
+  const int8_t *src;
+  const uint32_t *packed_weights;
+  const uint32_t *packed_weights2;
+  const int32_t *packed_bias;
+  const int32_t *packed_left;
+  const int32_t *packed_multiplier;
+  const int32_t *packed_weights_scales;
+  const int32_t *packed_shifts;
+  int8_t *dst;
+  ptrdiff_t stride_0;
+  ptrdiff_t stride_1;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  ptrdiff_t dilation_0;
+  ptrdiff_t dilation_1;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t ci_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_ci_stride;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t src_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} conv2d_clip_qs8_qc8_loops_args;
 
-      /* The interior: no index leaves its tensor. */
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const int8_t *src_at_n0 = src_origin0 + n * src_n_stride;
-        const int8_t *src_at_n1 = src_origin1 + n * src_n_stride;
-        const int8_t *src_at_n2 = src_origin2 + n * src_n_stride;
-        const int8_t *src_at_n3 = src_origin3 + n * src_n_stride;
-        int8_t *dst_at_n = dst + n * dst_n_stride;
-        for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
-          const int8_t *src_at_oh0 = src_at_n0 + oh * stride_0 * src_h_stride;
-          const int8_t *src_at_oh1 = src_at_n1 + oh * stride_0 * src_h_stride;
-          const int8_t *src_at_oh2 = src_at_n2 + oh * stride_0 * src_h_stride;
-          const int8_t *src_at_oh3 = src_at_n3 + oh * stride_0 * src_h_stride;
-          int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-          for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 4) {
-            const int8_t *src_at_ow0 = src_at_oh0 + ow * stride_1 * src_w_stride;
-            const int8_t *src_at_ow1 = src_at_oh1 + ow * stride_1 * src_w_stride;
-            const int8_t *src_at_ow2 = src_at_oh2 + ow * stride_1 * src_w_stride;
-            const int8_t *src_at_ow3 = src_at_oh3 + ow * stride_1 * src_w_stride;
-            int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-            for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-              const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-              int32x4_t sum0 = load_anew_s32(packed_bias + 16 * co_block);
-              int32x4_t sum1 = load_anew_s32(packed_bias + 16 * co_block + 4);
-              int32x4_t sum2 = load_anew_s32(packed_bias + 16 * co_block + 8);
-              int32x4_t sum3 = load_anew_s32(packed_bias + 16 * co_block + 12);
-              int32x4_t sum4 = load_anew_s32(packed_bias + 16 * co_block);
-              int32x4_t sum5 = load_anew_s32(packed_bias + 16 * co_block + 4);
-              int32x4_t sum6 = load_anew_s32(packed_bias + 16 * co_block + 8);
-              int32x4_t sum7 = load_anew_s32(packed_bias + 16 * co_block + 12);
-              int32x4_t sum8 = load_anew_s32(packed_bias + 16 * co_block);
-              int32x4_t sum9 = load_anew_s32(packed_bias + 16 * co_block + 4);
-              int32x4_t sum10 = load_anew_s32(packed_bias + 16 * co_block + 8);
-              int32x4_t sum11 = load_anew_s32(packed_bias + 16 * co_block + 12);
-              int32x4_t sum12 = load_anew_s32(packed_bias + 16 * co_block);
-              int32x4_t sum13 = load_anew_s32(packed_bias + 16 * co_block + 4);
-              int32x4_t sum14 = load_anew_s32(packed_bias + 16 * co_block + 8);
-              int32x4_t sum15 = load_anew_s32(packed_bias + 16 * co_block + 12);
-              const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
-              const uint32_t *packed_weights2_at_co = packed_weights2 +
-                  16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
-                  16 * co_block * kw_size * kh_size * (ci_size / 4);
-              for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-                const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
-                const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
-                const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
-                const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
-                const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
-                const uint32_t *packed_weights2_at_kh = packed_weights2_at_co +
-                    16 * kh * kw_size * ((ci_size + 3) / 4) - 16 * kh * kw_size * (ci_size / 4);
-                for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-                  ptrdiff_t ci4 = 0;
-                  const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
-                  const int8_t *src_at_kw0 = src_at_kh0 + kw * dilation_1 * src_w_stride;
-                  const int8_t *src_at_kw1 = src_at_kh1 + kw * dilation_1 * src_w_stride;
-                  const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
-                  const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
-                  for (; ci4 + 4 <= ci_size / 4; ci4 += 4) {
-                    const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
-                    const int8x16_t src0 = vld1q_s8(src_at_kw0 + 4 * ci4);
-                    sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
-                    const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
-                    sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
-                    const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
-                    sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
-                    const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
-                    sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
-                    const int8x16_t src1 = vld1q_s8(src_at_kw1 + 4 * ci4);
-                    sum4 = vdotq_laneq_s32(sum4, weights0, src1, 0);
-                    sum5 = vdotq_laneq_s32(sum5, weights1, src1, 0);
-                    sum6 = vdotq_laneq_s32(sum6, weights2, src1, 0);
-                    sum7 = vdotq_laneq_s32(sum7, weights3, src1, 0);
-                    const int8x16_t src2 = vld1q_s8(src_at_kw2 + 4 * ci4);
-                    sum8 = vdotq_laneq_s32(sum8, weights0, src2, 0);
-                    sum9 = vdotq_laneq_s32(sum9, weights1, src2, 0);
-                    sum10 = vdotq_laneq_s32(sum10, weights2, src2, 0);
-                    sum11 = vdotq_laneq_s32(sum11, weights3, src2, 0);
-                    const int8x16_t src3 = vld1q_s8(src_at_kw3 + 4 * ci4);
-                    sum12 = vdotq_laneq_s32(sum12, weights0, src3, 0);
-                    sum13 = vdotq_laneq_s32(sum13, weights1, src3, 0);
-                    sum14 = vdotq_laneq_s32(sum14, weights2, src3, 0);
-                    sum15 = vdotq_laneq_s32(sum15, weights3, src3, 0);
-                    const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 16));
-                    sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
-                    const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 20));
-                    sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
-                    const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 24));
-                    sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
-                    const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 28));
-                    sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
-                    sum4 = vdotq_laneq_s32(sum4, weights4, src1, 1);
-                    sum5 = vdotq_laneq_s32(sum5, weights5, src1, 1);
-                    sum6 = vdotq_laneq_s32(sum6, weights6, src1, 1);
-                    sum7 = vdotq_laneq_s32(sum7, weights7, src1, 1);
-                    sum8 = vdotq_laneq_s32(sum8, weights4, src2, 1);
-                    sum9 = vdotq_laneq_s32(sum9, weights5, src2, 1);
-                    sum10 = vdotq_laneq_s32(sum10, weights6, src2, 1);
-                    sum11 = vdotq_laneq_s32(sum11, weights7, src2, 1);
-                    sum12 = vdotq_laneq_s32(sum12, weights4, src3, 1);
-                    sum13 = vdotq_laneq_s32(sum13, weights5, src3, 1);
-                    sum14 = vdotq_laneq_s32(sum14, weights6, src3, 1);
-                    sum15 = vdotq_laneq_s32(sum15, weights7, src3, 1);
-                    const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 32));
-                    sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
-                    const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 36));
-                    sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
-                    const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 40));
-                    sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
-                    const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 44));
-                    sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
-                    sum4 = vdotq_laneq_s32(sum4, weights8, src1, 2);
-                    sum5 = vdotq_laneq_s32(sum5, weights9, src1, 2);
-                    sum6 = vdotq_laneq_s32(sum6, weights10, src1, 2);
-                    sum7 = vdotq_laneq_s32(sum7, weights11, src1, 2);
-                    sum8 = vdotq_laneq_s32(sum8, weights8, src2, 2);
-                    sum9 = vdotq_laneq_s32(sum9, weights9, src2, 2);
-                    sum10 = vdotq_laneq_s32(sum10, weights10, src2, 2);
-                    sum11 = vdotq_laneq_s32(sum11, weights11, src2, 2);
-                    sum12 = vdotq_laneq_s32(sum12, weights8, src3, 2);
-                    sum13 = vdotq_laneq_s32(sum13, weights9, src3, 2);
-                    sum14 = vdotq_laneq_s32(sum14, weights10, src3, 2);
-                    sum15 = vdotq_laneq_s32(sum15, weights11, src3, 2);
-                    const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 48));
-                    sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
-                    const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 52));
-                    sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
-                    const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 56));
-                    sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
-                    const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 60));
-                    sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
-                    sum4 = vdotq_laneq_s32(sum4, weights12, src1, 3);
-                    sum5 = vdotq_laneq_s32(sum5, weights13, src1, 3);
-                    sum6 = vdotq_laneq_s32(sum6, weights14, src1, 3);
-                    sum7 = vdotq_laneq_s32(sum7, weights15, src1, 3);
-                    sum8 = vdotq_laneq_s32(sum8, weights12, src2, 3);
-                    sum9 = vdotq_laneq_s32(sum9, weights13, src2, 3);
-                    sum10 = vdotq_laneq_s32(sum10, weights14, src2, 3);
-                    sum11 = vdotq_laneq_s32(sum11, weights15, src2, 3);
-                    sum12 = vdotq_laneq_s32(sum12, weights12, src3, 3);
-                    sum13 = vdotq_laneq_s32(sum13, weights13, src3, 3);
-                    sum14 = vdotq_laneq_s32(sum14, weights14, src3, 3);
-                    sum15 = vdotq_laneq_s32(sum15, weights15, src3, 3);
-                  }
-                  for (; ci4 < ci_size / 4; ++ci4) {
-                    const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
-                    const uint32x4_t repeated4 = vdupq_n_u32(load_word_u32(src_at_kw0 + 4 * ci4));
-                    sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated4));
-                    const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
-                    sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated4));
-                    const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
-                    sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated4));
-                    const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
-                    sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated4));
-                    const uint32x4_t repeated5 = vdupq_n_u32(load_word_u32(src_at_kw1 + 4 * ci4));
-                    sum4 = vdotq_s32(sum4, weights0, vreinterpretq_s8_u32(repeated5));
-                    sum5 = vdotq_s32(sum5, weights1, vreinterpretq_s8_u32(repeated5));
-                    sum6 = vdotq_s32(sum6, weights2, vreinterpretq_s8_u32(repeated5));
-                    sum7 = vdotq_s32(sum7, weights3, vreinterpretq_s8_u32(repeated5));
-                    const uint32x4_t repeated6 = vdupq_n_u32(load_word_u32(src_at_kw2 + 4 * ci4));
-                    sum8 = vdotq_s32(sum8, weights0, vreinterpretq_s8_u32(repeated6));
-                    sum9 = vdotq_s32(sum9, weights1, vreinterpretq_s8_u32(repeated6));
-                    sum10 = vdotq_s32(sum10, weights2, vreinterpretq_s8_u32(repeated6));
-                    sum11 = vdotq_s32(sum11, weights3, vreinterpretq_s8_u32(repeated6));
-                    const uint32x4_t repeated7 = vdupq_n_u32(load_word_u32(src_at_kw3 + 4 * ci4));
-                    sum12 = vdotq_s32(sum12, weights0, vreinterpretq_s8_u32(repeated7));
-                    sum13 = vdotq_s32(sum13, weights1, vreinterpretq_s8_u32(repeated7));
-                    sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated7));
-                    sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated7));
-                  }
-                  const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-                      16 * kw * (ci_size / 4);
-                  for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-                    const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
-                    const uint32_t converted4 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 4, 0) - ci_rest];
-                    const uint32_t converted5 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 3, 0) - ci_rest];
-                    const uint32_t converted6 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 2, 0) - ci_rest];
-                    const uint32_t value4 = (converted4 | (converted5 << 8u)) | (converted6 << 16u);
-                    const uint32_t converted7 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 1, 0) - ci_rest];
-                    const uint32x4_t repeated4 = vdupq_n_u32(value4 | (converted7 << 24u));
-                    sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated4));
-                    const int8x16_t weights2_1 =
-                        vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 4));
-                    sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated4));
-                    const int8x16_t weights2_2 =
-                        vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 8));
-                    sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated4));
-                    const int8x16_t weights2_3 =
-                        vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 12));
-                    sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated4));
-                    const uint32_t converted8 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 4, 0) - ci_rest];
-                    const uint32_t converted9 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 3, 0) - ci_rest];
-                    const uint32_t converted10 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 2, 0) - ci_rest];
-                    const uint32_t value5 = (converted8 | (converted9 << 8u)) | (converted10 << 16u);
-                    const uint32_t converted11 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 1, 0) - ci_rest];
-                    const uint32x4_t repeated5 = vdupq_n_u32(value5 | (converted11 << 24u));
-                    sum4 = vdotq_s32(sum4, weights2_0, vreinterpretq_s8_u32(repeated5));
-                    sum5 = vdotq_s32(sum5, weights2_1, vreinterpretq_s8_u32(repeated5));
-                    sum6 = vdotq_s32(sum6, weights2_2, vreinterpretq_s8_u32(repeated5));
-                    sum7 = vdotq_s32(sum7, weights2_3, vreinterpretq_s8_u32(repeated5));
-                    const uint32_t converted12 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 4, 0) - ci_rest];
-                    const uint32_t converted13 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 3, 0) - ci_rest];
-                    const uint32_t converted14 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 2, 0) - ci_rest];
-                    const uint32_t value6 = (converted12 | (converted13 << 8u)) | (converted14 << 16u);
-                    const uint32_t converted15 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 1, 0) - ci_rest];
-                    const uint32x4_t repeated6 = vdupq_n_u32(value6 | (converted15 << 24u));
-                    sum8 = vdotq_s32(sum8, weights2_0, vreinterpretq_s8_u32(repeated6));
-                    sum9 = vdotq_s32(sum9, weights2_1, vreinterpretq_s8_u32(repeated6));
-                    sum10 = vdotq_s32(sum10, weights2_2, vreinterpretq_s8_u32(repeated6));
-                    sum11 = vdotq_s32(sum11, weights2_3, vreinterpretq_s8_u32(repeated6));
-                    const uint32_t converted16 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 4, 0) - ci_rest];
-                    const uint32_t converted17 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 3, 0) - ci_rest];
-                    const uint32_t converted18 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 2, 0) - ci_rest];
-                    const uint32_t value7 = (converted16 | (converted17 << 8u)) | (converted18 << 16u);
-                    const uint32_t converted19 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 1, 0) - ci_rest];
-                    const uint32x4_t repeated7 = vdupq_n_u32(value7 | (converted19 << 24u));
-                    sum12 = vdotq_s32(sum12, weights2_0, vreinterpretq_s8_u32(repeated7));
-                    sum13 = vdotq_s32(sum13, weights2_1, vreinterpretq_s8_u32(repeated7));
-                    sum14 = vdotq_s32(sum14, weights2_2, vreinterpretq_s8_u32(repeated7));
-                    sum15 = vdotq_s32(sum15, weights2_3, vreinterpretq_s8_u32(repeated7));
-                  }
-                }
+/* The interior: no index leaves its tensor. */
+static void conv2d_clip_qs8_qc8_loops_dense_interior(
+    const conv2d_clip_qs8_qc8_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const uint32_t *packed_weights2 = args->packed_weights2;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, padding_0_0 = args->padding_0_0,
+      padding_1_0 = args->padding_1_0, dilation_0 = args->dilation_0, dilation_1 = args->dilation_1;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, ci_size = args->ci_size,
+      src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride,
+      kh_size = args->kh_size, kw_size = args->kw_size, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end;
+
+  const ptrdiff_t oh_inner = index_max(floor_div(padding_0_0 - 1, stride_0) + 1, oh_start);
+  const ptrdiff_t oh_inner_end = index_min(floor_div(h_size + dilation_0 + padding_0_0 - dilation_0 * kh_size - 1,
+      stride_0) + 1, oh_end);
+  const ptrdiff_t ow_inner = index_max(floor_div(padding_1_0 - 1, stride_1) + 1, ow_start);
+  const ptrdiff_t ow_inner_end =
+      4 * (index_max(index_min(floor_div(w_size + dilation_1 + padding_1_0 - dilation_1 * kw_size - 1, stride_1) + 1,
+      ow_end) - ow_inner, 0) / 4) + ow_inner;
+  const ptrdiff_t ci4_stop = ci_size / 4;
+  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const int8_t *src_origin0 = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8_t *src_origin1 = src + stride_1 * src_w_stride - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8_t *src_origin2 = src + 2 * stride_1 * src_w_stride - padding_0_0 * src_h_stride -
+      padding_1_0 * src_w_stride;
+  const int8_t *src_origin3 = src + 3 * stride_1 * src_w_stride - padding_0_0 * src_h_stride -
+      padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n0 = src_origin0 + n * src_n_stride;
+    const int8_t *src_at_n1 = src_origin1 + n * src_n_stride;
+    const int8_t *src_at_n2 = src_origin2 + n * src_n_stride;
+    const int8_t *src_at_n3 = src_origin3 + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
+      const int8_t *src_at_oh0 = src_at_n0 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh1 = src_at_n1 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh2 = src_at_n2 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh3 = src_at_n3 + oh * stride_0 * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 4) {
+        const int8_t *src_at_ow0 = src_at_oh0 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow1 = src_at_oh1 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow2 = src_at_oh2 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow3 = src_at_oh3 + ow * stride_1 * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+          const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+          int32x4_t sum0 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum1 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum2 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum3 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          int32x4_t sum4 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum5 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum6 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum7 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          int32x4_t sum8 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum9 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum10 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum11 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          int32x4_t sum12 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum13 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum14 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum15 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
+          const uint32_t *packed_weights2_at_co = packed_weights2 +
+              16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
+              16 * co_block * kw_size * kh_size * (ci_size / 4);
+          for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
+            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
+            const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
+            const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
+            const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
+            const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
+                16 * kh * kw_size * (ci_size / 4);
+            for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
+              ptrdiff_t ci4 = 0;
+              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
+              const int8_t *src_at_kw0 = src_at_kh0 + kw * dilation_1 * src_w_stride;
+              const int8_t *src_at_kw1 = src_at_kh1 + kw * dilation_1 * src_w_stride;
+              const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
+              const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
+              for (; ci4 + 4 <= ci4_stop; ci4 += 4) {
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
+                const int8x16_t src0 = vld1q_s8(src_at_kw0 + 4 * ci4);
+                sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
+                sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
+                const int8x16_t src1 = vld1q_s8(src_at_kw1 + 4 * ci4);
+                sum4 = vdotq_laneq_s32(sum4, weights0, src1, 0);
+                sum5 = vdotq_laneq_s32(sum5, weights1, src1, 0);
+                sum6 = vdotq_laneq_s32(sum6, weights2, src1, 0);
+                sum7 = vdotq_laneq_s32(sum7, weights3, src1, 0);
+                const int8x16_t src2 = vld1q_s8(src_at_kw2 + 4 * ci4);
+                sum8 = vdotq_laneq_s32(sum8, weights0, src2, 0);
+                sum9 = vdotq_laneq_s32(sum9, weights1, src2, 0);
+                sum10 = vdotq_laneq_s32(sum10, weights2, src2, 0);
+                sum11 = vdotq_laneq_s32(sum11, weights3, src2, 0);
+                const int8x16_t src3 = vld1q_s8(src_at_kw3 + 4 * ci4);
+                sum12 = vdotq_laneq_s32(sum12, weights0, src3, 0);
+                sum13 = vdotq_laneq_s32(sum13, weights1, src3, 0);
+                sum14 = vdotq_laneq_s32(sum14, weights2, src3, 0);
+                sum15 = vdotq_laneq_s32(sum15, weights3, src3, 0);
+                const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 16));
+                sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
+                const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 20));
+                sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
+                const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 24));
+                sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
+                const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 28));
+                sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
+                sum4 = vdotq_laneq_s32(sum4, weights4, src1, 1);
+                sum5 = vdotq_laneq_s32(sum5, weights5, src1, 1);
+                sum6 = vdotq_laneq_s32(sum6, weights6, src1, 1);
+                sum7 = vdotq_laneq_s32(sum7, weights7, src1, 1);
+                sum8 = vdotq_laneq_s32(sum8, weights4, src2, 1);
+                sum9 = vdotq_laneq_s32(sum9, weights5, src2, 1);
+                sum10 = vdotq_laneq_s32(sum10, weights6, src2, 1);
+                sum11 = vdotq_laneq_s32(sum11, weights7, src2, 1);
+                sum12 = vdotq_laneq_s32(sum12, weights4, src3, 1);
+                sum13 = vdotq_laneq_s32(sum13, weights5, src3, 1);
+                sum14 = vdotq_laneq_s32(sum14, weights6, src3, 1);
+                sum15 = vdotq_laneq_s32(sum15, weights7, src3, 1);
+                const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 32));
+                sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
+                const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 36));
+                sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
+                const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 40));
+                sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
+                const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 44));
+                sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
+                sum4 = vdotq_laneq_s32(sum4, weights8, src1, 2);
+                sum5 = vdotq_laneq_s32(sum5, weights9, src1, 2);
+                sum6 = vdotq_laneq_s32(sum6, weights10, src1, 2);
+                sum7 = vdotq_laneq_s32(sum7, weights11, src1, 2);
+                sum8 = vdotq_laneq_s32(sum8, weights8, src2, 2);
+                sum9 = vdotq_laneq_s32(sum9, weights9, src2, 2);
+                sum10 = vdotq_laneq_s32(sum10, weights10, src2, 2);
+                sum11 = vdotq_laneq_s32(sum11, weights11, src2, 2);
+                sum12 = vdotq_laneq_s32(sum12, weights8, src3, 2);
+                sum13 = vdotq_laneq_s32(sum13, weights9, src3, 2);
+                sum14 = vdotq_laneq_s32(sum14, weights10, src3, 2);
+                sum15 = vdotq_laneq_s32(sum15, weights11, src3, 2);
+                const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 48));
+                sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
+                const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 52));
+                sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
+                const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 56));
+                sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
+                const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 60));
+                sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
+                sum4 = vdotq_laneq_s32(sum4, weights12, src1, 3);
+                sum5 = vdotq_laneq_s32(sum5, weights13, src1, 3);
+                sum6 = vdotq_laneq_s32(sum6, weights14, src1, 3);
+                sum7 = vdotq_laneq_s32(sum7, weights15, src1, 3);
+                sum8 = vdotq_laneq_s32(sum8, weights12, src2, 3);
+                sum9 = vdotq_laneq_s32(sum9, weights13, src2, 3);
+                sum10 = vdotq_laneq_s32(sum10, weights14, src2, 3);
+                sum11 = vdotq_laneq_s32(sum11, weights15, src2, 3);
+                sum12 = vdotq_laneq_s32(sum12, weights12, src3, 3);
+                sum13 = vdotq_laneq_s32(sum13, weights13, src3, 3);
+                sum14 = vdotq_laneq_s32(sum14, weights14, src3, 3);
+                sum15 = vdotq_laneq_s32(sum15, weights15, src3, 3);
               }
-              const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
-              const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
-              const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-              const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
-              const int32x4_t sum16 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-              const int32x4_t shifts0 = vld1q_s32(packed_shifts + 16 * co_block);
-              const int32x4_t shifted0 = vrshlq_s32(sum16, shifts0);
-              const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
-              const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
-              const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-              const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
-              const int32x4_t sum17 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-              const int32x4_t shifts1 = vld1q_s32(packed_shifts + 16 * co_block + 4);
-              const int32x4_t shifted1 = vrshlq_s32(sum17, shifts1);
-              const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-              const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-              const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
-              const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
-              const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
-              const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
-              const int32x4_t sum18 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-              const int32x4_t shifts2 = vld1q_s32(packed_shifts + 16 * co_block + 8);
-              const int32x4_t shifted2 = vrshlq_s32(sum18, shifts2);
-              const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
-              const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
-              const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
-              const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
-              const int32x4_t sum19 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-              const int32x4_t shifts3 = vld1q_s32(packed_shifts + 16 * co_block + 12);
-              const int32x4_t shifted3 = vrshlq_s32(sum19, shifts3);
-              const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-              const int8x16_t narrow2 = vqmovn_high_s16(low0, vqaddq_s16(narrow1, repeated0));
-              const int8x16_t limited0 = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
-              if (rest >= 16) {
-                vst1q_s8(dst_at_ow + 16 * co_block, limited0);
-              } else {
-                store_partial_s8(dst_at_ow + 16 * co_block, limited0, rest);
+              for (; ci4 < ci4_stop; ++ci4) {
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
+                const uint32x4_t repeated3 = vdupq_n_u32(load_word_u32(src_at_kw0 + 4 * ci4));
+                sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
+                sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated3));
+                const uint32x4_t repeated4 = vdupq_n_u32(load_word_u32(src_at_kw1 + 4 * ci4));
+                sum4 = vdotq_s32(sum4, weights0, vreinterpretq_s8_u32(repeated4));
+                sum5 = vdotq_s32(sum5, weights1, vreinterpretq_s8_u32(repeated4));
+                sum6 = vdotq_s32(sum6, weights2, vreinterpretq_s8_u32(repeated4));
+                sum7 = vdotq_s32(sum7, weights3, vreinterpretq_s8_u32(repeated4));
+                const uint32x4_t repeated5 = vdupq_n_u32(load_word_u32(src_at_kw2 + 4 * ci4));
+                sum8 = vdotq_s32(sum8, weights0, vreinterpretq_s8_u32(repeated5));
+                sum9 = vdotq_s32(sum9, weights1, vreinterpretq_s8_u32(repeated5));
+                sum10 = vdotq_s32(sum10, weights2, vreinterpretq_s8_u32(repeated5));
+                sum11 = vdotq_s32(sum11, weights3, vreinterpretq_s8_u32(repeated5));
+                const uint32x4_t repeated6 = vdupq_n_u32(load_word_u32(src_at_kw3 + 4 * ci4));
+                sum12 = vdotq_s32(sum12, weights0, vreinterpretq_s8_u32(repeated6));
+                sum13 = vdotq_s32(sum13, weights1, vreinterpretq_s8_u32(repeated6));
+                sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated6));
+                sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated6));
               }
-              const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-              const int32x4_t sum20 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-              const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum20, shifts0));
-              const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-              const int32x4_t sum21 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-              const int16x8_t narrow3 = vqmovn_high_s32(low1, vrshlq_s32(sum21, shifts1));
-              const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-              const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum6, left2), multiplier2);
-              const int32x4_t sum22 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales2), 31);
-              const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum22, shifts2));
-              const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum7, left3), multiplier3);
-              const int32x4_t sum23 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales3), 31);
-              const int16x8_t narrow4 = vqmovn_high_s32(low3, vrshlq_s32(sum23, shifts3));
-              const int8x16_t narrow5 = vqmovn_high_s16(low2, vqaddq_s16(narrow4, repeated0));
-              const int8x16_t limited1 = vminq_s8(vmaxq_s8(narrow5, repeated1), repeated2);
-              if (rest >= 16) {
-                vst1q_s8(dst_at_ow + dst_ow_stride + 16 * co_block, limited1);
-              } else {
-                store_partial_s8(dst_at_ow + dst_ow_stride + 16 * co_block, limited1, rest);
-              }
-              const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
-              const int32x4_t sum24 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-              const int16x4_t low4 = vqmovn_s32(vrshlq_s32(sum24, shifts0));
-              const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
-              const int32x4_t sum25 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-              const int16x8_t narrow6 = vqmovn_high_s32(low4, vrshlq_s32(sum25, shifts1));
-              const int8x8_t low5 = vqmovn_s16(vqaddq_s16(narrow6, repeated0));
-              const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum10, left2), multiplier2);
-              const int32x4_t sum26 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales2), 31);
-              const int16x4_t low6 = vqmovn_s32(vrshlq_s32(sum26, shifts2));
-              const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum11, left3), multiplier3);
-              const int32x4_t sum27 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales3), 31);
-              const int16x8_t narrow7 = vqmovn_high_s32(low6, vrshlq_s32(sum27, shifts3));
-              const int8x16_t narrow8 = vqmovn_high_s16(low5, vqaddq_s16(narrow7, repeated0));
-              const int8x16_t limited2 = vminq_s8(vmaxq_s8(narrow8, repeated1), repeated2);
-              if (rest >= 16) {
-                vst1q_s8(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, limited2);
-              } else {
-                store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, limited2, rest);
-              }
-              const int32x4_t scaled12 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
-              const int32x4_t sum28 = vsraq_n_s32(scaled12, vandq_s32(scaled12, weights_scales0), 31);
-              const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum28, shifts0));
-              const int32x4_t scaled13 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
-              const int32x4_t sum29 = vsraq_n_s32(scaled13, vandq_s32(scaled13, weights_scales1), 31);
-              const int16x8_t narrow9 = vqmovn_high_s32(low7, vrshlq_s32(sum29, shifts1));
-              const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow9, repeated0));
-              const int32x4_t scaled14 = vqrdmulhq_s32(vshlq_s32(sum14, left2), multiplier2);
-              const int32x4_t sum30 = vsraq_n_s32(scaled14, vandq_s32(scaled14, weights_scales2), 31);
-              const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum30, shifts2));
-              const int32x4_t scaled15 = vqrdmulhq_s32(vshlq_s32(sum15, left3), multiplier3);
-              const int32x4_t sum31 = vsraq_n_s32(scaled15, vandq_s32(scaled15, weights_scales3), 31);
-              const int16x8_t narrow10 = vqmovn_high_s32(low9, vrshlq_s32(sum31, shifts3));
-              const int8x16_t narrow11 = vqmovn_high_s16(low8, vqaddq_s16(narrow10, repeated0));
-              const int8x16_t limited3 = vminq_s8(vmaxq_s8(narrow11, repeated1), repeated2);
-              if (rest >= 16) {
-                vst1q_s8(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, limited3);
-              } else {
-                store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, limited3, rest);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
+                  16 * kw * (ci_size / 4);
+              for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
+                const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
+                const uint32_t converted3 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 4, 0) - ci_rest];
+                const uint32_t converted4 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 3, 0) - ci_rest];
+                const uint32_t converted5 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 2, 0) - ci_rest];
+                const uint32_t value2 = (converted3 | (converted4 << 8u)) | (converted5 << 16u);
+                const uint32_t converted6 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 1, 0) - ci_rest];
+                const uint32x4_t repeated3 = vdupq_n_u32(value2 | (converted6 << 24u));
+                sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 4));
+                sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 8));
+                sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 12));
+                sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated3));
+                const uint32_t converted7 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 4, 0) - ci_rest];
+                const uint32_t converted8 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 3, 0) - ci_rest];
+                const uint32_t converted9 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 2, 0) - ci_rest];
+                const uint32_t value3 = (converted7 | (converted8 << 8u)) | (converted9 << 16u);
+                const uint32_t converted10 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 1, 0) - ci_rest];
+                const uint32x4_t repeated4 = vdupq_n_u32(value3 | (converted10 << 24u));
+                sum4 = vdotq_s32(sum4, weights2_0, vreinterpretq_s8_u32(repeated4));
+                sum5 = vdotq_s32(sum5, weights2_1, vreinterpretq_s8_u32(repeated4));
+                sum6 = vdotq_s32(sum6, weights2_2, vreinterpretq_s8_u32(repeated4));
+                sum7 = vdotq_s32(sum7, weights2_3, vreinterpretq_s8_u32(repeated4));
+                const uint32_t converted11 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 4, 0) - ci_rest];
+                const uint32_t converted12 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 3, 0) - ci_rest];
+                const uint32_t converted13 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 2, 0) - ci_rest];
+                const uint32_t value4 = (converted11 | (converted12 << 8u)) | (converted13 << 16u);
+                const uint32_t converted14 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 1, 0) - ci_rest];
+                const uint32x4_t repeated5 = vdupq_n_u32(value4 | (converted14 << 24u));
+                sum8 = vdotq_s32(sum8, weights2_0, vreinterpretq_s8_u32(repeated5));
+                sum9 = vdotq_s32(sum9, weights2_1, vreinterpretq_s8_u32(repeated5));
+                sum10 = vdotq_s32(sum10, weights2_2, vreinterpretq_s8_u32(repeated5));
+                sum11 = vdotq_s32(sum11, weights2_3, vreinterpretq_s8_u32(repeated5));
+                const uint32_t converted15 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 4, 0) - ci_rest];
+                const uint32_t converted16 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 3, 0) - ci_rest];
+                const uint32_t converted17 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 2, 0) - ci_rest];
+                const uint32_t value5 = (converted15 | (converted16 << 8u)) | (converted17 << 16u);
+                const uint32_t converted18 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 1, 0) - ci_rest];
+                const uint32x4_t repeated6 = vdupq_n_u32(value5 | (converted18 << 24u));
+                sum12 = vdotq_s32(sum12, weights2_0, vreinterpretq_s8_u32(repeated6));
+                sum13 = vdotq_s32(sum13, weights2_1, vreinterpretq_s8_u32(repeated6));
+                sum14 = vdotq_s32(sum14, weights2_2, vreinterpretq_s8_u32(repeated6));
+                sum15 = vdotq_s32(sum15, weights2_3, vreinterpretq_s8_u32(repeated6));
               }
             }
           }
-        }
-      }
-
-      /* What the interior leaves. */
-      for (ptrdiff_t n = n_start; n < n_end; ++n) {
-        const int8_t *src_at_n = src_origin0 + n * src_n_stride;
-        int8_t *dst_at_n = dst + n * dst_n_stride;
-        for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-          const int8_t *src_at_oh = src_at_n + oh * stride_0 * src_h_stride;
-          int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-          for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-            if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
-              ow = ow_inner_end - 1;
-              continue;
-            }
-            const int8_t *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
-            int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-            for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-              const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-              int32x4_t sum0 = vld1q_s32(packed_bias + 16 * co_block);
-              int32x4_t sum1 = vld1q_s32(packed_bias + 16 * co_block + 4);
-              int32x4_t sum2 = vld1q_s32(packed_bias + 16 * co_block + 8);
-              int32x4_t sum3 = vld1q_s32(packed_bias + 16 * co_block + 12);
-              const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
-              const uint32_t *packed_weights2_at_co = packed_weights2 +
-                  16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
-                  16 * co_block * kw_size * kh_size * (ci_size / 4);
-              for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-                const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
-                const int8_t *src_at_kh = src_at_ow + kh * dilation_0 * src_h_stride;
-                const uint32_t *packed_weights2_at_kh = packed_weights2_at_co +
-                    16 * kh * kw_size * ((ci_size + 3) / 4) - 16 * kh * kw_size * (ci_size / 4);
-                for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-                  ptrdiff_t ci4 = 0;
-                  const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
-                  const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
-                      kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
-                      ow * stride_1 + kw * dilation_1 < w_size + padding_1_0;
-                  const int8_t *src_at_kw = src_at_kh + kw * dilation_1 * src_w_stride;
-                  for (; ci4 + 4 <= ci_size / 4; ci4 += 4) {
-                    const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
-                    const uint32x4_t src0 = inside ? vreinterpretq_u32_s8(vld1q_s8((src_at_kw + 4 * ci4))) : repeated3;
-                    sum0 = vdotq_laneq_s32(sum0, weights0, vreinterpretq_s8_u32(src0), 0);
-                    const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
-                    sum1 = vdotq_laneq_s32(sum1, weights1, vreinterpretq_s8_u32(src0), 0);
-                    const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
-                    sum2 = vdotq_laneq_s32(sum2, weights2, vreinterpretq_s8_u32(src0), 0);
-                    const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
-                    sum3 = vdotq_laneq_s32(sum3, weights3, vreinterpretq_s8_u32(src0), 0);
-                    const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 16));
-                    sum0 = vdotq_laneq_s32(sum0, weights4, vreinterpretq_s8_u32(src0), 1);
-                    const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 20));
-                    sum1 = vdotq_laneq_s32(sum1, weights5, vreinterpretq_s8_u32(src0), 1);
-                    const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 24));
-                    sum2 = vdotq_laneq_s32(sum2, weights6, vreinterpretq_s8_u32(src0), 1);
-                    const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 28));
-                    sum3 = vdotq_laneq_s32(sum3, weights7, vreinterpretq_s8_u32(src0), 1);
-                    const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 32));
-                    sum0 = vdotq_laneq_s32(sum0, weights8, vreinterpretq_s8_u32(src0), 2);
-                    const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 36));
-                    sum1 = vdotq_laneq_s32(sum1, weights9, vreinterpretq_s8_u32(src0), 2);
-                    const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 40));
-                    sum2 = vdotq_laneq_s32(sum2, weights10, vreinterpretq_s8_u32(src0), 2);
-                    const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 44));
-                    sum3 = vdotq_laneq_s32(sum3, weights11, vreinterpretq_s8_u32(src0), 2);
-                    const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 48));
-                    sum0 = vdotq_laneq_s32(sum0, weights12, vreinterpretq_s8_u32(src0), 3);
-                    const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 52));
-                    sum1 = vdotq_laneq_s32(sum1, weights13, vreinterpretq_s8_u32(src0), 3);
-                    const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 56));
-                    sum2 = vdotq_laneq_s32(sum2, weights14, vreinterpretq_s8_u32(src0), 3);
-                    const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 60));
-                    sum3 = vdotq_laneq_s32(sum3, weights15, vreinterpretq_s8_u32(src0), 3);
-                  }
-                  for (; ci4 < ci_size / 4; ++ci4) {
-                    const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
-                    const uint32_t src0 = inside ? load_word_u32((src_at_kw + 4 * ci4)) : value3;
-                    const uint32x4_t repeated = vdupq_n_u32(src0);
-                    sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated));
-                    const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
-                    sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated));
-                    const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
-                    sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated));
-                    const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
-                    sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated));
-                  }
-                  const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-                      16 * kw * (ci_size / 4);
-                  for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-                    const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
-                    const int8_t src0 = inside ? src_at_kw[index_max(ci_size - 4, 0) - ci_rest] : src_zero_point;
-                    const int8_t src1 = inside ? src_at_kw[index_max(ci_size - 3, 0) - ci_rest] : src_zero_point;
-                    const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
-                    const uint32_t value4 = (uint32_t)(uint8_t)src0 | shifted;
-                    const int8_t src2 = inside ? src_at_kw[index_max(ci_size - 2, 0) - ci_rest] : src_zero_point;
-                    const uint32_t value5 = value4 | ((uint32_t)(uint8_t)src2 << 16u);
-                    const int8_t src3 = inside ? src_at_kw[index_max(ci_size - 1, 0) - ci_rest] : src_zero_point;
-                    const uint32_t value6 = value5 | ((uint32_t)(uint8_t)src3 << 24u);
-                    const uint32x4_t repeated = vdupq_n_u32(value6);
-                    sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated));
-                    const int8x16_t weights2_1 =
-                        vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 4));
-                    sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated));
-                    const int8x16_t weights2_2 =
-                        vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 8));
-                    sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated));
-                    const int8x16_t weights2_3 =
-                        vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 12));
-                    sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated));
-                  }
-                }
-              }
-              const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
-              const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
-              const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-              const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
-              const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-              const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 16 * co_block));
-              const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
-              const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
-              const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-              const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
-              const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-              const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 16 * co_block + 4));
-              const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-              const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-              const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
-              const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
-              const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
-              const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
-              const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-              const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 16 * co_block + 8));
-              const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
-              const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
-              const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
-              const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
-              const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-              const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 16 * co_block + 12));
-              const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-              const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated0));
-              const int8x16_t limited = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
-              if (rest >= 16) {
-                vst1q_s8(dst_at_ow + 16 * co_block, limited);
-              } else {
-                store_partial_s8(dst_at_ow + 16 * co_block, limited, rest);
-              }
-            }
+          const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
+          const int32x4_t sum16 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 16 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum16, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
+          const int32x4_t sum17 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 16 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum17, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
+          const int32x4_t sum18 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifts2 = vld1q_s32(packed_shifts + 16 * co_block + 8);
+          const int32x4_t shifted2 = vrshlq_s32(sum18, shifts2);
+          const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
+          const int32x4_t sum19 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifts3 = vld1q_s32(packed_shifts + 16 * co_block + 12);
+          const int32x4_t shifted3 = vrshlq_s32(sum19, shifts3);
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x16_t narrow2 = vqmovn_high_s16(low0, vqaddq_s16(narrow1, repeated0));
+          const int8x16_t limited0 = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 16 * co_block, limited0);
+          } else {
+            store_partial_s8(dst_at_ow + 16 * co_block, limited0, rest);
           }
-        }
-      }
-    }
-  } else {
-    /* Any other strides: one element at a time. */
-    const int8_t *src_origin0 = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int8_t *src_origin1 = src + index_max(ci_size - 4, 0) * src_ci_stride - padding_0_0 * src_h_stride -
-        padding_1_0 * src_w_stride;
-    const int8_t *src_origin2 = src + index_max(ci_size - 3, 0) * src_ci_stride - padding_0_0 * src_h_stride -
-        padding_1_0 * src_w_stride;
-    const int8_t *src_origin3 = src + index_max(ci_size - 2, 0) * src_ci_stride - padding_0_0 * src_h_stride -
-        padding_1_0 * src_w_stride;
-    const int8_t *src_origin4 = src + index_max(ci_size - 1, 0) * src_ci_stride - padding_0_0 * src_h_stride -
-        padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8_t converted2 = (int8_t)chosen2;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted3, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8_t converted4 = (int8_t)chosen5;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n0 = src_origin0 + n * src_n_stride;
-      const int8_t *src_at_n1 = src_origin1 + n * src_n_stride;
-      const int8_t *src_at_n2 = src_origin2 + n * src_n_stride;
-      const int8_t *src_at_n3 = src_origin3 + n * src_n_stride;
-      const int8_t *src_at_n4 = src_origin4 + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const int8_t *src_at_oh0 = src_at_n0 + oh * stride_0 * src_h_stride;
-        const int8_t *src_at_oh1 = src_at_n1 + oh * stride_0 * src_h_stride;
-        const int8_t *src_at_oh2 = src_at_n2 + oh * stride_0 * src_h_stride;
-        const int8_t *src_at_oh3 = src_at_n3 + oh * stride_0 * src_h_stride;
-        const int8_t *src_at_oh4 = src_at_n4 + oh * stride_0 * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const int8_t *src_at_ow0 = src_at_oh0 + ow * stride_1 * src_w_stride;
-          const int8_t *src_at_ow1 = src_at_oh1 + ow * stride_1 * src_w_stride;
-          const int8_t *src_at_ow2 = src_at_oh2 + ow * stride_1 * src_w_stride;
-          const int8_t *src_at_ow3 = src_at_oh3 + ow * stride_1 * src_w_stride;
-          const int8_t *src_at_ow4 = src_at_oh4 + ow * stride_1 * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            int32_t sum = packed_bias[co];
-            const uint32_t *packed_weights_at_co = packed_weights +
-                16 * (co / 16) * kw_size * kh_size * (ci_size / 4) + co % 16;
-            const uint32_t *packed_weights2_at_co = packed_weights2 +
-                16 * (co / 16) * kw_size * kh_size * ((ci_size + 3) / 4) + co % 16 -
-                16 * (co / 16) * kw_size * kh_size * (ci_size / 4);
-            for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-              const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
-              const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
-              const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
-              const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
-              const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
-              const int8_t *src_at_kh4 = src_at_ow4 + kh * dilation_0 * src_h_stride;
-              const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
-                  16 * kh * kw_size * (ci_size / 4);
-              for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-                const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
-                    kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
-                    ow * stride_1 + kw * dilation_1 < w_size + padding_1_0;
-                const int8_t *src_at_kw0 = src_at_kh0 + kw * dilation_1 * src_w_stride;
-                const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
-                for (ptrdiff_t ci4 = 0; ci4 < ci_size / 4; ++ci4) {
-                  const int8_t src0 = inside ? src_at_kw0[4 * ci4 * src_ci_stride] : src_zero_point;
-                  const int8_t src1 = inside ? src_at_kw0[src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
-                  const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
-                  const uint32_t value2 = (uint32_t)(uint8_t)src0 | shifted;
-                  const int8_t src2 = inside ? src_at_kw0[2 * src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
-                  const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 16u);
-                  const int8_t src3 = inside ? src_at_kw0[3 * src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
-                  const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src3 << 24u);
-                  const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights_at_kw[16 * ci4]);
-                  sum = (int32_t)((uint32_t)sum + converted);
-                }
-                const int8_t *src_at_kw1 = src_at_kh1 + kw * dilation_1 * src_w_stride;
-                const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
-                const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
-                const int8_t *src_at_kw4 = src_at_kh4 + kw * dilation_1 * src_w_stride;
-                const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-                    16 * kw * (ci_size / 4);
-                for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-                  const int8_t src0 = inside ? src_at_kw1[-ci_rest * src_ci_stride] : src_zero_point;
-                  const int8_t src1 = inside ? src_at_kw2[-ci_rest * src_ci_stride] : src_zero_point;
-                  const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
-                  const uint32_t value2 = (uint32_t)(uint8_t)src0 | shifted;
-                  const int8_t src2 = inside ? src_at_kw3[-ci_rest * src_ci_stride] : src_zero_point;
-                  const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 16u);
-                  const int8_t src3 = inside ? src_at_kw4[-ci_rest * src_ci_stride] : src_zero_point;
-                  const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src3 << 24u);
-                  const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights2_at_kw[16 * ci_rest]);
-                  sum = (int32_t)((uint32_t)sum + converted);
-                }
-              }
-            }
-            const int32_t left = packed_left[co];
-            const int32_t converted5 = (int32_t)((uint32_t)sum << (uint32_t)left);
-            const int32_t multiplier = packed_multiplier[co];
-            const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted5, multiplier);
-            const uint32_t converted6 = (uint32_t)doubling_high_multiply;
-            const uint32_t converted7 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
-            const int32_t converted8 = (int32_t)(-(uint32_t)packed_shifts[co]);
-            const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted6 + converted7), converted8);
-            const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
-            const int below2 = chosen6 < 0x7fff;
-            const int16_t converted9 = (int16_t)(below2 ? chosen6 : 0x7fff);
-            const int16_t saturating_add = saturating_add_s16(converted9, converted0);
-            const int below3 = saturating_add < (-128);
-            const int16_t chosen7 = below3 ? (-128) : saturating_add;
-            const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
-            const int8_t converted10 = (int8_t)chosen8;
-            const int8_t chosen9 = converted10 < converted2 ? converted2 : converted10;
-            dst_at_ow[co * dst_co_stride] = chosen9 < converted4 ? chosen9 : converted4;
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
+          const int32x4_t sum20 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum20, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
+          const int32x4_t sum21 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low1, vrshlq_s32(sum21, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum6, left2), multiplier2);
+          const int32x4_t sum22 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales2), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum22, shifts2));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum7, left3), multiplier3);
+          const int32x4_t sum23 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales3), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low3, vrshlq_s32(sum23, shifts3));
+          const int8x16_t narrow5 = vqmovn_high_s16(low2, vqaddq_s16(narrow4, repeated0));
+          const int8x16_t limited1 = vminq_s8(vmaxq_s8(narrow5, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + dst_ow_stride + 16 * co_block, limited1);
+          } else {
+            store_partial_s8(dst_at_ow + dst_ow_stride + 16 * co_block, limited1, rest);
+          }
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+          const int32x4_t sum24 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low4 = vqmovn_s32(vrshlq_s32(sum24, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+          const int32x4_t sum25 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow6 = vqmovn_high_s32(low4, vrshlq_s32(sum25, shifts1));
+          const int8x8_t low5 = vqmovn_s16(vqaddq_s16(narrow6, repeated0));
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum10, left2), multiplier2);
+          const int32x4_t sum26 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales2), 31);
+          const int16x4_t low6 = vqmovn_s32(vrshlq_s32(sum26, shifts2));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum11, left3), multiplier3);
+          const int32x4_t sum27 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales3), 31);
+          const int16x8_t narrow7 = vqmovn_high_s32(low6, vrshlq_s32(sum27, shifts3));
+          const int8x16_t narrow8 = vqmovn_high_s16(low5, vqaddq_s16(narrow7, repeated0));
+          const int8x16_t limited2 = vminq_s8(vmaxq_s8(narrow8, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, limited2);
+          } else {
+            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, limited2, rest);
+          }
+          const int32x4_t scaled12 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+          const int32x4_t sum28 = vsraq_n_s32(scaled12, vandq_s32(scaled12, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum28, shifts0));
+          const int32x4_t scaled13 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+          const int32x4_t sum29 = vsraq_n_s32(scaled13, vandq_s32(scaled13, weights_scales1), 31);
+          const int16x8_t narrow9 = vqmovn_high_s32(low7, vrshlq_s32(sum29, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow9, repeated0));
+          const int32x4_t scaled14 = vqrdmulhq_s32(vshlq_s32(sum14, left2), multiplier2);
+          const int32x4_t sum30 = vsraq_n_s32(scaled14, vandq_s32(scaled14, weights_scales2), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum30, shifts2));
+          const int32x4_t scaled15 = vqrdmulhq_s32(vshlq_s32(sum15, left3), multiplier3);
+          const int32x4_t sum31 = vsraq_n_s32(scaled15, vandq_s32(scaled15, weights_scales3), 31);
+          const int16x8_t narrow10 = vqmovn_high_s32(low9, vrshlq_s32(sum31, shifts3));
+          const int8x16_t narrow11 = vqmovn_high_s16(low8, vqaddq_s16(narrow10, repeated0));
+          const int8x16_t limited3 = vminq_s8(vmaxq_s8(narrow11, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, limited3);
+          } else {
+            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, limited3, rest);
           }
         }
       }
@@ -822,14 +591,404 @@ static void conv2d_clip_qs8_qc8_loops(
   }
 }
 
-static void conv2d_clip_qs8_qc8_fill_0(
-    const int8_t *weights, uint32_t *packed_weights, ptrdiff_t ci_size, ptrdiff_t kh_size, ptrdiff_t kw_size,
-    ptrdiff_t co_size, ptrdiff_t weights_kh_stride, ptrdiff_t weights_kw_stride, ptrdiff_t weights_ci_stride,
-    ptrdiff_t weights_co_stride) {
+/* What the interior leaves. */
+static void conv2d_clip_qs8_qc8_loops_dense_border(
+    const conv2d_clip_qs8_qc8_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const uint32_t *packed_weights2 = args->packed_weights2;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, padding_0_0 = args->padding_0_0,
+      padding_1_0 = args->padding_1_0, dilation_0 = args->dilation_0, dilation_1 = args->dilation_1;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, ci_size = args->ci_size,
+      src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride,
+      kh_size = args->kh_size, kw_size = args->kw_size, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end;
+
+  const ptrdiff_t oh_inner = index_max(floor_div(padding_0_0 - 1, stride_0) + 1, oh_start);
+  const ptrdiff_t oh_inner_end = index_min(floor_div(h_size + dilation_0 + padding_0_0 - dilation_0 * kh_size - 1,
+      stride_0) + 1, oh_end);
+  const ptrdiff_t ow_inner = index_max(floor_div(padding_1_0 - 1, stride_1) + 1, ow_start);
+  const ptrdiff_t ow_inner_end =
+      4 * (index_max(index_min(floor_div(w_size + dilation_1 + padding_1_0 - dilation_1 * kw_size - 1, stride_1) + 1,
+      ow_end) - ow_inner, 0) / 4) + ow_inner;
+  const ptrdiff_t ci4_stop = ci_size / 4;
+  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const uint32_t converted0 = (uint32_t)(uint8_t)src_zero_point;
+  const uint32_t value0 = converted0 | (converted0 << 8u);
+  const uint32_t value1 = (value0 | (converted0 << 16u)) | (converted0 << 24u);
+  const uint32x4_t repeated0 = vdupq_n_u32(value1);
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted1 = (int16_t)dst_zero_point;
+  const int16x8_t repeated1 = vdupq_n_s16(converted1);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value2 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value2 < (-0x8000) ? (-0x8000) : value2;
+  const int16_t converted2 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted2, converted1);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value3 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value3 < (-0x8000) ? (-0x8000) : value3;
+  const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted3, converted1);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated3 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + oh * stride_0 * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        const int8_t *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+          const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+          int32x4_t sum0 = vld1q_s32(packed_bias + 16 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum2 = vld1q_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum3 = vld1q_s32(packed_bias + 16 * co_block + 12);
+          const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
+          const uint32_t *packed_weights2_at_co = packed_weights2 +
+              16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
+              16 * co_block * kw_size * kh_size * (ci_size / 4);
+          for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
+            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
+            const int8_t *src_at_kh = src_at_ow + kh * dilation_0 * src_h_stride;
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
+                16 * kh * kw_size * (ci_size / 4);
+            for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
+              ptrdiff_t ci4 = 0;
+              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
+              const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
+                  kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
+                  ow * stride_1 + kw * dilation_1 < w_size + padding_1_0;
+              const int8_t *src_at_kw = src_at_kh + kw * dilation_1 * src_w_stride;
+              for (; ci4 + 4 <= ci4_stop; ci4 += 4) {
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
+                const uint32x4_t src0 = inside ? vreinterpretq_u32_s8(vld1q_s8((src_at_kw + 4 * ci4))) : repeated0;
+                sum0 = vdotq_laneq_s32(sum0, weights0, vreinterpretq_s8_u32(src0), 0);
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
+                sum1 = vdotq_laneq_s32(sum1, weights1, vreinterpretq_s8_u32(src0), 0);
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_laneq_s32(sum2, weights2, vreinterpretq_s8_u32(src0), 0);
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_laneq_s32(sum3, weights3, vreinterpretq_s8_u32(src0), 0);
+                const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 16));
+                sum0 = vdotq_laneq_s32(sum0, weights4, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 20));
+                sum1 = vdotq_laneq_s32(sum1, weights5, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 24));
+                sum2 = vdotq_laneq_s32(sum2, weights6, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 28));
+                sum3 = vdotq_laneq_s32(sum3, weights7, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 32));
+                sum0 = vdotq_laneq_s32(sum0, weights8, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 36));
+                sum1 = vdotq_laneq_s32(sum1, weights9, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 40));
+                sum2 = vdotq_laneq_s32(sum2, weights10, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 44));
+                sum3 = vdotq_laneq_s32(sum3, weights11, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 48));
+                sum0 = vdotq_laneq_s32(sum0, weights12, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 52));
+                sum1 = vdotq_laneq_s32(sum1, weights13, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 56));
+                sum2 = vdotq_laneq_s32(sum2, weights14, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 60));
+                sum3 = vdotq_laneq_s32(sum3, weights15, vreinterpretq_s8_u32(src0), 3);
+              }
+              for (; ci4 < ci4_stop; ++ci4) {
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
+                const uint32_t src0 = inside ? load_word_u32((src_at_kw + 4 * ci4)) : value1;
+                const uint32x4_t repeated = vdupq_n_u32(src0);
+                sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
+                sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated));
+              }
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
+                  16 * kw * (ci_size / 4);
+              for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
+                const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
+                const int8_t src0 = inside ? src_at_kw[index_max(ci_size - 4, 0) - ci_rest] : src_zero_point;
+                const int8_t src1 = inside ? src_at_kw[index_max(ci_size - 3, 0) - ci_rest] : src_zero_point;
+                const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
+                const uint32_t value4 = (uint32_t)(uint8_t)src0 | shifted;
+                const int8_t src2 = inside ? src_at_kw[index_max(ci_size - 2, 0) - ci_rest] : src_zero_point;
+                const uint32_t value5 = value4 | ((uint32_t)(uint8_t)src2 << 16u);
+                const int8_t src3 = inside ? src_at_kw[index_max(ci_size - 1, 0) - ci_rest] : src_zero_point;
+                const uint32_t value6 = value5 | ((uint32_t)(uint8_t)src3 << 24u);
+                const uint32x4_t repeated = vdupq_n_u32(value6);
+                sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 4));
+                sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 8));
+                sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 12));
+                sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated));
+              }
+            }
+          }
+          const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
+          const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 16 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
+          const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 16 * co_block + 4));
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated1));
+          const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 16 * co_block + 8));
+          const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 16 * co_block + 12));
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated1));
+          const int8x16_t limited = vminq_s8(vmaxq_s8(narrow2, repeated2), repeated3);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 16 * co_block, limited);
+          } else {
+            store_partial_s8(dst_at_ow + 16 * co_block, limited, rest);
+          }
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const uint32_t *packed_weights2 = args->packed_weights2;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t stride_0 = args->stride_0, stride_1 = args->stride_1, padding_0_0 = args->padding_0_0,
+      padding_1_0 = args->padding_1_0, dilation_0 = args->dilation_0, dilation_1 = args->dilation_1;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, ci_size = args->ci_size,
+      src_n_stride = args->src_n_stride, src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride,
+      src_ci_stride = args->src_ci_stride, kh_size = args->kh_size, kw_size = args->kw_size,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t ci4_stop = ci_size / 4;
+  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const int8_t *src_origin0 = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int8_t *src_origin1 = src + index_max(ci_size - 4, 0) * src_ci_stride - padding_0_0 * src_h_stride -
+      padding_1_0 * src_w_stride;
+  const int8_t *src_origin2 = src + index_max(ci_size - 3, 0) * src_ci_stride - padding_0_0 * src_h_stride -
+      padding_1_0 * src_w_stride;
+  const int8_t *src_origin3 = src + index_max(ci_size - 2, 0) * src_ci_stride - padding_0_0 * src_h_stride -
+      padding_1_0 * src_w_stride;
+  const int8_t *src_origin4 = src + index_max(ci_size - 1, 0) * src_ci_stride - padding_0_0 * src_h_stride -
+      padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8_t converted2 = (int8_t)chosen2;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted3, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8_t converted4 = (int8_t)chosen5;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n0 = src_origin0 + n * src_n_stride;
+    const int8_t *src_at_n1 = src_origin1 + n * src_n_stride;
+    const int8_t *src_at_n2 = src_origin2 + n * src_n_stride;
+    const int8_t *src_at_n3 = src_origin3 + n * src_n_stride;
+    const int8_t *src_at_n4 = src_origin4 + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const int8_t *src_at_oh0 = src_at_n0 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh1 = src_at_n1 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh2 = src_at_n2 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh3 = src_at_n3 + oh * stride_0 * src_h_stride;
+      const int8_t *src_at_oh4 = src_at_n4 + oh * stride_0 * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const int8_t *src_at_ow0 = src_at_oh0 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow1 = src_at_oh1 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow2 = src_at_oh2 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow3 = src_at_oh3 + ow * stride_1 * src_w_stride;
+        const int8_t *src_at_ow4 = src_at_oh4 + ow * stride_1 * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          int32_t sum = packed_bias[co];
+          const uint32_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * kw_size * kh_size * (ci_size / 4) +
+              co % 16;
+          const uint32_t *packed_weights2_at_co = packed_weights2 +
+              16 * (co / 16) * kw_size * kh_size * ((ci_size + 3) / 4) + co % 16 -
+              16 * (co / 16) * kw_size * kh_size * (ci_size / 4);
+          for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
+            const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
+            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
+            const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
+            const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
+            const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
+            const int8_t *src_at_kh4 = src_at_ow4 + kh * dilation_0 * src_h_stride;
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
+                16 * kh * kw_size * (ci_size / 4);
+            for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
+              const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
+                  kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
+                  ow * stride_1 + kw * dilation_1 < w_size + padding_1_0;
+              const int8_t *src_at_kw0 = src_at_kh0 + kw * dilation_1 * src_w_stride;
+              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
+              for (ptrdiff_t ci4 = 0; ci4 < ci4_stop; ++ci4) {
+                const int8_t src0 = inside ? src_at_kw0[4 * ci4 * src_ci_stride] : src_zero_point;
+                const int8_t src1 = inside ? src_at_kw0[src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
+                const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
+                const uint32_t value2 = (uint32_t)(uint8_t)src0 | shifted;
+                const int8_t src2 = inside ? src_at_kw0[2 * src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
+                const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 16u);
+                const int8_t src3 = inside ? src_at_kw0[3 * src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
+                const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src3 << 24u);
+                const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights_at_kw[16 * ci4]);
+                sum = (int32_t)((uint32_t)sum + converted);
+              }
+              const int8_t *src_at_kw1 = src_at_kh1 + kw * dilation_1 * src_w_stride;
+              const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
+              const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
+              const int8_t *src_at_kw4 = src_at_kh4 + kw * dilation_1 * src_w_stride;
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
+                  16 * kw * (ci_size / 4);
+              for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
+                const int8_t src0 = inside ? src_at_kw1[-ci_rest * src_ci_stride] : src_zero_point;
+                const int8_t src1 = inside ? src_at_kw2[-ci_rest * src_ci_stride] : src_zero_point;
+                const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
+                const uint32_t value2 = (uint32_t)(uint8_t)src0 | shifted;
+                const int8_t src2 = inside ? src_at_kw3[-ci_rest * src_ci_stride] : src_zero_point;
+                const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 16u);
+                const int8_t src3 = inside ? src_at_kw4[-ci_rest * src_ci_stride] : src_zero_point;
+                const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src3 << 24u);
+                const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights2_at_kw[16 * ci_rest]);
+                sum = (int32_t)((uint32_t)sum + converted);
+              }
+            }
+          }
+          const int32_t left = packed_left[co];
+          const int32_t converted5 = (int32_t)((uint32_t)sum << (uint32_t)left);
+          const int32_t multiplier = packed_multiplier[co];
+          const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted5, multiplier);
+          const uint32_t converted6 = (uint32_t)doubling_high_multiply;
+          const uint32_t converted7 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
+          const int32_t converted8 = (int32_t)(-(uint32_t)packed_shifts[co]);
+          const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted6 + converted7), converted8);
+          const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
+          const int below2 = chosen6 < 0x7fff;
+          const int16_t converted9 = (int16_t)(below2 ? chosen6 : 0x7fff);
+          const int16_t saturating_add = saturating_add_s16(converted9, converted0);
+          const int below3 = saturating_add < (-128);
+          const int16_t chosen7 = below3 ? (-128) : saturating_add;
+          const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
+          const int8_t converted10 = (int8_t)chosen8;
+          const int8_t chosen9 = converted10 < converted2 ? converted2 : converted10;
+          dst_at_ow[co * dst_co_stride] = chosen9 < converted4 ? chosen9 : converted4;
+        }
+      }
+    }
+  }
+}
+
+static void conv2d_clip_qs8_qc8_loops(const conv2d_clip_qs8_qc8_loops_args *args) {
+  const ptrdiff_t ci_size = args->ci_size, src_ci_stride = args->src_ci_stride, kh_size = args->kh_size,
+      kw_size = args->kw_size, dst_co_stride = args->dst_co_stride, co_start = args->co_start, co_end = args->co_end;
+
+  if (src_ci_stride == 1 && dst_co_stride == 1) {
+    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * kw_size * kh_size * ((ci_size + 3) / 4) + 320), 1);
+    for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
+      const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
+      conv2d_clip_qs8_qc8_loops_dense_interior(args, co_first, co_chunk_end);
+      conv2d_clip_qs8_qc8_loops_dense_border(args, co_first, co_chunk_end);
+    }
+  } else {
+    conv2d_clip_qs8_qc8_loops_strided(args);
+  }
+}
+
+typedef struct {
+  const int8_t *weights;
+  uint32_t *packed_weights;
+  ptrdiff_t ci_size;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_ci_stride;
+  ptrdiff_t weights_co_stride;
+} conv2d_clip_qs8_qc8_fill_0_args;
+
+static void conv2d_clip_qs8_qc8_fill_0(const conv2d_clip_qs8_qc8_fill_0_args *args) {
+  const int8_t *weights = args->weights;
+  uint32_t *packed_weights = args->packed_weights;
+  const ptrdiff_t ci_size = args->ci_size, kh_size = args->kh_size, kw_size = args->kw_size, co_size = args->co_size,
+      weights_kh_stride = args->weights_kh_stride, weights_kw_stride = args->weights_kw_stride,
+      weights_ci_stride = args->weights_ci_stride, weights_co_stride = args->weights_co_stride;
+
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights_at_co_block = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
+    uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      uint32_t *packed_weights_at_kh = packed_weights_at_co_block + 16 * kh * kw_size * (ci_size / 4);
+      uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
       const int8_t *weights_at_kh = weights + kh * weights_kh_stride;
       for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
         uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
@@ -856,18 +1015,34 @@ static void conv2d_clip_qs8_qc8_fill_0(
   }
 }
 
-static void conv2d_clip_qs8_qc8_fill_1(
-    const int8_t *weights, uint32_t *packed_weights2, ptrdiff_t ci_size, ptrdiff_t kh_size, ptrdiff_t kw_size,
-    ptrdiff_t co_size, ptrdiff_t weights_kh_stride, ptrdiff_t weights_kw_stride, ptrdiff_t weights_ci_stride,
-    ptrdiff_t weights_co_stride) {
+typedef struct {
+  const int8_t *weights;
+  uint32_t *packed_weights2;
+  ptrdiff_t ci_size;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_ci_stride;
+  ptrdiff_t weights_co_stride;
+} conv2d_clip_qs8_qc8_fill_1_args;
+
+static void conv2d_clip_qs8_qc8_fill_1(const conv2d_clip_qs8_qc8_fill_1_args *args) {
+  const int8_t *weights = args->weights;
+  uint32_t *packed_weights2 = args->packed_weights2;
+  const ptrdiff_t ci_size = args->ci_size, kh_size = args->kh_size, kw_size = args->kw_size, co_size = args->co_size,
+      weights_kh_stride = args->weights_kh_stride, weights_kw_stride = args->weights_kw_stride,
+      weights_ci_stride = args->weights_ci_stride, weights_co_stride = args->weights_co_stride;
+
   const int8_t *weights_origin0 = weights + index_max(ci_size - 3, 0) * weights_ci_stride;
   const int8_t *weights_origin1 = weights + index_max(ci_size - 2, 0) * weights_ci_stride;
   const int8_t *weights_origin2 = weights + index_max(ci_size - 1, 0) * weights_ci_stride;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights2_at_co_block = packed_weights2 + 16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
+    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
         16 * co_block * kw_size * kh_size * (ci_size / 4);
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      uint32_t *packed_weights2_at_kh = packed_weights2_at_co_block + 16 * kh * kw_size * ((ci_size + 3) / 4) -
+      uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
           16 * kh * kw_size * (ci_size / 4);
       const int8_t *weights_at_kh0 = weights_origin0 + kh * weights_kh_stride;
       const int8_t *weights_at_kh1 = weights_origin1 + kh * weights_kh_stride;
@@ -880,18 +1055,18 @@ static void conv2d_clip_qs8_qc8_fill_1(
         const int8_t *weights_at_kw2 = weights_at_kh2 + kw * weights_kw_stride;
         for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
           uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_kw + 16 * ci_rest;
-          const int8_t *weights_at_ci_rest_0 = weights_at_kw0 - ci_rest * weights_ci_stride;
-          const int8_t *weights_at_ci_rest_0_2 = weights_at_kw1 - ci_rest * weights_ci_stride;
-          const int8_t *weights_at_ci_rest_0_3 = weights_at_kw2 - ci_rest * weights_ci_stride;
+          const int8_t *weights_at_ci_rest0 = weights_at_kw0 - ci_rest * weights_ci_stride;
+          const int8_t *weights_at_ci_rest1 = weights_at_kw1 - ci_rest * weights_ci_stride;
+          const int8_t *weights_at_ci_rest2 = weights_at_kw2 - ci_rest * weights_ci_stride;
           for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-            const int8_t weights0 = weights_at_ci_rest_0[index_min(16 * co_block + co_lane, co_size -
+            const int8_t weights0 = weights_at_ci_rest0[index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t converted0 = (uint32_t)(uint8_t)(ci_size % 4 >= 3 ? weights0 : 0);
-            const int8_t weights1 = weights_at_ci_rest_0_2[index_min(16 * co_block + co_lane, co_size -
+            const int8_t weights1 = weights_at_ci_rest1[index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t converted1 = (uint32_t)(uint8_t)(ci_size % 4 >= 2 ? weights1 : 0);
             const uint32_t value = (converted0 << 8u) | (converted1 << 16u);
-            const int8_t weights2 = weights_at_ci_rest_0_3[index_min(16 * co_block + co_lane, co_size -
+            const int8_t weights2 = weights_at_ci_rest2[index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t converted2 = (uint32_t)(uint8_t)(ci_size % 4 > 0 ? weights2 : 0);
             packed_weights2_at_ci_rest[co_lane] = value | (converted2 << 24u);
@@ -902,13 +1077,35 @@ static void conv2d_clip_qs8_qc8_fill_1(
   }
 }
 
-static void conv2d_clip_qs8_qc8_fill_2(
-    const int8_t *weights, const int32_t *bias, int32_t *packed_bias, ptrdiff_t ci_size, ptrdiff_t kh_size,
-    ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t weights_kh_stride, ptrdiff_t weights_kw_stride,
-    ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride, ptrdiff_t bias_co_stride, int8_t src_zero_point) {
-  const uint32_t converted = (uint32_t)(0 - (int32_t)src_zero_point);
+typedef struct {
+  const int8_t *weights;
+  const int32_t *bias;
+  int32_t *packed_bias;
+  ptrdiff_t ci_size;
+  ptrdiff_t kh_size;
+  ptrdiff_t kw_size;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_ci_stride;
+  ptrdiff_t weights_co_stride;
+  ptrdiff_t bias_co_stride;
+  int8_t src_zero_point;
+} conv2d_clip_qs8_qc8_fill_2_args;
+
+static void conv2d_clip_qs8_qc8_fill_2(const conv2d_clip_qs8_qc8_fill_2_args *args) {
+  const int8_t *weights = args->weights;
+  const int32_t *bias = args->bias;
+  int32_t *packed_bias = args->packed_bias;
+  const ptrdiff_t ci_size = args->ci_size, kh_size = args->kh_size, kw_size = args->kw_size, co_size = args->co_size,
+      weights_kh_stride = args->weights_kh_stride, weights_kw_stride = args->weights_kw_stride,
+      weights_ci_stride = args->weights_ci_stride, weights_co_stride = args->weights_co_stride,
+      bias_co_stride = args->bias_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+
+  const uint32_t converted = (uint32_t)(-(int32_t)src_zero_point);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 16 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       int32_t sum = 0;
       const int8_t *weights_at_co_lane = weights + index_min(16 * co_block + co_lane, co_size - 1) * weights_co_stride;
@@ -924,7 +1121,7 @@ static void conv2d_clip_qs8_qc8_fill_2(
       }
       const uint32_t converted0 = (uint32_t)(int32_t)((uint32_t)sum * converted);
       const int32_t bias0 = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
-      packed_bias_at_co_block[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
+      packed_bias_at_co[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
     }
   }
 }
@@ -936,20 +1133,20 @@ static void conv2d_clip_qs8_qc8_fill_3(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 16 * co_block;
+    int32_t *packed_left_at_co = packed_left + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = converted < 0;
-      packed_left_at_co_block[co_lane] = below ? 0 : converted;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -961,20 +1158,19 @@ static void conv2d_clip_qs8_qc8_fill_4(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 16 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value1, 22ll);
       const int64_t shifted0 = rounding_shift >> 31ll;
-      const int64_t sum = difference + shifted0;
+      const int64_t sum = (bits >> 52ll) + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -995,21 +1191,22 @@ static void conv2d_clip_qs8_qc8_fill_5(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 16 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co_block[co_lane] = condition ? (-1) : 0;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below1;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -1021,20 +1218,21 @@ static void conv2d_clip_qs8_qc8_fill_6(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_shifts_at_co_block = packed_shifts + 16 * co_block;
+    int32_t *packed_shifts_at_co = packed_shifts + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_shifts_at_co[co_lane] = -((negated < 0 ? 0 : negated) & 31);
     }
   }
 }
@@ -1049,13 +1247,45 @@ static acl_gen_status conv2d_clip_qs8_qc8_fill(const acl_gen_call *call) {
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[3];
   const conv2d_clip_qs8_qc8_params *params = call->params;
-  conv2d_clip_qs8_qc8_fill_0(weights->data, acl_gen_packed(call, 0), ci_size, kh_size, kw_size, co_size,
-      weights->strides[0], weights->strides[1], weights->strides[2], weights->strides[3]);
-  conv2d_clip_qs8_qc8_fill_1(weights->data, acl_gen_packed(call, 1), ci_size, kh_size, kw_size, co_size,
-      weights->strides[0], weights->strides[1], weights->strides[2], weights->strides[3]);
-  conv2d_clip_qs8_qc8_fill_2(weights->data, bias->data, acl_gen_packed(call, 2), ci_size, kh_size, kw_size, co_size,
-      weights->strides[0], weights->strides[1], weights->strides[2], weights->strides[3], bias->strides[0],
-      (int8_t)src->zero_point);
+  conv2d_clip_qs8_qc8_fill_0(&(const conv2d_clip_qs8_qc8_fill_0_args){
+      .weights = weights->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .ci_size = ci_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .co_size = co_size,
+      .weights_kh_stride = weights->strides[0],
+      .weights_kw_stride = weights->strides[1],
+      .weights_ci_stride = weights->strides[2],
+      .weights_co_stride = weights->strides[3],
+  });
+  conv2d_clip_qs8_qc8_fill_1(&(const conv2d_clip_qs8_qc8_fill_1_args){
+      .weights = weights->data,
+      .packed_weights2 = acl_gen_packed(call, 1),
+      .ci_size = ci_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .co_size = co_size,
+      .weights_kh_stride = weights->strides[0],
+      .weights_kw_stride = weights->strides[1],
+      .weights_ci_stride = weights->strides[2],
+      .weights_co_stride = weights->strides[3],
+  });
+  conv2d_clip_qs8_qc8_fill_2(&(const conv2d_clip_qs8_qc8_fill_2_args){
+      .weights = weights->data,
+      .bias = bias->data,
+      .packed_bias = acl_gen_packed(call, 2),
+      .ci_size = ci_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .co_size = co_size,
+      .weights_kh_stride = weights->strides[0],
+      .weights_kw_stride = weights->strides[1],
+      .weights_ci_stride = weights->strides[2],
+      .weights_co_stride = weights->strides[3],
+      .bias_co_stride = bias->strides[0],
+      .src_zero_point = (int8_t)src->zero_point,
+  });
   conv2d_clip_qs8_qc8_fill_3(weights->scales, acl_gen_packed(call, 3), co_size, src->scale, weights->scales_stride,
       dst->scale);
   conv2d_clip_qs8_qc8_fill_4(weights->scales, acl_gen_packed(call, 4), co_size, src->scale, weights->scales_stride,
@@ -1076,14 +1306,49 @@ static acl_gen_status conv2d_clip_qs8_qc8_compute(const acl_gen_call *call) {
   const ptrdiff_t ci_size = call->extents[6];
   const ptrdiff_t kh_size = call->extents[7];
   const ptrdiff_t kw_size = call->extents[8];
-  conv2d_clip_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1), acl_gen_packed(call, 2),
-      acl_gen_packed(call, 3), acl_gen_packed(call, 4), acl_gen_packed(call, 5), acl_gen_packed(call, 6), dst->data,
-      params->stride[0], params->stride[1], params->padding[0][0], params->padding[1][0], params->dilation[0],
-      params->dilation[1], params->clip[0], params->clip[1], h_size, w_size, ci_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], kh_size, kw_size, dst->strides[0], dst->strides[1],
-      dst->strides[2], dst->strides[3], (int8_t)src->zero_point, dst->scale, (int8_t)dst->zero_point,
-      call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start,
-      call->window[2].end, call->window[3].start, call->window[3].end);
+  conv2d_clip_qs8_qc8_loops(&(const conv2d_clip_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_weights2 = acl_gen_packed(call, 1),
+      .packed_bias = acl_gen_packed(call, 2),
+      .packed_left = acl_gen_packed(call, 3),
+      .packed_multiplier = acl_gen_packed(call, 4),
+      .packed_weights_scales = acl_gen_packed(call, 5),
+      .packed_shifts = acl_gen_packed(call, 6),
+      .dst = dst->data,
+      .stride_0 = params->stride[0],
+      .stride_1 = params->stride[1],
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .dilation_0 = params->dilation[0],
+      .dilation_1 = params->dilation[1],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .ci_size = ci_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_ci_stride = src->strides[3],
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .src_zero_point = (int8_t)src->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -1195,480 +1460,563 @@ acl_gen_status conv2d_clip_qs8_qc8_run(
 
 /* ---- fully_connected_round_twice_qs8_qc8 ---- */
 
-static void fully_connected_round_twice_qs8_qc8_loops(
-    const int8_t *src, const uint32_t *packed_weights, const uint32_t *packed_weights2, const int32_t *packed_bias,
-    const int32_t *packed_left, const int32_t *packed_multiplier, const int32_t *packed_weights_scales,
-    const int32_t *packed_shifts, int8_t *dst, ptrdiff_t ci_size, ptrdiff_t src_row_stride, ptrdiff_t src_ci_stride,
-    ptrdiff_t dst_row_stride, ptrdiff_t dst_co_stride, int8_t dst_zero_point, ptrdiff_t row_start, ptrdiff_t row_end,
-    ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const int8_t *src;
+  const uint32_t *packed_weights;
+  const uint32_t *packed_weights2;
+  const int32_t *packed_bias;
+  const int32_t *packed_left;
+  const int32_t *packed_multiplier;
+  const int32_t *packed_weights_scales;
+  const int32_t *packed_shifts;
+  int8_t *dst;
+  ptrdiff_t ci_size;
+  ptrdiff_t src_row_stride;
+  ptrdiff_t src_ci_stride;
+  ptrdiff_t dst_row_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t dst_zero_point;
+  ptrdiff_t row_start;
+  ptrdiff_t row_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} fully_connected_round_twice_qs8_qc8_loops_args;
+
+/* Whole tiles. */
+static void fully_connected_round_twice_qs8_qc8_loops_dense_tiles(
+    const fully_connected_round_twice_qs8_qc8_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const uint32_t *packed_weights2 = args->packed_weights2;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end;
+
+  const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
+  const ptrdiff_t ci4_stop = ci_size / 4;
+  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = row_start; row < row_inner_end; row += 4) {
+    const int8_t *src_at_row = src + row * src_row_stride;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+      const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+      int32x4_t sum0 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t sum1 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t sum2 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t sum3 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      int32x4_t sum4 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t sum5 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t sum6 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t sum7 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      int32x4_t sum8 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t sum9 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t sum10 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t sum11 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      int32x4_t sum12 = load_anew_s32(packed_bias + 16 * co_block);
+      int32x4_t sum13 = load_anew_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t sum14 = load_anew_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t sum15 = load_anew_s32(packed_bias + 16 * co_block + 12);
+      ptrdiff_t ci4 = 0;
+      const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * (ci_size / 4);
+      for (; ci4 + 4 <= ci4_stop; ci4 += 4) {
+        const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
+        const int8x16_t src0 = vld1q_s8(src_at_row + 4 * ci4);
+        sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
+        const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
+        sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
+        const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
+        sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
+        const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
+        sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
+        const int8x16_t src1 = vld1q_s8(src_at_row + src_row_stride + 4 * ci4);
+        sum4 = vdotq_laneq_s32(sum4, weights0, src1, 0);
+        sum5 = vdotq_laneq_s32(sum5, weights1, src1, 0);
+        sum6 = vdotq_laneq_s32(sum6, weights2, src1, 0);
+        sum7 = vdotq_laneq_s32(sum7, weights3, src1, 0);
+        const int8x16_t src2 = vld1q_s8(src_at_row + 2 * src_row_stride + 4 * ci4);
+        sum8 = vdotq_laneq_s32(sum8, weights0, src2, 0);
+        sum9 = vdotq_laneq_s32(sum9, weights1, src2, 0);
+        sum10 = vdotq_laneq_s32(sum10, weights2, src2, 0);
+        sum11 = vdotq_laneq_s32(sum11, weights3, src2, 0);
+        const int8x16_t src3 = vld1q_s8(src_at_row + 3 * src_row_stride + 4 * ci4);
+        sum12 = vdotq_laneq_s32(sum12, weights0, src3, 0);
+        sum13 = vdotq_laneq_s32(sum13, weights1, src3, 0);
+        sum14 = vdotq_laneq_s32(sum14, weights2, src3, 0);
+        sum15 = vdotq_laneq_s32(sum15, weights3, src3, 0);
+        const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 16));
+        sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
+        const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 20));
+        sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
+        const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 24));
+        sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
+        const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 28));
+        sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
+        sum4 = vdotq_laneq_s32(sum4, weights4, src1, 1);
+        sum5 = vdotq_laneq_s32(sum5, weights5, src1, 1);
+        sum6 = vdotq_laneq_s32(sum6, weights6, src1, 1);
+        sum7 = vdotq_laneq_s32(sum7, weights7, src1, 1);
+        sum8 = vdotq_laneq_s32(sum8, weights4, src2, 1);
+        sum9 = vdotq_laneq_s32(sum9, weights5, src2, 1);
+        sum10 = vdotq_laneq_s32(sum10, weights6, src2, 1);
+        sum11 = vdotq_laneq_s32(sum11, weights7, src2, 1);
+        sum12 = vdotq_laneq_s32(sum12, weights4, src3, 1);
+        sum13 = vdotq_laneq_s32(sum13, weights5, src3, 1);
+        sum14 = vdotq_laneq_s32(sum14, weights6, src3, 1);
+        sum15 = vdotq_laneq_s32(sum15, weights7, src3, 1);
+        const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 32));
+        sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
+        const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 36));
+        sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
+        const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 40));
+        sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
+        const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 44));
+        sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
+        sum4 = vdotq_laneq_s32(sum4, weights8, src1, 2);
+        sum5 = vdotq_laneq_s32(sum5, weights9, src1, 2);
+        sum6 = vdotq_laneq_s32(sum6, weights10, src1, 2);
+        sum7 = vdotq_laneq_s32(sum7, weights11, src1, 2);
+        sum8 = vdotq_laneq_s32(sum8, weights8, src2, 2);
+        sum9 = vdotq_laneq_s32(sum9, weights9, src2, 2);
+        sum10 = vdotq_laneq_s32(sum10, weights10, src2, 2);
+        sum11 = vdotq_laneq_s32(sum11, weights11, src2, 2);
+        sum12 = vdotq_laneq_s32(sum12, weights8, src3, 2);
+        sum13 = vdotq_laneq_s32(sum13, weights9, src3, 2);
+        sum14 = vdotq_laneq_s32(sum14, weights10, src3, 2);
+        sum15 = vdotq_laneq_s32(sum15, weights11, src3, 2);
+        const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 48));
+        sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
+        const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 52));
+        sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
+        const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 56));
+        sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
+        const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 60));
+        sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
+        sum4 = vdotq_laneq_s32(sum4, weights12, src1, 3);
+        sum5 = vdotq_laneq_s32(sum5, weights13, src1, 3);
+        sum6 = vdotq_laneq_s32(sum6, weights14, src1, 3);
+        sum7 = vdotq_laneq_s32(sum7, weights15, src1, 3);
+        sum8 = vdotq_laneq_s32(sum8, weights12, src2, 3);
+        sum9 = vdotq_laneq_s32(sum9, weights13, src2, 3);
+        sum10 = vdotq_laneq_s32(sum10, weights14, src2, 3);
+        sum11 = vdotq_laneq_s32(sum11, weights15, src2, 3);
+        sum12 = vdotq_laneq_s32(sum12, weights12, src3, 3);
+        sum13 = vdotq_laneq_s32(sum13, weights13, src3, 3);
+        sum14 = vdotq_laneq_s32(sum14, weights14, src3, 3);
+        sum15 = vdotq_laneq_s32(sum15, weights15, src3, 3);
+      }
+      for (; ci4 < ci4_stop; ++ci4) {
+        const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
+        const uint32x4_t repeated0 = vdupq_n_u32(load_word_u32(src_at_row + 4 * ci4));
+        sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
+        sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
+        sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
+        sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated0));
+        const uint32x4_t repeated1 = vdupq_n_u32(load_word_u32(src_at_row + src_row_stride + 4 * ci4));
+        sum4 = vdotq_s32(sum4, weights0, vreinterpretq_s8_u32(repeated1));
+        sum5 = vdotq_s32(sum5, weights1, vreinterpretq_s8_u32(repeated1));
+        sum6 = vdotq_s32(sum6, weights2, vreinterpretq_s8_u32(repeated1));
+        sum7 = vdotq_s32(sum7, weights3, vreinterpretq_s8_u32(repeated1));
+        const uint32x4_t repeated2 = vdupq_n_u32(load_word_u32(src_at_row + 2 * src_row_stride + 4 * ci4));
+        sum8 = vdotq_s32(sum8, weights0, vreinterpretq_s8_u32(repeated2));
+        sum9 = vdotq_s32(sum9, weights1, vreinterpretq_s8_u32(repeated2));
+        sum10 = vdotq_s32(sum10, weights2, vreinterpretq_s8_u32(repeated2));
+        sum11 = vdotq_s32(sum11, weights3, vreinterpretq_s8_u32(repeated2));
+        const uint32x4_t repeated3 = vdupq_n_u32(load_word_u32(src_at_row + 3 * src_row_stride + 4 * ci4));
+        sum12 = vdotq_s32(sum12, weights0, vreinterpretq_s8_u32(repeated3));
+        sum13 = vdotq_s32(sum13, weights1, vreinterpretq_s8_u32(repeated3));
+        sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated3));
+        sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated3));
+      }
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
+          16 * co_block * (ci_size / 4);
+      for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
+        const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
+        const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
+        const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 3, 0) - ci_rest];
+        const uint32_t converted2 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 2, 0) - ci_rest];
+        const uint32_t value0 = (converted0 | (converted1 << 8u)) | (converted2 << 16u);
+        const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 1, 0) - ci_rest];
+        const uint32x4_t repeated0 = vdupq_n_u32(value0 | (converted3 << 24u));
+        sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 4));
+        sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 8));
+        sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 12));
+        sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated0));
+        const int8_t src0 = src_at_row[src_row_stride + index_max(ci_size - 4, 0) - ci_rest];
+        const int8_t src1 = src_at_row[src_row_stride + index_max(ci_size - 3, 0) - ci_rest];
+        const uint32_t shifted0 = (uint32_t)(uint8_t)src1 << 8u;
+        const uint32_t value1 = (uint32_t)(uint8_t)src0 | shifted0;
+        const int8_t src2 = src_at_row[src_row_stride + index_max(ci_size - 2, 0) - ci_rest];
+        const uint32_t value2 = value1 | ((uint32_t)(uint8_t)src2 << 16u);
+        const int8_t src3 = src_at_row[src_row_stride + index_max(ci_size - 1, 0) - ci_rest];
+        const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src3 << 24u);
+        const uint32x4_t repeated1 = vdupq_n_u32(value3);
+        sum4 = vdotq_s32(sum4, weights2_0, vreinterpretq_s8_u32(repeated1));
+        sum5 = vdotq_s32(sum5, weights2_1, vreinterpretq_s8_u32(repeated1));
+        sum6 = vdotq_s32(sum6, weights2_2, vreinterpretq_s8_u32(repeated1));
+        sum7 = vdotq_s32(sum7, weights2_3, vreinterpretq_s8_u32(repeated1));
+        const int8_t src4 = src_at_row[2 * src_row_stride + index_max(ci_size - 4, 0) - ci_rest];
+        const int8_t src5 = src_at_row[2 * src_row_stride + index_max(ci_size - 3, 0) - ci_rest];
+        const uint32_t shifted1 = (uint32_t)(uint8_t)src5 << 8u;
+        const uint32_t value4 = (uint32_t)(uint8_t)src4 | shifted1;
+        const int8_t src6 = src_at_row[2 * src_row_stride + index_max(ci_size - 2, 0) - ci_rest];
+        const uint32_t value5 = value4 | ((uint32_t)(uint8_t)src6 << 16u);
+        const int8_t src7 = src_at_row[2 * src_row_stride + index_max(ci_size - 1, 0) - ci_rest];
+        const uint32_t value6 = value5 | ((uint32_t)(uint8_t)src7 << 24u);
+        const uint32x4_t repeated2 = vdupq_n_u32(value6);
+        sum8 = vdotq_s32(sum8, weights2_0, vreinterpretq_s8_u32(repeated2));
+        sum9 = vdotq_s32(sum9, weights2_1, vreinterpretq_s8_u32(repeated2));
+        sum10 = vdotq_s32(sum10, weights2_2, vreinterpretq_s8_u32(repeated2));
+        sum11 = vdotq_s32(sum11, weights2_3, vreinterpretq_s8_u32(repeated2));
+        const int8_t src8 = src_at_row[3 * src_row_stride + index_max(ci_size - 4, 0) - ci_rest];
+        const int8_t src9 = src_at_row[3 * src_row_stride + index_max(ci_size - 3, 0) - ci_rest];
+        const uint32_t shifted2 = (uint32_t)(uint8_t)src9 << 8u;
+        const uint32_t value7 = (uint32_t)(uint8_t)src8 | shifted2;
+        const int8_t src10 = src_at_row[3 * src_row_stride + index_max(ci_size - 2, 0) - ci_rest];
+        const uint32_t value8 = value7 | ((uint32_t)(uint8_t)src10 << 16u);
+        const int8_t src11 = src_at_row[3 * src_row_stride + index_max(ci_size - 1, 0) - ci_rest];
+        const uint32_t value9 = value8 | ((uint32_t)(uint8_t)src11 << 24u);
+        const uint32x4_t repeated3 = vdupq_n_u32(value9);
+        sum12 = vdotq_s32(sum12, weights2_0, vreinterpretq_s8_u32(repeated3));
+        sum13 = vdotq_s32(sum13, weights2_1, vreinterpretq_s8_u32(repeated3));
+        sum14 = vdotq_s32(sum14, weights2_2, vreinterpretq_s8_u32(repeated3));
+        sum15 = vdotq_s32(sum15, weights2_3, vreinterpretq_s8_u32(repeated3));
+      }
+      const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
+      const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+      const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
+      const int32x4_t sum16 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+      const int32x4_t shifts0 = vld1q_s32(packed_shifts + 16 * co_block);
+      const int32x4_t shifted0 = vrshlq_s32(sum16, shifts0);
+      const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
+      const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
+      const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+      const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
+      const int32x4_t sum17 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+      const int32x4_t shifts1 = vld1q_s32(packed_shifts + 16 * co_block + 4);
+      const int32x4_t shifted1 = vrshlq_s32(sum17, shifts1);
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+      const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated));
+      const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
+      const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
+      const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+      const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
+      const int32x4_t sum18 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+      const int32x4_t shifts2 = vld1q_s32(packed_shifts + 16 * co_block + 8);
+      const int32x4_t shifted2 = vrshlq_s32(sum18, shifts2);
+      const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
+      const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
+      const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+      const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
+      const int32x4_t sum19 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+      const int32x4_t shifts3 = vld1q_s32(packed_shifts + 16 * co_block + 12);
+      const int32x4_t shifted3 = vrshlq_s32(sum19, shifts3);
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+      const int8x16_t narrow2 = vqmovn_high_s16(low0, vqaddq_s16(narrow1, repeated));
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 16 * co_block, narrow2);
+      } else {
+        store_partial_s8(dst_at_row + 16 * co_block, narrow2, rest);
+      }
+      const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
+      const int32x4_t sum20 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+      const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum20, shifts0));
+      const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
+      const int32x4_t sum21 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+      const int16x8_t narrow3 = vqmovn_high_s32(low1, vrshlq_s32(sum21, shifts1));
+      const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow3, repeated));
+      const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum6, left2), multiplier2);
+      const int32x4_t sum22 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales2), 31);
+      const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum22, shifts2));
+      const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum7, left3), multiplier3);
+      const int32x4_t sum23 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales3), 31);
+      const int16x8_t narrow4 = vqmovn_high_s32(low3, vrshlq_s32(sum23, shifts3));
+      const int8x16_t narrow5 = vqmovn_high_s16(low2, vqaddq_s16(narrow4, repeated));
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + dst_row_stride + 16 * co_block, narrow5);
+      } else {
+        store_partial_s8(dst_at_row + dst_row_stride + 16 * co_block, narrow5, rest);
+      }
+      const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+      const int32x4_t sum24 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+      const int16x4_t low4 = vqmovn_s32(vrshlq_s32(sum24, shifts0));
+      const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+      const int32x4_t sum25 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+      const int16x8_t narrow6 = vqmovn_high_s32(low4, vrshlq_s32(sum25, shifts1));
+      const int8x8_t low5 = vqmovn_s16(vqaddq_s16(narrow6, repeated));
+      const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum10, left2), multiplier2);
+      const int32x4_t sum26 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales2), 31);
+      const int16x4_t low6 = vqmovn_s32(vrshlq_s32(sum26, shifts2));
+      const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum11, left3), multiplier3);
+      const int32x4_t sum27 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales3), 31);
+      const int16x8_t narrow7 = vqmovn_high_s32(low6, vrshlq_s32(sum27, shifts3));
+      const int8x16_t narrow8 = vqmovn_high_s16(low5, vqaddq_s16(narrow7, repeated));
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, narrow8);
+      } else {
+        store_partial_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, narrow8, rest);
+      }
+      const int32x4_t scaled12 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+      const int32x4_t sum28 = vsraq_n_s32(scaled12, vandq_s32(scaled12, weights_scales0), 31);
+      const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum28, shifts0));
+      const int32x4_t scaled13 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+      const int32x4_t sum29 = vsraq_n_s32(scaled13, vandq_s32(scaled13, weights_scales1), 31);
+      const int16x8_t narrow9 = vqmovn_high_s32(low7, vrshlq_s32(sum29, shifts1));
+      const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow9, repeated));
+      const int32x4_t scaled14 = vqrdmulhq_s32(vshlq_s32(sum14, left2), multiplier2);
+      const int32x4_t sum30 = vsraq_n_s32(scaled14, vandq_s32(scaled14, weights_scales2), 31);
+      const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum30, shifts2));
+      const int32x4_t scaled15 = vqrdmulhq_s32(vshlq_s32(sum15, left3), multiplier3);
+      const int32x4_t sum31 = vsraq_n_s32(scaled15, vandq_s32(scaled15, weights_scales3), 31);
+      const int16x8_t narrow10 = vqmovn_high_s32(low9, vrshlq_s32(sum31, shifts3));
+      const int8x16_t narrow11 = vqmovn_high_s16(low8, vqaddq_s16(narrow10, repeated));
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, narrow11);
+      } else {
+        store_partial_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, narrow11, rest);
+      }
+    }
+  }
+}
+
+/* What the tiles leave. */
+static void fully_connected_round_twice_qs8_qc8_loops_dense_rest(
+    const fully_connected_round_twice_qs8_qc8_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const uint32_t *packed_weights2 = args->packed_weights2;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
+      dst_row_stride = args->dst_row_stride;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end;
+
+  const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
+  const ptrdiff_t ci4_stop = ci_size / 4;
+  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
+  for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
+    const int8_t *src_at_row = src + row * src_row_stride;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+      const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+      int32x4_t sum0 = vld1q_s32(packed_bias + 16 * co_block);
+      int32x4_t sum1 = vld1q_s32(packed_bias + 16 * co_block + 4);
+      int32x4_t sum2 = vld1q_s32(packed_bias + 16 * co_block + 8);
+      int32x4_t sum3 = vld1q_s32(packed_bias + 16 * co_block + 12);
+      ptrdiff_t ci4 = 0;
+      const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * (ci_size / 4);
+      for (; ci4 + 4 <= ci4_stop; ci4 += 4) {
+        const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
+        const int8x16_t src0 = vld1q_s8(src_at_row + 4 * ci4);
+        sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
+        const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
+        sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
+        const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
+        sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
+        const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
+        sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
+        const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 16));
+        sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
+        const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 20));
+        sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
+        const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 24));
+        sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
+        const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 28));
+        sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
+        const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 32));
+        sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
+        const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 36));
+        sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
+        const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 40));
+        sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
+        const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 44));
+        sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
+        const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 48));
+        sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
+        const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 52));
+        sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
+        const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 56));
+        sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
+        const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 60));
+        sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
+      }
+      for (; ci4 < ci4_stop; ++ci4) {
+        const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
+        const uint32x4_t repeated0 = vdupq_n_u32(load_word_u32(src_at_row + 4 * ci4));
+        sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
+        sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
+        sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
+        sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated0));
+      }
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
+          16 * co_block * (ci_size / 4);
+      for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
+        const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
+        const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
+        const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 3, 0) - ci_rest];
+        const uint32_t converted2 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 2, 0) - ci_rest];
+        const uint32_t value = (converted0 | (converted1 << 8u)) | (converted2 << 16u);
+        const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 1, 0) - ci_rest];
+        const uint32x4_t repeated0 = vdupq_n_u32(value | (converted3 << 24u));
+        sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 4));
+        sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 8));
+        sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated0));
+        const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 12));
+        sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated0));
+      }
+      const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
+      const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
+      const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+      const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
+      const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+      const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 16 * co_block));
+      const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
+      const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
+      const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+      const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
+      const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+      const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 16 * co_block + 4));
+      const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+      const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated));
+      const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
+      const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
+      const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+      const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
+      const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+      const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 16 * co_block + 8));
+      const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
+      const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
+      const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+      const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
+      const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+      const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 16 * co_block + 12));
+      const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+      const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated));
+      if (rest >= 16) {
+        vst1q_s8(dst_at_row + 16 * co_block, narrow2);
+      } else {
+        store_partial_s8(dst_at_row + 16 * co_block, narrow2, rest);
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void fully_connected_round_twice_qs8_qc8_loops_strided(
+    const fully_connected_round_twice_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const uint32_t *packed_weights2 = args->packed_weights2;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride, src_ci_stride = args->src_ci_stride,
+      dst_row_stride = args->dst_row_stride, dst_co_stride = args->dst_co_stride;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t row_start = args->row_start, row_end = args->row_end, co_start = args->co_start,
+      co_end = args->co_end;
+
+  const ptrdiff_t ci4_stop = ci_size / 4;
+  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const int8_t *src_origin0 = src + index_max(ci_size - 4, 0) * src_ci_stride;
+  const int8_t *src_origin1 = src + index_max(ci_size - 3, 0) * src_ci_stride;
+  const int8_t *src_origin2 = src + index_max(ci_size - 2, 0) * src_ci_stride;
+  const int8_t *src_origin3 = src + index_max(ci_size - 1, 0) * src_ci_stride;
+  const int16_t converted = (int16_t)dst_zero_point;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    const int8_t *src_at_row0 = src + row * src_row_stride;
+    const int8_t *src_at_row1 = src_origin0 + row * src_row_stride;
+    const int8_t *src_at_row2 = src_origin1 + row * src_row_stride;
+    const int8_t *src_at_row3 = src_origin2 + row * src_row_stride;
+    const int8_t *src_at_row4 = src_origin3 + row * src_row_stride;
+    int8_t *dst_at_row = dst + row * dst_row_stride;
+    for (ptrdiff_t co = co_start; co < co_end; ++co) {
+      int32_t sum = packed_bias[co];
+      const uint32_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * (ci_size / 4) + co % 16;
+      for (ptrdiff_t ci4 = 0; ci4 < ci4_stop; ++ci4) {
+        const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row0[4 * ci4 * src_ci_stride];
+        const uint8_t converted1 = (uint8_t)src_at_row0[src_ci_stride + 4 * ci4 * src_ci_stride];
+        const uint32_t value0 = converted0 | ((uint32_t)converted1 << 8u);
+        const uint8_t converted2 = (uint8_t)src_at_row0[2 * src_ci_stride + 4 * ci4 * src_ci_stride];
+        const uint32_t value1 = value0 | ((uint32_t)converted2 << 16u);
+        const uint8_t converted3 = (uint8_t)src_at_row0[3 * src_ci_stride + 4 * ci4 * src_ci_stride];
+        const uint32_t value2 = value1 | ((uint32_t)converted3 << 24u);
+        const uint32_t converted4 = (uint32_t)signed_dot_u32(value2, packed_weights_at_co[16 * ci4]);
+        sum = (int32_t)((uint32_t)sum + converted4);
+      }
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * (co / 16) * ((ci_size + 3) / 4) + co % 16 -
+          16 * (co / 16) * (ci_size / 4);
+      for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
+        const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row1[-ci_rest * src_ci_stride];
+        const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row2[-ci_rest * src_ci_stride];
+        const uint32_t converted2 = (uint32_t)(uint8_t)src_at_row3[-ci_rest * src_ci_stride];
+        const uint32_t value0 = (converted0 | (converted1 << 8u)) | (converted2 << 16u);
+        const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row4[-ci_rest * src_ci_stride];
+        const uint32_t value1 = value0 | (converted3 << 24u);
+        const uint32_t converted4 = (uint32_t)signed_dot_u32(value1, packed_weights2_at_co[16 * ci_rest]);
+        sum = (int32_t)((uint32_t)sum + converted4);
+      }
+      const int32_t left = packed_left[co];
+      const int32_t converted0 = (int32_t)((uint32_t)sum << (uint32_t)left);
+      const int32_t multiplier = packed_multiplier[co];
+      const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted0, multiplier);
+      const uint32_t converted1 = (uint32_t)doubling_high_multiply;
+      const uint32_t converted2 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
+      const int32_t converted3 = (int32_t)(-(uint32_t)packed_shifts[co]);
+      const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted1 + converted2), converted3);
+      const int32_t chosen0 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
+      const int below0 = chosen0 < 0x7fff;
+      const int16_t converted4 = (int16_t)(below0 ? chosen0 : 0x7fff);
+      const int16_t saturating_add = saturating_add_s16(converted4, converted);
+      const int below1 = saturating_add < (-128);
+      const int16_t chosen1 = below1 ? (-128) : saturating_add;
+      const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+      dst_at_row[co * dst_co_stride] = (int8_t)chosen2;
+    }
+  }
+}
+
+static void fully_connected_round_twice_qs8_qc8_loops(const fully_connected_round_twice_qs8_qc8_loops_args *args) {
+  const ptrdiff_t ci_size = args->ci_size, src_ci_stride = args->src_ci_stride, dst_co_stride = args->dst_co_stride,
+      co_start = args->co_start, co_end = args->co_end;
+
   if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
     const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * ((ci_size + 3) / 4) + 320), 1);
-    const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
-    for (ptrdiff_t co_chunk = 0; co_start + co_chunk * co_chunk_size < co_end; ++co_chunk) {
-      const ptrdiff_t co_first = co_start + co_chunk * co_chunk_size;
-      const ptrdiff_t co_stop = index_min(co_chunk_size + co_first, co_end);
-
-      /* Whole tiles. */
-      for (ptrdiff_t row = row_start; row < row_inner_end; row += 4) {
-        const int8_t *src_at_row = src + row * src_row_stride;
-        int8_t *dst_at_row = dst + row * dst_row_stride;
-        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-          const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-          int32x4_t sum0 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t sum1 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t sum2 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t sum3 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          int32x4_t sum4 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t sum5 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t sum6 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t sum7 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          int32x4_t sum8 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t sum9 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t sum10 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t sum11 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          int32x4_t sum12 = load_anew_s32(packed_bias + 16 * co_block);
-          int32x4_t sum13 = load_anew_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t sum14 = load_anew_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t sum15 = load_anew_s32(packed_bias + 16 * co_block + 12);
-          ptrdiff_t ci4 = 0;
-          const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * (ci_size / 4);
-          for (; ci4 + 4 <= ci_size / 4; ci4 += 4) {
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
-            const int8x16_t src0 = vld1q_s8(src_at_row + 4 * ci4);
-            sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
-            sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
-            sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
-            sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
-            const int8x16_t src1 = vld1q_s8(src_at_row + src_row_stride + 4 * ci4);
-            sum4 = vdotq_laneq_s32(sum4, weights0, src1, 0);
-            sum5 = vdotq_laneq_s32(sum5, weights1, src1, 0);
-            sum6 = vdotq_laneq_s32(sum6, weights2, src1, 0);
-            sum7 = vdotq_laneq_s32(sum7, weights3, src1, 0);
-            const int8x16_t src2 = vld1q_s8(src_at_row + 2 * src_row_stride + 4 * ci4);
-            sum8 = vdotq_laneq_s32(sum8, weights0, src2, 0);
-            sum9 = vdotq_laneq_s32(sum9, weights1, src2, 0);
-            sum10 = vdotq_laneq_s32(sum10, weights2, src2, 0);
-            sum11 = vdotq_laneq_s32(sum11, weights3, src2, 0);
-            const int8x16_t src3 = vld1q_s8(src_at_row + 3 * src_row_stride + 4 * ci4);
-            sum12 = vdotq_laneq_s32(sum12, weights0, src3, 0);
-            sum13 = vdotq_laneq_s32(sum13, weights1, src3, 0);
-            sum14 = vdotq_laneq_s32(sum14, weights2, src3, 0);
-            sum15 = vdotq_laneq_s32(sum15, weights3, src3, 0);
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 16));
-            sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 20));
-            sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
-            const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 24));
-            sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
-            const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 28));
-            sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
-            sum4 = vdotq_laneq_s32(sum4, weights4, src1, 1);
-            sum5 = vdotq_laneq_s32(sum5, weights5, src1, 1);
-            sum6 = vdotq_laneq_s32(sum6, weights6, src1, 1);
-            sum7 = vdotq_laneq_s32(sum7, weights7, src1, 1);
-            sum8 = vdotq_laneq_s32(sum8, weights4, src2, 1);
-            sum9 = vdotq_laneq_s32(sum9, weights5, src2, 1);
-            sum10 = vdotq_laneq_s32(sum10, weights6, src2, 1);
-            sum11 = vdotq_laneq_s32(sum11, weights7, src2, 1);
-            sum12 = vdotq_laneq_s32(sum12, weights4, src3, 1);
-            sum13 = vdotq_laneq_s32(sum13, weights5, src3, 1);
-            sum14 = vdotq_laneq_s32(sum14, weights6, src3, 1);
-            sum15 = vdotq_laneq_s32(sum15, weights7, src3, 1);
-            const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 32));
-            sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
-            const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 36));
-            sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
-            const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 40));
-            sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
-            const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 44));
-            sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
-            sum4 = vdotq_laneq_s32(sum4, weights8, src1, 2);
-            sum5 = vdotq_laneq_s32(sum5, weights9, src1, 2);
-            sum6 = vdotq_laneq_s32(sum6, weights10, src1, 2);
-            sum7 = vdotq_laneq_s32(sum7, weights11, src1, 2);
-            sum8 = vdotq_laneq_s32(sum8, weights8, src2, 2);
-            sum9 = vdotq_laneq_s32(sum9, weights9, src2, 2);
-            sum10 = vdotq_laneq_s32(sum10, weights10, src2, 2);
-            sum11 = vdotq_laneq_s32(sum11, weights11, src2, 2);
-            sum12 = vdotq_laneq_s32(sum12, weights8, src3, 2);
-            sum13 = vdotq_laneq_s32(sum13, weights9, src3, 2);
-            sum14 = vdotq_laneq_s32(sum14, weights10, src3, 2);
-            sum15 = vdotq_laneq_s32(sum15, weights11, src3, 2);
-            const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 48));
-            sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
-            const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 52));
-            sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
-            const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 56));
-            sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
-            const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 60));
-            sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
-            sum4 = vdotq_laneq_s32(sum4, weights12, src1, 3);
-            sum5 = vdotq_laneq_s32(sum5, weights13, src1, 3);
-            sum6 = vdotq_laneq_s32(sum6, weights14, src1, 3);
-            sum7 = vdotq_laneq_s32(sum7, weights15, src1, 3);
-            sum8 = vdotq_laneq_s32(sum8, weights12, src2, 3);
-            sum9 = vdotq_laneq_s32(sum9, weights13, src2, 3);
-            sum10 = vdotq_laneq_s32(sum10, weights14, src2, 3);
-            sum11 = vdotq_laneq_s32(sum11, weights15, src2, 3);
-            sum12 = vdotq_laneq_s32(sum12, weights12, src3, 3);
-            sum13 = vdotq_laneq_s32(sum13, weights13, src3, 3);
-            sum14 = vdotq_laneq_s32(sum14, weights14, src3, 3);
-            sum15 = vdotq_laneq_s32(sum15, weights15, src3, 3);
-          }
-          for (; ci4 < ci_size / 4; ++ci4) {
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
-            const uint32x4_t repeated0 = vdupq_n_u32(load_word_u32(src_at_row + 4 * ci4));
-            sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
-            sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
-            sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
-            sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated0));
-            const uint32x4_t repeated1 = vdupq_n_u32(load_word_u32(src_at_row + src_row_stride + 4 * ci4));
-            sum4 = vdotq_s32(sum4, weights0, vreinterpretq_s8_u32(repeated1));
-            sum5 = vdotq_s32(sum5, weights1, vreinterpretq_s8_u32(repeated1));
-            sum6 = vdotq_s32(sum6, weights2, vreinterpretq_s8_u32(repeated1));
-            sum7 = vdotq_s32(sum7, weights3, vreinterpretq_s8_u32(repeated1));
-            const uint32x4_t repeated2 = vdupq_n_u32(load_word_u32(src_at_row + 2 * src_row_stride + 4 * ci4));
-            sum8 = vdotq_s32(sum8, weights0, vreinterpretq_s8_u32(repeated2));
-            sum9 = vdotq_s32(sum9, weights1, vreinterpretq_s8_u32(repeated2));
-            sum10 = vdotq_s32(sum10, weights2, vreinterpretq_s8_u32(repeated2));
-            sum11 = vdotq_s32(sum11, weights3, vreinterpretq_s8_u32(repeated2));
-            const uint32x4_t repeated3 = vdupq_n_u32(load_word_u32(src_at_row + 3 * src_row_stride + 4 * ci4));
-            sum12 = vdotq_s32(sum12, weights0, vreinterpretq_s8_u32(repeated3));
-            sum13 = vdotq_s32(sum13, weights1, vreinterpretq_s8_u32(repeated3));
-            sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated3));
-            sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated3));
-          }
-          const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-              16 * co_block * (ci_size / 4);
-          for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-            const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
-            const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
-            const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 3, 0) - ci_rest];
-            const uint32_t converted2 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 2, 0) - ci_rest];
-            const uint32_t value0 = (converted0 | (converted1 << 8u)) | (converted2 << 16u);
-            const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 1, 0) - ci_rest];
-            const uint32x4_t repeated0 = vdupq_n_u32(value0 | (converted3 << 24u));
-            sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 4));
-            sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 8));
-            sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 12));
-            sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated0));
-            const int8_t src0 = src_at_row[src_row_stride + index_max(ci_size - 4, 0) - ci_rest];
-            const int8_t src1 = src_at_row[src_row_stride + index_max(ci_size - 3, 0) - ci_rest];
-            const uint32_t shifted0 = (uint32_t)(uint8_t)src1 << 8u;
-            const uint32_t value1 = (uint32_t)(uint8_t)src0 | shifted0;
-            const int8_t src2 = src_at_row[src_row_stride + index_max(ci_size - 2, 0) - ci_rest];
-            const uint32_t value2 = value1 | ((uint32_t)(uint8_t)src2 << 16u);
-            const int8_t src3 = src_at_row[src_row_stride + index_max(ci_size - 1, 0) - ci_rest];
-            const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src3 << 24u);
-            const uint32x4_t repeated1 = vdupq_n_u32(value3);
-            sum4 = vdotq_s32(sum4, weights2_0, vreinterpretq_s8_u32(repeated1));
-            sum5 = vdotq_s32(sum5, weights2_1, vreinterpretq_s8_u32(repeated1));
-            sum6 = vdotq_s32(sum6, weights2_2, vreinterpretq_s8_u32(repeated1));
-            sum7 = vdotq_s32(sum7, weights2_3, vreinterpretq_s8_u32(repeated1));
-            const int8_t src4 = src_at_row[2 * src_row_stride + index_max(ci_size - 4, 0) - ci_rest];
-            const int8_t src5 = src_at_row[2 * src_row_stride + index_max(ci_size - 3, 0) - ci_rest];
-            const uint32_t shifted1 = (uint32_t)(uint8_t)src5 << 8u;
-            const uint32_t value4 = (uint32_t)(uint8_t)src4 | shifted1;
-            const int8_t src6 = src_at_row[2 * src_row_stride + index_max(ci_size - 2, 0) - ci_rest];
-            const uint32_t value5 = value4 | ((uint32_t)(uint8_t)src6 << 16u);
-            const int8_t src7 = src_at_row[2 * src_row_stride + index_max(ci_size - 1, 0) - ci_rest];
-            const uint32_t value6 = value5 | ((uint32_t)(uint8_t)src7 << 24u);
-            const uint32x4_t repeated2 = vdupq_n_u32(value6);
-            sum8 = vdotq_s32(sum8, weights2_0, vreinterpretq_s8_u32(repeated2));
-            sum9 = vdotq_s32(sum9, weights2_1, vreinterpretq_s8_u32(repeated2));
-            sum10 = vdotq_s32(sum10, weights2_2, vreinterpretq_s8_u32(repeated2));
-            sum11 = vdotq_s32(sum11, weights2_3, vreinterpretq_s8_u32(repeated2));
-            const int8_t src8 = src_at_row[3 * src_row_stride + index_max(ci_size - 4, 0) - ci_rest];
-            const int8_t src9 = src_at_row[3 * src_row_stride + index_max(ci_size - 3, 0) - ci_rest];
-            const uint32_t shifted2 = (uint32_t)(uint8_t)src9 << 8u;
-            const uint32_t value7 = (uint32_t)(uint8_t)src8 | shifted2;
-            const int8_t src10 = src_at_row[3 * src_row_stride + index_max(ci_size - 2, 0) - ci_rest];
-            const uint32_t value8 = value7 | ((uint32_t)(uint8_t)src10 << 16u);
-            const int8_t src11 = src_at_row[3 * src_row_stride + index_max(ci_size - 1, 0) - ci_rest];
-            const uint32_t value9 = value8 | ((uint32_t)(uint8_t)src11 << 24u);
-            const uint32x4_t repeated3 = vdupq_n_u32(value9);
-            sum12 = vdotq_s32(sum12, weights2_0, vreinterpretq_s8_u32(repeated3));
-            sum13 = vdotq_s32(sum13, weights2_1, vreinterpretq_s8_u32(repeated3));
-            sum14 = vdotq_s32(sum14, weights2_2, vreinterpretq_s8_u32(repeated3));
-            sum15 = vdotq_s32(sum15, weights2_3, vreinterpretq_s8_u32(repeated3));
-          }
-          const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
-          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
-          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
-          const int32x4_t sum16 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 16 * co_block);
-          const int32x4_t shifted0 = vrshlq_s32(sum16, shifts0);
-          const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
-          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
-          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
-          const int32x4_t sum17 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 16 * co_block + 4);
-          const int32x4_t shifted1 = vrshlq_s32(sum17, shifts1);
-          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated));
-          const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
-          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
-          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
-          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
-          const int32x4_t sum18 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-          const int32x4_t shifts2 = vld1q_s32(packed_shifts + 16 * co_block + 8);
-          const int32x4_t shifted2 = vrshlq_s32(sum18, shifts2);
-          const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
-          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
-          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
-          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
-          const int32x4_t sum19 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-          const int32x4_t shifts3 = vld1q_s32(packed_shifts + 16 * co_block + 12);
-          const int32x4_t shifted3 = vrshlq_s32(sum19, shifts3);
-          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-          const int8x16_t narrow2 = vqmovn_high_s16(low0, vqaddq_s16(narrow1, repeated));
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 16 * co_block, narrow2);
-          } else {
-            store_partial_s8(dst_at_row + 16 * co_block, narrow2, rest);
-          }
-          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-          const int32x4_t sum20 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum20, shifts0));
-          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-          const int32x4_t sum21 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-          const int16x8_t narrow3 = vqmovn_high_s32(low1, vrshlq_s32(sum21, shifts1));
-          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow3, repeated));
-          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum6, left2), multiplier2);
-          const int32x4_t sum22 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales2), 31);
-          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum22, shifts2));
-          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum7, left3), multiplier3);
-          const int32x4_t sum23 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales3), 31);
-          const int16x8_t narrow4 = vqmovn_high_s32(low3, vrshlq_s32(sum23, shifts3));
-          const int8x16_t narrow5 = vqmovn_high_s16(low2, vqaddq_s16(narrow4, repeated));
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + dst_row_stride + 16 * co_block, narrow5);
-          } else {
-            store_partial_s8(dst_at_row + dst_row_stride + 16 * co_block, narrow5, rest);
-          }
-          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
-          const int32x4_t sum24 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-          const int16x4_t low4 = vqmovn_s32(vrshlq_s32(sum24, shifts0));
-          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
-          const int32x4_t sum25 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-          const int16x8_t narrow6 = vqmovn_high_s32(low4, vrshlq_s32(sum25, shifts1));
-          const int8x8_t low5 = vqmovn_s16(vqaddq_s16(narrow6, repeated));
-          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum10, left2), multiplier2);
-          const int32x4_t sum26 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales2), 31);
-          const int16x4_t low6 = vqmovn_s32(vrshlq_s32(sum26, shifts2));
-          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum11, left3), multiplier3);
-          const int32x4_t sum27 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales3), 31);
-          const int16x8_t narrow7 = vqmovn_high_s32(low6, vrshlq_s32(sum27, shifts3));
-          const int8x16_t narrow8 = vqmovn_high_s16(low5, vqaddq_s16(narrow7, repeated));
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, narrow8);
-          } else {
-            store_partial_s8(dst_at_row + 2 * dst_row_stride + 16 * co_block, narrow8, rest);
-          }
-          const int32x4_t scaled12 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
-          const int32x4_t sum28 = vsraq_n_s32(scaled12, vandq_s32(scaled12, weights_scales0), 31);
-          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum28, shifts0));
-          const int32x4_t scaled13 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
-          const int32x4_t sum29 = vsraq_n_s32(scaled13, vandq_s32(scaled13, weights_scales1), 31);
-          const int16x8_t narrow9 = vqmovn_high_s32(low7, vrshlq_s32(sum29, shifts1));
-          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow9, repeated));
-          const int32x4_t scaled14 = vqrdmulhq_s32(vshlq_s32(sum14, left2), multiplier2);
-          const int32x4_t sum30 = vsraq_n_s32(scaled14, vandq_s32(scaled14, weights_scales2), 31);
-          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum30, shifts2));
-          const int32x4_t scaled15 = vqrdmulhq_s32(vshlq_s32(sum15, left3), multiplier3);
-          const int32x4_t sum31 = vsraq_n_s32(scaled15, vandq_s32(scaled15, weights_scales3), 31);
-          const int16x8_t narrow10 = vqmovn_high_s32(low9, vrshlq_s32(sum31, shifts3));
-          const int8x16_t narrow11 = vqmovn_high_s16(low8, vqaddq_s16(narrow10, repeated));
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, narrow11);
-          } else {
-            store_partial_s8(dst_at_row + 3 * dst_row_stride + 16 * co_block, narrow11, rest);
-          }
-        }
-      }
-
-      /* What the tiles leave. */
-      for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
-        const int8_t *src_at_row = src + row * src_row_stride;
-        int8_t *dst_at_row = dst + row * dst_row_stride;
-        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_stop; ++co_block) {
-          const ptrdiff_t rest = index_min(co_stop - 16 * co_block, 16);
-          int32x4_t sum0 = vld1q_s32(packed_bias + 16 * co_block);
-          int32x4_t sum1 = vld1q_s32(packed_bias + 16 * co_block + 4);
-          int32x4_t sum2 = vld1q_s32(packed_bias + 16 * co_block + 8);
-          int32x4_t sum3 = vld1q_s32(packed_bias + 16 * co_block + 12);
-          ptrdiff_t ci4 = 0;
-          const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * (ci_size / 4);
-          for (; ci4 + 4 <= ci_size / 4; ci4 += 4) {
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
-            const int8x16_t src0 = vld1q_s8(src_at_row + 4 * ci4);
-            sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
-            sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
-            sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
-            sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 16));
-            sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 20));
-            sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
-            const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 24));
-            sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
-            const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 28));
-            sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
-            const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 32));
-            sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
-            const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 36));
-            sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
-            const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 40));
-            sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
-            const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 44));
-            sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
-            const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 48));
-            sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
-            const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 52));
-            sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
-            const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 56));
-            sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
-            const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 60));
-            sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
-          }
-          for (; ci4 < ci_size / 4; ++ci4) {
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4));
-            const uint32x4_t repeated0 = vdupq_n_u32(load_word_u32(src_at_row + 4 * ci4));
-            sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 4));
-            sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 8));
-            sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
-            sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated0));
-          }
-          const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-              16 * co_block * (ci_size / 4);
-          for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-            const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
-            const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
-            const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 3, 0) - ci_rest];
-            const uint32_t converted2 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 2, 0) - ci_rest];
-            const uint32_t value = (converted0 | (converted1 << 8u)) | (converted2 << 16u);
-            const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 1, 0) - ci_rest];
-            const uint32x4_t repeated0 = vdupq_n_u32(value | (converted3 << 24u));
-            sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 4));
-            sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 8));
-            sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated0));
-            const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest + 12));
-            sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated0));
-          }
-          const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
-          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
-          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
-          const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-          const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 16 * co_block));
-          const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
-          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
-          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
-          const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-          const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 16 * co_block + 4));
-          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated));
-          const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
-          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
-          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
-          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
-          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-          const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 16 * co_block + 8));
-          const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
-          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
-          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
-          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
-          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-          const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 16 * co_block + 12));
-          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-          const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated));
-          if (rest >= 16) {
-            vst1q_s8(dst_at_row + 16 * co_block, narrow2);
-          } else {
-            store_partial_s8(dst_at_row + 16 * co_block, narrow2, rest);
-          }
-        }
-      }
+    for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
+      const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
+      fully_connected_round_twice_qs8_qc8_loops_dense_tiles(args, co_first, co_chunk_end);
+      fully_connected_round_twice_qs8_qc8_loops_dense_rest(args, co_first, co_chunk_end);
     }
   } else {
-    /* Any other strides: one element at a time. */
-    const int8_t *src_origin0 = src + index_max(ci_size - 4, 0) * src_ci_stride;
-    const int8_t *src_origin1 = src + index_max(ci_size - 3, 0) * src_ci_stride;
-    const int8_t *src_origin2 = src + index_max(ci_size - 2, 0) * src_ci_stride;
-    const int8_t *src_origin3 = src + index_max(ci_size - 1, 0) * src_ci_stride;
-    const int16_t converted = (int16_t)dst_zero_point;
-    for (ptrdiff_t row = row_start; row < row_end; ++row) {
-      const int8_t *src_at_row0 = src + row * src_row_stride;
-      const int8_t *src_at_row1 = src_origin0 + row * src_row_stride;
-      const int8_t *src_at_row2 = src_origin1 + row * src_row_stride;
-      const int8_t *src_at_row3 = src_origin2 + row * src_row_stride;
-      const int8_t *src_at_row4 = src_origin3 + row * src_row_stride;
-      int8_t *dst_at_row = dst + row * dst_row_stride;
-      for (ptrdiff_t co = co_start; co < co_end; ++co) {
-        int32_t sum = packed_bias[co];
-        const uint32_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * (ci_size / 4) + co % 16;
-        for (ptrdiff_t ci4 = 0; ci4 < ci_size / 4; ++ci4) {
-          const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row0[4 * ci4 * src_ci_stride];
-          const uint8_t converted1 = (uint8_t)src_at_row0[src_ci_stride + 4 * ci4 * src_ci_stride];
-          const uint32_t value0 = converted0 | ((uint32_t)converted1 << 8u);
-          const uint8_t converted2 = (uint8_t)src_at_row0[2 * src_ci_stride + 4 * ci4 * src_ci_stride];
-          const uint32_t value1 = value0 | ((uint32_t)converted2 << 16u);
-          const uint8_t converted3 = (uint8_t)src_at_row0[3 * src_ci_stride + 4 * ci4 * src_ci_stride];
-          const uint32_t value2 = value1 | ((uint32_t)converted3 << 24u);
-          const uint32_t converted4 = (uint32_t)signed_dot_u32(value2, packed_weights_at_co[16 * ci4]);
-          sum = (int32_t)((uint32_t)sum + converted4);
-        }
-        const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * (co / 16) * ((ci_size + 3) / 4) + co % 16 -
-            16 * (co / 16) * (ci_size / 4);
-        for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-          const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row1[-ci_rest * src_ci_stride];
-          const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row2[-ci_rest * src_ci_stride];
-          const uint32_t converted2 = (uint32_t)(uint8_t)src_at_row3[-ci_rest * src_ci_stride];
-          const uint32_t value0 = (converted0 | (converted1 << 8u)) | (converted2 << 16u);
-          const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row4[-ci_rest * src_ci_stride];
-          const uint32_t value1 = value0 | (converted3 << 24u);
-          const uint32_t converted4 = (uint32_t)signed_dot_u32(value1, packed_weights2_at_co[16 * ci_rest]);
-          sum = (int32_t)((uint32_t)sum + converted4);
-        }
-        const int32_t left = packed_left[co];
-        const int32_t converted0 = (int32_t)((uint32_t)sum << (uint32_t)left);
-        const int32_t multiplier = packed_multiplier[co];
-        const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted0, multiplier);
-        const uint32_t converted1 = (uint32_t)doubling_high_multiply;
-        const uint32_t converted2 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
-        const int32_t converted3 = (int32_t)(-(uint32_t)packed_shifts[co]);
-        const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted1 + converted2), converted3);
-        const int32_t chosen0 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
-        const int below0 = chosen0 < 0x7fff;
-        const int16_t converted4 = (int16_t)(below0 ? chosen0 : 0x7fff);
-        const int16_t saturating_add = saturating_add_s16(converted4, converted);
-        const int below1 = saturating_add < (-128);
-        const int16_t chosen1 = below1 ? (-128) : saturating_add;
-        const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-        dst_at_row[co * dst_co_stride] = (int8_t)chosen2;
-      }
-    }
+    fully_connected_round_twice_qs8_qc8_loops_strided(args);
   }
 }
 
@@ -1676,9 +2024,9 @@ static void fully_connected_round_twice_qs8_qc8_fill_0(
     const int8_t *weights, uint32_t *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size,
     ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights_at_co_block = packed_weights + 16 * co_block * (ci_size / 4);
+    uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * (ci_size / 4);
     for (ptrdiff_t ci4 = 0; ci4 < ci_size / 4; ++ci4) {
-      uint32_t *packed_weights_at_ci4 = packed_weights_at_co_block + 16 * ci4;
+      uint32_t *packed_weights_at_ci4 = packed_weights_at_co + 16 * ci4;
       const int8_t *weights_at_ci4 = weights + 4 * ci4 * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
         const int8_t weights0 = weights_at_ci4[index_min(16 * co_block + co_lane, co_size - 1) * weights_co_stride];
@@ -1704,22 +2052,22 @@ static void fully_connected_round_twice_qs8_qc8_fill_1(
   const int8_t *weights_origin1 = weights + index_max(ci_size - 2, 0) * weights_ci_stride;
   const int8_t *weights_origin2 = weights + index_max(ci_size - 1, 0) * weights_ci_stride;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights2_at_co_block = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
+    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
         16 * co_block * (ci_size / 4);
     for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
-      uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_co_block + 16 * ci_rest;
-      const int8_t *weights_at_ci_rest_0 = weights_origin0 - ci_rest * weights_ci_stride;
-      const int8_t *weights_at_ci_rest_0_2 = weights_origin1 - ci_rest * weights_ci_stride;
-      const int8_t *weights_at_ci_rest_0_3 = weights_origin2 - ci_rest * weights_ci_stride;
+      uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_co + 16 * ci_rest;
+      const int8_t *weights_at_ci_rest0 = weights_origin0 - ci_rest * weights_ci_stride;
+      const int8_t *weights_at_ci_rest1 = weights_origin1 - ci_rest * weights_ci_stride;
+      const int8_t *weights_at_ci_rest2 = weights_origin2 - ci_rest * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-        const int8_t weights0 = weights_at_ci_rest_0[index_min(16 * co_block + co_lane, co_size -
+        const int8_t weights0 = weights_at_ci_rest0[index_min(16 * co_block + co_lane, co_size -
             1) * weights_co_stride];
         const uint32_t converted0 = (uint32_t)(uint8_t)(ci_size % 4 >= 3 ? weights0 : 0);
-        const int8_t weights1 = weights_at_ci_rest_0_2[index_min(16 * co_block + co_lane, co_size -
+        const int8_t weights1 = weights_at_ci_rest1[index_min(16 * co_block + co_lane, co_size -
             1) * weights_co_stride];
         const uint32_t converted1 = (uint32_t)(uint8_t)(ci_size % 4 >= 2 ? weights1 : 0);
         const uint32_t value = (converted0 << 8u) | (converted1 << 16u);
-        const int8_t weights2 = weights_at_ci_rest_0_3[index_min(16 * co_block + co_lane, co_size -
+        const int8_t weights2 = weights_at_ci_rest2[index_min(16 * co_block + co_lane, co_size -
             1) * weights_co_stride];
         const uint32_t converted2 = (uint32_t)(uint8_t)(ci_size % 4 > 0 ? weights2 : 0);
         packed_weights2_at_ci_rest[co_lane] = value | (converted2 << 24u);
@@ -1728,12 +2076,29 @@ static void fully_connected_round_twice_qs8_qc8_fill_1(
   }
 }
 
-static void fully_connected_round_twice_qs8_qc8_fill_2(
-    const int8_t *weights, const int32_t *bias, int32_t *packed_bias, ptrdiff_t ci_size, ptrdiff_t co_size,
-    ptrdiff_t weights_ci_stride, ptrdiff_t weights_co_stride, ptrdiff_t bias_co_stride, int8_t src_zero_point) {
-  const uint32_t converted = (uint32_t)(0 - (int32_t)src_zero_point);
+typedef struct {
+  const int8_t *weights;
+  const int32_t *bias;
+  int32_t *packed_bias;
+  ptrdiff_t ci_size;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_ci_stride;
+  ptrdiff_t weights_co_stride;
+  ptrdiff_t bias_co_stride;
+  int8_t src_zero_point;
+} fully_connected_round_twice_qs8_qc8_fill_2_args;
+
+static void fully_connected_round_twice_qs8_qc8_fill_2(const fully_connected_round_twice_qs8_qc8_fill_2_args *args) {
+  const int8_t *weights = args->weights;
+  const int32_t *bias = args->bias;
+  int32_t *packed_bias = args->packed_bias;
+  const ptrdiff_t ci_size = args->ci_size, co_size = args->co_size, weights_ci_stride = args->weights_ci_stride,
+      weights_co_stride = args->weights_co_stride, bias_co_stride = args->bias_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+
+  const uint32_t converted = (uint32_t)(-(int32_t)src_zero_point);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 16 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       int32_t sum = 0;
       const int8_t *weights_at_co_lane = weights + index_min(16 * co_block + co_lane, co_size - 1) * weights_co_stride;
@@ -1743,7 +2108,7 @@ static void fully_connected_round_twice_qs8_qc8_fill_2(
       }
       const uint32_t converted0 = (uint32_t)(int32_t)((uint32_t)sum * converted);
       const int32_t bias0 = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
-      packed_bias_at_co_block[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
+      packed_bias_at_co[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
     }
   }
 }
@@ -1755,20 +2120,20 @@ static void fully_connected_round_twice_qs8_qc8_fill_3(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 16 * co_block;
+    int32_t *packed_left_at_co = packed_left + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = converted < 0;
-      packed_left_at_co_block[co_lane] = below ? 0 : converted;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -1780,20 +2145,19 @@ static void fully_connected_round_twice_qs8_qc8_fill_4(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 16 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value1, 22ll);
       const int64_t shifted0 = rounding_shift >> 31ll;
-      const int64_t sum = difference + shifted0;
+      const int64_t sum = (bits >> 52ll) + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -1806,21 +2170,22 @@ static void fully_connected_round_twice_qs8_qc8_fill_5(
   const float64x2_t k255 = vdupq_n_f64(255.0);
   const int below = (-128) < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 16 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below0 = negated < 0;
-      const int condition = (0 < (below0 ? 0 : negated)) && below;
-      packed_weights_scales_at_co_block[co_lane] = condition ? (-1) : 0;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -1832,20 +2197,21 @@ static void fully_connected_round_twice_qs8_qc8_fill_6(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    int32_t *packed_shifts_at_co_block = packed_shifts + 16 * co_block;
+    int32_t *packed_shifts_at_co = packed_shifts + 16 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_shifts_at_co[co_lane] = -((negated < 0 ? 0 : negated) & 31);
     }
   }
 }
@@ -1861,8 +2227,17 @@ static acl_gen_status fully_connected_round_twice_qs8_qc8_fill(const acl_gen_cal
       weights->strides[0], weights->strides[1]);
   fully_connected_round_twice_qs8_qc8_fill_1(weights->data, acl_gen_packed(call, 1), ci_size, co_size,
       weights->strides[0], weights->strides[1]);
-  fully_connected_round_twice_qs8_qc8_fill_2(weights->data, bias->data, acl_gen_packed(call, 2), ci_size, co_size,
-      weights->strides[0], weights->strides[1], bias->strides[0], (int8_t)src->zero_point);
+  fully_connected_round_twice_qs8_qc8_fill_2(&(const fully_connected_round_twice_qs8_qc8_fill_2_args){
+      .weights = weights->data,
+      .bias = bias->data,
+      .packed_bias = acl_gen_packed(call, 2),
+      .ci_size = ci_size,
+      .co_size = co_size,
+      .weights_ci_stride = weights->strides[0],
+      .weights_co_stride = weights->strides[1],
+      .bias_co_stride = bias->strides[0],
+      .src_zero_point = (int8_t)src->zero_point,
+  });
   fully_connected_round_twice_qs8_qc8_fill_3(weights->scales, acl_gen_packed(call, 3), co_size, src->scale,
       weights->scales_stride, dst->scale);
   fully_connected_round_twice_qs8_qc8_fill_4(weights->scales, acl_gen_packed(call, 4), co_size, src->scale,
@@ -1878,10 +2253,27 @@ static acl_gen_status fully_connected_round_twice_qs8_qc8_compute(const acl_gen_
   const acl_gen_view *src = &call->views[0];
   const acl_gen_view *dst = &call->views[3];
   const ptrdiff_t ci_size = call->extents[2];
-  fully_connected_round_twice_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1),
-      acl_gen_packed(call, 2), acl_gen_packed(call, 3), acl_gen_packed(call, 4), acl_gen_packed(call, 5),
-      acl_gen_packed(call, 6), dst->data, ci_size, src->strides[0], src->strides[1], dst->strides[0], dst->strides[1],
-      (int8_t)dst->zero_point, call->window[0].start, call->window[0].end, call->window[1].start, call->window[1].end);
+  fully_connected_round_twice_qs8_qc8_loops(&(const fully_connected_round_twice_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_weights2 = acl_gen_packed(call, 1),
+      .packed_bias = acl_gen_packed(call, 2),
+      .packed_left = acl_gen_packed(call, 3),
+      .packed_multiplier = acl_gen_packed(call, 4),
+      .packed_weights_scales = acl_gen_packed(call, 5),
+      .packed_shifts = acl_gen_packed(call, 6),
+      .dst = dst->data,
+      .ci_size = ci_size,
+      .src_row_stride = src->strides[0],
+      .src_ci_stride = src->strides[1],
+      .dst_row_stride = dst->strides[0],
+      .dst_co_stride = dst->strides[1],
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .row_start = call->window[0].start,
+      .row_end = call->window[0].end,
+      .co_start = call->window[1].start,
+      .co_end = call->window[1].end,
+  });
   return acl_gen_ok();
 }
 

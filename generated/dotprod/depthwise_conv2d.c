@@ -165,804 +165,921 @@ static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a 
 
 /* ---- depthwise_3x3_clip_qs8_qc8 ---- */
 
-static void depthwise_3x3_clip_qs8_qc8_loops(
-    const int8_t *src, const uint32_t *packed_weights, const int32_t *packed_bias, const int32_t *packed_left,
-    const int32_t *packed_multiplier, const int32_t *packed_weights_scales, const int32_t *packed_shifts,
-    int8_t *dst, ptrdiff_t padding_0_0, ptrdiff_t padding_1_0, float clip_0, float clip_1, ptrdiff_t h_size,
-    ptrdiff_t w_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride,
-    int8_t src_zero_point, float dst_scale, int8_t dst_zero_point, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const int8_t *src;
+  const uint32_t *packed_weights;
+  const int32_t *packed_bias;
+  const int32_t *packed_left;
+  const int32_t *packed_multiplier;
+  const int32_t *packed_weights_scales;
+  const int32_t *packed_shifts;
+  int8_t *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t src_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_clip_qs8_qc8_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_clip_qs8_qc8_loops_dense_interior(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max(index_max(index_max(oh_start, padding_0_0 - 2), padding_0_0 - 1), padding_0_0);
+  const ptrdiff_t oh_inner_end = index_min(h_size + padding_0_0 - 2, oh_end);
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t sum1 = bias1;
+          const uint8x16_t src0 = whole_from_s8(vld1_s8(src_at_ow + 8 * co_block));
+          const uint8x16_t joined0 = vzip1q_u8(src0, src0);
+          const uint8x16_t src1 = whole_from_s8(vld1_s8(src_at_ow + src_h_stride + 8 * co_block));
+          const uint8x16_t src2 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block));
+          const uint8x16_t joined1 = vzip1q_u8(src1, src2);
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const uint8x16_t src3 = whole_from_s8(vld1_s8(src_at_ow + src_w_stride + 8 * co_block));
+          const uint8x16_t joined4 = vzip1q_u8(src3, src3);
+          const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
+          const int8x8_t src5 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
+          const uint8x16_t joined5 = vzip1q_u8(whole_from_s8(src4), whole_from_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const uint8x16_t src6 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined8 = vzip1q_u8(src6, src6);
+          const int8x8_t src7 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined9 = vzip1q_u8(whole_from_s8(src7), whole_from_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          int32x4_t sum4 = bias0;
+          int32x4_t sum5 = bias1;
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined6), weights0);
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined7), weights1);
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights2);
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights3);
+          const uint8x16_t src9 = whole_from_s8(vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined12 = vzip1q_u8(src9, src9);
+          const int8x8_t src10 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const int8x8_t src11 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined13 = vzip1q_u8(whole_from_s8(src10), whole_from_s8(src11));
+          const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights4);
+          const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights5);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
+          int32x4_t sum8 = bias0;
+          int32x4_t sum9 = bias1;
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined10), weights0);
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined11), weights1);
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined14), weights2);
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined15), weights3);
+          const uint8x16_t src12 = whole_from_s8(vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined16 = vzip1q_u8(src12, src12);
+          const int8x8_t src13 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined17 = vzip1q_u8(whole_from_s8(src13), whole_from_s8(src14));
+          const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights4);
+          const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights5);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
+          int32x4_t sum12 = bias0;
+          int32x4_t sum13 = bias1;
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined14), weights0);
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined15), weights1);
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined18), weights2);
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined19), weights3);
+          const uint8x16_t src15 = whole_from_s8(vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined20 = vzip1q_u8(src15, src15);
+          const int8x8_t src16 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const int8x8_t src17 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined21 = vzip1q_u8(whole_from_s8(src16), whole_from_s8(src17));
+          const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined22), weights4);
+          const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined23), weights5);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+          const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+          const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
+          int32x4_t sum16 = bias0;
+          int32x4_t sum17 = bias1;
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined18), weights0);
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined19), weights1);
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined22), weights2);
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined23), weights3);
+          const uint8x16_t src18 = whole_from_s8(vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined24 = vzip1q_u8(src18, src18);
+          const int8x8_t src19 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined25 = vzip1q_u8(whole_from_s8(src19), whole_from_s8(src20));
+          const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined26), weights4);
+          const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined27), weights5);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
+          const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
+          const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
+          int32x4_t sum20 = bias0;
+          int32x4_t sum21 = bias1;
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined22), weights0);
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined23), weights1);
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined26), weights2);
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined27), weights3);
+          const uint8x16_t src21 = whole_from_s8(vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined28 = vzip1q_u8(src21, src21);
+          const int8x8_t src22 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const int8x8_t src23 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined29 = vzip1q_u8(whole_from_s8(src22), whole_from_s8(src23));
+          const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined30), weights4);
+          const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined31), weights5);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
+          const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
+          const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t sum1 = bias1;
+          const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
+          const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
+          const int8x16_t src5 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
+          int32x4_t sum4 = bias0;
+          int32x4_t sum5 = bias1;
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined6), weights0);
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined7), weights1);
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights2);
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights3);
+          const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
+          const int8x16_t src10 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src11 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
+          const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights4);
+          const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights5);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
+          int32x4_t sum8 = bias0;
+          int32x4_t sum9 = bias1;
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined10), weights0);
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined11), weights1);
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined14), weights2);
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined15), weights3);
+          const int8x16_t src12 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
+          const int8x16_t src13 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
+          const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights4);
+          const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights5);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
+          int32x4_t sum12 = bias0;
+          int32x4_t sum13 = bias1;
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined14), weights0);
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined15), weights1);
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined18), weights2);
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined19), weights3);
+          const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
+          const int8x16_t src16 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src17 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
+          const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined22), weights4);
+          const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined23), weights5);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+          const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+          const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
+          int32x4_t sum16 = bias0;
+          int32x4_t sum17 = bias1;
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined18), weights0);
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined19), weights1);
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined22), weights2);
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined23), weights3);
+          const int8x16_t src18 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined24 = vzip1q_u8(vreinterpretq_u8_s8(src18), vreinterpretq_u8_s8(src18));
+          const int8x16_t src19 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined25 = vzip1q_u8(vreinterpretq_u8_s8(src19), vreinterpretq_u8_s8(src20));
+          const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined26), weights4);
+          const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined27), weights5);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
+          const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
+          const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
+          int32x4_t sum20 = bias0;
+          int32x4_t sum21 = bias1;
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined22), weights0);
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined23), weights1);
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined26), weights2);
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined27), weights3);
+          const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined28 = vzip1q_u8(vreinterpretq_u8_s8(src21), vreinterpretq_u8_s8(src21));
+          const int8x16_t src22 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src23 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined29 = vzip1q_u8(vreinterpretq_u8_s8(src22), vreinterpretq_u8_s8(src23));
+          const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined30), weights4);
+          const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined31), weights5);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
+          const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
+          const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_clip_qs8_qc8_loops_dense_border(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max(index_max(index_max(oh_start, padding_0_0 - 2), padding_0_0 - 1), padding_0_0);
+  const ptrdiff_t oh_inner_end = index_min(h_size + padding_0_0 - 2, oh_end);
+  const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
+      ow_inner;
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const int inside0 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow && ow < w_size +
+            padding_1_0;
+        const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
+        const int inside1 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow &&
+            ow < w_size + padding_1_0;
+        const int inside2 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow &&
+            ow < w_size + padding_1_0;
+        const int inside3 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow + 1 && ow +
+            2 <= w_size + padding_1_0;
+        const int inside4 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow + 1 && ow +
+            2 <= w_size + padding_1_0;
+        const int inside5 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow + 1 && ow +
+            2 <= w_size + padding_1_0;
+        const int inside6 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow + 2 && ow +
+            3 <= w_size + padding_1_0;
+        const int inside7 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow + 2 && ow +
+            3 <= w_size + padding_1_0;
+        const int inside8 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow + 2 && ow +
+            3 <= w_size + padding_1_0;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t sum2 = vld1q_s32(packed_bias + 8 * co_block + 8);
+          int32x4_t sum3 = vld1q_s32(packed_bias + 8 * co_block + 12);
+          const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const int8x16_t src5 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 24));
+          sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 28));
+          sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = inside4 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src8 = inside5 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int8x16_t src9 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
+          const int8x16_t src10 = inside4 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src11 = inside5 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
+          const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 32));
+          sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined14), weights6);
+          const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 36));
+          sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined15), weights7);
+          const int8x16_t src12 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
+          const int8x16_t src13 = inside7 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src14 = inside8 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
+          const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined18), weights8);
+          const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined19), weights9);
+          const int8x16_t src15 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
+          const int8x16_t src16 = inside7 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src17 = inside8 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
+          const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 40));
+          sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined22), weights10);
+          const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 44));
+          sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined23), weights11);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 8 * co_block + 8));
+          const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 8 * co_block + 12));
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = inside4 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src5 = inside5 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = inside7 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src8 = inside8 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8x16_t src0 = inside0 ? load_partial_s8((src_at_ow + 8 * co_block), rest) : vsrc_zero_point;
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = inside1 ? load_partial_s8((src_at_ow + src_h_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const int8x16_t src2 = inside2 ? load_partial_s8((src_at_ow + 2 * src_h_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = inside3 ? load_partial_s8((src_at_ow + src_w_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = inside4 ? load_partial_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block),
+              rest) : vsrc_zero_point;
+          const int8x16_t src5 = inside5 ?
+              load_partial_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = inside6 ? load_partial_s8((src_at_ow + 2 * src_w_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = inside7 ?
+              load_partial_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
+          const int8x16_t src8 = inside8 ?
+              load_partial_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_clip_qs8_qc8_loops_strided(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8_t converted2 = (int8_t)chosen2;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted3, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8_t converted4 = (int8_t)chosen5;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          int32_t sum = packed_bias[co];
+          const int8_t *src_at_co = src_at_ow + co * src_c_stride;
+          const uint32_t *packed_weights_at_co = packed_weights + 24 * (co / 8) + co % 8;
+          for (ptrdiff_t kw = 0; kw < 3; ++kw) {
+            const int inside0 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow + kw && ow +
+                kw < w_size + padding_1_0;
+            const int8_t src0 = inside0 ? src_at_co[kw * src_w_stride] : src_zero_point;
+            const uint32_t converted5 = (uint32_t)(uint8_t)src0;
+            const uint32_t value2 = converted5 | (converted5 << 8u);
+            const int inside1 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow + kw &&
+                ow + kw < w_size + padding_1_0;
+            const int8_t src1 = inside1 ? src_at_co[src_h_stride + kw * src_w_stride] : src_zero_point;
+            const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src1 << 16u);
+            const int inside2 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow + kw &&
+                ow + kw < w_size + padding_1_0;
+            const int8_t src2 = inside2 ? src_at_co[2 * src_h_stride + kw * src_w_stride] : src_zero_point;
+            const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src2 << 24u);
+            const uint32_t converted6 = (uint32_t)signed_dot_u32(value4, packed_weights_at_co[8 * kw]);
+            sum = (int32_t)((uint32_t)sum + converted6);
+          }
+          const int32_t left = packed_left[co];
+          const int32_t converted5 = (int32_t)((uint32_t)sum << (uint32_t)left);
+          const int32_t multiplier = packed_multiplier[co];
+          const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted5, multiplier);
+          const uint32_t converted6 = (uint32_t)doubling_high_multiply;
+          const uint32_t converted7 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
+          const int32_t converted8 = (int32_t)(-(uint32_t)packed_shifts[co]);
+          const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted6 + converted7), converted8);
+          const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
+          const int below2 = chosen6 < 0x7fff;
+          const int16_t converted9 = (int16_t)(below2 ? chosen6 : 0x7fff);
+          const int16_t saturating_add = saturating_add_s16(converted9, converted0);
+          const int below3 = saturating_add < (-128);
+          const int16_t chosen7 = below3 ? (-128) : saturating_add;
+          const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
+          const int8_t converted10 = (int8_t)chosen8;
+          const int8_t chosen9 = converted10 < converted2 ? converted2 : converted10;
+          dst_at_ow[co * dst_co_stride] = chosen9 < converted4 ? chosen9 : converted4;
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_clip_qs8_qc8_loops(const depthwise_3x3_clip_qs8_qc8_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t oh_inner = index_max(index_max(index_max(oh_start, padding_0_0 - 2), padding_0_0 - 1), padding_0_0);
-    const ptrdiff_t oh_inner_end = index_min(h_size + padding_0_0 - 2, oh_end);
-    const ptrdiff_t ow_inner = index_max(ow_start, padding_1_0);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min(ow_end, w_size + padding_1_0 - 2) - ow_inner, 0) / 6) +
-        ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int16x8_t repeated0 = vdupq_n_s16(converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t sum1 = bias1;
-            const uint8x16_t src0 = whole_from_s8(vld1_s8(src_at_ow + 8 * co_block));
-            const uint8x16_t joined0 = vzip1q_u8(src0, src0);
-            const uint8x16_t src1 = whole_from_s8(vld1_s8(src_at_ow + src_h_stride + 8 * co_block));
-            const uint8x16_t src2 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block));
-            const uint8x16_t joined1 = vzip1q_u8(src1, src2);
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const uint8x16_t src3 = whole_from_s8(vld1_s8(src_at_ow + src_w_stride + 8 * co_block));
-            const uint8x16_t joined4 = vzip1q_u8(src3, src3);
-            const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
-            const int8x8_t src5 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
-            const uint8x16_t joined5 = vzip1q_u8(whole_from_s8(src4), whole_from_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const uint8x16_t src6 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined8 = vzip1q_u8(src6, src6);
-            const int8x8_t src7 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined9 = vzip1q_u8(whole_from_s8(src7), whole_from_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            int32x4_t sum4 = bias0;
-            int32x4_t sum5 = bias1;
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined6), weights0);
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined7), weights1);
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights2);
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights3);
-            const uint8x16_t src9 = whole_from_s8(vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined12 = vzip1q_u8(src9, src9);
-            const int8x8_t src10 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const int8x8_t src11 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined13 = vzip1q_u8(whole_from_s8(src10), whole_from_s8(src11));
-            const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights4);
-            const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights5);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
-            int32x4_t sum8 = bias0;
-            int32x4_t sum9 = bias1;
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined10), weights0);
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined11), weights1);
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined14), weights2);
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined15), weights3);
-            const uint8x16_t src12 = whole_from_s8(vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined16 = vzip1q_u8(src12, src12);
-            const int8x8_t src13 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined17 = vzip1q_u8(whole_from_s8(src13), whole_from_s8(src14));
-            const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights4);
-            const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights5);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
-            int32x4_t sum12 = bias0;
-            int32x4_t sum13 = bias1;
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined14), weights0);
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined15), weights1);
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined18), weights2);
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined19), weights3);
-            const uint8x16_t src15 = whole_from_s8(vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined20 = vzip1q_u8(src15, src15);
-            const int8x8_t src16 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const int8x8_t src17 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined21 = vzip1q_u8(whole_from_s8(src16), whole_from_s8(src17));
-            const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined22), weights4);
-            const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined23), weights5);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
-            const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
-            const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
-            int32x4_t sum16 = bias0;
-            int32x4_t sum17 = bias1;
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined18), weights0);
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined19), weights1);
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined22), weights2);
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined23), weights3);
-            const uint8x16_t src18 = whole_from_s8(vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined24 = vzip1q_u8(src18, src18);
-            const int8x8_t src19 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined25 = vzip1q_u8(whole_from_s8(src19), whole_from_s8(src20));
-            const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined26), weights4);
-            const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined27), weights5);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
-            const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
-            const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
-            int32x4_t sum20 = bias0;
-            int32x4_t sum21 = bias1;
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined22), weights0);
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined23), weights1);
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined26), weights2);
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined27), weights3);
-            const uint8x16_t src21 = whole_from_s8(vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined28 = vzip1q_u8(src21, src21);
-            const int8x8_t src22 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const int8x8_t src23 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined29 = vzip1q_u8(whole_from_s8(src22), whole_from_s8(src23));
-            const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined30), weights4);
-            const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined31), weights5);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
-            const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
-            const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t sum1 = bias1;
-            const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
-            const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
-            const int8x16_t src5 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
-            int32x4_t sum4 = bias0;
-            int32x4_t sum5 = bias1;
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined6), weights0);
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined7), weights1);
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights2);
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights3);
-            const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
-            const int8x16_t src10 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src11 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
-            const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights4);
-            const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights5);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
-            int32x4_t sum8 = bias0;
-            int32x4_t sum9 = bias1;
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined10), weights0);
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined11), weights1);
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined14), weights2);
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined15), weights3);
-            const int8x16_t src12 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
-            const int8x16_t src13 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
-            const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights4);
-            const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights5);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
-            int32x4_t sum12 = bias0;
-            int32x4_t sum13 = bias1;
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined14), weights0);
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined15), weights1);
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined18), weights2);
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined19), weights3);
-            const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
-            const int8x16_t src16 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src17 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
-            const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined22), weights4);
-            const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined23), weights5);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
-            const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
-            const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
-            int32x4_t sum16 = bias0;
-            int32x4_t sum17 = bias1;
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined18), weights0);
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined19), weights1);
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined22), weights2);
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined23), weights3);
-            const int8x16_t src18 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined24 = vzip1q_u8(vreinterpretq_u8_s8(src18), vreinterpretq_u8_s8(src18));
-            const int8x16_t src19 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined25 = vzip1q_u8(vreinterpretq_u8_s8(src19), vreinterpretq_u8_s8(src20));
-            const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined26), weights4);
-            const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined27), weights5);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
-            const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
-            const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
-            int32x4_t sum20 = bias0;
-            int32x4_t sum21 = bias1;
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined22), weights0);
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined23), weights1);
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined26), weights2);
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined27), weights3);
-            const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined28 = vzip1q_u8(vreinterpretq_u8_s8(src21), vreinterpretq_u8_s8(src21));
-            const int8x16_t src22 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src23 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined29 = vzip1q_u8(vreinterpretq_u8_s8(src22), vreinterpretq_u8_s8(src23));
-            const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined30), weights4);
-            const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined31), weights5);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
-            const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
-            const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const int inside0 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow && ow < w_size +
-              padding_1_0;
-          const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
-          const int inside1 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow &&
-              ow < w_size + padding_1_0;
-          const int inside2 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow &&
-              ow < w_size + padding_1_0;
-          const int inside3 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow + 1 && ow +
-              2 <= w_size + padding_1_0;
-          const int inside4 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow + 1 && ow +
-              2 <= w_size + padding_1_0;
-          const int inside5 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow + 1 && ow +
-              2 <= w_size + padding_1_0;
-          const int inside6 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow + 2 && ow +
-              3 <= w_size + padding_1_0;
-          const int inside7 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow + 2 && ow +
-              3 <= w_size + padding_1_0;
-          const int inside8 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow + 2 && ow +
-              3 <= w_size + padding_1_0;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t sum2 = vld1q_s32(packed_bias + 8 * co_block + 8);
-            int32x4_t sum3 = vld1q_s32(packed_bias + 8 * co_block + 12);
-            const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const int8x16_t src5 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 24));
-            sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 28));
-            sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = inside4 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src8 = inside5 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int8x16_t src9 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
-            const int8x16_t src10 = inside4 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src11 = inside5 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
-            const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 32));
-            sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined14), weights6);
-            const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 36));
-            sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined15), weights7);
-            const int8x16_t src12 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
-            const int8x16_t src13 = inside7 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src14 = inside8 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
-            const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined18), weights8);
-            const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined19), weights9);
-            const int8x16_t src15 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
-            const int8x16_t src16 = inside7 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src17 = inside8 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
-            const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 40));
-            sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined22), weights10);
-            const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 44));
-            sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined23), weights11);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
-            const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
-            const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
-            const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-            const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 8 * co_block + 8));
-            const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
-            const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
-            const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
-            const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-            const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 8 * co_block + 12));
-            const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-            const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = inside4 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src5 = inside5 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = inside7 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src8 = inside8 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8x16_t src0 = inside0 ? load_partial_s8((src_at_ow + 8 * co_block), rest) : vsrc_zero_point;
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = inside1 ? load_partial_s8((src_at_ow + src_h_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const int8x16_t src2 = inside2 ? load_partial_s8((src_at_ow + 2 * src_h_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = inside3 ? load_partial_s8((src_at_ow + src_w_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = inside4 ? load_partial_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block),
-                rest) : vsrc_zero_point;
-            const int8x16_t src5 = inside5 ?
-                load_partial_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = inside6 ? load_partial_s8((src_at_ow + 2 * src_w_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = inside7 ?
-                load_partial_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
-            const int8x16_t src8 = inside8 ?
-                load_partial_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
-          }
-        }
-      }
-    }
+    depthwise_3x3_clip_qs8_qc8_loops_dense_interior(args);
+    depthwise_3x3_clip_qs8_qc8_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8_t converted2 = (int8_t)chosen2;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted3, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8_t converted4 = (int8_t)chosen5;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const int8_t *src_at_ow = src_at_oh + ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            int32_t sum = packed_bias[co];
-            const int8_t *src_at_co = src_at_ow + co * src_c_stride;
-            const uint32_t *packed_weights_at_co = packed_weights + 24 * (co / 8) + co % 8;
-            for (ptrdiff_t kw = 0; kw < 3; ++kw) {
-              const int inside0 = padding_0_0 <= oh && oh < h_size + padding_0_0 && padding_1_0 <= ow + kw && ow +
-                  kw < w_size + padding_1_0;
-              const int8_t src0 = inside0 ? src_at_co[kw * src_w_stride] : src_zero_point;
-              const uint32_t converted5 = (uint32_t)(uint8_t)src0;
-              const int inside1 = padding_0_0 <= oh + 1 && oh + 2 <= h_size + padding_0_0 && padding_1_0 <= ow + kw &&
-                  ow + kw < w_size + padding_1_0;
-              const int8_t src1 = inside1 ? src_at_co[src_h_stride + kw * src_w_stride] : src_zero_point;
-              const uint32_t shifted = (uint32_t)(uint8_t)src1 << 16u;
-              const uint32_t value2 = (converted5 | (converted5 << 8u)) | shifted;
-              const int inside2 = padding_0_0 <= oh + 2 && oh + 3 <= h_size + padding_0_0 && padding_1_0 <= ow + kw &&
-                  ow + kw < w_size + padding_1_0;
-              const int8_t src2 = inside2 ? src_at_co[2 * src_h_stride + kw * src_w_stride] : src_zero_point;
-              const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 24u);
-              const uint32_t converted6 = (uint32_t)signed_dot_u32(value3, packed_weights_at_co[8 * kw]);
-              sum = (int32_t)((uint32_t)sum + converted6);
-            }
-            const int32_t left = packed_left[co];
-            const int32_t converted5 = (int32_t)((uint32_t)sum << (uint32_t)left);
-            const int32_t multiplier = packed_multiplier[co];
-            const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted5, multiplier);
-            const uint32_t converted6 = (uint32_t)doubling_high_multiply;
-            const uint32_t converted7 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
-            const int32_t converted8 = (int32_t)(-(uint32_t)packed_shifts[co]);
-            const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted6 + converted7), converted8);
-            const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
-            const int below2 = chosen6 < 0x7fff;
-            const int16_t converted9 = (int16_t)(below2 ? chosen6 : 0x7fff);
-            const int16_t saturating_add = saturating_add_s16(converted9, converted0);
-            const int below3 = saturating_add < (-128);
-            const int16_t chosen7 = below3 ? (-128) : saturating_add;
-            const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
-            const int8_t converted10 = (int8_t)chosen8;
-            const int8_t chosen9 = converted10 < converted2 ? converted2 : converted10;
-            dst_at_ow[co * dst_co_stride] = chosen9 < converted4 ? chosen9 : converted4;
-          }
-        }
-      }
-    }
+    depthwise_3x3_clip_qs8_qc8_loops_strided(args);
   }
 }
 
@@ -987,12 +1104,30 @@ static void depthwise_3x3_clip_qs8_qc8_fill_0(
   }
 }
 
-static void depthwise_3x3_clip_qs8_qc8_fill_1(
-    const int8_t *weights, const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t weights_kh_stride,
-    ptrdiff_t weights_kw_stride, ptrdiff_t weights_co_stride, ptrdiff_t bias_co_stride, int8_t src_zero_point) {
-  const uint32_t converted = (uint32_t)(int32_t)(0 - (int16_t)src_zero_point);
+typedef struct {
+  const int8_t *weights;
+  const int32_t *bias;
+  int32_t *packed_bias;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_co_stride;
+  ptrdiff_t bias_co_stride;
+  int8_t src_zero_point;
+} depthwise_3x3_clip_qs8_qc8_fill_1_args;
+
+static void depthwise_3x3_clip_qs8_qc8_fill_1(const depthwise_3x3_clip_qs8_qc8_fill_1_args *args) {
+  const int8_t *weights = args->weights;
+  const int32_t *bias = args->bias;
+  int32_t *packed_bias = args->packed_bias;
+  const ptrdiff_t co_size = args->co_size, weights_kh_stride = args->weights_kh_stride,
+      weights_kw_stride = args->weights_kw_stride, weights_co_stride = args->weights_co_stride,
+      bias_co_stride = args->bias_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+
+  const uint32_t converted = (uint32_t)(int32_t)(-(int16_t)src_zero_point);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       int32_t sum = 0;
       const int8_t *weights_at_co_lane = weights + index_min(8 * co_block + co_lane, co_size - 1) * weights_co_stride;
@@ -1005,7 +1140,7 @@ static void depthwise_3x3_clip_qs8_qc8_fill_1(
       }
       const uint32_t converted0 = (uint32_t)(int32_t)((uint32_t)sum * converted);
       const int32_t bias0 = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
-      packed_bias_at_co_block[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
+      packed_bias_at_co[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
     }
   }
 }
@@ -1017,20 +1152,20 @@ static void depthwise_3x3_clip_qs8_qc8_fill_2(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 8 * co_block;
+    int32_t *packed_left_at_co = packed_left + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = converted < 0;
-      packed_left_at_co_block[co_lane] = below ? 0 : converted;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -1042,20 +1177,19 @@ static void depthwise_3x3_clip_qs8_qc8_fill_3(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 8 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value1, 22ll);
       const int64_t shifted0 = rounding_shift >> 31ll;
-      const int64_t sum = difference + shifted0;
+      const int64_t sum = (bits >> 52ll) + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -1076,21 +1210,22 @@ static void depthwise_3x3_clip_qs8_qc8_fill_4(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 8 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co_block[co_lane] = condition ? (-1) : 0;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below1;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -1102,20 +1237,21 @@ static void depthwise_3x3_clip_qs8_qc8_fill_5(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co_block = packed_shifts + 8 * co_block;
+    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_shifts_at_co[co_lane] = -((negated < 0 ? 0 : negated) & 31);
     }
   }
 }
@@ -1129,8 +1265,17 @@ static acl_gen_status depthwise_3x3_clip_qs8_qc8_fill(const acl_gen_call *call) 
   const depthwise_3x3_clip_qs8_qc8_params *params = call->params;
   depthwise_3x3_clip_qs8_qc8_fill_0(weights->data, acl_gen_packed(call, 0), co_size, weights->strides[0],
       weights->strides[1], weights->strides[2]);
-  depthwise_3x3_clip_qs8_qc8_fill_1(weights->data, bias->data, acl_gen_packed(call, 1), co_size, weights->strides[0],
-      weights->strides[1], weights->strides[2], bias->strides[0], (int8_t)src->zero_point);
+  depthwise_3x3_clip_qs8_qc8_fill_1(&(const depthwise_3x3_clip_qs8_qc8_fill_1_args){
+      .weights = weights->data,
+      .bias = bias->data,
+      .packed_bias = acl_gen_packed(call, 1),
+      .co_size = co_size,
+      .weights_kh_stride = weights->strides[0],
+      .weights_kw_stride = weights->strides[1],
+      .weights_co_stride = weights->strides[2],
+      .bias_co_stride = bias->strides[0],
+      .src_zero_point = (int8_t)src->zero_point,
+  });
   depthwise_3x3_clip_qs8_qc8_fill_2(weights->scales, acl_gen_packed(call, 2), co_size, src->scale,
       weights->scales_stride, dst->scale);
   depthwise_3x3_clip_qs8_qc8_fill_3(weights->scales, acl_gen_packed(call, 3), co_size, src->scale,
@@ -1148,13 +1293,41 @@ static acl_gen_status depthwise_3x3_clip_qs8_qc8_compute(const acl_gen_call *cal
   const depthwise_3x3_clip_qs8_qc8_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_clip_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1),
-      acl_gen_packed(call, 2), acl_gen_packed(call, 3), acl_gen_packed(call, 4), acl_gen_packed(call, 5), dst->data,
-      params->padding[0][0], params->padding[1][0], params->clip[0], params->clip[1], h_size, w_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], (int8_t)src->zero_point, dst->scale, (int8_t)dst->zero_point, call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  depthwise_3x3_clip_qs8_qc8_loops(&(const depthwise_3x3_clip_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .packed_left = acl_gen_packed(call, 2),
+      .packed_multiplier = acl_gen_packed(call, 3),
+      .packed_weights_scales = acl_gen_packed(call, 4),
+      .packed_shifts = acl_gen_packed(call, 5),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .src_zero_point = (int8_t)src->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 
@@ -1248,880 +1421,999 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_run(
 
 /* ---- depthwise_3x3_stride2x2_clip_qs8_qc8 ---- */
 
-static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops(
-    const int8_t *src, const uint32_t *packed_weights, const int32_t *packed_bias, const int32_t *packed_left,
-    const int32_t *packed_multiplier, const int32_t *packed_weights_scales, const int32_t *packed_shifts,
-    int8_t *dst, ptrdiff_t padding_0_0, ptrdiff_t padding_1_0, float clip_0, float clip_1, ptrdiff_t h_size,
-    ptrdiff_t w_size, ptrdiff_t src_n_stride, ptrdiff_t src_h_stride, ptrdiff_t src_w_stride, ptrdiff_t src_c_stride,
-    ptrdiff_t dst_n_stride, ptrdiff_t dst_oh_stride, ptrdiff_t dst_ow_stride, ptrdiff_t dst_co_stride,
-    int8_t src_zero_point, float dst_scale, int8_t dst_zero_point, ptrdiff_t n_start, ptrdiff_t n_end,
-    ptrdiff_t oh_start, ptrdiff_t oh_end, ptrdiff_t ow_start, ptrdiff_t ow_end, ptrdiff_t co_start, ptrdiff_t co_end) {
+typedef struct {
+  const int8_t *src;
+  const uint32_t *packed_weights;
+  const int32_t *packed_bias;
+  const int32_t *packed_left;
+  const int32_t *packed_multiplier;
+  const int32_t *packed_weights_scales;
+  const int32_t *packed_shifts;
+  int8_t *dst;
+  ptrdiff_t padding_0_0;
+  ptrdiff_t padding_1_0;
+  float clip_0;
+  float clip_1;
+  ptrdiff_t h_size;
+  ptrdiff_t w_size;
+  ptrdiff_t src_n_stride;
+  ptrdiff_t src_h_stride;
+  ptrdiff_t src_w_stride;
+  ptrdiff_t src_c_stride;
+  ptrdiff_t dst_n_stride;
+  ptrdiff_t dst_oh_stride;
+  ptrdiff_t dst_ow_stride;
+  ptrdiff_t dst_co_stride;
+  int8_t src_zero_point;
+  float dst_scale;
+  int8_t dst_zero_point;
+  ptrdiff_t n_start;
+  ptrdiff_t n_end;
+  ptrdiff_t oh_start;
+  ptrdiff_t oh_end;
+  ptrdiff_t ow_start;
+  ptrdiff_t ow_end;
+  ptrdiff_t co_start;
+  ptrdiff_t co_end;
+} depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args;
+
+/* The interior: no index leaves its tensor. */
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_interior(
+    const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max((padding_0_0 + 1) / 2, index_max(padding_0_0 / 2, oh_start));
+  const ptrdiff_t oh_inner_end = index_min((h_size + padding_0_0 + 1) / 2 - 1,
+      index_min((h_size + padding_0_0) / 2, oh_end));
+  const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
+      0) / 6) + ow_inner;
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
+        ptrdiff_t co_block = co_start / 8;
+        const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t sum1 = bias1;
+          const uint8x16_t src0 = whole_from_s8(vld1_s8(src_at_ow + 8 * co_block));
+          const uint8x16_t joined0 = vzip1q_u8(src0, src0);
+          const uint8x16_t src1 = whole_from_s8(vld1_s8(src_at_ow + src_h_stride + 8 * co_block));
+          const uint8x16_t src2 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block));
+          const uint8x16_t joined1 = vzip1q_u8(src1, src2);
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const uint8x16_t src3 = whole_from_s8(vld1_s8(src_at_ow + src_w_stride + 8 * co_block));
+          const uint8x16_t joined4 = vzip1q_u8(src3, src3);
+          const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
+          const int8x8_t src5 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
+          const uint8x16_t joined5 = vzip1q_u8(whole_from_s8(src4), whole_from_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const uint8x16_t src6 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined8 = vzip1q_u8(src6, src6);
+          const int8x8_t src7 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined9 = vzip1q_u8(whole_from_s8(src7), whole_from_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          int32x4_t sum4 = bias0;
+          int32x4_t sum5 = bias1;
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights0);
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights1);
+          const uint8x16_t src9 = whole_from_s8(vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined12 = vzip1q_u8(src9, src9);
+          const int8x8_t src10 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const int8x8_t src11 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined13 = vzip1q_u8(whole_from_s8(src10), whole_from_s8(src11));
+          const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights2);
+          const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights3);
+          const uint8x16_t src12 = whole_from_s8(vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined16 = vzip1q_u8(src12, src12);
+          const int8x8_t src13 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined17 = vzip1q_u8(whole_from_s8(src13), whole_from_s8(src14));
+          const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined18), weights4);
+          const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined19), weights5);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
+          int32x4_t sum8 = bias0;
+          int32x4_t sum9 = bias1;
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights0);
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights1);
+          const uint8x16_t src15 = whole_from_s8(vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined20 = vzip1q_u8(src15, src15);
+          const int8x8_t src16 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const int8x8_t src17 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined21 = vzip1q_u8(whole_from_s8(src16), whole_from_s8(src17));
+          const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined22), weights2);
+          const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined23), weights3);
+          const uint8x16_t src18 = whole_from_s8(vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined24 = vzip1q_u8(src18, src18);
+          const int8x8_t src19 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined25 = vzip1q_u8(whole_from_s8(src19), whole_from_s8(src20));
+          const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined26), weights4);
+          const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined27), weights5);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
+          int32x4_t sum12 = bias0;
+          int32x4_t sum13 = bias1;
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined26), weights0);
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined27), weights1);
+          const uint8x16_t src21 = whole_from_s8(vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined28 = vzip1q_u8(src21, src21);
+          const int8x8_t src22 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const int8x8_t src23 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined29 = vzip1q_u8(whole_from_s8(src22), whole_from_s8(src23));
+          const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined30), weights2);
+          const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined31), weights3);
+          const uint8x16_t src24 = whole_from_s8(vld1_s8(src_at_ow + 8 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined32 = vzip1q_u8(src24, src24);
+          const int8x8_t src25 = vld1_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block);
+          const int8x8_t src26 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined33 = vzip1q_u8(whole_from_s8(src25), whole_from_s8(src26));
+          const uint16x8_t joined34 = vzip1q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined34), weights4);
+          const uint16x8_t joined35 = vzip2q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined35), weights5);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+          const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+          const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
+          int32x4_t sum16 = bias0;
+          int32x4_t sum17 = bias1;
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined34), weights0);
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined35), weights1);
+          const uint8x16_t src27 = whole_from_s8(vld1_s8(src_at_ow + 9 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined36 = vzip1q_u8(src27, src27);
+          const int8x8_t src28 = vld1_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block);
+          const int8x8_t src29 = vld1_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined37 = vzip1q_u8(whole_from_s8(src28), whole_from_s8(src29));
+          const uint16x8_t joined38 = vzip1q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined38), weights2);
+          const uint16x8_t joined39 = vzip2q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined39), weights3);
+          const uint8x16_t src30 = whole_from_s8(vld1_s8(src_at_ow + 10 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined40 = vzip1q_u8(src30, src30);
+          const int8x8_t src31 = vld1_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block);
+          const int8x8_t src32 = vld1_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined41 = vzip1q_u8(whole_from_s8(src31), whole_from_s8(src32));
+          const uint16x8_t joined42 = vzip1q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined42), weights4);
+          const uint16x8_t joined43 = vzip2q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined43), weights5);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
+          const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
+          const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
+          int32x4_t sum20 = bias0;
+          int32x4_t sum21 = bias1;
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined42), weights0);
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined43), weights1);
+          const uint8x16_t src33 = whole_from_s8(vld1_s8(src_at_ow + 11 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined44 = vzip1q_u8(src33, src33);
+          const int8x8_t src34 = vld1_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block);
+          const int8x8_t src35 = vld1_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined45 = vzip1q_u8(whole_from_s8(src34), whole_from_s8(src35));
+          const uint16x8_t joined46 = vzip1q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined46), weights2);
+          const uint16x8_t joined47 = vzip2q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined47), weights3);
+          const uint8x16_t src36 = whole_from_s8(vld1_s8(src_at_ow + 12 * src_w_stride + 8 * co_block));
+          const uint8x16_t joined48 = vzip1q_u8(src36, src36);
+          const int8x8_t src37 = vld1_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block);
+          const int8x8_t src38 = vld1_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block);
+          const uint8x16_t joined49 = vzip1q_u8(whole_from_s8(src37), whole_from_s8(src38));
+          const uint16x8_t joined50 = vzip1q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined50), weights4);
+          const uint16x8_t joined51 = vzip2q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined51), weights5);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
+          const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
+          const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum0 = bias0;
+          const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t sum1 = bias1;
+          const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
+          const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
+          const int8x16_t src5 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
+          int32x4_t sum4 = bias0;
+          int32x4_t sum5 = bias1;
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights0);
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights1);
+          const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
+          const int8x16_t src10 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src11 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
+          const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights2);
+          const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights3);
+          const int8x16_t src12 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
+          const int8x16_t src13 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
+          const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined18), weights4);
+          const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined19), weights5);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
+          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
+          int32x4_t sum8 = bias0;
+          int32x4_t sum9 = bias1;
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights0);
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights1);
+          const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
+          const int8x16_t src16 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src17 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
+          const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined22), weights2);
+          const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined23), weights3);
+          const int8x16_t src18 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined24 = vzip1q_u8(vreinterpretq_u8_s8(src18), vreinterpretq_u8_s8(src18));
+          const int8x16_t src19 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined25 = vzip1q_u8(vreinterpretq_u8_s8(src19), vreinterpretq_u8_s8(src20));
+          const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined26), weights4);
+          const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
+          sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined27), weights5);
+          const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+          const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
+          const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+          const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
+          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
+          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
+          store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
+          int32x4_t sum12 = bias0;
+          int32x4_t sum13 = bias1;
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined26), weights0);
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined27), weights1);
+          const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined28 = vzip1q_u8(vreinterpretq_u8_s8(src21), vreinterpretq_u8_s8(src21));
+          const int8x16_t src22 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src23 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined29 = vzip1q_u8(vreinterpretq_u8_s8(src22), vreinterpretq_u8_s8(src23));
+          const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined30), weights2);
+          const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined31), weights3);
+          const int8x16_t src24 = load_partial_s8(src_at_ow + 8 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined32 = vzip1q_u8(vreinterpretq_u8_s8(src24), vreinterpretq_u8_s8(src24));
+          const int8x16_t src25 = load_partial_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src26 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined33 = vzip1q_u8(vreinterpretq_u8_s8(src25), vreinterpretq_u8_s8(src26));
+          const uint16x8_t joined34 = vzip1q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
+          sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined34), weights4);
+          const uint16x8_t joined35 = vzip2q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
+          sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined35), weights5);
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+          const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
+          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+          const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
+          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
+          store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
+          int32x4_t sum16 = bias0;
+          int32x4_t sum17 = bias1;
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined34), weights0);
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined35), weights1);
+          const int8x16_t src27 = load_partial_s8(src_at_ow + 9 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined36 = vzip1q_u8(vreinterpretq_u8_s8(src27), vreinterpretq_u8_s8(src27));
+          const int8x16_t src28 = load_partial_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src29 = load_partial_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined37 = vzip1q_u8(vreinterpretq_u8_s8(src28), vreinterpretq_u8_s8(src29));
+          const uint16x8_t joined38 = vzip1q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined38), weights2);
+          const uint16x8_t joined39 = vzip2q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined39), weights3);
+          const int8x16_t src30 = load_partial_s8(src_at_ow + 10 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined40 = vzip1q_u8(vreinterpretq_u8_s8(src30), vreinterpretq_u8_s8(src30));
+          const int8x16_t src31 = load_partial_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src32 = load_partial_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block,
+              rest);
+          const uint8x16_t joined41 = vzip1q_u8(vreinterpretq_u8_s8(src31), vreinterpretq_u8_s8(src32));
+          const uint16x8_t joined42 = vzip1q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
+          sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined42), weights4);
+          const uint16x8_t joined43 = vzip2q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
+          sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined43), weights5);
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
+          const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
+          const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
+          const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited4 = vminq_s8(raised4, repeated2);
+          store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
+          int32x4_t sum20 = bias0;
+          int32x4_t sum21 = bias1;
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined42), weights0);
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined43), weights1);
+          const int8x16_t src33 = load_partial_s8(src_at_ow + 11 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined44 = vzip1q_u8(vreinterpretq_u8_s8(src33), vreinterpretq_u8_s8(src33));
+          const int8x16_t src34 = load_partial_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src35 = load_partial_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block,
+              rest);
+          const uint8x16_t joined45 = vzip1q_u8(vreinterpretq_u8_s8(src34), vreinterpretq_u8_s8(src35));
+          const uint16x8_t joined46 = vzip1q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined46), weights2);
+          const uint16x8_t joined47 = vzip2q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined47), weights3);
+          const int8x16_t src36 = load_partial_s8(src_at_ow + 12 * src_w_stride + 8 * co_block, rest);
+          const uint8x16_t joined48 = vzip1q_u8(vreinterpretq_u8_s8(src36), vreinterpretq_u8_s8(src36));
+          const int8x16_t src37 = load_partial_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block, rest);
+          const int8x16_t src38 = load_partial_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block,
+              rest);
+          const uint8x16_t joined49 = vzip1q_u8(vreinterpretq_u8_s8(src37), vreinterpretq_u8_s8(src38));
+          const uint16x8_t joined50 = vzip1q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
+          sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined50), weights4);
+          const uint16x8_t joined51 = vzip2q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
+          sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined51), weights5);
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
+          const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
+          const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
+          const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
+          const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
+          const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited5 = vminq_s8(raised5, repeated2);
+          store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
+        }
+      }
+    }
+  }
+}
+
+/* What the interior leaves. */
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_border(
+    const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, dst_n_stride = args->dst_n_stride,
+      dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const ptrdiff_t oh_inner = index_max((padding_0_0 + 1) / 2, index_max(padding_0_0 / 2, oh_start));
+  const ptrdiff_t oh_inner_end = index_min((h_size + padding_0_0 + 1) / 2 - 1,
+      index_min((h_size + padding_0_0) / 2, oh_end));
+  const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
+  const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
+      0) / 6) + ow_inner;
+  const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int16x8_t repeated0 = vdupq_n_s16(converted0);
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
+          ow = ow_inner_end - 1;
+          continue;
+        }
+        ptrdiff_t co_block = co_start / 8;
+        const int inside0 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow &&
+            2 * ow < w_size + padding_1_0;
+        const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        const int inside1 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 && padding_1_0 <= 2 * ow &&
+            2 * ow < w_size + padding_1_0;
+        const int inside2 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 && padding_1_0 <= 2 * ow &&
+            2 * ow < w_size + padding_1_0;
+        const int inside3 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow + 1 &&
+            2 * ow + 2 <= w_size + padding_1_0;
+        const int inside4 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 && padding_1_0 <= 2 * ow +
+            1 && 2 * ow + 2 <= w_size + padding_1_0;
+        const int inside5 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 && padding_1_0 <= 2 * ow +
+            1 && 2 * ow + 2 <= w_size + padding_1_0;
+        const int inside6 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow + 2 &&
+            2 * ow + 3 <= w_size + padding_1_0;
+        const int inside7 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 && padding_1_0 <= 2 * ow +
+            2 && 2 * ow + 3 <= w_size + padding_1_0;
+        const int inside8 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 && padding_1_0 <= 2 * ow +
+            2 && 2 * ow + 3 <= w_size + padding_1_0;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (; 8 * co_block + 16 <= co_end; co_block += 2) {
+          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          int32x4_t sum2 = vld1q_s32(packed_bias + 8 * co_block + 8);
+          int32x4_t sum3 = vld1q_s32(packed_bias + 8 * co_block + 12);
+          const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const int8x16_t src5 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 24));
+          sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 28));
+          sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = inside4 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src8 = inside5 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int8x16_t src9 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
+          const int8x16_t src10 = inside4 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src11 = inside5 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
+          const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 32));
+          sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined14), weights6);
+          const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
+          const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 36));
+          sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined15), weights7);
+          const int8x16_t src12 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
+          const int8x16_t src13 = inside7 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src14 = inside8 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
+          const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined18), weights8);
+          const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
+          const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined19), weights9);
+          const int8x16_t src15 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
+          const int8x16_t src16 = inside7 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src17 = inside8 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block + 8)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
+          const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 40));
+          sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined22), weights10);
+          const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
+          const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 44));
+          sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined23), weights11);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
+          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
+          const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 8 * co_block + 8));
+          const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 8 * co_block + 12));
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
+          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
+        }
+        for (; 8 * co_block + 8 <= co_end; ++co_block) {
+          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = inside4 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src5 = inside5 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
+              vdup_n_s8(0)) : vsrc_zero_point;
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = inside7 ?
+              vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const int8x16_t src8 = inside8 ?
+              vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
+              vsrc_zero_point;
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
+        }
+        if (8 * co_block < co_end) {
+          const ptrdiff_t rest = co_end - 8 * co_block;
+          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
+          const int8x16_t src0 = inside0 ? load_partial_s8((src_at_ow + 8 * co_block), rest) : vsrc_zero_point;
+          const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
+          const int8x16_t src1 = inside1 ? load_partial_s8((src_at_ow + src_h_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const int8x16_t src2 = inside2 ? load_partial_s8((src_at_ow + 2 * src_h_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
+          const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
+          const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
+          const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
+          const int8x16_t src3 = inside3 ? load_partial_s8((src_at_ow + src_w_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
+          const int8x16_t src4 = inside4 ? load_partial_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block),
+              rest) : vsrc_zero_point;
+          const int8x16_t src5 = inside5 ?
+              load_partial_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
+          const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
+          const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
+          const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
+          const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
+          const int8x16_t src6 = inside6 ? load_partial_s8((src_at_ow + 2 * src_w_stride + 8 * co_block), rest) :
+              vsrc_zero_point;
+          const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
+          const int8x16_t src7 = inside7 ?
+              load_partial_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
+          const int8x16_t src8 = inside8 ?
+              load_partial_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
+          const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
+          const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
+          sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
+          const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
+          const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
+          sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
+          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
+          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
+          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
+          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
+          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
+          const int8x16_t limited = vminq_s8(raised, repeated2);
+          store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
+        }
+      }
+    }
+  }
+}
+
+/* Any other strides: one element at a time. */
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops_strided(
+    const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const int8_t *src = args->src;
+  const uint32_t *packed_weights = args->packed_weights;
+  const int32_t *packed_bias = args->packed_bias;
+  const int32_t *packed_left = args->packed_left;
+  const int32_t *packed_multiplier = args->packed_multiplier;
+  const int32_t *packed_weights_scales = args->packed_weights_scales;
+  const int32_t *packed_shifts = args->packed_shifts;
+  int8_t *dst = args->dst;
+  const ptrdiff_t padding_0_0 = args->padding_0_0, padding_1_0 = args->padding_1_0;
+  const float clip_0 = args->clip_0, clip_1 = args->clip_1;
+  const ptrdiff_t h_size = args->h_size, w_size = args->w_size, src_n_stride = args->src_n_stride,
+      src_h_stride = args->src_h_stride, src_w_stride = args->src_w_stride, src_c_stride = args->src_c_stride,
+      dst_n_stride = args->dst_n_stride, dst_oh_stride = args->dst_oh_stride, dst_ow_stride = args->dst_ow_stride,
+      dst_co_stride = args->dst_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+  const float dst_scale = args->dst_scale;
+  const int8_t dst_zero_point = args->dst_zero_point;
+  const ptrdiff_t n_start = args->n_start, n_end = args->n_end, oh_start = args->oh_start, oh_end = args->oh_end,
+      ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
+
+  const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
+  const int16_t converted0 = (int16_t)dst_zero_point;
+  const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
+  const int32_t value0 = vgetq_lane_s32(whole0, 0);
+  const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
+  const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
+  const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
+  const int below0 = saturating_add0 < (-128);
+  const int16_t chosen1 = below0 ? (-128) : saturating_add0;
+  const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
+  const int8_t converted2 = (int8_t)chosen2;
+  const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
+  const int32_t value1 = vgetq_lane_s32(whole1, 0);
+  const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
+  const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
+  const int16_t saturating_add1 = saturating_add_s16(converted3, converted0);
+  const int below1 = saturating_add1 < (-128);
+  const int16_t chosen4 = below1 ? (-128) : saturating_add1;
+  const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
+  const int8_t converted4 = (int8_t)chosen5;
+  for (ptrdiff_t n = n_start; n < n_end; ++n) {
+    const int8_t *src_at_n = src_origin + n * src_n_stride;
+    int8_t *dst_at_n = dst + n * dst_n_stride;
+    for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
+      const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
+      int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
+      for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
+        const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
+        int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
+        for (ptrdiff_t co = co_start; co < co_end; ++co) {
+          int32_t sum = packed_bias[co];
+          const int8_t *src_at_co = src_at_ow + co * src_c_stride;
+          const uint32_t *packed_weights_at_co = packed_weights + 24 * (co / 8) + co % 8;
+          for (ptrdiff_t kw = 0; kw < 3; ++kw) {
+            const int inside0 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow + kw &&
+                2 * ow + kw < w_size + padding_1_0;
+            const int8_t src0 = inside0 ? src_at_co[kw * src_w_stride] : src_zero_point;
+            const uint32_t converted5 = (uint32_t)(uint8_t)src0;
+            const uint32_t value2 = converted5 | (converted5 << 8u);
+            const int inside1 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 &&
+                padding_1_0 <= 2 * ow + kw && 2 * ow + kw < w_size + padding_1_0;
+            const int8_t src1 = inside1 ? src_at_co[src_h_stride + kw * src_w_stride] : src_zero_point;
+            const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src1 << 16u);
+            const int inside2 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 &&
+                padding_1_0 <= 2 * ow + kw && 2 * ow + kw < w_size + padding_1_0;
+            const int8_t src2 = inside2 ? src_at_co[2 * src_h_stride + kw * src_w_stride] : src_zero_point;
+            const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src2 << 24u);
+            const uint32_t converted6 = (uint32_t)signed_dot_u32(value4, packed_weights_at_co[8 * kw]);
+            sum = (int32_t)((uint32_t)sum + converted6);
+          }
+          const int32_t left = packed_left[co];
+          const int32_t converted5 = (int32_t)((uint32_t)sum << (uint32_t)left);
+          const int32_t multiplier = packed_multiplier[co];
+          const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted5, multiplier);
+          const uint32_t converted6 = (uint32_t)doubling_high_multiply;
+          const uint32_t converted7 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
+          const int32_t converted8 = (int32_t)(-(uint32_t)packed_shifts[co]);
+          const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted6 + converted7), converted8);
+          const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
+          const int below2 = chosen6 < 0x7fff;
+          const int16_t converted9 = (int16_t)(below2 ? chosen6 : 0x7fff);
+          const int16_t saturating_add = saturating_add_s16(converted9, converted0);
+          const int below3 = saturating_add < (-128);
+          const int16_t chosen7 = below3 ? (-128) : saturating_add;
+          const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
+          const int8_t converted10 = (int8_t)chosen8;
+          const int8_t chosen9 = converted10 < converted2 ? converted2 : converted10;
+          dst_at_ow[co * dst_co_stride] = chosen9 < converted4 ? chosen9 : converted4;
+        }
+      }
+    }
+  }
+}
+
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_loops(const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args *args) {
+  const ptrdiff_t src_c_stride = args->src_c_stride, dst_co_stride = args->dst_co_stride;
+
   if (src_c_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t oh_inner = index_max((padding_0_0 + 1) / 2, index_max(padding_0_0 / 2, oh_start));
-    const ptrdiff_t oh_inner_end = index_min((h_size + padding_0_0 + 1) / 2 - 1,
-        index_min((h_size + padding_0_0) / 2, oh_end));
-    const ptrdiff_t ow_inner = index_max((padding_1_0 + 1) / 2, ow_start);
-    const ptrdiff_t ow_inner_end = 6 * (index_max(index_min((w_size + padding_1_0 + 1) / 2 - 1, ow_end) - ow_inner,
-        0) / 6) + ow_inner;
-
-    /* The interior: no index leaves its tensor. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int16x8_t repeated0 = vdupq_n_s16(converted0);
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8x16_t repeated1 = vdupq_n_s8((int8_t)chosen2);
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted2 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted2, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8x16_t repeated2 = vdupq_n_s8((int8_t)chosen5);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_inner; oh < oh_inner_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_inner; ow < ow_inner_end; ow += 6) {
-          ptrdiff_t co_block = co_start / 8;
-          const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t sum1 = bias1;
-            const uint8x16_t src0 = whole_from_s8(vld1_s8(src_at_ow + 8 * co_block));
-            const uint8x16_t joined0 = vzip1q_u8(src0, src0);
-            const uint8x16_t src1 = whole_from_s8(vld1_s8(src_at_ow + src_h_stride + 8 * co_block));
-            const uint8x16_t src2 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_h_stride + 8 * co_block));
-            const uint8x16_t joined1 = vzip1q_u8(src1, src2);
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const uint8x16_t src3 = whole_from_s8(vld1_s8(src_at_ow + src_w_stride + 8 * co_block));
-            const uint8x16_t joined4 = vzip1q_u8(src3, src3);
-            const int8x8_t src4 = vld1_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block);
-            const int8x8_t src5 = vld1_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block);
-            const uint8x16_t joined5 = vzip1q_u8(whole_from_s8(src4), whole_from_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const uint8x16_t src6 = whole_from_s8(vld1_s8(src_at_ow + 2 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined8 = vzip1q_u8(src6, src6);
-            const int8x8_t src7 = vld1_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const int8x8_t src8 = vld1_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined9 = vzip1q_u8(whole_from_s8(src7), whole_from_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            int32x4_t sum4 = bias0;
-            int32x4_t sum5 = bias1;
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights0);
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights1);
-            const uint8x16_t src9 = whole_from_s8(vld1_s8(src_at_ow + 3 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined12 = vzip1q_u8(src9, src9);
-            const int8x8_t src10 = vld1_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const int8x8_t src11 = vld1_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined13 = vzip1q_u8(whole_from_s8(src10), whole_from_s8(src11));
-            const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights2);
-            const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights3);
-            const uint8x16_t src12 = whole_from_s8(vld1_s8(src_at_ow + 4 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined16 = vzip1q_u8(src12, src12);
-            const int8x8_t src13 = vld1_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const int8x8_t src14 = vld1_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined17 = vzip1q_u8(whole_from_s8(src13), whole_from_s8(src14));
-            const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined18), weights4);
-            const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined19), weights5);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
-            int32x4_t sum8 = bias0;
-            int32x4_t sum9 = bias1;
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights0);
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights1);
-            const uint8x16_t src15 = whole_from_s8(vld1_s8(src_at_ow + 5 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined20 = vzip1q_u8(src15, src15);
-            const int8x8_t src16 = vld1_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const int8x8_t src17 = vld1_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined21 = vzip1q_u8(whole_from_s8(src16), whole_from_s8(src17));
-            const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined22), weights2);
-            const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined23), weights3);
-            const uint8x16_t src18 = whole_from_s8(vld1_s8(src_at_ow + 6 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined24 = vzip1q_u8(src18, src18);
-            const int8x8_t src19 = vld1_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const int8x8_t src20 = vld1_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined25 = vzip1q_u8(whole_from_s8(src19), whole_from_s8(src20));
-            const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined26), weights4);
-            const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined27), weights5);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
-            int32x4_t sum12 = bias0;
-            int32x4_t sum13 = bias1;
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined26), weights0);
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined27), weights1);
-            const uint8x16_t src21 = whole_from_s8(vld1_s8(src_at_ow + 7 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined28 = vzip1q_u8(src21, src21);
-            const int8x8_t src22 = vld1_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const int8x8_t src23 = vld1_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined29 = vzip1q_u8(whole_from_s8(src22), whole_from_s8(src23));
-            const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined30), weights2);
-            const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined31), weights3);
-            const uint8x16_t src24 = whole_from_s8(vld1_s8(src_at_ow + 8 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined32 = vzip1q_u8(src24, src24);
-            const int8x8_t src25 = vld1_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block);
-            const int8x8_t src26 = vld1_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined33 = vzip1q_u8(whole_from_s8(src25), whole_from_s8(src26));
-            const uint16x8_t joined34 = vzip1q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined34), weights4);
-            const uint16x8_t joined35 = vzip2q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined35), weights5);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
-            const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
-            const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
-            int32x4_t sum16 = bias0;
-            int32x4_t sum17 = bias1;
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined34), weights0);
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined35), weights1);
-            const uint8x16_t src27 = whole_from_s8(vld1_s8(src_at_ow + 9 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined36 = vzip1q_u8(src27, src27);
-            const int8x8_t src28 = vld1_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block);
-            const int8x8_t src29 = vld1_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined37 = vzip1q_u8(whole_from_s8(src28), whole_from_s8(src29));
-            const uint16x8_t joined38 = vzip1q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined38), weights2);
-            const uint16x8_t joined39 = vzip2q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined39), weights3);
-            const uint8x16_t src30 = whole_from_s8(vld1_s8(src_at_ow + 10 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined40 = vzip1q_u8(src30, src30);
-            const int8x8_t src31 = vld1_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block);
-            const int8x8_t src32 = vld1_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined41 = vzip1q_u8(whole_from_s8(src31), whole_from_s8(src32));
-            const uint16x8_t joined42 = vzip1q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined42), weights4);
-            const uint16x8_t joined43 = vzip2q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined43), weights5);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
-            const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
-            const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            vst1_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, vget_low_s8(limited4));
-            int32x4_t sum20 = bias0;
-            int32x4_t sum21 = bias1;
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined42), weights0);
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined43), weights1);
-            const uint8x16_t src33 = whole_from_s8(vld1_s8(src_at_ow + 11 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined44 = vzip1q_u8(src33, src33);
-            const int8x8_t src34 = vld1_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block);
-            const int8x8_t src35 = vld1_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined45 = vzip1q_u8(whole_from_s8(src34), whole_from_s8(src35));
-            const uint16x8_t joined46 = vzip1q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined46), weights2);
-            const uint16x8_t joined47 = vzip2q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined47), weights3);
-            const uint8x16_t src36 = whole_from_s8(vld1_s8(src_at_ow + 12 * src_w_stride + 8 * co_block));
-            const uint8x16_t joined48 = vzip1q_u8(src36, src36);
-            const int8x8_t src37 = vld1_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block);
-            const int8x8_t src38 = vld1_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block);
-            const uint8x16_t joined49 = vzip1q_u8(whole_from_s8(src37), whole_from_s8(src38));
-            const uint16x8_t joined50 = vzip1q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined50), weights4);
-            const uint16x8_t joined51 = vzip2q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined51), weights5);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
-            const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
-            const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            vst1_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, vget_low_s8(limited5));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            const int32x4_t bias0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum0 = bias0;
-            const int32x4_t bias1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t sum1 = bias1;
-            const int8x16_t src0 = load_partial_s8(src_at_ow + 8 * co_block, rest);
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = load_partial_s8(src_at_ow + src_h_stride + 8 * co_block, rest);
-            const int8x16_t src2 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * co_block, rest);
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = load_partial_s8(src_at_ow + src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = load_partial_s8(src_at_ow + src_h_stride + src_w_stride + 8 * co_block, rest);
-            const int8x16_t src5 = load_partial_s8(src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = load_partial_s8(src_at_ow + 2 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = load_partial_s8(src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src8 = load_partial_s8(src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, shifts0);
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, shifts1);
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
-            int32x4_t sum4 = bias0;
-            int32x4_t sum5 = bias1;
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined10), weights0);
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined11), weights1);
-            const int8x16_t src9 = load_partial_s8(src_at_ow + 3 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
-            const int8x16_t src10 = load_partial_s8(src_at_ow + src_h_stride + 3 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src11 = load_partial_s8(src_at_ow + 2 * src_h_stride + 3 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
-            const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined14), weights2);
-            const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined15), weights3);
-            const int8x16_t src12 = load_partial_s8(src_at_ow + 4 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
-            const int8x16_t src13 = load_partial_s8(src_at_ow + src_h_stride + 4 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src14 = load_partial_s8(src_at_ow + 2 * src_h_stride + 4 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
-            const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum4 = vdotq_s32(sum4, vreinterpretq_s8_u16(joined18), weights4);
-            const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            sum5 = vdotq_s32(sum5, vreinterpretq_s8_u16(joined19), weights5);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-            const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-            const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum6, shifts0));
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-            const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-            const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum7, shifts1));
-            const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
-            int32x4_t sum8 = bias0;
-            int32x4_t sum9 = bias1;
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined18), weights0);
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined19), weights1);
-            const int8x16_t src15 = load_partial_s8(src_at_ow + 5 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
-            const int8x16_t src16 = load_partial_s8(src_at_ow + src_h_stride + 5 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src17 = load_partial_s8(src_at_ow + 2 * src_h_stride + 5 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
-            const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined22), weights2);
-            const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined23), weights3);
-            const int8x16_t src18 = load_partial_s8(src_at_ow + 6 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined24 = vzip1q_u8(vreinterpretq_u8_s8(src18), vreinterpretq_u8_s8(src18));
-            const int8x16_t src19 = load_partial_s8(src_at_ow + src_h_stride + 6 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src20 = load_partial_s8(src_at_ow + 2 * src_h_stride + 6 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined25 = vzip1q_u8(vreinterpretq_u8_s8(src19), vreinterpretq_u8_s8(src20));
-            const uint16x8_t joined26 = vzip1q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum8 = vdotq_s32(sum8, vreinterpretq_s8_u16(joined26), weights4);
-            const uint16x8_t joined27 = vzip2q_u16(vreinterpretq_u16_u8(joined24), vreinterpretq_u16_u8(joined25));
-            sum9 = vdotq_s32(sum9, vreinterpretq_s8_u16(joined27), weights5);
-            const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
-            const int32x4_t sum10 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-            const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-            const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
-            const int32x4_t sum11 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-            const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum11, shifts1));
-            const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-            const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
-            int32x4_t sum12 = bias0;
-            int32x4_t sum13 = bias1;
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined26), weights0);
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined27), weights1);
-            const int8x16_t src21 = load_partial_s8(src_at_ow + 7 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined28 = vzip1q_u8(vreinterpretq_u8_s8(src21), vreinterpretq_u8_s8(src21));
-            const int8x16_t src22 = load_partial_s8(src_at_ow + src_h_stride + 7 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src23 = load_partial_s8(src_at_ow + 2 * src_h_stride + 7 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined29 = vzip1q_u8(vreinterpretq_u8_s8(src22), vreinterpretq_u8_s8(src23));
-            const uint16x8_t joined30 = vzip1q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined30), weights2);
-            const uint16x8_t joined31 = vzip2q_u16(vreinterpretq_u16_u8(joined28), vreinterpretq_u16_u8(joined29));
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined31), weights3);
-            const int8x16_t src24 = load_partial_s8(src_at_ow + 8 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined32 = vzip1q_u8(vreinterpretq_u8_s8(src24), vreinterpretq_u8_s8(src24));
-            const int8x16_t src25 = load_partial_s8(src_at_ow + src_h_stride + 8 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src26 = load_partial_s8(src_at_ow + 2 * src_h_stride + 8 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined33 = vzip1q_u8(vreinterpretq_u8_s8(src25), vreinterpretq_u8_s8(src26));
-            const uint16x8_t joined34 = vzip1q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
-            sum12 = vdotq_s32(sum12, vreinterpretq_s8_u16(joined34), weights4);
-            const uint16x8_t joined35 = vzip2q_u16(vreinterpretq_u16_u8(joined32), vreinterpretq_u16_u8(joined33));
-            sum13 = vdotq_s32(sum13, vreinterpretq_s8_u16(joined35), weights5);
-            const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
-            const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-            const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
-            const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
-            const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-            const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
-            const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-            const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
-            int32x4_t sum16 = bias0;
-            int32x4_t sum17 = bias1;
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined34), weights0);
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined35), weights1);
-            const int8x16_t src27 = load_partial_s8(src_at_ow + 9 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined36 = vzip1q_u8(vreinterpretq_u8_s8(src27), vreinterpretq_u8_s8(src27));
-            const int8x16_t src28 = load_partial_s8(src_at_ow + src_h_stride + 9 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src29 = load_partial_s8(src_at_ow + 2 * src_h_stride + 9 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined37 = vzip1q_u8(vreinterpretq_u8_s8(src28), vreinterpretq_u8_s8(src29));
-            const uint16x8_t joined38 = vzip1q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined38), weights2);
-            const uint16x8_t joined39 = vzip2q_u16(vreinterpretq_u16_u8(joined36), vreinterpretq_u16_u8(joined37));
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined39), weights3);
-            const int8x16_t src30 = load_partial_s8(src_at_ow + 10 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined40 = vzip1q_u8(vreinterpretq_u8_s8(src30), vreinterpretq_u8_s8(src30));
-            const int8x16_t src31 = load_partial_s8(src_at_ow + src_h_stride + 10 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src32 = load_partial_s8(src_at_ow + 2 * src_h_stride + 10 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined41 = vzip1q_u8(vreinterpretq_u8_s8(src31), vreinterpretq_u8_s8(src32));
-            const uint16x8_t joined42 = vzip1q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
-            sum16 = vdotq_s32(sum16, vreinterpretq_s8_u16(joined42), weights4);
-            const uint16x8_t joined43 = vzip2q_u16(vreinterpretq_u16_u8(joined40), vreinterpretq_u16_u8(joined41));
-            sum17 = vdotq_s32(sum17, vreinterpretq_s8_u16(joined43), weights5);
-            const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum16, left0), multiplier0);
-            const int32x4_t sum18 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
-            const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum18, shifts0));
-            const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum17, left1), multiplier1);
-            const int32x4_t sum19 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
-            const int16x8_t narrow4 = vqmovn_high_s32(low7, vrshlq_s32(sum19, shifts1));
-            const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow4, repeated0));
-            const int8x16_t raised4 = vmaxq_s8(vcombine_s8(low8, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited4 = vminq_s8(raised4, repeated2);
-            store_partial_s8(dst_at_ow + 4 * dst_ow_stride + 8 * co_block, limited4, rest);
-            int32x4_t sum20 = bias0;
-            int32x4_t sum21 = bias1;
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined42), weights0);
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined43), weights1);
-            const int8x16_t src33 = load_partial_s8(src_at_ow + 11 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined44 = vzip1q_u8(vreinterpretq_u8_s8(src33), vreinterpretq_u8_s8(src33));
-            const int8x16_t src34 = load_partial_s8(src_at_ow + src_h_stride + 11 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src35 = load_partial_s8(src_at_ow + 2 * src_h_stride + 11 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined45 = vzip1q_u8(vreinterpretq_u8_s8(src34), vreinterpretq_u8_s8(src35));
-            const uint16x8_t joined46 = vzip1q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined46), weights2);
-            const uint16x8_t joined47 = vzip2q_u16(vreinterpretq_u16_u8(joined44), vreinterpretq_u16_u8(joined45));
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined47), weights3);
-            const int8x16_t src36 = load_partial_s8(src_at_ow + 12 * src_w_stride + 8 * co_block, rest);
-            const uint8x16_t joined48 = vzip1q_u8(vreinterpretq_u8_s8(src36), vreinterpretq_u8_s8(src36));
-            const int8x16_t src37 = load_partial_s8(src_at_ow + src_h_stride + 12 * src_w_stride + 8 * co_block, rest);
-            const int8x16_t src38 = load_partial_s8(src_at_ow + 2 * src_h_stride + 12 * src_w_stride + 8 * co_block,
-                rest);
-            const uint8x16_t joined49 = vzip1q_u8(vreinterpretq_u8_s8(src37), vreinterpretq_u8_s8(src38));
-            const uint16x8_t joined50 = vzip1q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
-            sum20 = vdotq_s32(sum20, vreinterpretq_s8_u16(joined50), weights4);
-            const uint16x8_t joined51 = vzip2q_u16(vreinterpretq_u16_u8(joined48), vreinterpretq_u16_u8(joined49));
-            sum21 = vdotq_s32(sum21, vreinterpretq_s8_u16(joined51), weights5);
-            const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum20, left0), multiplier0);
-            const int32x4_t sum22 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales0), 31);
-            const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum22, shifts0));
-            const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum21, left1), multiplier1);
-            const int32x4_t sum23 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales1), 31);
-            const int16x8_t narrow5 = vqmovn_high_s32(low9, vrshlq_s32(sum23, shifts1));
-            const int8x8_t low10 = vqmovn_s16(vqaddq_s16(narrow5, repeated0));
-            const int8x16_t raised5 = vmaxq_s8(vcombine_s8(low10, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited5 = vminq_s8(raised5, repeated2);
-            store_partial_s8(dst_at_ow + 5 * dst_ow_stride + 8 * co_block, limited5, rest);
-          }
-        }
-      }
-    }
-
-    /* What the interior leaves. */
-    const int8x16_t vsrc_zero_point = vdupq_n_s8(src_zero_point);
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          if (oh_inner <= oh && oh < oh_inner_end && ow_inner <= ow && ow < ow_inner_end) {
-            ow = ow_inner_end - 1;
-            continue;
-          }
-          ptrdiff_t co_block = co_start / 8;
-          const int inside0 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow &&
-              2 * ow < w_size + padding_1_0;
-          const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          const int inside1 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 &&
-              padding_1_0 <= 2 * ow && 2 * ow < w_size + padding_1_0;
-          const int inside2 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 &&
-              padding_1_0 <= 2 * ow && 2 * ow < w_size + padding_1_0;
-          const int inside3 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow + 1 &&
-              2 * ow + 2 <= w_size + padding_1_0;
-          const int inside4 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 &&
-              padding_1_0 <= 2 * ow + 1 && 2 * ow + 2 <= w_size + padding_1_0;
-          const int inside5 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 &&
-              padding_1_0 <= 2 * ow + 1 && 2 * ow + 2 <= w_size + padding_1_0;
-          const int inside6 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow + 2 &&
-              2 * ow + 3 <= w_size + padding_1_0;
-          const int inside7 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 &&
-              padding_1_0 <= 2 * ow + 2 && 2 * ow + 3 <= w_size + padding_1_0;
-          const int inside8 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 &&
-              padding_1_0 <= 2 * ow + 2 && 2 * ow + 3 <= w_size + padding_1_0;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (; 8 * co_block + 16 <= co_end; co_block += 2) {
-            int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            int32x4_t sum2 = vld1q_s32(packed_bias + 8 * co_block + 8);
-            int32x4_t sum3 = vld1q_s32(packed_bias + 8 * co_block + 12);
-            const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const int8x16_t src5 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 24));
-            sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 28));
-            sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = inside4 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src8 = inside5 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int8x16_t src9 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined12 = vzip1q_u8(vreinterpretq_u8_s8(src9), vreinterpretq_u8_s8(src9));
-            const int8x16_t src10 = inside4 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src11 = inside5 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined13 = vzip1q_u8(vreinterpretq_u8_s8(src10), vreinterpretq_u8_s8(src11));
-            const uint16x8_t joined14 = vzip1q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 32));
-            sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined14), weights6);
-            const uint16x8_t joined15 = vzip2q_u16(vreinterpretq_u16_u8(joined12), vreinterpretq_u16_u8(joined13));
-            const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 36));
-            sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined15), weights7);
-            const int8x16_t src12 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined16 = vzip1q_u8(vreinterpretq_u8_s8(src12), vreinterpretq_u8_s8(src12));
-            const int8x16_t src13 = inside7 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src14 = inside8 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined17 = vzip1q_u8(vreinterpretq_u8_s8(src13), vreinterpretq_u8_s8(src14));
-            const uint16x8_t joined18 = vzip1q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined18), weights8);
-            const uint16x8_t joined19 = vzip2q_u16(vreinterpretq_u16_u8(joined16), vreinterpretq_u16_u8(joined17));
-            const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined19), weights9);
-            const int8x16_t src15 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined20 = vzip1q_u8(vreinterpretq_u8_s8(src15), vreinterpretq_u8_s8(src15));
-            const int8x16_t src16 = inside7 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block + 8)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src17 = inside8 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block + 8)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined21 = vzip1q_u8(vreinterpretq_u8_s8(src16), vreinterpretq_u8_s8(src17));
-            const uint16x8_t joined22 = vzip1q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 40));
-            sum2 = vdotq_s32(sum2, vreinterpretq_s8_u16(joined22), weights10);
-            const uint16x8_t joined23 = vzip2q_u16(vreinterpretq_u16_u8(joined20), vreinterpretq_u16_u8(joined21));
-            const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 44));
-            sum3 = vdotq_s32(sum3, vreinterpretq_s8_u16(joined23), weights11);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-            const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-            const int32x4_t left2 = vld1q_s32(packed_left + 8 * co_block + 8);
-            const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 8 * co_block + 8);
-            const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
-            const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 8 * co_block + 8);
-            const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
-            const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 8 * co_block + 8));
-            const int32x4_t left3 = vld1q_s32(packed_left + 8 * co_block + 12);
-            const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 8 * co_block + 12);
-            const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
-            const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 8 * co_block + 12);
-            const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
-            const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 8 * co_block + 12));
-            const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
-            const int8x8_t low1 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-            const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low1, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
-            vst1_s8(dst_at_ow + 8 * co_block + 8, vget_low_s8(limited1));
-          }
-          for (; 8 * co_block + 8 <= co_end; ++co_block) {
-            int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8x16_t src0 = inside0 ? vcombine_s8(vld1_s8((src_at_ow + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = inside1 ? vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const int8x16_t src2 = inside2 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = inside3 ? vcombine_s8(vld1_s8((src_at_ow + src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = inside4 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src5 = inside5 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = inside6 ? vcombine_s8(vld1_s8((src_at_ow + 2 * src_w_stride + 8 * co_block)),
-                vdup_n_s8(0)) : vsrc_zero_point;
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = inside7 ?
-                vcombine_s8(vld1_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const int8x16_t src8 = inside8 ?
-                vcombine_s8(vld1_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block)), vdup_n_s8(0)) :
-                vsrc_zero_point;
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
-          }
-          if (8 * co_block < co_end) {
-            const ptrdiff_t rest = co_end - 8 * co_block;
-            int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-            int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-            const int8x16_t src0 = inside0 ? load_partial_s8((src_at_ow + 8 * co_block), rest) : vsrc_zero_point;
-            const uint8x16_t joined0 = vzip1q_u8(vreinterpretq_u8_s8(src0), vreinterpretq_u8_s8(src0));
-            const int8x16_t src1 = inside1 ? load_partial_s8((src_at_ow + src_h_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const int8x16_t src2 = inside2 ? load_partial_s8((src_at_ow + 2 * src_h_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined1 = vzip1q_u8(vreinterpretq_u8_s8(src1), vreinterpretq_u8_s8(src2));
-            const uint16x8_t joined2 = vzip1q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined2), weights0);
-            const uint16x8_t joined3 = vzip2q_u16(vreinterpretq_u16_u8(joined0), vreinterpretq_u16_u8(joined1));
-            const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 4));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined3), weights1);
-            const int8x16_t src3 = inside3 ? load_partial_s8((src_at_ow + src_w_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined4 = vzip1q_u8(vreinterpretq_u8_s8(src3), vreinterpretq_u8_s8(src3));
-            const int8x16_t src4 = inside4 ? load_partial_s8((src_at_ow + src_h_stride + src_w_stride + 8 * co_block),
-                rest) : vsrc_zero_point;
-            const int8x16_t src5 = inside5 ?
-                load_partial_s8((src_at_ow + 2 * src_h_stride + src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
-            const uint8x16_t joined5 = vzip1q_u8(vreinterpretq_u8_s8(src4), vreinterpretq_u8_s8(src5));
-            const uint16x8_t joined6 = vzip1q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 8));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined6), weights2);
-            const uint16x8_t joined7 = vzip2q_u16(vreinterpretq_u16_u8(joined4), vreinterpretq_u16_u8(joined5));
-            const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 12));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined7), weights3);
-            const int8x16_t src6 = inside6 ? load_partial_s8((src_at_ow + 2 * src_w_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined8 = vzip1q_u8(vreinterpretq_u8_s8(src6), vreinterpretq_u8_s8(src6));
-            const int8x16_t src7 = inside7 ?
-                load_partial_s8((src_at_ow + src_h_stride + 2 * src_w_stride + 8 * co_block), rest) : vsrc_zero_point;
-            const int8x16_t src8 = inside8 ?
-                load_partial_s8((src_at_ow + 2 * src_h_stride + 2 * src_w_stride + 8 * co_block), rest) :
-                vsrc_zero_point;
-            const uint8x16_t joined9 = vzip1q_u8(vreinterpretq_u8_s8(src7), vreinterpretq_u8_s8(src8));
-            const uint16x8_t joined10 = vzip1q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 16));
-            sum0 = vdotq_s32(sum0, vreinterpretq_s8_u16(joined10), weights4);
-            const uint16x8_t joined11 = vzip2q_u16(vreinterpretq_u16_u8(joined8), vreinterpretq_u16_u8(joined9));
-            const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights + 24 * co_block + 20));
-            sum1 = vdotq_s32(sum1, vreinterpretq_s8_u16(joined11), weights5);
-            const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-            const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
-            const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-            const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-            const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-            const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
-            const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-            const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
-            const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-            const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-            const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-            const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
-            const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-            const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated0));
-            const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated1);
-            const int8x16_t limited = vminq_s8(raised, repeated2);
-            store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
-          }
-        }
-      }
-    }
+    depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_interior(args);
+    depthwise_3x3_stride2x2_clip_qs8_qc8_loops_dense_border(args);
   } else {
-    /* Any other strides: one element at a time. */
-    const int8_t *src_origin = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
-    const int16_t converted0 = (int16_t)dst_zero_point;
-    const int32x4_t whole0 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_0 / dst_scale)));
-    const int32_t value0 = vgetq_lane_s32(whole0, 0);
-    const int32_t chosen0 = value0 < (-0x8000) ? (-0x8000) : value0;
-    const int16_t converted1 = (int16_t)(chosen0 < 0x7fff ? chosen0 : 0x7fff);
-    const int16_t saturating_add0 = saturating_add_s16(converted1, converted0);
-    const int below0 = saturating_add0 < (-128);
-    const int16_t chosen1 = below0 ? (-128) : saturating_add0;
-    const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
-    const int8_t converted2 = (int8_t)chosen2;
-    const int32x4_t whole1 = vcvtq_s32_f32(vrndaq_f32(vdupq_n_f32(clip_1 / dst_scale)));
-    const int32_t value1 = vgetq_lane_s32(whole1, 0);
-    const int32_t chosen3 = value1 < (-0x8000) ? (-0x8000) : value1;
-    const int16_t converted3 = (int16_t)(chosen3 < 0x7fff ? chosen3 : 0x7fff);
-    const int16_t saturating_add1 = saturating_add_s16(converted3, converted0);
-    const int below1 = saturating_add1 < (-128);
-    const int16_t chosen4 = below1 ? (-128) : saturating_add1;
-    const int16_t chosen5 = chosen4 < 127 ? chosen4 : 127;
-    const int8_t converted4 = (int8_t)chosen5;
-    for (ptrdiff_t n = n_start; n < n_end; ++n) {
-      const int8_t *src_at_n = src_origin + n * src_n_stride;
-      int8_t *dst_at_n = dst + n * dst_n_stride;
-      for (ptrdiff_t oh = oh_start; oh < oh_end; ++oh) {
-        const int8_t *src_at_oh = src_at_n + 2 * oh * src_h_stride;
-        int8_t *dst_at_oh = dst_at_n + oh * dst_oh_stride;
-        for (ptrdiff_t ow = ow_start; ow < ow_end; ++ow) {
-          const int8_t *src_at_ow = src_at_oh + 2 * ow * src_w_stride;
-          int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-          for (ptrdiff_t co = co_start; co < co_end; ++co) {
-            int32_t sum = packed_bias[co];
-            const int8_t *src_at_co = src_at_ow + co * src_c_stride;
-            const uint32_t *packed_weights_at_co = packed_weights + 24 * (co / 8) + co % 8;
-            for (ptrdiff_t kw = 0; kw < 3; ++kw) {
-              const int inside0 = padding_0_0 <= 2 * oh && 2 * oh < h_size + padding_0_0 && padding_1_0 <= 2 * ow +
-                  kw && 2 * ow + kw < w_size + padding_1_0;
-              const int8_t src0 = inside0 ? src_at_co[kw * src_w_stride] : src_zero_point;
-              const uint32_t converted5 = (uint32_t)(uint8_t)src0;
-              const int inside1 = padding_0_0 <= 2 * oh + 1 && 2 * oh + 2 <= h_size + padding_0_0 &&
-                  padding_1_0 <= 2 * ow + kw && 2 * ow + kw < w_size + padding_1_0;
-              const int8_t src1 = inside1 ? src_at_co[src_h_stride + kw * src_w_stride] : src_zero_point;
-              const uint32_t shifted = (uint32_t)(uint8_t)src1 << 16u;
-              const uint32_t value2 = (converted5 | (converted5 << 8u)) | shifted;
-              const int inside2 = padding_0_0 <= 2 * oh + 2 && 2 * oh + 3 <= h_size + padding_0_0 &&
-                  padding_1_0 <= 2 * ow + kw && 2 * ow + kw < w_size + padding_1_0;
-              const int8_t src2 = inside2 ? src_at_co[2 * src_h_stride + kw * src_w_stride] : src_zero_point;
-              const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 24u);
-              const uint32_t converted6 = (uint32_t)signed_dot_u32(value3, packed_weights_at_co[8 * kw]);
-              sum = (int32_t)((uint32_t)sum + converted6);
-            }
-            const int32_t left = packed_left[co];
-            const int32_t converted5 = (int32_t)((uint32_t)sum << (uint32_t)left);
-            const int32_t multiplier = packed_multiplier[co];
-            const int32_t doubling_high_multiply = doubling_high_multiply_s32(converted5, multiplier);
-            const uint32_t converted6 = (uint32_t)doubling_high_multiply;
-            const uint32_t converted7 = (uint32_t)((doubling_high_multiply & packed_weights_scales[co]) >> 31);
-            const int32_t converted8 = (int32_t)(-(uint32_t)packed_shifts[co]);
-            const int32_t rounding_shift = rounding_shift_s32((int32_t)(converted6 + converted7), converted8);
-            const int32_t chosen6 = rounding_shift < (-0x8000) ? (-0x8000) : rounding_shift;
-            const int below2 = chosen6 < 0x7fff;
-            const int16_t converted9 = (int16_t)(below2 ? chosen6 : 0x7fff);
-            const int16_t saturating_add = saturating_add_s16(converted9, converted0);
-            const int below3 = saturating_add < (-128);
-            const int16_t chosen7 = below3 ? (-128) : saturating_add;
-            const int16_t chosen8 = chosen7 < 127 ? chosen7 : 127;
-            const int8_t converted10 = (int8_t)chosen8;
-            const int8_t chosen9 = converted10 < converted2 ? converted2 : converted10;
-            dst_at_ow[co * dst_co_stride] = chosen9 < converted4 ? chosen9 : converted4;
-          }
-        }
-      }
-    }
+    depthwise_3x3_stride2x2_clip_qs8_qc8_loops_strided(args);
   }
 }
 
@@ -2146,12 +2438,30 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_0(
   }
 }
 
-static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1(
-    const int8_t *weights, const int32_t *bias, int32_t *packed_bias, ptrdiff_t co_size, ptrdiff_t weights_kh_stride,
-    ptrdiff_t weights_kw_stride, ptrdiff_t weights_co_stride, ptrdiff_t bias_co_stride, int8_t src_zero_point) {
-  const uint32_t converted = (uint32_t)(int32_t)(0 - (int16_t)src_zero_point);
+typedef struct {
+  const int8_t *weights;
+  const int32_t *bias;
+  int32_t *packed_bias;
+  ptrdiff_t co_size;
+  ptrdiff_t weights_kh_stride;
+  ptrdiff_t weights_kw_stride;
+  ptrdiff_t weights_co_stride;
+  ptrdiff_t bias_co_stride;
+  int8_t src_zero_point;
+} depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1_args;
+
+static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1(const depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1_args *args) {
+  const int8_t *weights = args->weights;
+  const int32_t *bias = args->bias;
+  int32_t *packed_bias = args->packed_bias;
+  const ptrdiff_t co_size = args->co_size, weights_kh_stride = args->weights_kh_stride,
+      weights_kw_stride = args->weights_kw_stride, weights_co_stride = args->weights_co_stride,
+      bias_co_stride = args->bias_co_stride;
+  const int8_t src_zero_point = args->src_zero_point;
+
+  const uint32_t converted = (uint32_t)(int32_t)(-(int16_t)src_zero_point);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co_block = packed_bias + 8 * co_block;
+    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       int32_t sum = 0;
       const int8_t *weights_at_co_lane = weights + index_min(8 * co_block + co_lane, co_size - 1) * weights_co_stride;
@@ -2164,7 +2474,7 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1(
       }
       const uint32_t converted0 = (uint32_t)(int32_t)((uint32_t)sum * converted);
       const int32_t bias0 = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
-      packed_bias_at_co_block[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
+      packed_bias_at_co[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
     }
   }
 }
@@ -2176,20 +2486,20 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_2(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co_block = packed_left + 8 * co_block;
+    int32_t *packed_left_at_co = packed_left + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t converted = (int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = converted < 0;
-      packed_left_at_co_block[co_lane] = below ? 0 : converted;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      packed_left_at_co[co_lane] = converted < 0 ? 0 : converted;
     }
   }
 }
@@ -2201,20 +2511,19 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_3(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co_block = packed_multiplier + 8 * co_block;
+    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
       const int64_t rounding_shift = rounding_shift_s64(value1, 22ll);
       const int64_t shifted0 = rounding_shift >> 31ll;
-      const int64_t sum = difference + shifted0;
+      const int64_t sum = (bits >> 52ll) + shifted0;
       const int64_t shifted1 = rounding_shift >> (shifted0 & 63ll);
-      packed_multiplier_at_co_block[co_lane] = (int32_t)(sum < (-31ll) ? 0ll : shifted1);
+      packed_multiplier_at_co[co_lane] = (int32_t)((sum - 1022ll) < (-31ll) ? 0ll : shifted1);
     }
   }
 }
@@ -2235,21 +2544,22 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_4(
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co_block = packed_weights_scales + 8 * co_block;
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      const int condition = (0 < (below ? 0 : negated)) && below1;
-      packed_weights_scales_at_co_block[co_lane] = condition ? (-1) : 0;
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      const int condition = (0 < (negated < 0 ? 0 : negated)) && below1;
+      packed_weights_scales_at_co[co_lane] = condition ? (-1) : 0;
     }
   }
 }
@@ -2261,20 +2571,21 @@ static void depthwise_3x3_stride2x2_clip_qs8_qc8_fill_5(
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
   for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co_block = packed_shifts + 8 * co_block;
+    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
     for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
       const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
       const int64_t bits = bits_as_s64_from_f64(value0);
-      const int64_t difference = (bits >> 52ll) - 1022ll;
       const int64_t value1 = (bits & 0xfffffffffffffll) | 0x10000000000000ll;
-      const int64_t sum = difference + (rounding_shift_s64(value1, 22ll) >> 31ll);
-      const int64_t chosen = sum < 30ll ? sum : 30ll;
-      const int32_t negated = -(int32_t)(sum < (-31ll) ? 0ll : chosen);
-      const int below = negated < 0;
-      packed_shifts_at_co_block[co_lane] = -((below ? 0 : negated) & 31);
+      const int64_t shifted = rounding_shift_s64(value1, 22ll) >> 31ll;
+      const int64_t sum = (bits >> 52ll) + shifted;
+      const int64_t difference = sum - 1022ll;
+      const int64_t chosen = difference < 30ll ? difference : 30ll;
+      const int32_t converted = (int32_t)(difference < (-31ll) ? 0ll : chosen);
+      const int32_t negated = -converted;
+      packed_shifts_at_co[co_lane] = -((negated < 0 ? 0 : negated) & 31);
     }
   }
 }
@@ -2288,8 +2599,17 @@ static acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_fill(const acl_gen_ca
   const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params = call->params;
   depthwise_3x3_stride2x2_clip_qs8_qc8_fill_0(weights->data, acl_gen_packed(call, 0), co_size, weights->strides[0],
       weights->strides[1], weights->strides[2]);
-  depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1(weights->data, bias->data, acl_gen_packed(call, 1), co_size,
-      weights->strides[0], weights->strides[1], weights->strides[2], bias->strides[0], (int8_t)src->zero_point);
+  depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1(&(const depthwise_3x3_stride2x2_clip_qs8_qc8_fill_1_args){
+      .weights = weights->data,
+      .bias = bias->data,
+      .packed_bias = acl_gen_packed(call, 1),
+      .co_size = co_size,
+      .weights_kh_stride = weights->strides[0],
+      .weights_kw_stride = weights->strides[1],
+      .weights_co_stride = weights->strides[2],
+      .bias_co_stride = bias->strides[0],
+      .src_zero_point = (int8_t)src->zero_point,
+  });
   depthwise_3x3_stride2x2_clip_qs8_qc8_fill_2(weights->scales, acl_gen_packed(call, 2), co_size, src->scale,
       weights->scales_stride, dst->scale);
   depthwise_3x3_stride2x2_clip_qs8_qc8_fill_3(weights->scales, acl_gen_packed(call, 3), co_size, src->scale,
@@ -2307,13 +2627,41 @@ static acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_compute(const acl_gen
   const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params = call->params;
   const ptrdiff_t h_size = call->extents[4];
   const ptrdiff_t w_size = call->extents[5];
-  depthwise_3x3_stride2x2_clip_qs8_qc8_loops(src->data, acl_gen_packed(call, 0), acl_gen_packed(call, 1),
-      acl_gen_packed(call, 2), acl_gen_packed(call, 3), acl_gen_packed(call, 4), acl_gen_packed(call, 5), dst->data,
-      params->padding[0][0], params->padding[1][0], params->clip[0], params->clip[1], h_size, w_size, src->strides[0],
-      src->strides[1], src->strides[2], src->strides[3], dst->strides[0], dst->strides[1], dst->strides[2],
-      dst->strides[3], (int8_t)src->zero_point, dst->scale, (int8_t)dst->zero_point, call->window[0].start,
-      call->window[0].end, call->window[1].start, call->window[1].end, call->window[2].start, call->window[2].end,
-      call->window[3].start, call->window[3].end);
+  depthwise_3x3_stride2x2_clip_qs8_qc8_loops(&(const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args){
+      .src = src->data,
+      .packed_weights = acl_gen_packed(call, 0),
+      .packed_bias = acl_gen_packed(call, 1),
+      .packed_left = acl_gen_packed(call, 2),
+      .packed_multiplier = acl_gen_packed(call, 3),
+      .packed_weights_scales = acl_gen_packed(call, 4),
+      .packed_shifts = acl_gen_packed(call, 5),
+      .dst = dst->data,
+      .padding_0_0 = params->padding[0][0],
+      .padding_1_0 = params->padding[1][0],
+      .clip_0 = params->clip[0],
+      .clip_1 = params->clip[1],
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = src->strides[0],
+      .src_h_stride = src->strides[1],
+      .src_w_stride = src->strides[2],
+      .src_c_stride = src->strides[3],
+      .dst_n_stride = dst->strides[0],
+      .dst_oh_stride = dst->strides[1],
+      .dst_ow_stride = dst->strides[2],
+      .dst_co_stride = dst->strides[3],
+      .src_zero_point = (int8_t)src->zero_point,
+      .dst_scale = dst->scale,
+      .dst_zero_point = (int8_t)dst->zero_point,
+      .n_start = call->window[0].start,
+      .n_end = call->window[0].end,
+      .oh_start = call->window[1].start,
+      .oh_end = call->window[1].end,
+      .ow_start = call->window[2].start,
+      .ow_end = call->window[2].end,
+      .co_start = call->window[3].start,
+      .co_end = call->window[3].end,
+  });
   return acl_gen_ok();
 }
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from ..lower.work import prepare
 from ..neon.cpus import Cpu
-from ..neon.routines import machine_for
+from ..neon.routines import planned
 from ..project.tuning import Choices, with_choices
 from ..runtime.cache import digest
 from . import measuring
@@ -33,12 +32,12 @@ class NeonTunable(Tunable):
 
     def knobs(self) -> list[Knob]:
         kernel = self._kernel
-        work = prepare(kernel.trace, machine_for(self._cpu), kernel.constants)
-        unit = min(work.schedule.lanes, 16 // kernel.trace.stores[0].value.dtype.size)
+        main = planned(kernel.trace, self._cpu, kernel.constants).main
+        unit = min(main.schedule.lanes, 16 // kernel.trace.stores[0].value.dtype.size)
         widths = [unit * count for count in _VECTORS]
         if unit >= 8:
             widths.append(unit // 2)
-        return schedule_knobs(work.schedule, {name: extent.value for name, extent in work.trace.axes}, widths)
+        return schedule_knobs(main.schedule, {name: extent.value for name, extent in main.trace.axes}, widths)
 
     def built(self, choices: Choices) -> Meter | None:
         workload = self._workload(choices)

@@ -15,7 +15,7 @@ from acl_gen.dsl.plan import Launch
 from ..models.output import Settings
 from ..models.output.opencl import lowered
 from ..models.program.layers import Block, Layer
-from ..opencl import PORTABLE, Routine
+from ..opencl import PORTABLE, DeviceRoutine
 from ..opencl.routines import scheduled
 from ..opencl.teams import served_axes
 from ..project.tuning import Choices, with_choices
@@ -49,7 +49,7 @@ class OpenclTunable(Tunable):
         self._measured: set[tuple[str, int]] = set()
 
     def knobs(self) -> list[Knob]:
-        work, schedule = scheduled(self._kernel.trace, self._backend.device, self._kernel.constants)
+        work, schedule, _ = scheduled(self._kernel.trace, self._backend.device, self._kernel.constants)
         served = served_axes(work.trace)
         extents = {name: extent.value for name, extent in work.trace.axes if name not in served}
         largest = self._backend.connection.properties.max_group_size
@@ -88,7 +88,7 @@ class OpenclTunable(Tunable):
             times.append(sum(seconds) * 1e9)
         return min(times)
 
-    def _specialized(self, choices: Choices, buffers: _Buffers) -> tuple[Routine, list[_Enqueue]]:
+    def _specialized(self, choices: Choices, buffers: _Buffers) -> tuple[DeviceRoutine, list[_Enqueue]]:
         backend, connection = self._backend, self._backend.connection
         program = self._kernel.job.program.with_traces(lambda trace: choices.applied(trace, "opencl"))
         (step,) = lowered(program, Settings(device=backend.device)).steps
@@ -110,7 +110,7 @@ class OpenclTunable(Tunable):
 
         return routine, [enqueue]
 
-    def _any_shape(self, choices: Choices, buffers: _Buffers) -> tuple[Routine, list[_Enqueue]]:
+    def _any_shape(self, choices: Choices, buffers: _Buffers) -> tuple[DeviceRoutine, list[_Enqueue]]:
         kernel = self._kernel
         assert kernel.invocation and kernel.variant
         tuned, launches = with_choices(kernel.variant, {"opencl": choices}), []

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from acl_gen.dsl.kernels import MAX_STEP_POINTS
 
-from ..lower.schedule import Schedule
+from ..lower.schedule.choices import Schedule
 from ..project.tuning import Choices
 from ..runtime.errors import BuildError, CrashError
 from .errors import WrongResultError

@@ -30,6 +30,24 @@ class Address(NamedTuple):
         return self.offset.symbols | {self.buffer}
 
 
+class VariablePart(NamedTuple):
+    """The attr of a "variable" node that stands for one of the C values that hold a variable."""
+
+    name: str
+    part: int
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return frozenset((self.name,))
+
+
+class Line(NamedTuple):
+    """A statement of C, with {0}, {1}... for the values."""
+
+    text: str
+    values: tuple[Node, ...] = ()
+
+
 def code(
     template: str,
     ctype: str,

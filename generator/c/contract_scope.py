@@ -3,18 +3,39 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Protocol
 
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import Poly
+from acl_gen.dsl.trace import Buffer, Trace
 
+from ..lower.packed import Packed
+from .contract_params import Params
 from .indices import bracketed
 from .names import Namer
 from .routine import Argument, Routine
+from .scalar import ScalarC
 from .wrapping import listed
 
-if TYPE_CHECKING:
-    from .contract import Contract
+
+class CallLayout(Protocol):
+    """Where an acl_gen_call keeps what: the part of a `Contract` that a function's body needs."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def trace(self) -> Trace: ...
+    @property
+    def params(self) -> Params: ...
+    @property
+    def operands(self) -> Sequence[Buffer]: ...
+    @property
+    def axes(self) -> Sequence[str]: ...
+    @property
+    def packed(self) -> Sequence[Packed]: ...
+    @property
+    def dialect(self) -> ScalarC: ...
 
 
 def string(text: str) -> str:
@@ -26,7 +47,7 @@ def string(text: str) -> str:
 class Scope:
     """Each method gives a C expression, and declares the variables that it needs."""
 
-    def __init__(self, contract: Contract) -> None:
+    def __init__(self, contract: CallLayout) -> None:
         self._contract, self._dialect = contract, contract.dialect
         self._names = Namer(["call", "params", f"{contract.name}_loops", f"{contract.name}_params"])
         self._declarations: dict[str, str] = {}
@@ -102,6 +123,10 @@ class Scope:
         self._statements += [f"if (!{bracketed(condition)})", f"  return acl_gen_refuse({string(reason)});"]
 
     def call(self, routine: Routine) -> None:
+        if routine.struct:
+            fields = [f"    .{argument.name} = {self.argument(argument)}," for argument in routine.arguments]
+            self._statements += [f"{routine.name}(&(const {routine.struct}){{", *fields, "});"]
+            return
         *lines, last = listed(map(self.argument, routine.arguments), f"{routine.name}(", "    ", margin=4)
         self._statements += [*lines, f"{last});"]
 

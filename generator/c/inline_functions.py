@@ -4,45 +4,40 @@ from __future__ import annotations
 
 import hashlib
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from acl_gen.dsl.graph import Function, Names, Node, walk
 
-from ..lower.lanes import splat
-from ..lower.loops import Builder, Line
+from ..lower.ir.values import splat
 from .code import call
+from .dialect import Dialect
 from .names import Namer, sanitize
 from .printer import Printer
 from .render import render
 from .wrapping import signature
 
-if TYPE_CHECKING:
-    from .scalar import ScalarC
 
-
-def call_function(dialect: ScalarC, function: Function, args: list[Node], lanes: int) -> Node:
+def call_function(dialect: Dialect, function: Function, args: list[Node], lanes: int) -> Node:
     """A call of the function for so many lanes, which joins the dialect's helpers if it is new."""
     # Two authors may give one name to different functions.
     digest = "" if function.shipped else f"_{_digest(function)}"
     types = "_".join(dict.fromkeys(str(parameter.dtype) for parameter in function.parameters))
-    name = f"{sanitize(function.name)}{digest}_{types}" + f"x{lanes}" * (lanes > 1)
+    name = f"{sanitize(function.name)}{digest}_{types}" + (f"x{lanes}" if lanes > 1 else "")
     body = _widened(function, lanes, dialect.names)
     if name not in dialect.helpers:
         dialect.helpers[name] = _definition(dialect, function, name, body, lanes)
     return call(name, dialect.part_type(body), *args, hint=function.name)
 
 
-def _definition(dialect: ScalarC, function: Function, name: str, body: Node, lanes: int) -> str:
-    builder, namer = Builder(set(), {}), Namer()
-    builder.add(Line("return {0};", (body,)))
+def _definition(dialect: Dialect, function: Function, name: str, body: Node, lanes: int) -> str:
+    namer = Namer()
     parameters = [Node("scalar", each.dtype, (), each.attr, lanes) for each in function.parameters]
     declared = [f"{dialect.part_type(each)} {namer[each.attr]}" for each in parameters]
     printer = Printer(dialect, namer)
-    items = printer.items(builder.root)
+    items = printer.returning(body)
     unused = [f"(void){namer[each.attr]};" for each in parameters if each.attr not in printer.used]
     head = signature(f"static inline {dialect.part_type(body)} {name}", declared)
     return render(
-        "project/function.c.j2", signature=head, items=unused + items, summary=function.summary
+        "project/function.c.j2", signature=head, items=[*unused, *items], summary=function.summary
     ).strip()
 
 

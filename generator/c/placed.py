@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from acl_gen.dsl.facts import Facts
 from acl_gen.dsl.graph import Node
 
-from ..lower.loops import Block
 from .code import Code
 from .indices import bracketed
 from .names import Namer
@@ -33,6 +32,12 @@ class Placed:
     def is_named(self) -> bool:
         return self.code.form != "free" and (self.kept or self.uses > 1)
 
+    def keep(self) -> None:
+        """Give it a variable, or if it is free, give one to each value that it is made of."""
+        self.kept = True
+        for arg in self.args if self.code.form == "free" else ():
+            arg.keep()
+
     def text(self) -> str:
         return self.name or self.definition()
 
@@ -51,11 +56,16 @@ class Placed:
 
 @dataclass(eq=False)
 class PlacedBlock:
-    block: Block
+    """Values that depend on what a block `defines` stay in it. Nothing is hoisted out of a `sealed` one."""
+
+    defines: set[str]
     facts: Facts
+    sealed: bool = False
+    counters: set[str] = field(default_factory=set)
+    spellings: dict[str, str] = field(default_factory=dict)  # the C name of each symbol that it defines
     items: list[Any] = field(default_factory=list)
     values: dict[Node, Placed] = field(default_factory=dict)
-    unused: dict[str, Callable[[], None]] = field(default_factory=dict)  # Defines that nothing has read yet
+    unused: dict[str, Callable[[], None]] = field(default_factory=dict)  # Lets that nothing has read yet
 
 
 @dataclass
@@ -73,16 +83,24 @@ class Branches:
     kind: str = "branches"
 
 
-def printed(scope: PlacedBlock, namer: Namer) -> list[Any]:
+Printed = str | Loop | Branches
+
+
+def printed(scope: PlacedBlock, namer: Namer) -> list[Printed]:
     """The lines, loops and branches that templates/project/function.c.j2 renders."""
     hints = Counter(item.code.hint for item in scope.items if isinstance(item, Placed) and item.is_named)
-    lines: list[Any] = []
+    lines: list[Printed] = []
+    numbers: dict[str, Iterator[int]] = {}
     for item in scope.items:
         match item:
             case Placed():
-                lines += [_declared(item, namer, hints[item.code.hint] > 1)] if item.is_named else []
+                if item.is_named:
+                    lines.append(_declared(item, namer, hints[item.code.hint] > 1, numbers))
+            case PlacedBlock():
+                lines += printed(item, namer)
             case tuple((template, values)):
-                lines += [""] * (template.startswith("/*") and bool(lines))
+                if template.startswith("/*") and lines:
+                    lines.append("")
                 lines.append(template.format(*(value.text() for value in values)))
             case Loop(start, condition, step, body):
                 lines.append(Loop(start, condition, step, printed(body, Namer(namer.taken))))
@@ -96,12 +114,13 @@ def printed(scope: PlacedBlock, namer: Namer) -> list[Any]:
     return lines
 
 
-def _declared(value: Placed, namer: Namer, shares_hint: bool) -> str:
+def _declared(value: Placed, namer: Namer, shares_hint: bool, numbers: dict[str, Iterator[int]]) -> str:
     """Gives the value its name, with a number if others in the block want the same."""
     name, ctype, definition = value.code.hint, value.code.ctype, value.definition()
     if shares_hint or name in namer.taken:
-        stem = name + "_" * name[-1].isdigit()
-        name = next(f"{stem}{n}" for n in itertools.count() if f"{stem}{n}" not in namer.taken)
+        stem = f"{name}_" if name[-1].isdigit() else name
+        candidates = (f"{stem}{number}" for number in numbers.setdefault(stem, itertools.count()))
+        name = next(each for each in candidates if each not in namer.taken)
     value.name = namer.fresh(name)
-    declared = ctype if ctype.endswith("*") else f"{'const ' * (not value.mutable)}{ctype} "
+    declared = ctype if ctype.endswith("*") else f"{ctype} " if value.mutable else f"const {ctype} "
     return f"{declared}{value.name} = {definition};"

@@ -44,6 +44,7 @@ class Routine:
     name: str
     text: str
     arguments: tuple[Argument, ...]
+    struct: str  # the type of a struct that holds the arguments, if the function takes a pointer to one
     helpers: Mapping[str, str]  # static inline functions by name, callees first; equal names, equal text
     packed: tuple[Packed, ...]
     steps: Mapping[str, int]  # by window axis; 1 where absent

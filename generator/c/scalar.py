@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.spans import span, wraps
 from acl_gen.dsl.trace import Buffer
 
-from ..lower.lanes import expanded
-from ..lower.loops import Line, Write
-from .code import call, code, element, holds, number, pointer
-from .indices import IndexText
+from ..lower.expansions import expanded
+from ..lower.ir.statements import LaneStore
+from ..lower.recursion import Recursion
+from .code import Line, call, code, element, holds, number, pointer
+from .dialect import Dialect
 from .inline_functions import call_function
 from .names import Namer
 from .printer import Printer
@@ -35,20 +35,26 @@ HINTS = {
     "min": "limited", "max": "raised", "select": "chosen", "lt": "below", "le": "within", "eq": "equal",
     "shl": "shifted", "shr": "shifted", "shr_round": "shifted", "doubling_high": "scaled", "abs": "magnitude",
     "cast": "converted", "cast_sat": "narrowed", "join": "joined", "add_sat": "sum", "sub_sat": "difference",
+    "absolute_difference": "distance", "halving_add": "mean", "rounding_halving_add": "mean",
 }  # fmt: skip
+_TRANSPARENT = (
+    "neg",
+    "select",
+    "splat",
+    "lane",
+    "vector",
+    "shuffle",
+)  # they pass a value on, or its negative
 
 
-class ScalarC:
+class ScalarC(Dialect):
     """Portable C99. Its text needs <math.h>, <stddef.h>, <stdint.h> and <string.h>."""
 
-    index_type = "ptrdiff_t"
     address_space = ""
 
     def __init__(self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None) -> None:
-        self.buffers = buffers or {}
-        self.names = dict(names or {})
-        self.helpers: dict[str, str] = {}
-        self._selected: dict[Node, Node] = {}
+        super().__init__(buffers, names)
+        self.recursion = Recursion()
 
     def ctype(self, dtype: DType) -> str:
         """f16 is kept as its bits."""
@@ -58,26 +64,27 @@ class ScalarC:
 
     def pointer_type(self, buffer: str) -> str:
         declared = self.buffers[buffer]
-        qualifiers = self.address_space + "const " * (declared.role == "input")
+        qualifiers = self.address_space + ("const " if declared.role == "input" else "")
         return f"{qualifiers}{self.ctype(declared.dtype.storage)} *"
 
     def parts(self, node: Node) -> list[Node]:
-        """The C values that hold a node."""
         return [self.scalar(node)]
 
     def part_type(self, node: Node) -> str:
         return self.ctype(node.dtype)
 
-    def write(self, write: Write) -> list[Line]:
-        (value,) = write.values
-        return [Line("{0} = {1};", (element(write.buffer, write.address), self.scalar(value)))]
+    def store(self, store: LaneStore) -> list[Line]:
+        (value,) = store.values
+        return [Line("{0} = {1};", (element(store.buffer, store.address), self.scalar(value)))]
 
     def scalar(self, node: Node) -> Node:
-        if node not in self._selected:
-            selected = self._selected[node] = self.select(node)
-            if node in self.names:
-                self.names.setdefault(selected, self.names[node])
-        return self._selected[node]
+        return self.recursion.call(self._named_scalar, node, key=node)
+
+    def _named_scalar(self, node: Node) -> Node:
+        selected = self.select(node)
+        if node in self.names:
+            self.names.setdefault(selected, self.names[node])
+        return selected
 
     def select(self, node: Node) -> Node:
         ctype = self.ctype(node.dtype)
@@ -247,9 +254,6 @@ class ScalarC:
             self.helpers[name] = text.strip()
         return name
 
-    def index_text(self, spell: Callable[[str], str]) -> IndexText:
-        return IndexText(spell, self.helpers, self.index_type)
-
     def expression(self, node: Node, spell: Callable[[str], str]) -> str:
         """A node without loads as one C expression. `spell` gives the C for each symbol and scalar."""
         return Printer(self, Namer(), spell).expression(self.scalar(node))
@@ -280,12 +284,16 @@ def _flattened(read: Node, first: int) -> tuple[str, list[Node]]:
     return read.attr.template.format(*texts), leaves
 
 
-@lru_cache(maxsize=4096)
 def _may_be_product(node: Node) -> bool:
-    if not node.dtype.is_float:
-        return False
-    if node.op in ("neg", "select", "splat", "lane", "vector"):
-        return any(map(_may_be_product, node.args))
-    # A compiler turns a division by a power of two into a product.
-    by_constant = node.op == "div" and not node.args[1].free
-    return node.op == "mul" or by_constant or (node.op == "call" and _may_be_product(node.attr.body))
+    """Whether a C compiler may see a product of floats in a value, and fuse it with an addition."""
+    seen, pending = {node}, [node]
+    while pending:
+        value = pending.pop()
+        # A compiler turns a division by a power of two into a product.
+        if value.dtype.is_float and (value.op == "mul" or (value.op == "div" and not value.args[1].free)):
+            return True
+        if value.dtype.is_float and (value.op in _TRANSPARENT or value.op == "call"):
+            inner = [value.attr.body] if value.op == "call" else value.args
+            pending += [each for each in inner if each not in seen]
+            seen.update(inner)
+    return False

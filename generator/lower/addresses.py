@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from acl_gen.dsl import build
-from acl_gen.dsl.graph import Access, Axis, Names, Node, walk
+from acl_gen.dsl.graph import Access, Axis, Names, Node, find
 from acl_gen.dsl.poly import ZERO, Apply, Poly, poly
 from acl_gen.dsl.trace import Trace
+
+_ANY_STEP = 1 << 48
 
 
 def made_up(name: str, extent: Poly) -> Axis:
     """A new axis. The prime keeps it apart from the author's names, and does not reach C."""
-    return Axis(f"{name}'", extent)
+    return Axis(name.replace("'", "") + "'", extent)
 
 
 def address_of(position: Iterable[Poly], strides: Iterable[Poly]) -> Poly:
@@ -80,7 +82,7 @@ def moved(roots: Iterable[Node], values: dict[str, Poly], names: Names) -> list[
             return build.load(access, node.dtype, *_without_idle_indices(access, args))
         return build.rebuild(node, args, recombine)
 
-    return build.rewrite([build.substitute(root, values, names) for root in roots], tidy, names)
+    return build.rewrite(build.substitute_all(roots, values, names), tidy, names)
 
 
 def _without_idle_indices(access: Access, args: tuple[Node, ...]) -> tuple[Node, ...]:
@@ -100,10 +102,17 @@ def substitute(trace: Trace, values: dict[str, Poly], axes: Iterable[Axis]) -> T
     return replace(replace(trace, stores=stores).with_roots(roots), axes=tuple(axes), names=names)
 
 
-def specialize(trace: Trace, values: dict[str, int]) -> Trace:
+def specialize(trace: Trace, values: Mapping[str, int]) -> Trace:
     """A flattened trace with some of its symbols bound."""
+    if not values:
+        return trace
     numbers = {name: poly(value) for name, value in values.items()}
-    return substitute(trace, numbers, [Axis(name, extent.substitute(numbers)) for name, extent in trace.axes])
+
+    def move(value: Poly) -> Poly:
+        return value.substitute(numbers)
+
+    trace = replace(trace, buffers={name: buffer.moved(move) for name, buffer in trace.buffers.items()})
+    return substitute(trace, numbers, [Axis(name, move(extent)) for name, extent in trace.axes])
 
 
 def merge(trace: Trace, at: int) -> Trace:
@@ -123,10 +132,9 @@ def collapse(trace: Trace, target: str) -> Trace:
     trace = substitute(trace, units, [axis for axis in trace.axes if axis.name not in units])
     for at in reversed(range(len(trace.axes) - 1)):
         pair = {axis.name for axis in trace.axes[at : at + 2]}
-        constants = [node for node in trace.nodes() if node.op == "load" and is_constant(trace, node)]
-        if trace.axes[at].name in trace.steps.get(target, {}) or any(
-            len(pair & c.free) == 1 for c in constants
-        ):
+        constants = [load for load in loads(trace.roots) if is_constant(trace, load)]
+        would_repeat_constants = any(len(pair & load.free) == 1 for load in constants)
+        if trace.axes[at].name in trace.steps.get(target, {}) or would_repeat_constants:
             continue
         merged = merge(trace, at)
         if irregularity(merged) <= irregularity(trace):
@@ -145,7 +153,7 @@ def irregularity(trace: Trace) -> int:
 
 
 def polynomials(roots: Iterable[Node], wanted: Callable[[Node], bool] = lambda load: True) -> Iterator[Poly]:
-    for node in walk(roots):
+    for node in find(roots, "load", "index", "test"):
         if node.op == "load" and wanted(node):
             yield from node.attr.position + node.attr.guards
         elif node.op in ("index", "test"):
@@ -158,5 +166,28 @@ def moving_buffers(trace: Trace, axis: str) -> set[str]:
     return read | {store.buffer for store in trace.stores}
 
 
+def solid_steps(trace: Trace) -> dict[str, int]:
+    """By buffer, the longest step between lanes that is sure to pass over the buffer's own elements alone.
+
+    Only axes with known strides count, since a step along any other is no number.
+    """
+    steps = {}
+    for name, buffer in trace.buffers.items():
+        known = [
+            (abs(stride.offset), extent)
+            for stride, extent in zip(buffer.strides, buffer.shape, strict=True)
+            if stride.value and extent != 1
+        ]
+        run: int | None = 1  # how many elements lie side by side; None for any number
+        steps[name] = _ANY_STEP
+        for stride, extent in sorted(known, key=lambda pair: pair[0]):
+            if stride != run:
+                # With half a run at most, three lanes cannot all lie in different runs.
+                steps[name] = (run or 0) // 2
+                break
+            run = None if extent.value is None else stride * extent.value
+    return steps
+
+
 def loads(roots: Iterable[Node]) -> list[Node]:
-    return [node for node in walk(roots) if node.op == "load"]
+    return find(roots, "load")

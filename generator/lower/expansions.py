@@ -12,6 +12,15 @@ from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import span
 from acl_gen.dsl.value import Value
 
+from .ir.values import splat, with_lanes
+
+
+def expanded(node: Node) -> Node:
+    """An operation that the target lacks, from simpler ones on as many lanes."""
+    simpler = expand(node)
+    assert simpler, f"no code for {node.op} on {node.dtype}"
+    return splat(with_lanes(simpler, {arg: arg for arg in node.args}), node.lanes)
+
 
 def expand(node: Node) -> Node | None:
     """The same value from other operations, for scalar arguments. It may use two more:
@@ -24,6 +33,13 @@ def expand(node: Node) -> Node | None:
         return make("select", make("lt", *args), *(args if op == "min" else args[::-1]))
     if op == "abs" and dtype.is_integer:
         return make("select", make("lt", args[0], const(0, dtype)), make("neg", args[0]), args[0])
+    if op == "absolute_difference":
+        return make("sub", make("max", *args), make("min", *args))
+    if op in ("halving_add", "rounding_halving_add"):
+        half_of_rest = make("shr", make("xor", *args), const(1, dtype))
+        if op == "halving_add":
+            return make("add", make("and", *args), half_of_rest)
+        return make("sub", make("or", *args), half_of_rest)
     if op == "cast_sat":
         low, high = const(max(dtype.min, source.min), source), const(min(dtype.max, source.max), source)
         return cast(make("min", make("max", args[0], low), high), dtype)

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from acl_gen.dsl import build
 from acl_gen.dsl.facts import Facts
-from acl_gen.dsl.graph import Node
+from acl_gen.dsl.graph import Names, Node, find
 from acl_gen.dsl.poly import BORDER_OPS, Poly, ceil_div, least
-from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.trace import Source
 
-from .addresses import polynomials
+from .addresses import loads, polynomials
+from .target import Target
+from .words import join_loads, whole_words
+
+MAX_SEGMENTS = 6  # from this many cuts along one axis on, its tests stay in the loop
+_TYPICAL_EXTENT = 1000
 
 
 class Threshold(NamedTuple):
@@ -28,10 +34,9 @@ class Threshold(NamedTuple):
         return self.condition if reached == self.rising else -self.condition - 1
 
 
-def reduction_facts(trace: Trace, facts: Facts) -> Facts:
-    for node in trace.nodes():
-        if node.op == "reduce":
-            facts = facts.bounding(node.attr.axis.name, 0, node.attr.axis.extent - 1)
+def reduction_facts(roots: Sequence[Node], facts: Facts) -> Facts:
+    for node in find(roots, "reduce"):
+        facts = facts.bounding(node.attr.axis.name, 0, node.attr.axis.extent - 1)
     return facts
 
 
@@ -46,44 +51,66 @@ def crossing(condition: Poly, name: str, facts: Facts) -> tuple[Poly, bool] | No
     return (rest // -slope + 1, False) if facts.holds(-slope - 1) else None
 
 
-def thresholds(trace: Trace, facts: Facts) -> dict[str, list[Threshold]]:
+def thresholds(
+    roots: Sequence[Node], axes: Collection[str], sources: Mapping[str, Source], facts: Facts
+) -> dict[str, list[Threshold]]:
     """By window axis. A condition inside a reduction counts as true where it holds for all its terms."""
-    summed = {node.attr.axis.name: node.attr.axis.extent for node in trace.nodes() if node.op == "reduce"}
-    tests = [node.attr for node in trace.nodes() if node.op == "test"]
-    guards = [guard for node in trace.nodes() if node.op == "load" for guard in node.attr.guards]
-    for atom in (atom for value in polynomials(trace.roots) for atom in value.applications()):
-        guards += [atom.args[0], atom.args[1] - 1 - atom.args[0]] if atom.op in BORDER_OPS else []
+    summed = {node.attr.axis.name: node.attr.axis.extent for node in find(roots, "reduce")}
+    tests = [node.attr for node in find(roots, "test")]
+    guards = [guard for load in loads(roots) for guard in load.attr.guards]
+    for atom in (atom for value in polynomials(roots) for atom in value.applications()):
+        if atom.op in BORDER_OPS:
+            guards += [atom.args[0], atom.args[1] - 1 - atom.args[0]]
+    facts = reduction_facts(roots, facts)
     found: dict[str, dict[tuple[Poly, bool], Threshold]] = defaultdict(dict)
     for original in dict.fromkeys(tests + guards):
-        condition: Poly | None = original
-        for name in sorted(original.symbols & summed.keys()):
-            slope = condition and condition.slope(name)
-            worst = slope and facts.simplify(least(slope * (summed[name] - 1), 0))
-            condition = condition.split(name)[1] + worst if condition and worst else None
-        axes = condition.symbols - trace.sources.keys() if condition else frozenset()
-        if not condition or len(axes) != 1 or (name := min(axes)) not in dict(trace.axes):
+        condition = _for_all_terms(original, summed, facts)
+        used = condition.symbols - sources.keys() if condition else frozenset()
+        if not condition or len(used) != 1 or (name := min(used)) not in axes:
             continue
         if (change := crossing(condition, name, facts)) and not facts.holds(condition):
             chooses = original in tests and original == condition
             found[name].setdefault(change, Threshold(*change, condition, chooses))
     # Any order gives right code. This one is the true order for the usual sizes.
     typical = {
-        name: 1000 if source.kind in ("extent", "valid_end") else 1 for name, source in trace.sources.items()
+        name: _TYPICAL_EXTENT if source.kind in ("extent", "valid_end") else 1
+        for name, source in sources.items()
     }
     return {
-        name: sorted(each.values(), key=lambda t: t.position.evaluate(typical))
+        name: sorted(each.values(), key=lambda threshold: threshold.position.evaluate(typical))
         for name, each in found.items()
     }
 
 
-def without_guard(body: Node, guard: Poly) -> Node:
+def _for_all_terms(condition: Poly, summed: Mapping[str, Poly], facts: Facts) -> Poly | None:
+    """The condition at the worst position of each reduced axis."""
+    for name in sorted(condition.symbols & summed.keys()):
+        if (slope := condition.slope(name)) is None:
+            return None
+        condition = condition.split(name)[1] + facts.simplify(least(slope * (summed[name] - 1), 0))
+    return condition
+
+
+def in_region(
+    roots: Sequence[Node], facts: Facts, vector: str | None, target: Target, names: Names
+) -> list[Node]:
+    """The expressions where the facts hold: without the tests that those decide, and with words read
+    whole."""
+    if not find(roots, "join"):
+        return build.resolve_all(roots, facts, names)
+    join = partial(join_loads, vector=vector, ragged=target.packs_lanes)
+    resolved = build.resolve_all(build.rewrite(roots, join, names), facts, names)
+    return build.rewrite(build.rewrite(resolved, whole_words, names), join, names)
+
+
+def without_guard(body: Node, guard: Poly, names: Names) -> Node:
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         if node.op == "load":
             guards = tuple(other for other in node.attr.guards if other != guard)
             return build.load(node.attr._replace(guards=guards), node.dtype, *args)
         return build.TRUE if node.op == "test" and node.attr == guard else build.rebuild(node, args)
 
-    return build.rewrite([body], rule)[0]
+    return build.rewrite([body], rule, names)[0]
 
 
 @lru_cache(maxsize=4096)
@@ -93,9 +120,9 @@ def vanishes(reduction: Node, guard: Poly) -> bool:
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         if node.op == "load" and guard in node.attr.guards:
             return args[0]
-        if (node.op == "mul" and any(arg.value == 0 for arg in args)) or (
-            node.op == "sub" and args[0] is args[1] and node.dtype.is_integer
-        ):
+        has_zero_factor = node.op == "mul" and any(arg.value == 0 for arg in args)
+        cancels = node.op == "sub" and args[0] is args[1] and node.dtype.is_integer
+        if has_zero_factor or cancels:
             return build.const(0, node.dtype)
         return build.FALSE if node.op == "test" and node.attr == guard else build.rebuild(node, args)
 

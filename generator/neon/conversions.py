@@ -5,9 +5,17 @@ from __future__ import annotations
 from acl_gen.dsl.dtypes import DType, f16, f32, f64, plain, u16
 from acl_gen.dsl.graph import Node
 
-from .registers import count_for, from_half, half_intrinsic, intrinsic, low, reinterpret, resized, unsigned
-
-Registers = list[Node]
+from .registers import (
+    Registers,
+    count_for,
+    from_half,
+    half_intrinsic,
+    intrinsic,
+    low,
+    reinterpret,
+    resized,
+    unsigned,
+)
 
 ROUNDING_CONVERSIONS = {
     "rint": "vcvtnq",

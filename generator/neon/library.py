@@ -18,26 +18,26 @@ from .routines import routine, scalar_routine
 from .selection import Neon
 
 
-class Code(NamedTuple):
+class Definitions(NamedTuple):
     """Definitions, with the inline functions and the CPU features that they need."""
 
     text: str
     helpers: Mapping[str, str] = {}
     features: frozenset[str] = frozenset()
 
-    def clashes_with(self, other: Code) -> bool:
+    def clashes_with(self, other: Definitions) -> bool:
         return any(other.helpers.get(name, text) != text for name, text in self.helpers.items())
 
 
-class Function(NamedTuple):
+class LibraryFunction(NamedTuple):
     """One variant. `definitions` need the declarations of `contract.header()` before them."""
 
     contract: Contract
     routine: Routine
-    definitions: Code
+    definitions: Definitions
 
     @property
-    def code(self) -> Code:
+    def code(self) -> Definitions:
         """The declarations and the definitions together."""
         return self.definitions._replace(text=f"{self.contract.header()}\n{self.definitions.text}")
 
@@ -54,7 +54,7 @@ def sources(groups: Mapping[str, Iterable[Variant]], cpu: Cpu | str | None = Non
     return files
 
 
-def function(variant: Variant, cpu: Cpu, name: str) -> Function:
+def function(variant: Variant, cpu: Cpu, name: str) -> LibraryFunction:
     loops = routine(variant.trace(), f"{name}_loops", cpu)
     packers = [scalar_routine(p.trace, f"{name}_fill_{at}") for at, p in enumerate(loops.packed)]
     direct = {argument.key for argument in loops.arguments if argument.kind == "buffer"}
@@ -71,12 +71,12 @@ def function(variant: Variant, cpu: Cpu, name: str) -> Function:
     helpers = {
         key: text for part in (loops, *packers) for key, text in part.helpers.items()
     } | contract.dialect.helpers
-    return Function(
-        contract, loops, Code("\n\n".join(text.strip() for text in texts), helpers, loops.features)
+    return LibraryFunction(
+        contract, loops, Definitions("\n\n".join(text.strip() for text in texts), helpers, loops.features)
     )
 
 
-def translation_unit(codes: Sequence[Code], opening: str = "", header: str = "") -> str:
+def translation_unit(codes: Sequence[Definitions], opening: str = "", header: str = "") -> str:
     helpers = {name: text for code in codes for name, text in code.helpers.items()}
     features = tuple(feature for feature in FEATURE_MACROS if any(feature in code.features for code in codes))
     return render(

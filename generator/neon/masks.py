@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import boolean, u8
 from acl_gen.dsl.graph import Node
 
 from ..c.code import code
 from ..c.scalar import HINTS
-from ..lower.lanes import inlined
-from .conversions import Registers, resize_mask
-from .registers import intrinsic, reinterpret, unsigned
-
-if TYPE_CHECKING:
-    from .selection import Neon
+from ..lower.ir.values import inlined
+from .conversions import resize_mask
+from .registers import Registers, intrinsic, reinterpret, unsigned
+from .selector import Selector
 
 _COMPARISONS = {"lt": "vcltq", "le": "vcleq", "eq": "vceqq"}
 _LOGIC = {"and": "vandq", "or": "vorrq", "xor": "veorq", "select": "vbslq"}
 
 
-def mask(neon: Neon, node: Node, bits: int) -> Registers:
+def mask(neon: Selector, node: Node, bits: int) -> Registers:
     """A condition as lanes of so many bits, all ones where it holds."""
-    if (node, bits) not in neon.masks:
-        neon.masks[node, bits] = _selected(neon, node, bits)
-    return neon.masks[node, bits]
+    return neon.recursion.call(_selected, neon, node, bits, key=(node, bits))
 
 
-def _selected(neon: Neon, node: Node, bits: int) -> Registers:
+def _selected(neon: Selector, node: Node, bits: int) -> Registers:
     dtype = unsigned(bits)
     if node.op in _COMPARISONS:
         source = node.args[0].dtype
@@ -61,17 +55,15 @@ def _selected(neon: Neon, node: Node, bits: int) -> Registers:
 
 def natural_bits(node: Node) -> int:
     """The width in which a condition is cheapest."""
-    if node.op in _COMPARISONS:
-        return node.args[0].dtype.bits
-    compared = [
-        arg
-        for arg in node.args
-        if arg.dtype == boolean and arg.op not in ("splat", "vector") and arg.lanes > 1
-    ]
-    return natural_bits(compared[0]) if compared else 32
+    while node.op not in _COMPARISONS:
+        vectors = [arg for arg in node.args if arg.dtype == boolean and arg.op not in ("splat", "vector")]
+        if not vectors:
+            return 32
+        node = vectors[0]
+    return node.args[0].dtype.bits
 
 
-def lane(neon: Neon, node: Node) -> Node:
+def lane(neon: Selector, node: Node) -> Node:
     """One lane of a condition, as a C truth value."""
     bits = natural_bits(node.args[0])
     register, place = divmod(node.attr, 128 // bits)

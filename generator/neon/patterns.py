@@ -3,34 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acl_gen.dsl.build import const
 from acl_gen.dsl.dtypes import DType, f16, f32, plain, s8, s32, u8, u16, u32, u64
-from acl_gen.dsl.graph import Node
+from acl_gen.dsl.graph import Node, walk
 from acl_gen.dsl.spans import fits
 
 from ..c.code import code
 from ..c.scalar import HINTS
-from ..lower.lanes import splat
-from .conversions import Registers, narrowing, widening
-from .registers import count_for, half_intrinsic, intrinsic, reinterpret, resized
-
-if TYPE_CHECKING:
-    from .selection import Neon
+from ..lower.ir.values import splat
+from .conversions import narrowing, saturate, widening, wrap
+from .registers import Registers, count_for, half_intrinsic, intrinsic, reinterpret, resized
+from .selector import Selector
 
 
-def _lane(neon: Neon, node: Node) -> tuple[Node, int] | None:
+def _lane(neon: Selector, node: Node) -> tuple[Node, int] | None:
     """The register and the lane that a splat repeats."""
     if node.op == "splat" and node.args[0].op == "lane":
         return neon.lane(node.args[0])
     return None
 
 
-def fused_multiply_add(neon: Neon, node: Node) -> Registers | None:
+def fused_multiply_add(neon: Selector, node: Node) -> Registers | None:
     *factors, addend = node.args
     negated = [factor.op == "neg" for factor in factors]
     a, b = sorted(
@@ -41,7 +37,7 @@ def fused_multiply_add(neon: Neon, node: Node) -> Registers | None:
         name, extra = f"{name}_laneq", [*lane]
     elif b.op == "splat" and b.args[0].op == "load" and name == "vfmaq":
         name, extra = f"{name}_n", [neon.scalar(b.args[0])]
-    columns = [neon.parts(addend), neon.parts(a)] + [neon.parts(b)] * (not extra)
+    columns = [neon.parts(each) for each in ((addend, a) if extra else (addend, a, b))]
     return [intrinsic(name, node.dtype, *row, *extra, hint="sum") for row in zip(*columns, strict=True)]
 
 
@@ -68,7 +64,7 @@ def _as(node: Node, dtype: DType) -> Node:
     return node if node.dtype == dtype else Node("cast", dtype, (node,), None, node.lanes)
 
 
-def _long(neon: Neon, name: str, node: Node, halves: list[Node], onto: Node | None = None) -> Registers:
+def _long(neon: Selector, name: str, node: Node, halves: list[Node], onto: Node | None = None) -> Registers:
     """A widening instruction, with the wide operand `onto` first if there is one."""
     narrow = halves[0].dtype
     wide = resized(narrow, 2 * narrow.bits)
@@ -84,12 +80,51 @@ def _long(neon: Neon, name: str, node: Node, halves: list[Node], onto: Node | No
     return results
 
 
-def widening_multiply(neon: Neon, node: Node) -> Registers | None:
+def widening_multiply(neon: Selector, node: Node) -> Registers | None:
     halves = node.dtype.is_integer and _halves(*node.args)
     return _long(neon, "vmull", node, halves) if halves else None
 
 
-def widening_shift(neon: Neon, node: Node) -> Registers | None:
+def _by_lane(neon: Selector, name: str, product: Node, *onto: Node) -> Registers | None:
+    """A multiplication that takes one factor from a lane."""
+    value, factor = sorted(product.args, key=lambda arg: arg.op == "splat")
+    lane = (
+        _lane(neon, factor)
+        if product.dtype.bits > 8 and (product.dtype.is_float or product.dtype.bits < 64)
+        else None
+    )
+    if lane is None:
+        return None
+    rows = zip(*map(neon.parts, (*onto, value)), strict=True)
+    return [intrinsic(name, product.dtype, *row, *lane, hint="sum" if onto else "product") for row in rows]
+
+
+def multiply_by_lane(neon: Selector, node: Node) -> Registers | None:
+    return _by_lane(neon, "vmulq_laneq", node) if node.dtype.is_float else None
+
+
+def float_distance(neon: Selector, node: Node) -> Registers | None:
+    (difference,) = node.args
+    if not node.dtype.is_float or difference.op != "sub":
+        return None
+    return neon.lanewise("vabdq", node.dtype, *neon.arguments(difference), hint="distance")
+
+
+def pair_sums(neon: Selector, node: Node, onto: Node | None = None) -> Registers | None:
+    if node.op != "pair_sums":
+        return None
+    (value,), wide = node.args, node.dtype
+    if onto is None:
+        return [intrinsic("vpaddlq", wide, each, of=value.dtype, hint="pairs") for each in neon.parts(value)]
+    sums = [reinterpret(each, onto.dtype, wide) for each in neon.parts(onto)]
+    rows = zip(sums, neon.parts(value), strict=True)
+    return [
+        reinterpret(intrinsic("vpadalq", wide, *row, of=value.dtype, hint="sum"), wide, onto.dtype)
+        for row in rows
+    ]
+
+
+def widening_shift(neon: Selector, node: Node) -> Registers | None:
     value, count = node.args[0], constant_of(node.args[1])
     halves = _halves(value) if value.op == "cast" and count and count <= node.dtype.bits // 2 else None
     if not halves or not count:
@@ -103,7 +138,7 @@ def widening_shift(neon: Neon, node: Node) -> Registers | None:
     return [reinterpret(register, wide, node.dtype) for register in shifted]
 
 
-def accumulation(neon: Neon, node: Node) -> Registers | None:
+def accumulation(neon: Selector, node: Node) -> Registers | None:
     """An integer sum or difference whose last operand one instruction can compute too."""
     adds, dtype = node.op == "add", node.dtype
     if not dtype.is_integer:
@@ -111,12 +146,19 @@ def accumulation(neon: Neon, node: Node) -> Registers | None:
     if halves := _halves(*node.args):
         return _long(neon, "vaddl" if adds else "vsubl", node, halves)
     for total, term in (node.args, node.args[::-1])[: 1 + adds]:
-        if adds and (dots := dot_product(neon, term, total)):
-            return dots
+        same_bits = term.args[0] if term.op == "cast" and term.args[0].dtype.bits == dtype.bits else term
+        if adds and (summed := dot_product(neon, same_bits, total) or pair_sums(neon, same_bits, total)):
+            return summed
         if term.op == "mul" and (halves := _halves(*term.args)):
             return _long(neon, "vmlal" if adds else "vmlsl", node, halves, total)
+        if term.op == "mul" and (
+            by_lane := _by_lane(neon, "vmlaq_laneq" if adds else "vmlsq_laneq", term, total)
+        ):
+            return by_lane
         if term.op == "mul" and dtype.bits < 64:
             return neon.lanewise("vmlaq" if adds else "vmlsq", dtype, total, *term.args, hint="sum")
+        if adds and term.op == "shl" and (product := _as_product(term)) and (halves := _halves(*product)):
+            return _long(neon, "vmlal", node, halves, total)
         if term.op == "cast" and (halves := _halves(term)):
             return _long(neon, "vaddw" if adds else "vsubw", node, halves, total)
         if adds and term.op in ("shr", "shr_round") and (count := constant_of(term.args[1])):
@@ -125,11 +167,19 @@ def accumulation(neon: Neon, node: Node) -> Registers | None:
     return None
 
 
+def _as_product(shift: Node) -> tuple[Node, Node] | None:
+    """The factors of a shift by a number. To widen, shift and add is one instruction only as a product."""
+    count = constant_of(shift.args[1])
+    if count is None or count >= shift.dtype.bits // 2:
+        return None
+    return shift.args[0], splat(const(1 << count, shift.dtype), shift.lanes)
+
+
 def constant_of(node: Node) -> int | None:
     return node.args[0].value if node.op == "splat" else None
 
 
-def dot_product(neon: Neon, node: Node, onto: Node | None = None) -> Registers | None:
+def dot_product(neon: Selector, node: Node, onto: Node | None = None) -> Registers | None:
     op = node.attr if node.op == "rows" else node.op
     if op not in ("sdot", "udot") or (node.op != "rows" and node.args[0].dtype == u64):
         return None
@@ -148,10 +198,14 @@ def dot_product(neon: Neon, node: Node, onto: Node | None = None) -> Registers |
         operands = [
             [*(_as_bytes(register, byte) for register in pair), *(lane[1:] if lane else ())] for pair in pairs
         ]
-    sums = neon.parts(onto or splat(const(0, s32), node.lanes))
+    onto = onto or splat(const(0, s32), node.lanes)
     return [
-        reinterpret(intrinsic(name, total, reinterpret(start, s32, total), *args, hint="sum"), total, s32)
-        for start, args in zip(sums, operands, strict=True)
+        reinterpret(
+            intrinsic(name, total, reinterpret(start, onto.dtype, total), *args, hint="sum"),
+            total,
+            onto.dtype,
+        )
+        for start, args in zip(neon.parts(onto), operands, strict=True)
     ]
 
 
@@ -163,7 +217,7 @@ def _as_bytes(words: Node, byte: DType) -> Node:
     return cast
 
 
-def _pair(neon: Neon, first: Node, second: Node) -> Node:
+def _pair(neon: Selector, first: Node, second: Node) -> Node:
     if first.op == second.op == "lane" and first.attr == second.attr:
         (a, lane), (b, _) = neon.lane(first), neon.lane(second)
         return intrinsic(f"vzip{lane + 1}q", u64, a, b, hint="rows")
@@ -171,35 +225,50 @@ def _pair(neon: Neon, first: Node, second: Node) -> Node:
     return intrinsic("vcombine", u64, *halves, hint="rows")
 
 
-def rounding_narrow(neon: Neon, node: Node) -> Registers | None:
-    """A right shift by a constant, then a conversion to half the width."""
+# The shifts that narrow, by whether they saturate, whether they round, and whether they drop the sign.
+_NARROWING_SHIFTS = {
+    (False, False, False): "vshrn_n",
+    (False, True, False): "vrshrn_n",
+    (True, False, False): "vqshrn_n",
+    (True, True, False): "vqrshrn_n",
+    (True, False, True): "vqshrun_n",
+    (True, True, True): "vqrshrun_n",
+}
+
+
+def rounding_narrow(neon: Selector, node: Node) -> Registers | None:
+    """A right shift by a constant, then a conversion to half the width or less."""
     shifted, source, target = node.args[0], node.args[0].dtype, node.dtype
-    if shifted.op not in ("shr", "shr_round") or not target.is_integer or source.bits != 2 * target.bits:
+    if shifted.op not in ("shr", "shr_round") or not target.is_integer or source.bits <= target.bits:
         return None
-    count, saturates = constant_of(shifted.args[1]), node.op == "cast_sat"
-    if not count or count > target.bits or (saturates and (source.kind, target.kind) == ("uint", "int")):
+    count, saturates, bits = constant_of(shifted.args[1]), node.op == "cast_sat", source.bits // 2
+    if not count or count > bits or (saturates and (source.kind, target.kind) == ("uint", "int")):
         return None
     drops_sign = saturates and source.kind != target.kind
-    name = f"v{'q' * saturates}{'r' * (shifted.op == 'shr_round')}shr{'u' * drops_sign}n_n"
-    narrow = target if saturates else resized(source, target.bits)
-    return [
-        reinterpret(r, narrow, target)
-        for r in narrowing(name, narrow, source, neon.parts(shifted.args[0]), count)
-    ]
+    name = _NARROWING_SHIFTS[saturates, shifted.op == "shr_round", drops_sign]
+    narrow = resized(target if saturates else source, bits)
+    halved = narrowing(name, narrow, source, neon.parts(shifted.args[0]), count)
+    return (saturate if saturates else wrap)(halved, narrow, target, node.lanes)
 
 
-@lru_cache(maxsize=4096)
-def _is_half(node: Node) -> bool:
+def _is_half(value: Node) -> bool:
     """Whether an f32 value is exactly an f16."""
+    keeps_halves = ("splat", "min", "max", "abs", "neg")
+    inner = walk([value], lambda node: node.op in keeps_halves)
+    leaves = [
+        each for each in (value, *(arg for node in inner for arg in node.args)) if each.op not in keeps_halves
+    ]
+    return all(map(_is_half_itself, leaves))
+
+
+def _is_half_itself(node: Node) -> bool:
     if node.op == "const":
         with np.errstate(over="ignore"):
             return bool(node.array.astype(np.float16) == node.array)
-    if node.op in ("splat", "min", "max", "abs", "neg"):
-        return all(map(_is_half, node.args))
     return node.op == "cast" and node.args[0].dtype == f16
 
 
-def native_half(neon: Neon, node: Node) -> Registers | None:
+def native_half(neon: Selector, node: Node) -> Registers | None:
     """f16 instructions, where they round just as f32 arithmetic and one conversion do."""
     value = node.args[0]
     if node.dtype != f16 or value.dtype != f32 or "fp16" not in neon.cpu.features:
@@ -232,9 +301,11 @@ def _rounded_to_half(node: Node) -> Node:
     return node.args[0] if node.op == "cast" and node.args[0].dtype == f16 else _as(node, f16)
 
 
-PATTERNS: dict[str, tuple[Callable[[Neon, Node], Registers | None], ...]] = {
+PATTERNS: dict[str, tuple[Callable[[Selector, Node], Registers | None], ...]] = {
     "fma": (fused_multiply_add,),
-    "mul": (widening_multiply,),
+    "mul": (widening_multiply, multiply_by_lane),
+    "abs": (float_distance,),
+    "pair_sums": (pair_sums,),
     "shl": (widening_shift,),
     "add": (accumulation,),
     "sub": (accumulation,),

@@ -7,6 +7,10 @@ from acl_gen.dsl.graph import Node
 
 from ..c.code import call
 
+REGISTER_BYTES = 16
+
+Registers = list[Node]
+
 
 def held(dtype: DType) -> DType:
     """f16 is held as its bits, which needs no extension."""

@@ -10,18 +10,34 @@ from acl_gen.dsl.trace import Trace
 
 from ..c.function import function, plain_function
 from ..c.routine import Routine
-from ..lower.machine import Machine
-from ..lower.program import loop_program
-from ..lower.work import prepare
+from ..lower.build import build_loops
+from ..lower.passes import LOOP_PASSES, STEP_PASSES, run_passes
+from ..lower.target import Target
+from ..lower.versions import Versions, plan_versions
+from ..lower.watching import Watcher
 from .cpus import Cpu, find_cpu
 from .selection import Neon
 
 
-def machine_for(cpu: Cpu) -> Machine:
+def target_for(cpu: Cpu) -> Target:
     dot_bytes = 0
     if "dotprod" in cpu.features:  # i8mm takes rows in pairs, and leaves an odd one to dotprod
         dot_bytes = 8 if "i8mm" in cpu.features else 4
-    return Machine("neon", dot_bytes=dot_bytes, divides_integers=False, shifts_left_only=True, reloads=True)
+    return Target(
+        "neon",
+        dot_bytes=dot_bytes,
+        packs_lanes=True,
+        divides_integers=False,
+        shifts_left_only=True,
+        reloads=True,
+        table_bytes=256,
+        scratch_bytes=32 * 1024,
+    )
+
+
+def planned(trace: Trace, cpu: Cpu, constants: Mapping[str, Array] | None = None) -> Versions:
+    """The schedules that `routine` follows."""
+    return plan_versions(trace, target_for(cpu), constants, Watcher())
 
 
 def routine(
@@ -33,11 +49,12 @@ def routine(
     splittable: bool = False,
 ) -> Routine:
     """`constants` are the arrays of a bound trace's constant buffers; with them, packing is done now."""
-    cpu = find_cpu(cpu)
-    work = prepare(trace, machine_for(cpu), constants)
-    program = loop_program(work, windowed=bool(trace.sources), splittable=splittable)
-    neon = Neon(work.trace.buffers, program.names, cpu)
-    return replace(function(program, neon, name), features=frozenset(neon.features))
+    cpu, watcher = find_cpu(cpu), Watcher(name)
+    versions = plan_versions(trace, target_for(cpu), constants, watcher)
+    program = build_loops(versions, windowed=bool(trace.sources), splittable=splittable)
+    program = run_passes(program, LOOP_PASSES + STEP_PASSES, watcher)
+    neon = Neon(program.buffers, program.names, cpu)
+    return replace(function(versions, program, neon, name), features=frozenset(neon.features))
 
 
 def scalar_routine(trace: Trace, name: str) -> Routine:

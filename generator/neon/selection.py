@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, boolean, f16, plain
+from acl_gen.dsl.dtypes import boolean, f16, plain
 from acl_gen.dsl.graph import Names, Node
 from acl_gen.dsl.spans import wraps
 from acl_gen.dsl.trace import Buffer
 
-from ..c.code import call
+from ..c.code import Line, call
 from ..c.inline_functions import call_function
-from ..c.scalar import HINTS, ScalarC
-from ..lower.lanes import expanded, inlined, lane_of, splat
-from ..lower.loops import Line, Write
+from ..c.scalar import HINTS
+from ..lower.expansions import expanded
+from ..lower.ir.program import Remark
+from ..lower.ir.statements import LaneStore
+from ..lower.ir.values import inlined, lane_of, splat
 from . import conversions, masks, memory
-from .conversions import Registers
+from .across import across
 from .cpus import DEFAULT_CPU, Cpu
 from .movement import move
 from .patterns import PATTERNS, constant_of
-from .registers import held, intrinsic, lanes_in, register_type, reinterpret, unsigned
+from .registers import Registers, held, intrinsic, lanes_in, register_type, reinterpret, unsigned
+from .selector import Selector
 
 _FLOATS = "f32 f64"
 _UP_TO_32 = "u8 s8 u16 s16 u32 s32"
@@ -51,22 +53,22 @@ INSTRUCTIONS = {
     "add_sat": ("vqaddq", _INTEGERS),
     "sub_sat": ("vqsubq", _INTEGERS),
     "doubling_high": ("vqrdmulhq", "s16 s32"),
+    "absolute_difference": ("vabdq", _UP_TO_32),
+    "halving_add": ("vhaddq", _UP_TO_32),
+    "rounding_halving_add": ("vrhaddq", _UP_TO_32),
     "clz": ("vclzq", _UP_TO_32),
 }
 _SHIFTS = {"shl": ("vshlq_n", "vshlq"), "shr": ("vshrq_n", "vshlq"), "shr_round": ("vrshrq_n", "vrshlq")}
 
 
-class Neon(ScalarC):
+class Neon(Selector):
     """Scalars that C has no operator for go through a register too, so that nothing calls libm."""
 
     def __init__(
         self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None, cpu: Cpu = DEFAULT_CPU
     ) -> None:
-        super().__init__(buffers, names)
-        self.cpu = cpu
-        self.features: set[str] = set()
-        self.masks: dict[tuple[Node, int], Registers] = {}
-        self._registers: dict[Node, Registers] = {}
+        super().__init__(buffers, names, cpu)
+        self.remarks: dict[Remark, None] = {}  # the operations that went lane by lane
 
     def part_type(self, node: Node) -> str:
         return self.ctype(node.dtype) if node.lanes == 1 else register_type(held(node.dtype))
@@ -76,28 +78,16 @@ class Neon(ScalarC):
             return [self.scalar(node)]
         if node.dtype == boolean:
             return masks.mask(self, node, masks.natural_bits(node))
-        if node not in self._registers:
-            registers = self._registers[node] = self._select_vector(node)
-            for register in registers if node in self.names else ():
-                self.names.setdefault(register, self.names[node])
-        return self._registers[node]
+        return self.recursion.call(self._named_registers, node, key=node)
 
-    def write(self, write: Write) -> list[Line]:
-        return super().write(write) if write.values[0].lanes == 1 else memory.store(self, write)
+    def _named_registers(self, node: Node) -> Registers:
+        registers = self._select_vector(node)
+        for register in registers if node in self.names else ():
+            self.names.setdefault(register, self.names[node])
+        return registers
 
-    def lane(self, node: Node) -> tuple[Node, int]:
-        """The register that holds a "lane" node, and its place there."""
-        register, lane = divmod(node.attr, lanes_in(node.dtype))
-        return self.parts(node.args[0])[register], lane
-
-    def lanewise(
-        self, name: str, dtype: DType, *args: Node, extra: int | None = None, hint: str = "value"
-    ) -> Registers:
-        immediate = [] if extra is None else [extra]
-        return [
-            intrinsic(name, dtype, *row, *immediate, hint=hint)
-            for row in zip(*map(self.parts, args), strict=True)
-        ]
+    def store(self, store: LaneStore) -> list[Line]:
+        return super().store(store) if store.lanes == 1 else memory.store(self, store)
 
     def select(self, node: Node) -> Node:
         if node.op == "lane" and node.dtype == boolean:
@@ -105,7 +95,7 @@ class Neon(ScalarC):
         if node.op == "lane":
             return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), *self.lane(node))
         if node.op == "across":
-            return self._across(node)
+            return across(self, node)
         if self._needs_register(node):
             return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), self.repeated(node), 0)
         return super().select(node)
@@ -121,7 +111,6 @@ class Neon(ScalarC):
         return node.dtype.is_float and not operator and (node.op == "fma" or node.op in INSTRUCTIONS)
 
     def repeated(self, scalar: Node) -> Node:
-        """A register with a scalar in all its lanes."""
         dtype = held(scalar.dtype)
         if scalar.op == "lane":
             return intrinsic("vdupq_laneq", dtype, *self.lane(scalar), hint="repeated")
@@ -138,17 +127,6 @@ class Neon(ScalarC):
             self.scalar(scalar),
             hint=f"v{hint}" if scalar.op == "scalar" or scalar in self.names else hint,
         )
-
-    def _across(self, node: Node) -> Node:
-        (value,), kind, dtype = node.args, node.attr, node.dtype
-        fills_registers = value.lanes % lanes_in(dtype) == 0  # the spare lanes of one may hold anything
-        if dtype.name not in INSTRUCTIONS[kind][1].split() or kind == "mul" or not fills_registers:
-            lanes = [lane_of(value, lane) for lane in range(value.lanes)]
-            return self.scalar(reduce(lambda a, b: build.make(kind, a, b), lanes))
-        total = reduce(
-            lambda a, b: intrinsic(INSTRUCTIONS[kind][0], dtype, a, b, hint="partial"), self.parts(value)
-        )
-        return call(f"v{kind}vq_{dtype}", self.ctype(dtype), total, hint=HINTS[kind])
 
     def _select_vector(self, node: Node) -> Registers:
         for pattern in PATTERNS.get(node.op, ()):
@@ -232,6 +210,7 @@ class Neon(ScalarC):
         """What NEON lacks for this type: from simpler operations if they are cheap, else lane by lane."""
         if node.op in ("min", "max", "cast_sat", "sdot", "udot"):
             return self.parts(expanded(node))
+        self.remarks[Remark("", node.op, cause=str(node.args[0].dtype))] = None
         lanes = [
             Node(node.op, node.dtype, tuple(lane_of(arg, at) for arg in node.args))
             for at in range(node.lanes)

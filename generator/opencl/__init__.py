@@ -2,6 +2,6 @@
 
 from .device import PORTABLE as PORTABLE
 from .device import Device as Device
-from .routines import Routine as Routine
+from .routines import DeviceRoutine as DeviceRoutine
 from .routines import program as program
 from .routines import routine as routine

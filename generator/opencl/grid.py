@@ -1,38 +1,38 @@
 """Which points of a window each work item computes.
 
-Items are numbered in one dimension, so that no extent has to suit the size of a work group. The operation
-"query" is the call `attr` of one of OpenCL's work-item functions.
+Items are numbered in one dimension, so that no extent has to suit the size of a work group.
 """
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from typing import Literal
 
-from acl_gen.dsl.dtypes import s32, s64
-from acl_gen.dsl.graph import Node
+from acl_gen.dsl.graph import Names
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Trace
 
-from ..lower.lanes import Point
-from ..lower.loops import Builder, Line
-from ..lower.rows import Range
+from ..lower.ir.program import Namespace
+from ..lower.ir.statements import Let, Range, Statement, WorkItem
 from .schedule import GridSchedule
 from .teams import served_axes
 
+_MOST_ROWS_IN_A_GROUP = 16
+
 
 class Grid:
-    """The symbols of its own end in a dot, so that no author's axis has their name."""
+    """`prologue` gathers the statements that find an item's place, and `facts` what is known of their
+    symbols."""
 
-    def __init__(self, trace: Trace, schedule: GridSchedule, builder: Builder, index_type: str) -> None:
-        self.schedule, self.builder, self._index_type = schedule, builder, index_type
+    def __init__(self, trace: Trace, schedule: GridSchedule) -> None:
+        self.schedule, self.names = schedule, Namespace()
+        self.prologue: list[Statement] = []
+        self.value_names: Names = {}
         self.facts = trace.facts()
         # By axis, the symbols of the start and the end that a kernel for any shape is given.
-        self.bounds = {name: (f"{name}_start.", f"{name}_end.") for name, _ in trace.axes if trace.sources}
+        self.bounds = {name: (f"{name}_start'", f"{name}_end'") for name, _ in trace.axes if trace.sources}
         self.window = {name: Range(ZERO, extent) for name, extent in trace.axes}
         for name, (start, end) in self.bounds.items():
-            builder.root.defines.update((start, end))
             self.window[name] = Range(poly(start), poly(end))
             self.facts = self.facts.bounding(start, 0).bounding(end, poly(start) + 1)
         self.served = {name: self.window[name] for name in served_axes(trace)}  # each item takes these whole
@@ -45,7 +45,9 @@ class Grid:
             self.overlaps = self.ragged and schedule.leftover == "overlap" and is_wide
         self.counts = {name: self._count(name) for name in self.steps}
         self.members = schedule.group_size // schedule.teams if schedule.teams else 1
-        self.factors = (*self.counts.values(), *[poly(self.members)] * (self.members > 1))  # of all items
+        self.factors = [*self.counts.values()]  # of the number of all items
+        if self.members > 1:
+            self.factors.append(poly(self.members))
         self.first: dict[str, Poly] = {}  # by axis, the item's first position
         self.is_last = ZERO  # 1 for the item at the end of the vector axis
 
@@ -60,27 +62,21 @@ class Grid:
         return ceil_div(length, step)
 
     def locate_item(self) -> None:
-        """Emit what finds the item's place, and ends the spare items of the last group."""
-        total = self._name_counts()
-        item = self._identity("item.", "get_global_id(0)", total)
-        values = self._number(item), self._number(total)
-        self.builder.add(Line("if ({0} >= {1}) return;", values))
-        self._locate(item)
+        """Find the item's place, and end the spare items of the last group."""
+        self._locate(self._identity("item", "global_id", self._name_counts(), has_spares=True))
 
     def locate_member(self) -> Poly:
-        """Emit what finds the team's place. Gives the item's number within its team."""
+        """Find the team's place. Gives the item's number within its team."""
         teams, total = self.schedule.teams, self._name_counts()
-        group = ZERO if total == teams else self._identity("group.", "get_group_id(0)", total // teams)
-        item = self._identity(
-            "item." if teams > 1 else "member.", "get_local_id(0)", poly(self.members * teams)
-        )
+        group = ZERO if total == teams else self._identity("group", "group_id", total // teams)
+        item = self._identity("item" if teams > 1 else "member", "local_id", poly(self.members * teams))
         self._locate(group * teams + item % teams)
-        return self.named("member.", item // teams, 0, self.members - 1) if teams > 1 else item
+        return self.named("member", item // teams, 0, self.members - 1) if teams > 1 else item
 
     def _name_counts(self) -> Poly:
         """Gives their product."""
         self.counts = {
-            name: self.named(f"{name}_steps.", count, 1, None) for name, count in self.counts.items()
+            name: self.named(f"{name}_steps", count, 1, None) for name, count in self.counts.items()
         }
         return math.prod(self.counts.values(), start=ONE)
 
@@ -89,28 +85,20 @@ class Grid:
         value = self.facts.simplify(value)
         if not value.symbols:
             return value
-        variable = self.builder.define(wanted, value, always=True)
-        self.facts = self.facts.bounding(str(variable), low, high)
-        return variable
+        name = self.names.fresh(wanted)
+        self.prologue.append(Let(name, value))
+        self.facts = self.facts.bounding(name, low, high)
+        return poly(name)
 
-    @contextlib.contextmanager
-    def looping(self, ranges: Mapping[str, Range], at: Mapping[str, Poly]) -> Iterator[Point]:
-        """The point inside loops over these ranges."""
-        with contextlib.ExitStack() as stack:
-            positions = dict(at)
-            for name, (start, end) in ranges.items():
-                variable = self.builder.fresh(name)
-                stack.enter_context(self.builder.loop(variable, start, end - 1 - poly(variable)))
-                positions[name] = poly(variable)
-            yield Point(positions)
-
-    def _number(self, value: Poly) -> Node:
-        return Node("index", s64 if self._index_type == "long" else s32, (), value)
-
-    def _identity(self, name: str, source: str, count: Poly) -> Poly:
-        self.builder.root.defines.add(name)
-        values = Node("scalar", s64, (), name), Node("query", s64, (), source)
-        self.builder.add(Line(f"const {self._index_type} {{0}} = {{1}};", values))
+    def _identity(
+        self,
+        wanted: str,
+        query: Literal["global_id", "local_id", "group_id"],
+        count: Poly,
+        has_spares: bool = False,
+    ) -> Poly:
+        name = self.names.fresh(wanted)
+        self.prologue.append(WorkItem(name, query, count if has_spares else None))
         self.facts = self.facts.bounding(name, 0, count - 1)
         return poly(name)
 
@@ -124,7 +112,7 @@ class Grid:
         if not self.schedule.columns or across not in counts:
             return [*counts.items()]
         width, height = int(counts[vector]), int(counts[across])
-        columns, rows = math.gcd(self.schedule.columns, width), math.gcd(16, height)
+        columns, rows = math.gcd(self.schedule.columns, width), math.gcd(_MOST_ROWS_IN_A_GROUP, height)
         if not 1 < columns < width or rows == 1:
             return [*counts.items()]
         counts |= {vector: poly(width // columns), across: poly(height // rows)}
@@ -145,6 +133,6 @@ class Grid:
                 self.first[name] = self.named(name, start + place, start, end - 1)
             elif start == 0:
                 word = "block" if name == self.schedule.vector else "tile"
-                self.first[name] = self.named(f"{name}_{word}.", place, 0, count - 1) * step
+                self.first[name] = self.named(f"{name}_{word}", place, 0, count - 1) * step
             else:
-                self.first[name] = self.named(f"{name}_first.", start + place * step, start, end - 1)
+                self.first[name] = self.named(f"{name}_first", start + place * step, start, end - 1)

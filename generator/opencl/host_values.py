@@ -33,13 +33,14 @@ def on_host(trace: Trace) -> tuple[Trace, dict[str, Node]]:
         values[name] = build.make("select", node, build.const(1, s32), build.const(0, s32))
         return build.make("lt", build.const(0, s32), Node("scalar", s32, attr=name))
 
-    def visit(node: Node) -> Node:
-        if node not in done:
-            done[node] = (
-                passed(node) if is_costly(node) else build.rebuild(node, tuple(map(visit, node.args)))
-            )
-            if node in names:
-                names.setdefault(done[node], names[node])
-        return done[node]
+    def is_left(node: Node) -> bool:
+        if is_costly(node):
+            done[node] = done.get(node) or passed(node)
+        return node not in done
 
-    return replace(trace.with_roots([*map(visit, trace.roots)]), names=names), values
+    for node in walk(trace.roots, is_left):
+        done[node] = build.rebuild(node, tuple(done[arg] for arg in node.args))
+    for node, new in done.items():
+        if node in trace.names:
+            names.setdefault(new, trace.names[node])
+    return replace(trace.with_roots([done[root] for root in trace.roots]), names=names), values

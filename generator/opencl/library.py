@@ -16,7 +16,7 @@ from ..c.indices import bracketed
 from ..c.render import render
 from ..c.routine import Argument
 from ..c.wrapping import signature
-from .routines import Routine, program, routine
+from .routines import DeviceRoutine, program, routine
 
 _SUPPORT = ("acl_gen_opencl.h", "acl_gen_opencl_kernel.h", "acl_gen_opencl.c")
 _TARGET = "const acl_gen_cl_kernel *kernel, cl_command_queue queue"
@@ -25,7 +25,7 @@ _BINARY = ["const void *binary", "size_t binary_size"]
 
 
 class _Launcher(NamedTuple):
-    routine: Routine
+    routine: DeviceRoutine
     declarations: str
     definitions: str
     helpers: Mapping[str, str]  # of the host's C
@@ -76,7 +76,7 @@ def _launcher(variant: Variant, name: str) -> _Launcher:
     )
 
 
-def _compute(contract: Contract, kernel: Routine) -> str:
+def _compute(contract: Contract, kernel: DeviceRoutine) -> str:
     scope = contract.scope()
     bounds = {
         symbol: f"call->window[{contract.axes.index(axis)}].{side}"

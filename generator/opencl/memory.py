@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from acl_gen.dsl.dtypes import DType, u32
 from acl_gen.dsl.graph import Access, Node
-from acl_gen.dsl.poly import ZERO, Poly, poly
+from acl_gen.dsl.poly import Poly, poly
 
-from ..c.code import call, number, pointer
-from ..lower.lanes import lane_of, splat, vector
-from ..lower.loops import Line, Write
-
-if TYPE_CHECKING:
-    from .selection import OpenCL
+from ..c.code import Line, call, number, pointer
+from ..lower.ir.statements import LaneStore
+from ..lower.ir.values import lane_of, splat, vector
+from .selector import OpenCLSelector
 
 
-@dataclass(frozen=True)
-class WriteFrom(Write):
-    """Leaves out the first `skipped` lanes."""
-
-    skipped: Poly = ZERO
-
-
-def _way(opencl: OpenCL, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
+def _way(opencl: OpenCLSelector, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
     """ "aligned", "checked" if it pays to test the address at run time, or "" for vloadN and vstoreN."""
     size = opencl.buffers[buffer].dtype.size
     known = math.gcd(opencl.alignment.get(buffer, size), *(n * size for n in address.terms.values()))
@@ -35,7 +24,7 @@ def _way(opencl: OpenCL, buffer: str, address: Poly, dtype: DType, lanes: int) -
     return "checked" if size < 4 and dtype.size * lanes >= 4 else ""
 
 
-def load(opencl: OpenCL, node: Node) -> Node:
+def load(opencl: OpenCLSelector, node: Node) -> Node:
     buffer, (address, *count), _ = node.attr
     stored, ctype = opencl.buffers[buffer].dtype.storage, opencl.part_type(node)
     lanes = node.lanes * node.dtype.size // stored.size
@@ -60,7 +49,7 @@ def load(opencl: OpenCL, node: Node) -> Node:
     return opencl.guarded(node, read, opencl.scalar, ctype)
 
 
-def as_words(opencl: OpenCL, node: Node) -> Node | None:
+def as_words(opencl: OpenCLSelector, node: Node) -> Node | None:
     """An aligned load of narrow integers as one of whole words, which a GPU need not take apart."""
     count = node.lanes * node.dtype.size // 4
     if node.op != "load" or not node.dtype.is_integer or node.dtype.size > 2 or not count:
@@ -87,7 +76,7 @@ def field(node: Node) -> Node:
     return vector([lane_of(parts[at // lanes], at % lanes) for at in range(place, stride * lanes, stride)])
 
 
-def store(opencl: OpenCL, write: Write) -> list[Line]:
+def store(opencl: OpenCLSelector, write: LaneStore) -> list[Line]:
     dtype, lanes, values = write.values[0].dtype, write.values[0].lanes, list(write.values)
     if len(values) > 1:
         elements = [lane_of(value, lane) for lane in range(lanes) for value in values]
@@ -97,10 +86,8 @@ def store(opencl: OpenCL, write: Write) -> list[Line]:
     for at, value in enumerate(values):
         address = write.address + at * lanes
         operands = opencl.scalar(value), pointer(write.buffer, address)
-        if write.count is not None or isinstance(write, WriteFrom):
-            span = (
-                (write.skipped, poly(lanes)) if isinstance(write, WriteFrom) else (ZERO, write.count or ZERO)
-            )
+        if write.count is not None or write.skipped != 0:
+            span = write.skipped, poly(lanes) if write.count is None else write.count
             name = opencl.inline_function("store_partial", dtype, lanes)
             lines.append(Line(f"{name}({{0}}, {{1}}, {{2}}, {{3}});", (*operands, *map(number, span))))
         elif way := _way(opencl, write.buffer, address, dtype, lanes):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import boolean, s8, s32, s64, u8, u16, u32
@@ -13,15 +12,12 @@ from acl_gen.dsl.spans import span, wraps
 
 from ..c.code import call
 from ..c.scalar import HINTS
-from ..lower.lanes import combine, splat, with_lanes
-from ..lower.products import DOTS
+from ..lower.ir.values import DOTS, combine, splat, with_lanes
 from . import memory
-
-if TYPE_CHECKING:
-    from .selection import OpenCL
+from .selector import OpenCLSelector
 
 
-def select(opencl: OpenCL, node: Node) -> Node | None:
+def select(opencl: OpenCLSelector, node: Node) -> Node | None:
     return next(filter(None, (pattern(opencl, node) for pattern in _PATTERNS.get(node.op, ()))), None)
 
 
@@ -29,7 +25,7 @@ def _uniform(node: Node) -> Node:
     return node.args[0] if node.op == "splat" else node
 
 
-def _by_lanes(opencl: OpenCL, kind: str, hint: str, **args: Node) -> Node:
+def _by_lanes(opencl: OpenCLSelector, kind: str, hint: str, **args: Node) -> Node:
     """A function that gives s32, on each lane."""
     name, first = opencl.inline_function(kind, s32, 1), next(iter(args.values()))
     if first.lanes > 1:
@@ -38,7 +34,7 @@ def _by_lanes(opencl: OpenCL, kind: str, hint: str, **args: Node) -> Node:
     return call(name, opencl.vector_type(s32, first.lanes), *map(opencl.scalar, args.values()), hint=hint)
 
 
-def _constant_bound(opencl: OpenCL, node: Node) -> Node | None:
+def _constant_bound(opencl: OpenCLSelector, node: Node) -> Node | None:
     """NaN fails the comparison, and so stays. Of two zeros, the one with the wanted sign is taken."""
     value, bound = node.args
     limit = _uniform(bound).value
@@ -53,7 +49,7 @@ def _constant_bound(opencl: OpenCL, node: Node) -> Node | None:
     return Node("code", s64, chosen.args, chosen.attr._replace(hint=HINTS[node.op]))
 
 
-def _dot(opencl: OpenCL, node: Node) -> Node | None:
+def _dot(opencl: OpenCLSelector, node: Node) -> Node | None:
     dot = next((each for each in (node, *node.args) if each.op in DOTS), None)
     if dot is None:
         return None
@@ -61,14 +57,14 @@ def _dot(opencl: OpenCL, node: Node) -> Node | None:
     return _by_lanes(opencl, dot.op, "sum", a=dot.args[0], b=dot.args[1], sum=start)
 
 
-def _transposed(opencl: OpenCL, node: Node) -> Node | None:
+def _transposed(opencl: OpenCLSelector, node: Node) -> Node | None:
     if node.lanes != 4:
         return None
     rows = [memory.as_words(opencl, arg) or Node("bitcast", u32, (arg,)) for arg in node.args]
     return call(opencl.inline_function("transpose", u8, 4), "uint4", *map(opencl.scalar, rows), hint="joined")
 
 
-def _saturates(opencl: OpenCL, product: Node) -> bool:
+def _saturates(opencl: OpenCLSelector, product: Node) -> bool:
     """Whether both factors of a doubling multiply may be the lowest value."""
     return all(
         span(factor)[0] == s32.min and not (factor.op == "load" and factor.attr.buffer in opencl.above_lowest)
@@ -76,14 +72,14 @@ def _saturates(opencl: OpenCL, product: Node) -> bool:
     )
 
 
-def _doubling_high(opencl: OpenCL, node: Node) -> Node | None:
+def _doubling_high(opencl: OpenCLSelector, node: Node) -> Node | None:
     if node.dtype != s32:
         return None
     kind = "doubling_high_sat" if _saturates(opencl, node) else "doubling_high"
     return _by_lanes(opencl, kind, "scaled", a=node.args[0], b=node.args[1])
 
 
-def _rounding_shift(opencl: OpenCL, node: Node) -> Node:
+def _rounding_shift(opencl: OpenCLSelector, node: Node) -> Node:
     (value, count), dtype = node.args, node.dtype
     if value.op == "doubling_high" and dtype == s32 and not _saturates(opencl, value):
         return _by_lanes(opencl, "scaled", "scaled", a=value.args[0], b=value.args[1], count=count)
@@ -101,7 +97,7 @@ def _rounding_shift(opencl: OpenCL, node: Node) -> Node:
     return opencl.scalar(with_lanes(rounded, {given: value}))
 
 
-def _unpacked(opencl: OpenCL, node: Node) -> Node | None:
+def _unpacked(opencl: OpenCLSelector, node: Node) -> Node | None:
     (value,) = node.args
     if node.dtype != s32 or not (words := memory.as_words(opencl, value)):
         return None
@@ -109,7 +105,7 @@ def _unpacked(opencl: OpenCL, node: Node) -> Node | None:
     return call(name, opencl.part_type(node), opencl.scalar(words), hint=value.attr.buffer)
 
 
-def _packed(opencl: OpenCL, node: Node) -> Node | None:
+def _packed(opencl: OpenCLSelector, node: Node) -> Node | None:
     """s32 cut down to whole words of narrow integers. A clamp to 256 values before it is a saturation."""
     (value,), dtype, lanes, ctype = node.args, node.dtype, node.lanes, opencl.part_type(node)
     if value.dtype != s32 or not dtype.is_integer or not dtype.size < 4 <= dtype.size * lanes:
@@ -134,7 +130,7 @@ def _packed(opencl: OpenCL, node: Node) -> Node | None:
     return call(f"as_{ctype}", ctype, words, hint="narrowed")
 
 
-def _in_32_bits(opencl: OpenCL, node: Node) -> Node | None:
+def _in_32_bits(opencl: OpenCLSelector, node: Node) -> Node | None:
     """NVIDIA's compiler does not wrap a negation of 16 bits, and can lose a divided byte's sign."""
     dtype, lanes = node.dtype, node.lanes
     if not dtype.is_integer or dtype.bits >= 32:
@@ -155,11 +151,11 @@ def _in_32_bits(opencl: OpenCL, node: Node) -> Node | None:
     )
 
 
-def _opaque(opencl: OpenCL, node: Node) -> Node:
+def _opaque(opencl: OpenCLSelector, node: Node) -> Node:
     return _by_lanes(opencl, "opaque", "wide", value=node.args[0])
 
 
-_PATTERNS: dict[str, tuple[Callable[[OpenCL, Node], Node | None], ...]] = {
+_PATTERNS: dict[str, tuple[Callable[[OpenCLSelector, Node], Node | None], ...]] = {
     "min": (_constant_bound,),
     "max": (_constant_bound,),
     "add": (_dot,),

@@ -10,7 +10,7 @@ from typing import Any
 from acl_gen.dsl.dtypes import Array, s64
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import ZERO, Poly
-from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.trace import Source, Trace
 
 from ..c.names import Namer
 from ..c.printer import Printer
@@ -18,22 +18,27 @@ from ..c.render import render
 from ..c.routine import Argument
 from ..c.wrapping import signature
 from ..lower import addresses
-from ..lower.loops import Builder
-from ..lower.machine import Machine
+from ..lower.fit.float_indices import with_exact_indices
+from ..lower.ir.program import LoopProgram
 from ..lower.packed import Packed
-from ..lower.work import Work, prepare
+from ..lower.passes import STEP_PASSES, run_passes
+from ..lower.planning import Planner
+from ..lower.target import Target
+from ..lower.watching import Watcher
 from .device import PORTABLE, Device
 from .grid import Grid
 from .host_values import on_host
 from .index_types import index_type
-from .items import emit_item
+from .items import ItemWork, item_program
 from .promotion import promoted
 from .schedule import TARGET, GridSchedule, default_schedule, tuned
 from .selection import OpenCL
 
+_DOT_BYTES = 4
+
 
 @dataclass(frozen=True, eq=False)
-class Routine:
+class DeviceRoutine:
     """A kernel that checks nothing: the call must be valid. Enqueue it in one dimension, if it has items.
 
     A trace with unbound symbols gives a kernel over any window whose starts are multiples of `steps`, and a
@@ -65,7 +70,7 @@ class Routine:
         return math.prod(int(count.evaluate(values or {})) for count in self.counts)
 
 
-def program(routines: Iterable[Routine], opening: str = "") -> str:
+def program(routines: Iterable[DeviceRoutine], opening: str = "") -> str:
     """The source of a program that holds these kernels."""
     routines = list(routines)
     helpers = {name: text for kernel in routines for name, text in kernel.helpers.items()}
@@ -80,57 +85,72 @@ def routine(
     *,
     constants: Mapping[str, Array] | None = None,
     alignment: Mapping[str, int] | None = None,
-) -> Routine:
+) -> DeviceRoutine:
     """`constants` are the arrays of a bound trace's constant buffers; with them, packing is done now.
 
     `alignment` promises, by buffer, how many bytes its offset is a multiple of; up to 16 count. Packed arrays
     are always aligned to 16.
     """
-    work, schedule = scheduled(trace, device or PORTABLE, constants)
+    watcher = Watcher(name)
+    work, schedule, arrays = scheduled(trace, device or PORTABLE, constants, watcher)
     lowered, derived = on_host(work.trace)
-    work = replace(work, trace=lowered)
-    builder, index = Builder({*lowered.sources, *lowered.buffers, *derived}, {}), index_type(lowered)
-    grid, is_empty = Grid(lowered, schedule, builder, index), any(extent == 0 for _, extent in trace.axes)
-    if not is_empty:
-        emit_item(work, grid)
-    dialect = OpenCL(work, builder.names, index, alignment or {}, (schedule.group_size, schedule.teams))
-    text, arguments = _printed(name, work, grid, dialect, derived, _unshared(trace, work))
-    step, packed = schedule.lanes * schedule.unroll, {array.name for array in work.packed}
+    grid, is_empty = Grid(lowered, schedule), any(extent == 0 for _, extent in trace.axes)
+    body = () if is_empty else item_program(replace(work, trace=lowered), grid)
+    sources = {
+        **lowered.sources,
+        **{key: Source("parameter", key, (), node.dtype) for key, node in derived.items()},
+    }
+    loops = LoopProgram(
+        body, work.target, lowered.buffers, sources, grid.bounds, grid.facts, grid.value_names
+    )
+    loops = run_passes(loops, STEP_PASSES, watcher)
+    dialect = OpenCL(
+        loops, arrays, alignment or {}, index_type(lowered), (schedule.group_size, schedule.teams)
+    )
+    step, packed = schedule.lanes * schedule.unroll, {array.name for array in arrays}
+    candidates = _candidates(
+        lowered, packed, derived, _unshared(trace, lowered), dialect, namer := Namer([name])
+    )
+    text, arguments = _printed(name, loops, schedule, dialect, candidates, namer)
     padded = (
         addresses.moving_buffers(lowered, schedule.vector)
         if schedule.vector and schedule.leftover == "padded"
         else set()
     )
-    return Routine(
+    return DeviceRoutine(
         name=name,
         text=text,
         arguments=tuple(arguments),
         helpers=dialect.helpers,
-        packed=tuple(array for array in work.packed if any(each.key == array.name for each in arguments)),
+        packed=tuple(array for array in arrays if any(each.key == array.name for each in arguments)),
         steps={str(schedule.vector): step} if padded else {},
         padding=dict.fromkeys(sorted(padded - packed), step),
-        counts=(ZERO,) if is_empty else grid.factors,
+        counts=(ZERO,) if is_empty else tuple(grid.factors),
         window=grid.bounds,
         schedule=schedule,
     )
 
 
-def _unshared(trace: Trace, work: Work) -> set[str]:
+def _unshared(trace: Trace, lowered: Trace) -> set[str]:
     """The buffers that no call in place can give the memory of another."""
-    return work.trace.buffers.keys() - {key for pair in trace.in_place_pairs() for key in pair}
+    return lowered.buffers.keys() - {key for pair in trace.in_place_pairs() for key in pair}
 
 
-def _printed(
-    name: str, work: Work, grid: Grid, dialect: OpenCL, derived: Mapping[str, Node], unshared: set[str]
-) -> tuple[str, list[Argument]]:
-    """The kernel takes only what its text uses, and the bounds of its window."""
-    trace, packed, namer = work.trace, {array.name for array in work.packed}, Namer([name])
+def _candidates(
+    trace: Trace,
+    packed: set[str],
+    derived: Mapping[str, Node],
+    unshared: set[str],
+    dialect: OpenCL,
+    namer: Namer,
+) -> list[Argument]:
+    """All that the kernel might take but the bounds of its window."""
     scalars = {key: Node("scalar", s.dtype, attr=key) for key, s in trace.sources.items() if s.dtype}
     for symbol in [*trace.buffers, *trace.sources]:
         namer[symbol]  # operands and parameters choose their names first
     candidates = []
     for key, buffer in sorted(trace.buffers.items(), key=lambda item: item[1].role != "input"):
-        ctype = dialect.pointer_type(key) + "restrict " * (key in unshared)
+        ctype = dialect.pointer_type(key) + ("restrict " if key in unshared else "")
         candidates.append(
             Argument("packed" if key in packed else "buffer", key, namer[key], ctype, buffer.dtype)
         )
@@ -142,53 +162,68 @@ def _printed(
             )
         else:
             candidates.append(Argument("symbol", key, namer[key], "long ", s64))
+    return candidates
+
+
+def _printed(
+    name: str,
+    loops: LoopProgram,
+    schedule: GridSchedule,
+    dialect: OpenCL,
+    candidates: list[Argument],
+    namer: Namer,
+) -> tuple[str, list[Argument]]:
+    """The kernel takes only what its text uses, and the bounds of its window."""
     bounds = []
-    for axis, (start, end) in grid.bounds.items():
+    for axis, (start, end) in loops.window.items():
         bounds += [
             Argument("start", axis, namer[start], "long ", s64),
             Argument("end", axis, namer[end], "long ", s64),
         ]
 
     printer = Printer(dialect, namer)
-    lines = printer.items(grid.builder.root, grid.facts)
+    lines = printer.lines(loops.body, loops.facts)
     arguments = [argument for argument in candidates if argument.key in printer.used] + bounds
     moves = [
         f"{namer[argument.key]} += {argument.name};" for argument in arguments if argument.kind == "offset"
     ]
     head = signature(f"__kernel void {name}", [argument.ctype + argument.name for argument in arguments])
-    if grid.schedule.teams:
-        head = f"__attribute__((reqd_work_group_size({grid.schedule.group_size}, 1, 1)))\n{head}"
+    if schedule.teams:
+        head = f"__attribute__((reqd_work_group_size({schedule.group_size}, 1, 1)))\n{head}"
     unused = [
-        f"(void){namer[key]};" for pair in grid.bounds.values() for key in pair if key not in printer.used
+        f"(void){namer[key]};" for pair in loops.window.values() for key in pair if key not in printer.used
     ]
     items = [*dialect.scratch.values(), *unused, *moves, *lines]
     return render("project/function.c.j2", signature=head, items=items, summary=""), arguments
 
 
 def scheduled(
-    trace: Trace, device: Device, constants: Mapping[str, Array] | None
-) -> tuple[Work, GridSchedule]:
-    chosen: list[GridSchedule] = []
-
-    def scheduler(flat: Trace, vector: str | None, _: Machine) -> GridSchedule:
-        empty = any(extent == 0 for _, extent in flat.axes)
-        schedule = GridSchedule() if empty else tuned(default_schedule(flat, vector, device), flat)
-        chosen.append(schedule)
-        # Packed rows are padded to whole steps, which the `padded` policy reads.
-        return replace(
-            schedule, lanes=schedule.lanes * (schedule.unroll if schedule.leftover == "padded" else 1)
-        )
-
+    trace: Trace, device: Device, constants: Mapping[str, Array] | None, watcher: Watcher | None = None
+) -> tuple[ItemWork, GridSchedule, tuple[Packed, ...]]:
     is_tuned = not (trace.sources or device.is_cpu)  # for a GPU, and for these very shapes and scales
-    machine = Machine(TARGET, dot_bytes=4 * is_tuned, packs_rows=True)
-    work = prepare(trace, machine, constants, scheduler)
-    (schedule,), flat = chosen, work.trace
+    target = Target(TARGET, dot_bytes=_DOT_BYTES if is_tuned else 0, packs_rows=True)
+    planner = Planner.of(trace, target, constants, watcher or Watcher())
+    flat, direction = planner.fitted(planner.dense)
+    schedule = GridSchedule()
+    if not any(extent == 0 for _, extent in flat.axes):
+        dense = addresses.specialize(flat, planner.dense)
+        schedule = tuned(default_schedule(dense, direction.vector, device), dense)
     step = schedule.lanes * schedule.unroll
+    # Packed rows are padded to whole steps, which the `padded` policy reads.
+    flat, packed, _ = planner.packed(
+        flat, schedule.vector, step if schedule.leftover == "padded" else schedule.lanes
+    )
+    rank = len(flat.axes)
     while schedule.flat and len(flat.axes) > 1 and flat.axes[-1].extent % step != 0 and _continues(flat):
         flat = addresses.merge(flat, len(flat.axes) - 2)
-    schedule = replace(schedule, flat=flat is not work.trace)
-    flat = promoted(flat) if is_tuned else flat
-    return replace(work, trace=flat, schedule=schedule, blocked=frozenset()), schedule
+    schedule = replace(schedule, flat=len(flat.axes) < rank, warnings=planner.warnings + schedule.warnings)
+    flat, _ = with_exact_indices(flat, schedule.vector, may_limit=False)
+    planner.watcher.saw("schedule", schedule)
+    return (
+        ItemWork(promoted(flat) if is_tuned else flat, target, planner.dense, planner.in_place),
+        schedule,
+        packed,
+    )
 
 
 def _continues(trace: Trace) -> bool:

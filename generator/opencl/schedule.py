@@ -11,8 +11,9 @@ from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Trace
 
 from ..lower.addresses import is_constant, loads
-from ..lower.products import DOTS, product_terms
-from ..lower.schedule import Schedule
+from ..lower.ir.values import DOTS
+from ..lower.schedule.choices import Schedule
+from ..lower.structure import Structure
 from .device import Device
 from .teams import dense_axes, reductions, served_axes, split_axis
 
@@ -36,7 +37,6 @@ class GridSchedule(Schedule):
     teams: int = 0  # if not 0, a group is so many teams of items, and each team shares its reductions
     columns: int = 0  # if not 0, a group's items cover so many steps of the vector axis, then go `across`
     across: str = ""  # an axis
-    skips_border: bool = True  # the loops of reductions leave the border out, and so cannot be unrolled
     flat: bool = False  # rows are joined until they are whole vectors
 
 
@@ -50,7 +50,7 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
     schedule = GridSchedule(
         leftover=leftover,
         unroll_budget=0 if trace.sources else 16,
-        vectorizes_reductions=False,
+        reduces_in_vectors=False,
         group_size=min(device.max_group_size, 64 if device.is_cpu or summed else 128),
     )
     if vector is None or vector in served:
@@ -70,9 +70,8 @@ def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSc
     if not summed:
         return replace(schedule, flat=not (trace.sources or device.is_cpu or TARGET in trace.leftover))
     schedule = replace(schedule, lanes=min(lanes, 4))
-    terms = [term for term in product_terms(trace) if vector in term.free]
-    if shared := next((term for term in terms if any(vector not in arg.free for arg in term.args)), None):
-        schedule = _matrix_schedule(schedule, trace, shared, device)
+    if product := Structure(trace).matrix_product(vector):
+        schedule = _matrix_schedule(schedule, trace, product.axes_across(vector), device)
     elif not trace.sources:
         schedule = _stencil_schedule(schedule, trace, device)
     return schedule if trace.sources or device.is_cpu else _split(schedule, trace, device)
@@ -155,10 +154,10 @@ def _waste(extent: int, step: int) -> float:
     return math.ceil(extent / step) * step / extent
 
 
-def _matrix_schedule(schedule: GridSchedule, trace: Trace, term: Node, device: Device) -> GridSchedule:
+def _matrix_schedule(
+    schedule: GridSchedule, trace: Trace, axes: tuple[str, ...], device: Device
+) -> GridSchedule:
     """Rows of one factor against columns of the other: the largest tile that leaves the device busy."""
-    shared, streamed = sorted(term.args, key=lambda arg: schedule.vector in arg.free)
-    axes = [name for name, _ in trace.axes if name in shared.free and name not in streamed.free]
     if not axes:
         return schedule
     if trace.sources:

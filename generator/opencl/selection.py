@@ -11,66 +11,47 @@ from typing import Literal
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32
-from acl_gen.dsl.graph import Names, Node
+from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import wraps
 
-from ..c.code import call, code, number
+from ..c.code import Line, call, code, number
 from ..c.indices import IndexText
 from ..c.inline_functions import call_function
-from ..c.render import render
-from ..c.scalar import HINTS, LIBM, OPERATORS, ScalarC
-from ..lower.lanes import expanded, inlined, splat
-from ..lower.loops import Line, Write
-from ..lower.work import Work
+from ..c.scalar import HINTS, LIBM, OPERATORS
+from ..lower.expansions import expanded
+from ..lower.ir.program import LoopProgram
+from ..lower.ir.statements import LaneStore
+from ..lower.ir.values import inlined, splat
+from ..lower.packed import Packed
 from . import memory, patterns
-from .schedule import VECTOR_BYTES
+from .selector import INTEGERS, OpenCLSelector
 
-_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _COMPARISONS = ("lt", "le", "eq")
 _INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz")
 _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 
 
-class OpenCL(ScalarC):
-    """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple.
-
-    `group` is the size of a work group, and the number of teams in it.
-    """
-
-    address_space = "__global "
+class OpenCL(OpenCLSelector):
+    """`group` is the size of a work group, and the number of teams in it."""
 
     def __init__(
         self,
-        work: Work,
-        names: Names,
-        index_type: str,
+        program: LoopProgram,
+        packed: Sequence[Packed],
         alignment: Mapping[str, int],
+        index_type: str,
         group: tuple[int, int],
     ) -> None:
-        super().__init__(work.trace.buffers, names)
+        super().__init__(program, packed, alignment)
         self.index_type, self._group = index_type, group
-        self.alignment = {key: math.gcd(size, VECTOR_BYTES) for key, size in alignment.items()}
-        self.alignment |= {array.name: VECTOR_BYTES for array in work.packed}
-        known = [
-            (array.name, array.data) for array in work.packed if array.data is not None and array.dtype == s32
-        ]
-        self.above_lowest = {name for name, data in known if s32.min not in data}
         self.scratch: dict[str, str] = {}  # by name, the declarations of arrays in local memory
-
-    def ctype(self, dtype: DType) -> str:
-        if dtype.is_float:
-            return {16: "ushort", 32: "float", 64: "double"}[dtype.bits]
-        return "int" if dtype == boolean else "u" * (dtype.kind == "uint") + _INTEGERS[dtype.bits]
-
-    def vector_type(self, dtype: DType, lanes: int) -> str:
-        return self.ctype(dtype) + str(lanes) * (lanes > 1)
 
     def part_type(self, node: Node) -> str:
         is_mask = node.dtype == boolean and node.lanes > 1
         return self.vector_type(_mask_type(node) if is_mask else node.dtype, node.lanes)
 
     def lowest(self, dtype: DType) -> str:
-        return f"{_INTEGERS[dtype.bits].upper()}_MIN"
+        return f"{INTEGERS[dtype.bits].upper()}_MIN"
 
     def literal_suffix(self, dtype: DType) -> str:
         return "u" * (dtype.kind == "uint" and dtype.bits >= 32) + "L" * (dtype.bits == 64)
@@ -87,25 +68,8 @@ class OpenCL(ScalarC):
     def index_text(self, spell: Callable[[str], str]) -> IndexText:
         return IndexText(spell, self.helpers, self.index_type, "_s64" * (self.index_type == "long"))
 
-    def write(self, write: Write) -> list[Line]:
-        return super().write(write) if write.values[0].lanes == 1 else memory.store(self, write)
-
-    def inline_function(self, kind: str, dtype: DType, lanes: int, prefix: str = "", **values: object) -> str:
-        """The name of a function of templates/opencl/helper.cl.j2, which is emitted if it has not been."""
-        name = f"{prefix or kind}_{dtype}" + f"x{lanes}" * (lanes > 1)
-        if name not in self.helpers:
-            self.helpers[name] = render(
-                "opencl/helper.cl.j2",
-                kind=kind,
-                name=name,
-                element=self.ctype(dtype),
-                type=self.vector_type(dtype, lanes),
-                lanes=lanes,
-                bits=dtype.bits,
-                n=str(lanes) * (lanes > 1),
-                **values,
-            ).strip()
-        return name
+    def store(self, store: LaneStore) -> list[Line]:
+        return super().store(store) if store.lanes == 1 else memory.store(self, store)
 
     def select(self, node: Node) -> Node:
         if node.op in ("const", "scalar", "variable", "test"):
@@ -141,11 +105,13 @@ class OpenCL(ScalarC):
                     return code(f"{text} != 0", ctype, whole, form="infix", hint="condition")
                 loose = whole.op == "code" and whole.attr.form in ("infix", "prefix")
                 return code(text, ctype, whole, form="prefix" if loose else "free")
-            case "reverse":
-                order = "".join(f"{lane:x}" for lane in reversed(range(node.lanes)))
+            case "shuffle":
+                order = "".join(f"{lane:x}" for lane in node.attr)
                 return code(
                     f"{{0}}.s{order}", ctype, self.scalar(node.args[0]), form="prefix", hint="reversed"
                 )
+            case "regroup":
+                return call(f"as_{ctype}", ctype, self.scalar(node.args[0]), hint="bits")
             case "splat" | "vector":
                 each = "-({})" if node.dtype == boolean else "{}"
                 listed = ", ".join(each.format(f"{{{at}}}") for at in range(len(node.args)))
@@ -171,11 +137,6 @@ class OpenCL(ScalarC):
                 args = [self.scalar(splat(arg, node.lanes)) for arg in node.args]
                 return call_function(self, node.attr, args, node.lanes)
         return None
-
-    def typed(self, node: Node) -> Node:
-        """As the argument of an overloaded function, where C's promotion to int would pick another."""
-        value = self.scalar(node)
-        return self.converted(value, node.dtype) if node.lanes == 1 and node.dtype.bits < 32 else value
 
     def _conversion(self, node: Node) -> Node | None:
         if node.op not in ("cast", "cast_sat", "bitcast", "truncate"):
@@ -271,9 +232,12 @@ def _viewed(value: Node, dtype: DType) -> Node:
 
 def _mask_type(condition: Node) -> DType:
     """That of the first comparison that it is made of."""
-    if condition.op == "call":
-        return _mask_type(condition.attr.body)
-    if condition.op in _COMPARISONS:
-        return plain("int", condition.args[0].dtype.bits)
-    parts = [arg for arg in condition.args if arg.dtype == boolean and arg.op not in ("splat", "vector")]
-    return _mask_type(parts[0]) if parts and condition.op not in ("splat", "vector") else s32
+    while condition.op not in _COMPARISONS:
+        if condition.op == "call":
+            condition = condition.attr.body
+            continue
+        parts = [arg for arg in condition.args if arg.dtype == boolean and arg.op not in ("splat", "vector")]
+        if not parts or condition.op in ("splat", "vector"):
+            return s32
+        condition = parts[0]
+    return plain("int", condition.args[0].dtype.bits)

@@ -64,7 +64,7 @@ def is_held(extent: Poly, size: int) -> bool:
     return extent.value is not None and extent.value <= MAX_HELD * size
 
 
-class Member:
+class TeamMember:
     """Rewrites a trace as one member computes it. The name of a shared axis then counts its own steps.
 
     With `in_runs`, a member takes neighbouring terms, which it can load as vectors, and `size` divides them.

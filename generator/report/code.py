@@ -10,17 +10,16 @@ from acl_gen.dsl.trace import Trace
 
 from .. import opencl
 from ..c.routine import Routine
-from ..lower.schedule import Schedule
-from ..lower.work import prepare
+from ..lower.schedule.choices import Schedule
 from ..neon.cpus import Cpu
-from ..neon.routines import machine_for
+from ..neon.routines import planned
 from .rows import Row, telling_rows
 
 
 class ShownCode(NamedTuple):
     declaration: str
     neon: Routine
-    opencl: opencl.Routine
+    opencl: opencl.DeviceRoutine
     schedule: Schedule  # on NEON
     aligned: bool  # vectors start at multiples of their lanes, so none can be shifted
     rows: list[Row]
@@ -29,9 +28,10 @@ class ShownCode(NamedTuple):
 def code_of(
     trace: Trace,
     neon: Routine,
-    kernel: opencl.Routine,
+    kernel: opencl.DeviceRoutine,
     cpu: Cpu,
     constants: Mapping[str, Array] | None = None,
 ) -> ShownCode:
-    work = prepare(trace, machine_for(cpu), constants)
-    return ShownCode(trace.declaration, neon, kernel, work.schedule, work.aligned, telling_rows(work))
+    versions = planned(trace, cpu, constants)
+    schedule = versions.main.schedule
+    return ShownCode(trace.declaration, neon, kernel, schedule, schedule.aligned, telling_rows(versions))

@@ -11,7 +11,7 @@ from acl_gen.dsl import ArgumentError, Plan
 from acl_gen.dsl.call import Call
 
 from ..neon.host import host_features
-from ..neon.library import Code, translation_unit
+from ..neon.library import Definitions, translation_unit
 from .backend import Backend
 from .configured import Executable, Loading
 from .errors import MissingToolError
@@ -74,10 +74,10 @@ class NeonBackend(Backend):
             launch.link(entry)
         return [*made]
 
-    def _build(self, codes: Sequence[Code]) -> list[EntryPoint]:
+    def _build(self, codes: Sequence[Definitions]) -> list[EntryPoint]:
         """Each piece of code is cached on its own, whatever it was compiled with."""
         keys = [self.toolchain.key(code.text, code.helpers) for code in codes]
-        batches: list[dict[str, Code]] = []
+        batches: list[dict[str, Definitions]] = []
         size = _BYTES_PER_FILE
         for key, code in dict(zip(keys, codes, strict=True)).items():
             if key in self._entries:
@@ -96,7 +96,7 @@ class NeonBackend(Backend):
                 list(pool.map(self._compile, batches))
         return [self._entries[key] for key in keys]
 
-    def _compile(self, batch: Mapping[str, Code]) -> None:
+    def _compile(self, batch: Mapping[str, Definitions]) -> None:
         library = self.toolchain.library({"kernels.c": translation_unit([*batch.values()])}, batch)
         self._entries.update({key: EntryPoint(library, f"k{key}") for key in batch})
 

@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from acl_gen.dsl import ArgumentError, TensorInfo, u8
-from acl_gen.dsl.byte_sums import with_short_byte_sums
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.variant import Variant
 
 from ..neon.cpus import Cpu
-from ..neon.library import Code, Function, function
+from ..neon.library import Definitions, LibraryFunction, function
 from ..neon.routines import routine as neon_routine
 from .abi import Frame
 from .configured import Executable
@@ -38,12 +37,12 @@ class EntryPoint(NamedTuple):
 
 
 @functools.lru_cache(maxsize=2048)
-def library_function(variant: Variant, cpu: Cpu) -> Function:
+def library_function(variant: Variant, cpu: Cpu) -> LibraryFunction:
     return function(variant, cpu, STEM)
 
 
 class _NeonLaunch(Executable):
-    code: Code
+    code: Definitions
 
     def __init__(
         self, launch: Launch, constants: Mapping[str, Array] | None, cpu: Cpu, machine: Machine
@@ -148,9 +147,9 @@ class Specialized(_NeonLaunch):
 
     def _generate(self, cpu: Cpu) -> None:
         if not all(self._call.extents):
-            self.code, self.window = Code(""), Window([(0, 0)])
+            self.code, self.window = Definitions(""), Window([(0, 0)])
             return
-        self._trace = with_short_byte_sums(self._call.bound())
+        self._trace = self._call.bound()
         self._routine = routine = neon_routine(
             self._trace, f"{STEM}_part", cpu, constants=self._constants, splittable=True
         )
@@ -167,7 +166,7 @@ class Specialized(_NeonLaunch):
             "    (void)pointers, (void)start, (void)end;\n"
             f"    {routine.name}({', '.join(passed)});\n    return 0;\n}}\n"
         )
-        self.code = Code(f"{routine.text}\n{entry}", routine.helpers, routine.features)
+        self.code = Definitions(f"{routine.text}\n{entry}", routine.helpers, routine.features)
         self._packed = {p.name: _aligned(p.data) for p in routine.packed if p.data is not None}
 
     def run(self, operands: Mapping[str, Operand], boxes: Sequence[Box], threads: int) -> None:

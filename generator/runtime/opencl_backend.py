@@ -14,7 +14,7 @@ from acl_gen.dsl.call import Call
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
-from ..opencl import Routine, program, routine
+from ..opencl import DeviceRoutine, program, routine
 from . import opencl_tensor
 from .backend import Backend
 from .configured import Executable, Loading
@@ -45,8 +45,8 @@ class OpenclBackend(Backend):
         self.connection = find_device(device)
         self.device = self.connection.properties
         self._by_key: dict[str, Any] = {}
-        self._kernels: weakref.WeakKeyDictionary[Routine, tuple[Any, int]] = weakref.WeakKeyDictionary()
-        self._bound: dict[object, Routine] = {}
+        self._kernels: weakref.WeakKeyDictionary[DeviceRoutine, tuple[Any, int]] = weakref.WeakKeyDictionary()
+        self._bound: dict[object, DeviceRoutine] = {}
         self._events: list[Any] | None = None
 
     @property
@@ -107,7 +107,7 @@ class OpenclBackend(Backend):
 
     def specialized(
         self, call: Call, constants: Mapping[str, Array] | None, alignment: Mapping[str, int]
-    ) -> Routine:
+    ) -> DeviceRoutine:
         """Lowering takes longer than most calls, so the latest routines without constants are kept."""
         values = tuple(value if isinstance(value, int) else value.tobytes() for value in call.values.values())
         key = call.trace, values, tuple(alignment.items())
@@ -117,17 +117,17 @@ class OpenclBackend(Backend):
             self._bound = dict([*self._bound.items(), (key, made)][-256:])
         return made
 
-    def kernel(self, source: Routine) -> tuple[Any, int]:
+    def kernel(self, source: DeviceRoutine) -> tuple[Any, int]:
         """The built kernel, and the size of its work groups."""
         if source not in self._kernels:
             self.build([source])
         return self._kernels[source]
 
-    def build(self, routines: Sequence[Routine]) -> None:
+    def build(self, routines: Sequence[DeviceRoutine]) -> None:
         """Each kernel is cached on its own, whatever it was compiled with."""
         connection = self.connection
         keys = {r: connection.key(r.text, dict(r.helpers)) for r in routines if r not in self._kernels}
-        batches: list[dict[str, Routine]] = []
+        batches: list[dict[str, DeviceRoutine]] = []
         size = _BYTES_PER_PROGRAM
         for key, source in {key: source for source, key in keys.items()}.items():
             if key not in self._by_key and (found := connection.cached(key)):

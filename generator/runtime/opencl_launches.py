@@ -17,7 +17,7 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.trace import Trace
 
-from ..opencl import Device, Routine, routine
+from ..opencl import Device, DeviceRoutine, routine
 from .configured import Executable
 from .opencl_device import Connection, cl
 from .opencl_tensor import DeviceTensor, upload
@@ -32,7 +32,7 @@ _enqueuing = threading.Lock()
 
 
 @functools.lru_cache(maxsize=2048)
-def any_shape(trace: Trace, device: Device) -> Routine:
+def any_shape(trace: Trace, device: Device) -> DeviceRoutine:
     return routine(trace, STEM, device)
 
 
@@ -44,9 +44,9 @@ class KernelSupplier(Protocol):
 
     def specialized(
         self, call: Call, constants: Mapping[str, Array] | None, alignment: Mapping[str, int]
-    ) -> Routine: ...
+    ) -> DeviceRoutine: ...
 
-    def kernel(self, source: Routine) -> tuple[Any, int]: ...
+    def kernel(self, source: DeviceRoutine) -> tuple[Any, int]: ...
 
     def note(self, event: Any) -> None: ...
 
@@ -64,7 +64,7 @@ class KernelLaunch(Executable):
     ) -> None:
         self._backend, self._call, self._constants = backend, launch.call, constants
         self._specialize, self._large = specialize, large
-        self._bound: dict[tuple[int, ...], Routine] = {}
+        self._bound: dict[tuple[int, ...], DeviceRoutine] = {}
         self._packed: dict[object, dict[str, Any]] = {}
         call = launch.call
         self._whole = tuple((0, extent) for extent in call.extents)
@@ -81,14 +81,14 @@ class KernelLaunch(Executable):
         """Whether the kernel for any rank serves, which it does unless constants differ along "..."."""
         return not any(buffer.constant and buffer.batch_rank for buffer in self._call.trace.buffers.values())
 
-    def foreseen(self, views: Mapping[str, int]) -> list[Routine]:
+    def foreseen(self, views: Mapping[str, int]) -> list[DeviceRoutine]:
         """The code that a run needs if its tensors start aligned. `views` are the operands' byte offsets."""
         if not self.window.size:
             return []
         bound = self._specialize or self._large
         return [self._specialized(views) if bound else any_shape(self._trace, self._backend.device)]
 
-    def _specialized(self, offsets: Mapping[str, int]) -> Routine:
+    def _specialized(self, offsets: Mapping[str, int]) -> DeviceRoutine:
         buffers = self._call.trace.buffers
         alignment = {
             name: math.gcd(offset, 16) for name, offset in offsets.items() if not buffers[name].constant
@@ -149,7 +149,7 @@ class KernelLaunch(Executable):
             yield dict(values), moved, window
 
     def _packed_buffers(
-        self, kernel: Routine, operands: Mapping[str, Operand], values: Mapping[str, Any]
+        self, kernel: DeviceRoutine, operands: Mapping[str, Operand], values: Mapping[str, Any]
     ) -> dict[str, Any]:
         if kernel in self._packed or not kernel.packed:
             return self._packed.get(kernel, {})
@@ -173,7 +173,7 @@ class KernelLaunch(Executable):
 
     def _enqueue(
         self,
-        kernel: Routine,
+        kernel: DeviceRoutine,
         operands: Mapping[str, Operand],
         values: Mapping[str, Any],
         moved: Mapping[str, int],

@@ -10,6 +10,7 @@ import numpy as np
 from acl_gen import dsl, generator
 from acl_gen.dsl import operators
 from acl_gen.generator import neon, opencl
+from acl_gen.generator.lower.ir.verify import verifying
 
 from ..compilers import STRICT
 from ..generator.opencl.devices import CPU, PORTABLE, SMALL_CARD
@@ -211,6 +212,7 @@ def _trials(case, backend):
             _note(case, f"numpy, call {at}")
 
 
+@verifying()
 def lower(case, target):
     """The text of a case's first call that is valid. It needs no compiler."""
     for _, trial in _trials(case, NUMPY):
@@ -228,6 +230,7 @@ def lower(case, target):
     return None
 
 
+@verifying()
 def run(cases, name, **options):
     groups = {}
     for case in cases:

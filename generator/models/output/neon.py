@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from acl_gen.dsl.byte_sums import with_short_byte_sums
-
 from ... import neon
 from ...c.names import comment
 from ...c.render import render
@@ -29,8 +27,7 @@ class _LayerCall(NamedTuple):
 
 def lowered(program: Program, settings: Settings) -> Linked[Routine]:
     def lower(layer: Layer, name: str) -> Routine:
-        trace = with_short_byte_sums(layer.trace)
-        return neon.routine(trace, name, settings.cpu, constants=layer.constants(), splittable=True)
+        return neon.routine(layer.trace, name, settings.cpu, constants=layer.constants(), splittable=True)
 
     return link(program, settings.name, lower)
 

@@ -31,7 +31,7 @@ class Memory:
                 self.size += aligned(nbytes)
             self.spans[space] = range(start, self.size)
 
-    def operands(self, step: Step[opencl.Routine]) -> list[tuple[bool, int]]:
+    def operands(self, step: Step[opencl.DeviceRoutine]) -> list[tuple[bool, int]]:
         """For each pair of a kernel's arguments: whether it is in the weights, and its offset in elements."""
         found = []
         for argument in step.routine.arguments[::2]:
@@ -47,12 +47,12 @@ class Memory:
 
 class _LayerLaunch(NamedTuple):
     summary: str
-    step: Step[opencl.Routine]
+    step: Step[opencl.DeviceRoutine]
     operands: list[tuple[bool, int]]
 
 
-def lowered(program: Program, settings: Settings) -> Linked[opencl.Routine]:
-    def lower(layer: Layer, name: str) -> opencl.Routine:
+def lowered(program: Program, settings: Settings) -> Linked[opencl.DeviceRoutine]:
+    def lower(layer: Layer, name: str) -> opencl.DeviceRoutine:
         return opencl.routine(
             layer.trace, name, settings.device, constants=layer.constants(), alignment=layer.alignments()
         )
@@ -60,7 +60,7 @@ def lowered(program: Program, settings: Settings) -> Linked[opencl.Routine]:
     return link(program, settings.name, lower)
 
 
-def library(linked: Linked[opencl.Routine], settings: Settings) -> Library:
+def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library:
     name, memory = settings.name, Memory(linked.program)
     values = header_values(linked.program, settings)
     launches = [

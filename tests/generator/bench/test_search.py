@@ -5,7 +5,7 @@ import math
 
 from acl_gen.generator.bench.errors import WrongResultError
 from acl_gen.generator.bench.search import Tunable, schedule_knobs, search
-from acl_gen.generator.lower.schedule import Schedule
+from acl_gen.generator.lower.schedule.choices import Schedule
 from acl_gen.generator.project.tuning import Choices
 
 

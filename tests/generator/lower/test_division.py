@@ -6,7 +6,7 @@ from acl_gen.dsl import build, evaluate
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.trace import Store, Trace
 from acl_gen.generator import neon
-from acl_gen.generator.lower.division import by_reciprocals
+from acl_gen.generator.lower.fit.division import by_reciprocals
 
 from ..texts import call_of
 

@@ -100,7 +100,7 @@ def test_a_row_is_reduced_in_vectors_along_itself():
 def test_each_policy_ends_a_row_in_its_own_way(policy, marks):
     trace = call_of(doubling(steps={"w": 4}, leftover=policy), floats(2, 5)).variant.trace()
     routine = neon.routine(trace, "routine")
-    dense = routine.text.partition("\n  } else")[0]
+    dense = routine.text.partition("Any other strides")[0]
     patterns = {"loop": r"\+\+w", "partial": "store_partial", "shifted": "w_last"}
     assert {mark for mark, pattern in patterns.items() if re.search(pattern, dense)} == marks
     assert routine.padding == ({"src": 4, "dst": 4} if policy == "padded" else {})

@@ -5,9 +5,8 @@ import pytest
 
 from acl_gen import dsl
 from acl_gen.dsl.operators import plan
-from acl_gen.generator.lower.work import prepare
 from acl_gen.generator.neon.cpus import DEFAULT_CPU
-from acl_gen.generator.neon.routines import machine_for
+from acl_gen.generator.neon.routines import planned
 from acl_gen.generator.report.rows import cover, telling_rows
 
 
@@ -18,7 +17,7 @@ def work_for(policy, width=None):
         dst[w] = src[w] * 2
 
     (launch,) = plan(twice, [dsl.TensorInfo((width or 8,), dsl.f32)], {}).launches
-    return prepare(launch.call.bound() if width else launch.call.variant.trace(), machine_for(DEFAULT_CPU))
+    return planned(launch.call.bound() if width else launch.call.variant.trace(), DEFAULT_CPU)
 
 
 def spelled(row):

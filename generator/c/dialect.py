@@ -1,0 +1,46 @@
+"""What the printer asks of a back end: pieces of C (code.py) for the values and the stores of a program."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+
+from acl_gen.dsl.dtypes import DType
+from acl_gen.dsl.graph import Names, Node
+from acl_gen.dsl.trace import Buffer
+
+from ..lower.ir.statements import LaneStore
+from .code import Line
+from .indices import IndexText
+
+
+class Dialect(ABC):
+    index_type = "ptrdiff_t"
+
+    def __init__(self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None) -> None:
+        self.buffers = buffers or {}
+        self.names = dict(names or {})
+        self.helpers: dict[str, str] = {}  # the inline functions that the text calls, by name, callees first
+
+    @abstractmethod
+    def ctype(self, dtype: DType) -> str: ...
+
+    @abstractmethod
+    def pointer_type(self, buffer: str) -> str: ...
+
+    @abstractmethod
+    def scalar(self, node: Node) -> Node:
+        """The piece of C for a value that one C value holds."""
+
+    @abstractmethod
+    def parts(self, node: Node) -> list[Node]:
+        """The C values that hold a node."""
+
+    @abstractmethod
+    def part_type(self, node: Node) -> str: ...
+
+    @abstractmethod
+    def store(self, store: LaneStore) -> list[Line]: ...
+
+    def index_text(self, spell: Callable[[str], str]) -> IndexText:
+        return IndexText(spell, self.helpers, self.index_type)

@@ -1,0 +1,74 @@
+"""Plain loops for a CPU: for each version of a kernel, one loop for each axis around its stores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Axis
+from acl_gen.dsl.poly import ZERO, poly
+from acl_gen.dsl.trace import Trace
+
+from .addresses import solid_steps
+from .ir.program import LoopProgram, Parts
+from .ir.statements import Body, Branch, If, LaneStore, Nest, Range, Write
+from .passes.window_loops import loops_over
+from .versions import Version, Versions
+
+PART = "part"
+
+
+def build_loops(versions: Versions, *, windowed: bool, splittable: bool = False) -> LoopProgram:
+    """With `windowed`, the caller gives a range of each axis; with `splittable`, a range of equal parts."""
+    trace = versions.main.trace
+    ranged = [axis.name for axis in trace.axes] if windowed else [PART] if splittable else []
+    window = {axis: (f"{axis}_start'", f"{axis}_end'") for axis in ranged}
+    facts = trace.facts().without(axis.name for axis in trace.axes)
+    for start, end in window.values():
+        facts = facts.bounding(start, 0).bounding(end, poly(start))
+    given = {axis: Range(*map(poly, bounds)) for axis, bounds in window.items()}
+    branches = tuple(
+        Branch(each.layout.condition, _nest(each, given if windowed else {})) for each in versions.all
+    )
+    body = branches[0].body if branches[0].condition is build.TRUE else (If(branches),)
+    return LoopProgram(
+        body=() if any(axis.extent == 0 for axis in trace.axes) else body,
+        target=versions.target,
+        buffers={name: buffer for each in versions.all for name, buffer in each.trace.buffers.items()},
+        sources=trace.sources,
+        window=window,
+        facts=facts,
+        names={node: name for each in versions.all for node, name in each.trace.names.items()},
+        blocked=versions.blocked,
+        in_place=versions.in_place,
+        parts=_parts(versions.main, given[PART]) if splittable and not windowed else None,
+    )
+
+
+def write_of(trace: Trace) -> Write:
+    return Write(
+        tuple(
+            LaneStore(each.buffer, each.position[0], (each.value,), each.condition) for each in trace.stores
+        )
+    )
+
+
+def _axes_in_order(version: Version) -> list[Axis]:
+    return sorted(version.trace.axes, key=lambda axis: axis.name in version.schedule.inner_axes)
+
+
+def _nest(version: Version, given: Mapping[str, Range]) -> Body:
+    layout, trace, schedule = version
+    window = {axis: given.get(axis, Range(ZERO, extent)) for axis, extent in _axes_in_order(version)}
+    loops = loops_over(window, schedule.vector, write_of(trace))
+    facts = trace.facts().assuming(*layout.limits)
+    return (Nest(layout.name, layout.note, schedule, facts, solid_steps(trace), loops),)
+
+
+def _parts(version: Version, wanted: Range) -> Parts:
+    """The steps of the outermost loop. A kernel with no loop is one part."""
+    if not version.trace.axes:
+        return Parts("", 1, wanted)
+    (axis, extent), schedule = _axes_in_order(version)[0], version.schedule
+    step = schedule.lanes * schedule.unroll if axis == schedule.vector else schedule.tile.get(axis, 1)
+    return Parts(axis, max(1, int(extent) // step), wanted)

@@ -1,0 +1,5 @@
+from acl_gen.dsl.trace import Trace
+
+
+def roll_long_sums(trace: Trace) -> Trace:
+    return trace

@@ -1,0 +1,245 @@
+"""Integer products in their cheapest exact form: narrow multiplies, or dot products of bytes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from acl_gen.dsl import build
+from acl_gen.dsl.build import cast, const, make
+from acl_gen.dsl.dtypes import DType, plain, s8, s32, u8, u32, u64
+from acl_gen.dsl.graph import Axis, Node, find
+from acl_gen.dsl.poly import Poly, ceil_div, greatest, poly
+from acl_gen.dsl.spans import fits
+from acl_gen.dsl.trace import Trace
+
+from ..addresses import loads, made_up, moved
+from ..canonical.short_reductions import chain_of
+from ..schedule.direction import Direction
+from ..target import Target
+
+_WORD = 4  # bytes
+_FLIP = 128  # what flipping the top bit moves a byte by
+
+
+class _Factor(NamedTuple):
+    """The s32 value byte - zero."""
+
+    byte: Node
+    zero: Node
+
+
+def narrow_products(trace: Trace) -> Trace:
+    """Compute the factors of a product in half its width where they fit, so that it can be a widening one."""
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        node = build.rebuild(node, args)
+        if node.op == "mul" and node.dtype.is_integer and node.dtype.bits > 8:
+            for half in (plain(kind, node.dtype.bits // 2) for kind in ("int", "uint")):
+                if all(fits(arg, half) for arg in node.args):
+                    return make("mul", *(cast(_narrowed(arg, half), node.dtype) for arg in node.args))
+        return node
+
+    return trace.rewritten(rule)
+
+
+def _narrowed(node: Node, dtype: DType) -> Node:
+    if node.op in ("add", "sub", "neg") and all(arg.op in ("cast", "const") for arg in node.args):
+        return make(node.op, *(cast(arg, dtype) for arg in node.args))
+    return cast(node, dtype)
+
+
+def dot_products(trace: Trace, direction: Direction, target: Target, assumed: Mapping[str, int]) -> Trace:
+    """Turn sums of 8-bit products into sums of products of whole bytes, with the zero points taken out.
+
+        sum((x - 3) * w)    =>    sum(sdot(word of x, word of w)) - 3 * sum(w)
+
+    Sums that run along their own axis need no words. `assumed` holds the strides that the fast version has.
+    """
+    varying = frozenset(name for name, buffer in trace.buffers.items() if not buffer.constant)
+    inner = {node.args[0] for node in find(trace.roots, "reduce") if _is_sum(node)}
+    rewriter = _DotRewriter(trace, direction, target, assumed, varying)
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        rebuilt = build.rebuild(node, args)
+        if _is_sum(node) and _is_sum(rebuilt) and node not in inner:
+            return rewriter.rewrite(rebuilt) or rebuilt
+        if rebuilt.op == "add" and rebuilt.dtype == s32:
+            # The correction joins the bias, so that they are packed as one.
+            for total, addend in (rebuilt.args, rebuilt.args[::-1]):
+                if total.op == "add" and varying.isdisjoint(total.args[1].free | addend.free):
+                    return make("add", total.args[0], make("add", total.args[1], addend))
+        return rebuilt
+
+    return trace.rewritten(rule)
+
+
+def _is_sum(node: Node) -> bool:
+    return node.op == "reduce" and node.attr.kind == "add" and node.dtype.is_integer and node.dtype.bits == 32
+
+
+def _summed(axes: list[Axis], term: Node) -> Node:
+    return reduce(lambda body, axis: build.reduce("add", axis, body), reversed(axes), term)
+
+
+def _total(values: list[Node]) -> Node:
+    return reduce(lambda a, b: make("add", a, b), values)
+
+
+def _addends(term: Node) -> list[Node]:
+    return (
+        [addend for arg in term.args for addend in _addends(arg)]
+        if term.op == "add" and term.depth < 64
+        else [term]
+    )
+
+
+def _factor(node: Node, summed: set[str], preferred: DType | None = None) -> _Factor | None:
+    """A factor as a byte less a zero point.
+
+    A byte that is loaded stays as it is; any other may be either kind.
+    """
+    is_centred = node.op == "sub" and node.args[1].free.isdisjoint(summed)
+    value, zero = node.args if is_centred else (node, const(0, node.dtype))
+    if value.op == "cast" and value.args[0].op == "load" and value.args[0].dtype in (u8, s8):
+        return _Factor(value.args[0], cast(zero, s32))
+    kinds = (u8, s8) if preferred == u8 else (s8, u8)
+    for byte, offset in ((node, const(0, s32)), (value, cast(zero, s32))):
+        if dtype := next((each for each in kinds if fits(byte, each)), None):
+            return _Factor(cast(byte, dtype), offset)
+    return None
+
+
+@dataclass
+class _DotRewriter:
+    trace: Trace
+    direction: Direction
+    target: Target
+    assumed: Mapping[str, int]
+    varying: frozenset[str]
+
+    def rewrite(self, total: Node) -> Node | None:
+        axes, term = chain_of(total)
+        summed = {axis.name for axis in axes}
+        pairs = [self._factors(addend, summed) for addend in _addends(term)]
+        if not all(pairs) or len(summed) < len(axes) or self.varying.isdisjoint(term.free):
+            return None
+        vector, found = self.direction.vector, [*filter(None, pairs)]
+        if self.target.packs_lanes and (self.direction.dot_form or vector not in term.free):
+            return cast(self._along_terms(axes, found), total.dtype)
+        if not self.target.dot_bytes:
+            return None
+        return cast(_total([self._in_words(axes, *pair) for pair in found]), total.dtype)
+
+    def _factors(self, term: Node, summed: set[str]) -> tuple[_Factor, _Factor] | None:
+        """(x, w): x is the side to change the sign of, if one must. The sum of w then has to be cheap."""
+        if term.op != "mul" or not all(summed & arg.free for arg in term.args):
+            return None
+        second = _factor(term.args[1], summed)
+        first = _factor(term.args[0], summed, second and second.byte.dtype)
+        second = _factor(term.args[1], summed, first and first.byte.dtype)
+        if not first or not second:
+            return None
+        window = {axis.name for axis in self.trace.axes}
+
+        def is_like_weights(factor: _Factor) -> tuple[bool, bool, bool]:
+            free = factor.byte.free
+            return self.varying.isdisjoint(free), window.isdisjoint(free), self.direction.vector in free
+
+        x, w = sorted((first, second), key=is_like_weights)
+        return x, w
+
+    @staticmethod
+    def _flip(x: _Factor, w: _Factor) -> int:
+        """Both sides need the same signedness: flipping the top bit of x moves it, and its zero, by this
+        much."""
+        return 0 if x.byte.dtype == w.byte.dtype else _FLIP if x.byte.dtype == s8 else -_FLIP
+
+    def _along_terms(self, axes: list[Axis], pairs: list[tuple[_Factor, _Factor]]) -> Node:
+        products, corrections = [], []
+        for x, w in pairs:
+            flip, byte = self._flip(x, w), w.byte.dtype
+            flipped = cast(make("xor", cast(x.byte, byte), const(np.uint8(abs(flip)), byte)), s32)
+            products.append(make("mul", flipped, cast(w.byte, s32)))
+            w_sum = self._less_zeros(_summed(axes, cast(w.byte, s32)), axes, w)
+            corrections.append(self._correction(w_sum, x, flip))
+            corrections.append(make("mul", _summed(axes, flipped), make("neg", w.zero)))
+        return make("add", _summed(axes, _total(products)), _total(corrections))
+
+    @staticmethod
+    def _less_zeros(total: Node, axes: list[Axis], w: _Factor) -> Node:
+        count = build.index(math.prod((axis.extent for axis in axes), start=poly(1)), s32)
+        return make("sub", total, make("mul", count, w.zero))
+
+    @staticmethod
+    def _correction(w_sum: Node, x: _Factor, flip: int) -> Node:
+        return make("mul", w_sum, make("sub", const(-flip, s32), x.zero))
+
+    def _in_words(self, axes: list[Axis], x: _Factor, w: _Factor) -> Node:
+        vector, flip = self.direction.vector, self._flip(x, w)
+        across_rows = vector in x.byte.free
+        ordered, x_byte, w_byte = self._ordered(axes, x.byte, w.byte, across_rows)
+        extent, ones = ordered[-1].extent.value, const(1, w.byte.dtype)
+        is_constant = self.varying.isdisjoint(w.byte.free)
+        pairs_rows = vector in w.byte.free and not across_rows and len(self.trace.axes) > 1 and is_constant
+        group = self.target.dot_bytes if pairs_rows and (extent is None or extent >= 2 * _WORD) else _WORD
+        if is_constant:
+            w_sum = _summed(axes, make("sub", cast(w.byte, s32), w.zero))
+        else:
+            w_sum = self._less_zeros(self._dots(ordered, ones, w_byte, _WORD, flip=False), axes, w)
+        products = self._dots(ordered, x_byte, w_byte, group, bool(flip))
+        x_sum = self._dots(ordered, x_byte, ones, _WORD, bool(flip))
+        return make(
+            "add", make("sub", products, make("mul", x_sum, w.zero)), self._correction(w_sum, x, flip)
+        )
+
+    def _ordered(
+        self, axes: list[Axis], x: Node, w: Node, across_rows: bool
+    ) -> tuple[list[Axis], Node, Node]:
+        """Put the axis to group last: the contiguous one, or in a stencil one that tiles stay off."""
+        reads = [load for load in loads([x]) if load.attr.buffer in self.varying]
+        addresses = [load.attr.position[0].substitute(self.assumed) for load in reads[:1]]
+        slopes = {axis: address.slope(axis.name) for address in addresses for axis in axes}
+        chosen = axes[0] if across_rows else next((axis for axis in axes if slopes.get(axis) == 1), axes[-1])
+        others = [axis for axis in axes if axis != chosen]
+        outer = next((axis for axis in others if slopes.get(axis) == chosen.extent), None)
+        if outer and not across_rows and (chosen.extent.value or 0) % _WORD and not outer.extent.symbols:
+            joined = made_up(f"{outer.name}_{chosen.name}", chosen.extent * outer.extent)
+            name = poly(joined.name)
+            x, w = moved([x, w], {outer.name: name // chosen.extent, chosen.name: name % chosen.extent}, {})
+            others.remove(outer)
+            chosen = joined
+        return [*others, chosen], x, w
+
+    def _dots(self, axes: list[Axis], x: Node, w: Node, group: int, flip: bool) -> Node:
+        name, extent = axes[-1]
+        whole, op = extent // group, "sdot" if w.dtype == s8 else "udot"
+
+        def dot(position: Callable[[int], Poly], counts: Callable[[int], Node]) -> Node:
+            xs = _word([build.substitute(x, {name: position(at)}) for at in range(group)])
+            ws = [build.substitute(w, {name: position(at)}) for at in range(group)]
+            ws = [make("select", counts(at), byte, const(0, w.dtype)) for at, byte in enumerate(ws)]
+            xs = make("xor", xs, const(int.from_bytes([_FLIP] * group) if flip else 0, xs.dtype))
+            return make(op, xs, _word(ws), dtype=s32)
+
+        quad = made_up(f"{name}{group}", whole)
+        rest = made_up(f"{name}_rest", ceil_div(extent, group) - whole)
+        main = dot(lambda at: poly(quad.name) * group + at, lambda at: build.TRUE)
+        # The last group steps back over elements that are summed already, and weighs them with zero.
+        # Its axis is only ever 0, but keeps its loads in its loop, which an empty sum does not enter.
+        last = dot(
+            lambda at: greatest(extent - group + at, 0) - poly(rest.name),
+            lambda at: build.test(extent % group - group + at),
+        )
+        return _summed(
+            axes[:-1], make("add", build.reduce("add", quad, main), build.reduce("add", rest, last))
+        )
+
+
+def _word(parts: list[Node]) -> Node:
+    return make("join", *parts, dtype=u32 if len(parts) == _WORD else u64)

@@ -1,0 +1,247 @@
+"""Traces and programs as text, for `emit --dump` and for tests."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Names, Node, walk
+from acl_gen.dsl.poly import ONE, ZERO, Poly
+from acl_gen.dsl.trace import Trace
+
+from .program import LoopProgram, values_of
+from .statements import (
+    Allocate,
+    Assign,
+    Body,
+    Declare,
+    Evaluate,
+    For,
+    If,
+    Keep,
+    LaneStore,
+    Let,
+    Nest,
+    Note,
+    Skip,
+    Statement,
+    Stretch,
+    WorkItem,
+    Write,
+)
+
+_INFIX = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^", "shl": "<<",
+    "shr": ">>", "lt": "<", "le": "<=", "eq": "==",
+}  # fmt: skip
+_LEAVES = ("const", "scalar", "variable", "splat")  # too short to be worth a name
+_LONGEST_IN_LINE = 70
+_INDENT = "  "
+
+
+def trace_text(trace: Trace) -> str:
+    values = _Values(trace.roots, trace.names)
+    axes = ", ".join(f"{name} in 0..{extent}" for name, extent in trace.axes)
+    lines: list[str] = []
+    for buffer, position, value, condition in trace.stores:
+        text = f"{buffer}[{_listed(position)}] = {values.text(value)}{values.proviso(condition)}"
+        lines += [*values.definitions(), text]
+    return "".join([f"for {axes or 'one point'}:\n", *(f"{_INDENT}{line}\n" for line in lines)])
+
+
+def program_text(program: LoopProgram) -> str:
+    return "".join(f"{line}\n" for line in _block(program.body, program.names))
+
+
+def _block(body: Body, names: Names) -> Iterator[str]:
+    values = _Values(values_of(each for each in body if not isinstance(each, Evaluate)), names)
+    for statement in body:
+        lines = list(_statement(statement, values, names))
+        yield from values.definitions()
+        yield from lines
+
+
+def _indented(head: str, lines: Iterable[str]) -> Iterator[str]:
+    yield f"{head}:"
+    yield from (_INDENT + line for line in lines)
+
+
+def _statement(statement: Statement, values: _Values, names: Names) -> Iterator[str]:
+    match statement:
+        case Nest():
+            yield from _indented(f"nest {statement.name}", _block(statement.body, names))
+        case For():
+            yield from _indented(_loop_head(statement), _block(statement.body, names))
+        case If(branches):
+            for at, (condition, body) in enumerate(branches):
+                head = (
+                    "else"
+                    if condition is build.TRUE
+                    else f"{'elif' if at else 'if'} {values.text(condition)}"
+                )
+                yield from _indented(head, _block(body, names))
+        case Write():
+            yield from _write(statement, values)
+        case LaneStore():
+            yield _store(statement, values)
+        case Let(name, value, mutable):
+            yield f"{'counter' if mutable else 'let'} {name} = {value}"
+        case Skip(condition, name, position):
+            yield f"skip to {name} = {position}{values.proviso(condition)}"
+        case Declare(name, value):
+            yield f"var {name}: {_type(value)} = {values.text(value)}"
+        case Assign(name, value):
+            yield f"{name} = {values.text(value)}"
+        case Evaluate(stores):
+            yield f"evaluate what the next {len(stores)} stores take"
+        case Keep(buffers):
+            yield f"keep loads of {_listed(sorted(buffers))} here"
+        case Allocate(name, dtype, size):
+            yield f"allocate {name}: {dtype}[{size}]"
+        case WorkItem(name, query, count):
+            yield f"let {name} = {query}" + (f", return from {count} on" if count else "")
+        case Note(text):
+            yield f"# {text}"
+
+
+def _loop_head(loop: For) -> str:
+    end = loop.end if loop.scale == 1 else f"({loop.end}) / {loop.scale}"
+    head = f"for {loop.name} in {'' if loop.start is None else loop.start}..{end}"
+    if loop.step != ONE:
+        head += f" step {loop.step}"
+    return head if loop.kind == "serial" else f"{head} ({loop.kind})"
+
+
+def _write(write: Write, values: _Values) -> Iterator[str]:
+    lines = [_store(store, values) for store in write.stores]
+    heads = []
+    if write.stretches:
+        heads.append("vectors " + _listed(map(_stretch, write.stretches)))
+    if write.points:
+        points = (_listed(f"{name} = {at}" for name, at in point.items()) for point in write.points)
+        heads.append("at " + _listed(f"({point})" for point in points))
+    if heads or len(lines) > 1:
+        yield from _indented(" ".join(heads) or "together", lines)
+    else:
+        yield from lines
+
+
+def _stretch(stretch: Stretch) -> str:
+    return f"{stretch.start} : {_lanes(stretch.lanes, stretch.wanted, stretch.skipped)}"
+
+
+def _lanes(lanes: int, count: Poly | None, skipped: Poly = ZERO) -> str:
+    text = str(lanes) if count is None else f"{count} of {lanes}"
+    return text if skipped == 0 else f"{text} but the first {skipped}"
+
+
+def _store(store: LaneStore, values: _Values) -> str:
+    place = str(store.address)
+    if store.lanes > 1:
+        place += f" : {_lanes(store.lanes, store.count, store.skipped)}"
+    stored = _listed(map(values.text, store.values))
+    stored = f"interleave({stored})" if len(store.values) > 1 else stored
+    return f"{store.buffer}[{place}] = {stored}{values.proviso(store.condition)}"
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _type(node: Node) -> str:
+    return f"{node.dtype}x{node.lanes}" if node.lanes > 1 else str(node.dtype)
+
+
+def _operand(text: str) -> str:
+    outermost = text
+    while (simpler := re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", outermost)) != outermost:
+        outermost = simpler
+    return f"({text})" if " " in outermost else text
+
+
+class _Values:
+    """A value gets a line of its own if it is shared or long, or if the author named it."""
+
+    def __init__(self, roots: list[Node], names: Names) -> None:
+        self._uses = Counter([*roots, *(arg for node in walk(roots) for arg in node.args)])
+        self._names = names
+        self._texts: dict[Node, str] = {}
+        self._counts = Counter[str]()
+        self._definitions: list[str] = []
+
+    def definitions(self) -> list[str]:
+        """The lines that the texts since the last call need before them."""
+        lines, self._definitions = self._definitions, []
+        return lines
+
+    def proviso(self, condition: Node) -> str:
+        return "" if condition is build.TRUE else f" if {self.text(condition)}"
+
+    def text(self, root: Node) -> str:
+        for node in walk([root], lambda node: node not in self._texts):
+            text = _spelled(node, [self._texts[arg] for arg in node.args])
+            is_long = len(text) > _LONGEST_IN_LINE and node is not root
+            if node.op not in _LEAVES and (self._uses[node] > 1 or node in self._names or is_long):
+                stem = self._names.get(node, "t")
+                self._counts[stem] += 1
+                name = (
+                    stem if node in self._names and self._counts[stem] == 1 else f"{stem}{self._counts[stem]}"
+                )
+                self._definitions.append(f"{name} = {text}")
+                text = name
+            self._texts[node] = text
+        return self._texts[root]
+
+
+def _spelled(node: Node, args: list[str]) -> str:
+    attr = node.attr
+    match node.op:
+        case "const":
+            return str(node.array[()])
+        case "scalar":
+            return str(attr)
+        case "variable":
+            return str(attr.name)
+        case "splat" if node.args[0].op == "const":
+            return args[0]
+        case "index":
+            return f"{node.dtype}({attr})"
+        case "test":
+            return f"{attr} >= 0"
+        case "load":
+            address, *more = attr.position
+            place = f"{address} : {_lanes(node.lanes, more[0] if more else None)}"
+            return _read(attr.buffer, place if node.lanes > 1 else _listed(attr.position), attr.guards, args)
+        case "gather":
+            place = f"{attr.address} : {_lanes(node.lanes, attr.wanted)}"
+            return _read(attr.buffer, place, attr.guards, args)
+        case "lookup":
+            return f"lookup({attr.buffer}[{attr.address} : {attr.size} bytes], {args[0]})"
+        case "reduce":
+            return f"{attr.kind}({args[0]} for {attr.axis.name} in 0..{attr.axis.extent})"
+        case "terms":
+            return f"{attr.kind}({args[0]} for {attr.name} in {attr.start}..{attr.end})"
+        case "accumulate":
+            return f"{attr.kind}_{'in_order' if attr.in_order else 'onto'}({_listed(args)})"
+        case "cast":
+            return f"{node.dtype}({args[0]})"
+        case "cast_sat" | "bitcast" | "regroup":
+            return f"{node.op}_{node.dtype}({args[0]})"
+        case "lane":
+            return f"{_operand(args[0])}.{attr}"
+        case "call":
+            return f"{attr.name}({_listed(args)})"
+        case "table":
+            return f"table({args[1]} for {attr.name} = {args[0]})"
+    if node.op in _INFIX:
+        return f" {_INFIX[node.op]} ".join(map(_operand, args))
+    return f"{node.op}({_listed(args if attr is None or node.op == 'reload' else [*args, attr])})"
+
+
+def _read(buffer: str, place: str, guards: tuple[Poly, ...], args: list[str]) -> str:
+    text = f"{buffer}[{place}]"
+    if guards:
+        text += f" if {' and '.join(f'{guard} >= 0' for guard in guards)} else {args[0]}"
+    return re.sub(r"@(\d+)", lambda match: _operand(args[int(match[1])]), text)

@@ -1,0 +1,122 @@
+"""The layouts that get loops of their own in a kernel for any strides."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from acl_gen.dsl.graph import Node
+from acl_gen.dsl.poly import Poly, poly
+from acl_gen.dsl.tensor import MAX_FIELDS
+from acl_gen.dsl.trace import Trace
+
+from .addresses import loads
+from .ir.values import all_of
+from .structure import Structure
+
+
+class Layout(NamedTuple):
+    """The calls in which some symbols have these `values`, and each of the `limits` is >= 0."""
+
+    name: str
+    values: Mapping[str, int] = {}
+    limits: tuple[Poly, ...] = ()
+    note: str = ""
+
+    @property
+    def conditions(self) -> list[Poly]:
+        equal = [
+            side for name, value in self.values.items() for side in (poly(name) - value, value - poly(name))
+        ]
+        return [*equal, *self.limits]
+
+    @property
+    def condition(self) -> Node:
+        return all_of(self.conditions)
+
+
+ANY_STRIDES = Layout("strided", note="Any other strides: one element at a time.")
+
+
+def dense_strides(trace: Trace) -> dict[str, int]:
+    """The last stride is 1, and where the last axis is a few fields, the one before it is their count."""
+    dense: dict[str, int] = {}
+    for buffer in trace.buffers.values():
+        if buffer.constant or not buffer.strides:
+            continue
+        fields = buffer.shape[-1].value
+        wanted = [1, fields] if fields and fields <= MAX_FIELDS and len(buffer.strides) > 1 else [1]
+        pairs = zip(reversed(buffer.strides), wanted, strict=False)
+        dense |= {str(stride): value for stride, value in pairs if stride.symbols}
+    return dense
+
+
+def strides_that_matter(trace: Trace, dense: Mapping[str, int], in_vectors: bool) -> dict[str, int]:
+    reads = [load.attr.position[0] for load in loads(trace.roots)]
+    if in_vectors:
+        addresses = reads + [store.position[0] for store in trace.stores]
+    else:
+        addresses = [address.split(axis)[0] for address in reads for axis in Structure(trace).reduced]
+    return {name: value for name, value in dense.items() if any(name in each.symbols for each in addresses)}
+
+
+def dense_layouts(trace: Trace, dense: Mapping[str, int], vector: str | None) -> list[Layout]:
+    """Those that one schedule serves. The trace has its strides as symbols."""
+    structure = Structure(trace)
+    layouts = [Layout("dense", dense)]
+    slopes = {
+        read.buffer: read.address.slope(str(vector)) for read in structure.reads if read.depends_on(vector)
+    }
+    steps = sorted({name for slope in slopes.values() if slope for name in slope.symbols} - dense.keys())
+    if steps and all(name in trace.sources and trace.sources[name].kind == "parameter" for name in steps):
+        layouts.insert(0, Layout("unit_step", {**dense, **dict.fromkeys(steps, 1)}))
+    is_elementwise = not any(node.op in ("reduce", "test") for node in trace.nodes())
+    strides = {name: str(slope) for name, slope in slopes.items() if str(slope) in dense}
+    if is_elementwise and len(strides) == 2 and all(trace.buffers[name].batch_rank == 2 for name in slopes):
+        for name, stride in strides.items():
+            note = f"One element of {name} serves a whole row."
+            layouts.append(Layout(f"broadcast_{name}", {**dense, stride: 0}, note=note))
+    return layouts
+
+
+def transposed_layouts(trace: Trace, dense: Mapping[str, int]) -> list[Layout]:
+    """For a product of two run-time matrices, those in which either or both lie the other way round."""
+    matrices = matrices_of(Structure(trace))
+    layouts = []
+    for turned in (names for count in (1, 2) for names in itertools.combinations(matrices, count)):
+        values = dict(dense)
+        for name in turned:
+            *_, across, along = trace.buffers[name].strides
+            del values[str(along)]
+            values[str(across)] = 1
+        note = f"{' and '.join(turned)} transposed."
+        layouts.append(Layout("_".join(("transposed", *turned)), values, note=note))
+    return layouts
+
+
+def matrices_of(structure: Structure) -> list[str]:
+    """The two buffers of a kernel that is one plain product of matrices with any strides; else none."""
+    trace = structure.trace
+    if len(structure.contractions) != 1:
+        return []
+    (product,) = structure.contractions
+    sides = [
+        [
+            read
+            for read in structure.reads
+            if read.load in loads([side]) and read.depends_on(product.reduced[0].name)
+        ]
+        for side in product.term.args
+    ]
+    if len(product.reduced) != 1 or not product.rows or not product.columns or [*map(len, sides)] != [1, 1]:
+        return []
+    names = []
+    for (read,), own in zip(sides, (product.rows[-1], product.columns[-1]), strict=True):
+        buffer = trace.buffers[read.buffer]
+        slopes = {read.address.slope(axis) for axis in (own, product.reduced[0].name)}
+        is_any_size = all(extent.symbols for extent in buffer.shape[-2:] + buffer.strides[-2:])
+        if slopes != set(buffer.strides[-2:]) or not is_any_size or (read.load and read.load.args):
+            return []
+        names.append(read.buffer)
+    return names if names[0] != names[1] else []

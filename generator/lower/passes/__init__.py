@@ -1,0 +1,71 @@
+"""The passes over the loop IR, one a file.
+
+Each gives a program that computes the same as the one it takes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..ir.program import LoopProgram
+from ..watching import Watcher
+from .accumulate import accumulate
+from .block_for_cache import block_for_cache
+from .bound_terms import bound_terms
+from .drop_tests import drop_tests
+from .interleave import interleave
+from .lane_by_lane import lane_by_lane
+from .leftovers import leftovers
+from .look_up import look_up
+from .order_stores import order_stores
+from .pair_rows import pair_rows
+from .permute import permute
+from .reduce_in_vectors import reduce_in_vectors
+from .seed_sums import seed_sums
+from .share_loads import share_loads
+from .share_out import share_out
+from .split_borders import split_borders
+from .tile import tile
+from .transpose import transpose
+from .unroll_terms import unroll_terms
+from .unroll_tiles import unroll_tiles
+from .vectorise import vectorise
+
+Pass = Callable[[LoopProgram], LoopProgram]
+
+# These cut the loops of one thread into steps. A device has work items in the place of those loops.
+LOOP_PASSES: tuple[Pass, ...] = (
+    block_for_cache,
+    split_borders,
+    tile,
+    leftovers,
+    share_out,
+)
+
+# These turn each step into vector code, on every target.
+STEP_PASSES: tuple[Pass, ...] = (
+    bound_terms,
+    reduce_in_vectors,
+    seed_sums,
+    vectorise,
+    unroll_tiles,
+    pair_rows,
+    accumulate,
+    unroll_terms,
+    drop_tests,
+    share_loads,
+    interleave,
+    transpose,
+    permute,
+    look_up,
+    lane_by_lane,
+    order_stores,
+)
+
+
+def run_passes(program: LoopProgram, passes: Sequence[Pass], watcher: Watcher) -> LoopProgram:
+    watcher.saw("build", program)
+    for each in passes:
+        program = each(program)
+        watcher.saw(each.__name__, program)
+    return program

@@ -1,0 +1,42 @@
+"""A schedule: every choice about loops, as a value apart from what is computed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from acl_gen.dsl.poly import Poly
+
+
+@dataclass(frozen=True)
+class Schedule:
+    vector: str | None = None  # the axis that runs along the lanes
+    lanes: int = 1  # of one vector; also the block in which constants are packed
+    unroll: int = 1  # vectors in one step
+    tile: Mapping[str, int] = field(default_factory=dict)  # the steps of the other axes
+    inner_axes: tuple[str, ...] = ()  # their loops lie inside that of the vector axis
+    edge_unroll: int = 1  # vectors in one step at the points that no tile covers
+    leftover: str = "partial"
+    narrow_rows: str = "partial"  # the policy for rows in which "overlap" has no room
+    aligned: bool = False  # rows start at multiples of the lanes, and so must all vectors
+    period: int = 1  # vectors start at multiples of this, after single elements if the row does not
+    chunk: Poly | None = None  # the vector axis is walked in chunks of this length
+    one_by_one: bool = False  # finish each point of a tile before the next, to need fewer registers
+    unroll_budget: int = 100  # a reduction of up to this many vector operations has no loop
+    reduces_in_vectors: bool = True  # a reduction that is the same in all lanes runs along its own axis
+    dot_form: bool = False  # and so does each lane of the others
+    outputs_at_once: int = 1  # in a whole tile of the dot form; the same at its edges, so that sums agree
+    skips_border: bool = True  # the loops of reductions leave out terms that lie in a zero border
+    reloads_weights: bool = False  # packed constants are not hoisted, as the accumulators need the registers
+    reasons: tuple[str, ...] = ()  # for --explain, in plain words
+    warnings: tuple[str, ...] = ()  # what the author asked for and does not get
+
+    def because(self, reason: str) -> Self:
+        return replace(self, reasons=(*self.reasons, reason))
+
+    def despite(self, warning: str) -> Self:
+        return replace(self, warnings=(*self.warnings, warning))
+
+
+SCALAR = Schedule(unroll_budget=0, reduces_in_vectors=False)

@@ -1,0 +1,70 @@
+"""The cost model of a CPU: every number that a schedule or a pass weighs its choices with.
+
+They describe a core like the Neoverse N1, which issues two vector operations and two loads in a cycle. Most
+were found by measuring the benchmarks in modelled cycles.
+"""
+
+from __future__ import annotations
+
+# Latency
+ACCUMULATORS_TO_HIDE_LATENCY = 8  # a multiply-add takes four cycles on each of two pipes
+ACCUMULATORS_ALONG_TERMS = 4  # there each update waits for a load as well
+ACCUMULATORS_OF_DOT_FORM = 8
+
+# Elementwise kernels
+CALL_OPERATIONS = 20  # what a maths function counts as
+MANY_OPERATIONS = 50
+REGISTERS_IN_A_STEP = 4  # of the widest value
+REGISTERS_IN_A_LONG_STEP = 2  # with many operations
+MANY_READS = 4  # from here on, partial loads cost more than a vector that steps back
+LONGEST_PERIOD = 7  # vectors, after which a repeating pattern of lanes must start again
+
+# Matrix products
+SPARE_REGISTERS = 3  # for the temporaries of the epilogue
+MOST_HOISTED_CONSTANTS = 5  # of the epilogue, that are counted as keeping a register
+LARGEST_TILE_SIDE = 8
+COLUMN_REGISTERS_FOR_ANY_SHAPE = 4
+TERMS_IN_A_SHARED_LOAD = 4
+COST_OF_A_LOAD = 0.25  # beside a multiply-add, as loads mostly issue in its shadow
+COST_OF_RAGGED_COLUMNS = 1.02
+COST_OF_UNEVEN_NARROWING = 1.03  # narrow results fill whole registers only in fours
+NARROWED_TOGETHER = 4
+DOT_FORM_ROWS = 4  # with four columns, half the registers are accumulators
+MOST_CHUNKS_OVER_FEWEST = 4  # to find a count that divides the columns
+
+# Stencils
+MOST_TAPS = 49  # a longer reduction is not worth a tile
+UNKNOWN_TAPS = 1000
+LONGEST_FLOAT_TILE = 6
+LONGEST_INTEGER_TILE = 7
+COST_OF_STARTING_A_TILE = 0.7  # in points: the loads that its first point shares with no other
+LANES_OF_BYTE_PRODUCTS = 8  # sixteen need more registers than there are
+
+# Reductions along their own axis
+SHORT_TERMS = 4  # so many are not worth a vector of their own
+SHORT_INTERLEAVED_TERMS = 8
+FEWEST_LANES_ALONG_TERMS = 4
+MOST_SCALAR_TERMS = 4  # vectors of more lanes take their rest as one that steps back
+
+# Permutations
+MOST_LOADS_TO_PERMUTE = 8  # for one register; beyond that, lane by lane is no slower
+
+
+def waste(extent: int | None, step: int) -> float:
+    """How much longer an axis takes in tiles for the rest that they leave, which runs at about half speed."""
+    return 1 + min(extent % step, -extent % step) / extent if extent else 1
+
+
+def matrix_tile(rows: int, registers: int, height: int | None, needed: int | None, is_integer: bool) -> float:
+    """The cost of a multiply-add in a tile of so many rows and registers, of the `needed` that a row has."""
+    loads = 1 / rows + 1 / (TERMS_IN_A_SHARED_LOAD * registers)
+    cost = waste(height, rows) * max(1, ACCUMULATORS_TO_HIDE_LATENCY / (rows * registers))
+    if needed and needed % registers:
+        cost *= COST_OF_RAGGED_COLUMNS
+    if is_integer and registers % NARROWED_TOGETHER:
+        cost *= COST_OF_UNEVEN_NARROWING
+    return cost * (1 + COST_OF_A_LOAD * loads)
+
+
+def stencil_tile(points: int, extent: int | None) -> float:
+    return waste(extent, points) * (1 + COST_OF_STARTING_A_TILE / points)

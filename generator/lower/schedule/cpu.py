@@ -1,0 +1,218 @@
+"""The schedule of a CPU with vector registers: the lanes, the tile and the leftover policy."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from acl_gen.dsl.graph import operation_bits
+
+from ..addresses import is_constant, loads
+from ..structure import Contraction, Structure
+from ..target import Target
+from . import costs
+from .choices import Schedule
+from .direction import Direction
+from .steps import with_authors_choices
+
+_SIDE_BY_SIDE = ("invariant", "contiguous", "neighbours", "table")
+
+
+def cpu_schedule(structure: Structure, direction: Direction, target: Target) -> Schedule:
+    schedule = Schedule(direction.vector).because(direction.reason)
+    if (vector := direction.vector) is not None:
+        schedule = replace(schedule, lanes=natural_lanes(structure, vector, target))
+        schedule = _with_leftover(_tiled(schedule, structure, direction, target), structure, vector)
+        schedule = replace(schedule, reloads_weights=target.reloads and bool(structure.contractions))
+    return with_authors_choices(schedule, structure.trace, target)
+
+
+def natural_lanes(structure: Structure, vector: str, target: Target) -> int:
+    """Enough to fill one register with the narrowest type that is read or written."""
+    moving = [read for read in structure.reads if read.depends_on(vector)] + structure.stores
+    return target.vector_bytes // min(reference.size for reference in moving)
+
+
+def _tiled(schedule: Schedule, structure: Structure, direction: Direction, target: Target) -> Schedule:
+    vector = str(direction.vector)
+    reductions = [node for node in structure.reductions if vector in node.free]
+    has_products = any(vector in each.term.free for each in structure.contractions)
+    if direction.dot_form:
+        return _dot_form(schedule, structure, vector, target)
+    if unchanging := _unchanging_axes(structure, vector):
+        reason = f"The reductions do not change along {', '.join(unchanging)}, so that is the innermost loop."
+        return replace(_stepped(schedule, structure, vector, target), inner_axes=unchanging).because(reason)
+    if contraction := structure.matrix_product(vector):
+        return _matrix(schedule, structure, contraction, vector, target)
+    if reductions or has_products:
+        return _stencil(schedule, structure, vector, has_products, target)
+    return _elementwise(schedule, structure, vector, target)
+
+
+def _unchanging_axes(structure: Structure, vector: str) -> tuple[str, ...]:
+    """The axes at each position of which the vectors of a row would be reduced all over again."""
+    data = {read.buffer for read in structure.reads}
+    reductions = [node for node in structure.reductions if vector in node.free and node.free & data]
+    if not reductions or structure.borders:
+        return ()
+    return tuple(axis for axis in structure.extents if not any(axis in node.free for node in reductions))
+
+
+def _stepped(schedule: Schedule, structure: Structure, vector: str, target: Target) -> Schedule:
+    """With enough vectors in a step to hide the cost of the loop."""
+    varying = [node for node in structure.trace.nodes() if vector in node.free]
+    operations = sum(costs.CALL_OPERATIONS if node.op == "call" else 1 for node in varying)
+    widest = max((node.dtype.size for node in varying if node.op != "index"), default=1)
+    registers = max(1, schedule.lanes * widest // target.vector_bytes)
+    wanted = (
+        costs.REGISTERS_IN_A_STEP if operations < costs.MANY_OPERATIONS else costs.REGISTERS_IN_A_LONG_STEP
+    )
+    return replace(schedule, unroll=max(1, wanted // registers))
+
+
+def _elementwise(schedule: Schedule, structure: Structure, vector: str, target: Target) -> Schedule:
+    turned = [read for read in structure.reads if structure.class_of(read, vector) == "transposed"]
+    if turned:
+        axis = next(filter(turned[0].is_dense_along, structure.extents))
+        side = target.vector_bytes // turned[0].size
+        while side > (structure.extents[axis] or side):
+            side //= 2
+        reason = (
+            f"{turned[0].buffer} lies side by side along {axis}, so blocks of {side} along it are transposed."
+        )
+        return replace(schedule, tile={axis: side}).because(reason)
+    return _stepped(_with_period(schedule, structure, vector), structure, vector, target)
+
+
+def _with_period(schedule: Schedule, structure: Structure, vector: str) -> Schedule:
+    """With vectors that all have the same pattern of repeated lanes."""
+    period, lanes, trace = structure.period(vector), schedule.lanes, structure.trace
+    if period % lanes == 0:
+        period = lanes
+    is_packed = any(vector in load.free and is_constant(trace, load) for load in loads(trace.roots))
+    if period == 1 or is_packed or math.lcm(period, lanes) > costs.LONGEST_PERIOD * lanes:
+        return schedule
+    reason = f"Vectors start at multiples of {period}, so that their lanes repeat in one pattern."
+    return replace(schedule, lanes=math.lcm(period, lanes), period=period).because(reason)
+
+
+def _dot_form(schedule: Schedule, structure: Structure, vector: str, target: Target) -> Schedule:
+    """A few outputs along the vector axis, and as many rows as share their loads."""
+    sums = [node for node in structure.reductions if vector in node.free]
+    lanes = min(costs.DOT_FORM_ROWS, target.vector_bytes // max(node.dtype.size for node in sums))
+    contraction = structure.matrix_product(vector)
+    across = contraction.axes_across(vector) if contraction else ()
+    tile = {}
+    if across:
+        products = sum(across[-1] in node.free for node in sums)
+        rows = min(
+            max(1, costs.DOT_FORM_ROWS // products), structure.extents[across[-1]] or costs.DOT_FORM_ROWS
+        )
+        tile = {across[-1]: rows} if rows > 1 else {}
+    outputs = lanes * math.prod(tile.values())
+    schedule = replace(schedule, lanes=lanes, tile=tile, dot_form=True, outputs_at_once=outputs)
+    return schedule.because(f"{outputs} outputs are summed at once, and share what they load.")
+
+
+def _matrix(
+    schedule: Schedule, structure: Structure, product: Contraction, vector: str, target: Target
+) -> Schedule:
+    """Rows of one factor against a block of the other: the tile that needs the fewest issue slots."""
+    term, row_axis = product.term, next(reversed(product.axes_across(vector)), None)
+    per_register = target.vector_bytes // term.dtype.size
+    columns = structure.extents[vector]
+    needed = math.ceil(columns / per_register) if columns else None
+    height = structure.interior(row_axis) if row_axis else 1
+    is_paired = term.args[0].dtype.size == target.dot_bytes == 8
+    widens = term.op == "mul" and term.dtype.is_integer
+    free = target.registers - costs.SPARE_REGISTERS - _hoisted_constants(structure, vector)
+    # Where rows lie side by side, one vector loads or stores so many of them.
+    is_turned = row_axis and any(each.is_dense_along(row_axis) for each in structure.reads + structure.stores)
+    rows_together = per_register if is_turned and (height or per_register) >= per_register else 1
+
+    def is_possible(rows: int, registers: int) -> bool:
+        fits = rows * registers + rows + registers * (2 if is_paired else 1) <= free
+        is_inside = rows <= max(rows if height is None else height, 1)
+        wastes_half = (is_paired and rows % 2 and rows > 1) or (
+            widens and registers % 2 and registers != needed
+        )
+        has_columns = registers <= needed if needed else registers == costs.COLUMN_REGISTERS_FOR_ANY_SHAPE
+        return fits and is_inside and has_columns and not wastes_half
+
+    sides = range(1, costs.LARGEST_TILE_SIDE + 1)
+    choices = [(rows, registers) for registers in sides for rows in sides if is_possible(rows, registers)]
+    choices = [tile for tile in choices if tile[0] % rows_together == 0] or choices
+    rows, registers = min(
+        choices, key=lambda tile: costs.matrix_tile(tile[0], tile[1], height, needed, term.dtype.is_integer)
+    )
+    edge_unroll = max(1, costs.ACCUMULATORS_TO_HIDE_LATENCY // registers) if needed else 1
+    return replace(
+        schedule,
+        lanes=registers * per_register,
+        unroll=edge_unroll if rows == 1 else 1,
+        tile={row_axis: rows} if row_axis and rows > 1 else {},
+        edge_unroll=edge_unroll,
+    ).because(
+        f"It is a matrix product. A tile of {rows} by {registers} accumulators needs the fewest loads "
+        f"that {free} free registers allow."
+    )
+
+
+def _hoisted_constants(structure: Structure, vector: str) -> int:
+    """How many registers the constants of the epilogue keep."""
+    has_load = operation_bits("load")
+    users = [node for node in structure.trace.nodes() if vector in node.free and node.op != "load"]
+    steady = {
+        arg
+        for node in users
+        for arg in node.args
+        if arg.free.isdisjoint(structure.extents) and not arg.inside & has_load
+    }
+    return min(len(steady), costs.MOST_HOISTED_CONSTANTS)
+
+
+def _stencil(
+    schedule: Schedule, structure: Structure, vector: str, has_products: bool, target: Target
+) -> Schedule:
+    """Tiles along the axis where neighbouring outputs read the same elements."""
+    summed = [read for read in structure.reads if any(map(read.depends_on, structure.reduced))]
+    sliding = [
+        axis for axis in structure.extents if axis != vector and any(read.depends_on(axis) for read in summed)
+    ]
+    taps = math.prod(extent or costs.UNKNOWN_TAPS for extent in structure.reduced.values())
+    lanes = schedule.lanes
+    widens = any(node.dtype.size * lanes > target.vector_bytes for node in structure.reductions)
+    if not sliding or taps > costs.MOST_TAPS:
+        unroll = 1 if widens else costs.REGISTERS_IN_A_STEP
+        return replace(schedule, unroll=unroll, edge_unroll=unroll)
+    extent, width = structure.interior(sliding[-1]), structure.extents[vector]
+    longest = costs.LONGEST_INTEGER_TILE if widens else costs.LONGEST_FLOAT_TILE
+    steps = range(1, min(extent or costs.LONGEST_FLOAT_TILE, longest) + 1)
+    step = min(steps, key=lambda points: costs.stencil_tile(points, extent))
+    if step > 1:
+        reason = f"It is a stencil of {taps} taps, so {step} points along {sliding[-1]} share their loads."
+        schedule = replace(schedule, tile={sliding[-1]: step}).because(reason)
+    if widens and has_products:
+        return replace(
+            schedule, lanes=min(lanes, costs.LANES_OF_BYTE_PRODUCTS), edge_unroll=2, one_by_one=True
+        )
+    if widens:
+        return replace(schedule, one_by_one=True)
+    # Two registers side by side make paired loads and stores.
+    if lanes == 4 and (width is None or width > lanes):
+        lanes *= 2
+    return replace(schedule, lanes=lanes, unroll=max(1, costs.REGISTERS_IN_A_STEP // step), edge_unroll=2)
+
+
+def _with_leftover(schedule: Schedule, structure: Structure, vector: str) -> Schedule:
+    moving = [each for each in structure.reads + structure.stores if each.depends_on(vector)]
+    is_plain = all(structure.class_of(each, vector) in _SIDE_BY_SIDE for each in moving)
+    if schedule.dot_form:
+        return replace(schedule, leftover="scalar", narrow_rows="scalar")
+    if not structure.trace.sources:
+        return replace(schedule, leftover="overlap")
+    slides = any(structure.class_of(each, vector) == "neighbours" for each in moving)
+    if is_plain and not slides:
+        return replace(schedule, leftover="partial")
+    reason = "A row ends with a vector that steps back, as partial loads of such data would cost more."
+    return replace(schedule, leftover="overlap", narrow_rows="scalar").because(reason)

@@ -1,0 +1,90 @@
+"""The first choice, on which the form of the arithmetic depends: which axis runs along the lanes."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Axis, Node
+from acl_gen.dsl.poly import Poly
+
+from ..addresses import is_constant, loads
+from ..structure import FIELD_COUNTS, Reference, Structure, period_of, runs_along
+from ..target import Target
+from . import costs
+
+
+class Direction(NamedTuple):
+    vector: str | None
+    reason: str
+    dot_form: bool = False  # each lane's reductions run in vectors along their own axis
+
+
+def choose_direction(structure: Structure, target: Target) -> Direction:
+    vector = _densest_axis(structure)
+    if vector is None:
+        return Direction(None, "The output is a single point, so only reductions can run in vectors.")
+    crossing = _reductions_across(structure, vector, target)
+    if not crossing:
+        return Direction(vector, f"Vectors run along {vector}, where the output lies side by side.")
+    summed = crossing[0].attr.axis.name
+    if not target.packs_lanes:
+        return Direction(None, f"The data lies side by side along {summed}, which is reduced.")
+    # Constants are packed in whatever order they are read.
+    sizes = {name: buffer.dtype.size for name, buffer in structure.trace.buffers.items()}
+    if all(runs_along(_without_constants(each, structure), each.attr.axis.name, sizes) for each in crossing):
+        reason = f"The data lies side by side along {summed}, so each output has its own vector of sums."
+        return Direction(vector, reason, dot_form=True)
+    summed_reads = [read for read in structure.reads if any(map(read.depends_on, structure.reduced))]
+    for other in reversed(structure.extents):
+        classes = {structure.class_of(read, other) for read in summed_reads}
+        if classes - {"invariant"} == {"contiguous"}:
+            return Direction(other, f"Vectors run along {other}, where the summed data lies side by side.")
+    return Direction(vector, f"Vectors run along {vector}; no axis suits all of the summed data.")
+
+
+def _densest_axis(structure: Structure) -> str | None:
+    address = structure.stores[0].address
+    slopes = {axis: address.slope(axis) for axis in structure.extents}
+    known = {axis: abs(slope.value) for axis, slope in slopes.items() if slope and slope.value}
+    return min(known, key=known.__getitem__) if known else next(reversed(structure.extents), None)
+
+
+def _reductions_across(structure: Structure, vector: str, target: Target) -> list[Node]:
+    """Those whose data lies side by side along their own axis, and not along the vector axis."""
+    found = []
+    for reduction in structure.reductions:
+        inside = set(loads(reduction.args))
+        reads = [read for read in structure.reads if read.load in inside and read.depends_on(vector)]
+        if any(_lies_across(read, reduction.attr.axis, vector, structure, target) for read in reads):
+            found.append(reduction)
+    return found
+
+
+def _lies_across(read: Reference, summed: Axis, vector: str, structure: Structure, target: Target) -> bool:
+    terms = math.inf if summed.extent.value is None else summed.extent.value
+    if not target.packs_lanes:
+        return (
+            read.is_dense_along(summed.name) and not read.is_dense_along(vector) and terms > costs.SHORT_TERMS
+        )
+    kind = structure.class_of(read, vector)
+    if kind in ("contiguous", "neighbours", "reversed", "invariant", "table", "computed"):
+        return False
+    half_vector = target.vector_bytes // read.size // 2
+    short = costs.SHORT_INTERLEAVED_TERMS if kind == "interleaved" else costs.SHORT_TERMS
+    return _is_nearly_dense(read.address, summed.name) and terms > short and terms >= half_vector
+
+
+def _is_nearly_dense(address: Poly, axis: str) -> bool:
+    slope = address.slope(axis)
+    return period_of([address], axis) > 1 if slope is None else slope.value in (1, -1, *FIELD_COUNTS)
+
+
+def _without_constants(reduction: Node, structure: Structure) -> Node:
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        if node.op == "load" and is_constant(structure.trace, node):
+            return Node("scalar", node.dtype, attr=node.attr.buffer)
+        return build.rebuild(node, args)
+
+    return build.rewrite(reduction.args, rule)[0]

@@ -1,0 +1,24 @@
+"""What the middle end knows about a machine. Passes ask it for a capability, never for its name."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    key: str  # of a kernel's per-target steps and leftover policy
+    vector_bytes: int = 16
+    registers: int = 32
+    dot_bytes: int = 0  # 8-bit products that one lane of an instruction sums: 0, 4, or 8 for pairs of rows
+    # The lanes of a vector lie in one register. So narrow types are faster, lanes can be permuted and looked
+    # up in tables, and one thread covers a row. On a GPU each lane has a register of its own.
+    packs_lanes: bool = False
+    divides_integers: bool = True  # in vectors
+    shifts_left_only: bool = False  # a right shift by a vector takes negated counts
+    reloads: bool = False  # a load is cheaper than a copy between registers
+    packs_rows: bool = False  # neighbouring vectors run at once, so the vector axis is packed last and whole
+    table_bytes: int = 0  # the largest table that is looked up in registers
+    cache_bytes: int = 128 * 1024  # packed constants beyond this are walked in chunks
+    scratch_bytes: int = 0  # how much of the stack one call may take for panels
+
+
+HOST = Target("host")  # for work that is done once, in scalar loops

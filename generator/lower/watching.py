@@ -1,0 +1,31 @@
+"""A look at the kernel after each step, for `emit --dump` and for the tests that verify every pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+Observer = Callable[[str, str, object], None]  # of the routine's name, the step's name and what it gave
+
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+@contextmanager
+def watching(observer: Observer) -> Iterator[None]:
+    """Show the observer each step of every routine that is generated meanwhile."""
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
+
+
+@dataclass(frozen=True)
+class Watcher:
+    routine: str = ""  # with no name, nobody is shown anything
+
+    def saw(self, step: str, value: object) -> None:
+        if self.routine and (observer := _observer.get()):
+            observer(self.routine, step, value)

@@ -1,0 +1,67 @@
+"""What the patterns and the memory accesses may ask of the selection that calls them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from acl_gen.dsl.dtypes import DType, boolean, s32
+from acl_gen.dsl.graph import Node
+
+from ..c.render import render
+from ..c.scalar import ScalarC
+from ..lower.ir.program import LoopProgram
+from ..lower.packed import Packed
+from .schedule import VECTOR_BYTES
+
+INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
+_FLOATS = {16: "ushort", 32: "float", 64: "double"}
+
+
+class OpenCLSelector(ScalarC):
+    """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple."""
+
+    address_space = "__global "
+
+    def __init__(self, program: LoopProgram, packed: Sequence[Packed], alignment: Mapping[str, int]) -> None:
+        super().__init__(program.buffers, program.names)
+        self.alignment = {key: math.gcd(size, VECTOR_BYTES) for key, size in alignment.items()}
+        self.alignment |= {array.name: VECTOR_BYTES for array in packed}
+        self.above_lowest = {
+            array.name
+            for array in packed
+            if array.data is not None and array.dtype == s32 and s32.min not in array.data
+        }
+
+    def ctype(self, dtype: DType) -> str:
+        if dtype.is_float:
+            return _FLOATS[dtype.bits]
+        if dtype == boolean:
+            return "int"
+        return f"u{INTEGERS[dtype.bits]}" if dtype.kind == "uint" else INTEGERS[dtype.bits]
+
+    def vector_type(self, dtype: DType, lanes: int) -> str:
+        return f"{self.ctype(dtype)}{lanes}" if lanes > 1 else self.ctype(dtype)
+
+    def typed(self, node: Node) -> Node:
+        """As the argument of an overloaded function, where C's promotion to int would pick another."""
+        value = self.scalar(node)
+        return self.converted(value, node.dtype) if node.lanes == 1 and node.dtype.bits < 32 else value
+
+    def inline_function(self, kind: str, dtype: DType, lanes: int, prefix: str = "", **values: object) -> str:
+        """The name of a function of templates/opencl/helper.cl.j2, which is emitted if it has not been."""
+        count = str(lanes) if lanes > 1 else ""
+        name = f"{prefix or kind}_{dtype}" + (f"x{count}" if count else "")
+        if name not in self.helpers:
+            self.helpers[name] = render(
+                "opencl/helper.cl.j2",
+                kind=kind,
+                name=name,
+                element=self.ctype(dtype),
+                type=self.vector_type(dtype, lanes),
+                lanes=lanes,
+                bits=dtype.bits,
+                n=count,
+                **values,
+            ).strip()
+        return name
