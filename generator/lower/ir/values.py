@@ -119,6 +119,8 @@ def vector(lanes: Sequence[Node]) -> Node:
 
 def shuffle(sources: Sequence[Node], lanes: Iterable[int]) -> Node:
     chosen = tuple(lanes)
+    if sources[0].lanes == 1:
+        return vector([sources[lane] for lane in chosen])
     if len(sources) == 1 and chosen == tuple(range(sources[0].lanes)):
         return sources[0]
     return Node("shuffle", sources[0].dtype, tuple(sources), chosen, len(chosen))
