@@ -45,6 +45,7 @@ class Planner:
     def of(
         cls, trace: Trace, target: Target, constants: Mapping[str, Array] | None, watcher: Watcher
     ) -> Planner:
+        watcher.saw("trace", trace)
         if any(axis.extent == 0 for axis in trace.axes):
             # Nothing runs, and the passes may take it that every element which a kernel reads exists.
             trace = trace.with_roots([build.const(0, root.dtype) for root in trace.roots])
@@ -56,8 +57,9 @@ class Planner:
                     'Rows end with "partial": "padded" needs each read and written along its last axis.'
                 )
         if target.packs_lanes and not trace.sources:
-            trace = with_short_byte_sums(trace)
-        flat = addresses.flatten(canonicalise(mark_tables(trace, target), constants, watcher))
+            trace = watcher.apply(with_short_byte_sums, trace)
+        marked = watcher.apply(mark_tables, trace, target)
+        flat = addresses.flatten(canonicalise(marked, constants, watcher))
         if not trace.sources:
             flat = addresses.collapse(flat, target.key)
         watcher.saw("flatten", flat)
@@ -67,18 +69,18 @@ class Planner:
 
     def fitted(self, strides: Mapping[str, int]) -> tuple[Trace, Direction]:
         """The trace in the target's arithmetic, with the vector axis last. It stays right for any strides."""
-        target = self.target
+        target, watcher = self.target, self.watcher
         direction = choose_direction(Structure(addresses.specialize(self.trace, strides)), target)
         trace = self.trace
         if target.dot_bytes or target.packs_lanes:
-            trace = dot_products(trace, direction, target, strides)
+            trace = watcher.apply(dot_products, trace, direction, target, strides)
         if not target.divides_integers:
-            trace = by_reciprocals(trace)
+            trace = watcher.apply(by_reciprocals, trace)
         if target.packs_lanes:
-            trace = narrow(trace)
-        trace = narrow_products(trace)
+            trace = watcher.apply(narrow, trace)
+        trace = watcher.apply(narrow_products, trace)
         trace = replace(trace, axes=tuple(sorted(trace.axes, key=lambda axis: axis.name == direction.vector)))
-        self.watcher.saw("fit", trace)
+        watcher.saw("fit", trace)
         return trace, direction
 
     def packed(

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import ParamSpec, TypeVar
+
+_Given = ParamSpec("_Given")
+_Result = TypeVar("_Result")
 
 Observer = Callable[[str, str, object], None]  # of the routine's name, the step's name and what it gave
 
@@ -29,3 +33,9 @@ class Watcher:
     def saw(self, step: str, value: object) -> None:
         if self.routine and (observer := _observer.get()):
             observer(self.routine, step, value)
+
+    def apply(self, step: Callable[_Given, _Result], *args: _Given.args, **kwargs: _Given.kwargs) -> _Result:
+        """Run a step, and show what it gives under the function's name."""
+        result = step(*args, **kwargs)
+        self.saw(step.__name__, result)
+        return result

@@ -32,9 +32,7 @@ REWRITES: tuple[Callable[[Trace], Trace], ...] = (
 
 
 def canonicalise(trace: Trace, constants: Mapping[str, Array] | None, watcher: Watcher) -> Trace:
-    watcher.saw("trace", trace)
-    trace = settle(trace, constant_arrays(trace, constants))
+    trace = watcher.apply(settle, trace, constant_arrays(trace, constants))
     for rewrite in REWRITES:
-        trace = rewrite(trace)
-        watcher.saw(rewrite.__name__, trace)
+        trace = watcher.apply(rewrite, trace)
     return trace

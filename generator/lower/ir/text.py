@@ -71,7 +71,7 @@ def _indented(head: str, lines: Iterable[str]) -> Iterator[str]:
 def _statement(statement: Statement, values: _Values, names: Names) -> Iterator[str]:
     match statement:
         case Nest():
-            yield from _indented(f"nest {statement.name}", _block(statement.body, names))
+            yield from _indented(f"nest {statement.name}".rstrip(), _block(statement.body, names))
         case For():
             yield from _indented(_loop_head(statement), _block(statement.body, names))
         case If(branches):
@@ -95,7 +95,8 @@ def _statement(statement: Statement, values: _Values, names: Names) -> Iterator[
         case Assign(name, value):
             yield f"{name} = {values.text(value)}"
         case Evaluate(stores):
-            yield f"evaluate what the next {len(stores)} stores take"
+            takers = "store takes" if len(stores) == 1 else f"{len(stores)} stores take"
+            yield f"evaluate what the next {takers}"
         case Keep(buffers):
             yield f"keep loads of {_listed(sorted(buffers))} here"
         case Allocate(name, dtype, size):

@@ -66,6 +66,5 @@ STEP_PASSES: tuple[Pass, ...] = (
 def run_passes(program: LoopProgram, passes: Sequence[Pass], watcher: Watcher) -> LoopProgram:
     watcher.saw("build", program)
     for each in passes:
-        program = each(program)
-        watcher.saw(each.__name__, program)
+        program = watcher.apply(each, program)
     return program
