@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
+from . import accesses
 from .expressions import FLOATS, Expressions, bits
 
 QUANTIZED = {"u8": "qasymm8", "s8": "qasymm8_signed"}
@@ -55,7 +56,9 @@ class Body(Expressions):
         self.operands, self.parameters = [], {}
         self.summed = {}  # the extents that each reduction axis may have
         self.follows = {}  # by an input's own label, the axis, factor and excess that suit its extent
+        self.exact = set()  # those of them whose extent is always the one that suits
         self.resized = None
+        self.patterned = 0.03  # how often a load has one of the patterns of accesses.py
 
     def parameter(self, annotation, values):
         name = f"p{len(self.parameters)}"
@@ -76,7 +79,7 @@ class Body(Expressions):
 
     def resize(self, axis):
         """Let the kernel define the extent of one of the window's axes."""
-        taps, last = self.random.randint(1, 4), "{size} - 1"
+        taps, last = self.random.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 8]), "{size} - 1"
         step = self.parameter("int", [1, 2, 3]) if self.chance(0.4) else self.random.randint(1, 3)
         sliding = [f"{axis} * {step} + {tap}" for tap in range(taps)]
         forms = [
@@ -84,6 +87,7 @@ class Body(Expressions):
             (f"({{size}} + {step} - 1) // {step}", [f"{axis} * {step}", f"{last} - {axis} * {step}"]),
             (f"{{size}} // {taps}", [f"{axis} * {taps} + {tap}" for tap in range(taps)]),
             (f"{{size}} * {taps}", [f"{axis} // {taps}", f"{last} - {axis} // {taps}"]),
+            (f"{{size}} * {taps}", [f"{axis} // {taps}"]),
             (f"{{size}} - {taps}", [f"{axis} + {tap}" for tap in range(taps + 1)]),
             (f"dsl.minimum({{size}}, {4 * taps + 1})", [axis, f"{last} - {axis}"]),
             (f"{{size}} + {taps}", [f"dsl.clip({axis} - 1, 0, {last})", f"{axis} % {{size}}"], "{size} > 0"),
@@ -157,6 +161,9 @@ class Body(Expressions):
         return operand
 
     def load(self, dtype, scope, small=False):
+        has_room = len(self.operands) < _MAX_INPUTS
+        if has_room and self.named_axes(scope) and not self.resized and self.chance(self.patterned):
+            return accesses.element(self, dtype, scope, small)
         fitting = [
             operand
             for operand in self.operands
@@ -269,13 +276,15 @@ class Body(Expressions):
         if self._reductions_left and self.chance(0.5):
             self._reductions_left -= 1
             return self._reduction(dtype, scope, depth)
+        if self.named_axes(scope) and not self.resized and self.chance(self.patterned / 4):
+            return accesses.python_loop(self, dtype, scope)
         if self.chance(0.04):
             key = self.random.choice(["u8", "s8"])
             return f"dsl.tabulate({self.function(dtype, [key])}, {self.value(key, scope, depth - 1)})"
         return None
 
     def _reduction(self, dtype, scope, depth):
-        extents = self.random.choice([[2, 3, 3, 4, 5], [0, 1, 4, 7, 8, 9, 16, 19, 33, 70]])
+        extents = self.random.choice([[2, 3, 3, 4, 5], [0, 1, 4, 7, 8, 9, 15, 16, 17, 19, 32, 33, 70, 300]])
         axes = [self.new_axis(extents), *[self.new_axis([1, 2, 3, 4]) for _ in range(self.chance(0.25))]]
         if (own := [axis for axis in self.named_axes(scope) if axis in self.window]) and self.chance(0.25):
             axes = [self.random.choice(own[-2:])]

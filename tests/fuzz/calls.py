@@ -28,7 +28,10 @@ def _extents(body, static, fixed, arguments):
 
 def _following(body, label, extents):
     axis, factor, excess = body.follows[label]
-    suited = max(extents.get(axis, 4) * factor + excess + body.random.choice([0, 0, 0, -1, 1]), 1)
+    suited = math.ceil(extents.get(axis, 4) * factor) + excess
+    if label in body.exact:
+        return max(suited, 1)
+    suited = max(suited + body.random.choice([0, 0, 0, -1, 1]), 1)
     return suited if body.chance(0.75) else body.random.choice([1, 1, 2, 3, 5, 9])
 
 

@@ -12,15 +12,37 @@ _NARROW_TYPES = ["u8", "s8", "s8", "u16", "s16", "s16", "s32"]
 _NUMBERS = """
 {a} + {b} | {a} + {b} | {a} - {b} | {a} * {b} | {a} * {b} + {c} | {c} - {a} * {b} | -{a} | abs({a}) | {a} ** 2
 dsl.minimum({a}, {b}) | dsl.maximum({a}, {b}) | dsl.clip({a}, {b}, {c}) | dsl.where({t}, {a}, {b})
-dsl.where({t}, {b}, {a})"""
+dsl.where({t}, {b}, {a}) | dsl.where({a} < {b}, {a}, {b}) | dsl.where({a} >= {b}, {a}, {b})
+dsl.where({a} < 0, -{a}, {a})"""
 _FLOATS = """
 {a} / {b} | {b} / {a} | dsl.sqrt({a}) | dsl.floor({a}) | dsl.ceil({a}) | dsl.trunc({a}) | dsl.rint({a})
-dsl.round_away({a}) | dsl.rounded({a} * {b}) + {c} | {a} * {b} - {c}"""
+dsl.round_away({a}) | dsl.rounded({a} * {b}) + {c} | {a} * {b} - {c}
+{a} / {divisor} | {a} / {divisor} + {c}"""
 _INTEGERS = """
 {a} // {b} | {a} % {b} | dsl.truncate_divide({a}, {b}) | {a} & {b} | {a}|{b} | {a} ^ {b} | ~{a} | {b} - {a}
 {a} << {n} | {a} >> {n} | {a} >> {n} | dsl.rounding_shift({a}, {n}) | {b} + dsl.rounding_shift({a}, {n})
 {a} // {d} | {a} % {d} | dsl.truncate_divide({a}, {d})
 dsl.saturating_add({a}, {b}) | dsl.saturating_subtract({a}, {b})"""
+# What pixels and samples go through once they are widened. `half` rounds a shift by `s`.
+_WIDENED = """
+{a} + {b} | {a} - {b} | {a} * {b} | {a} * {k} | {k} - {a} | {a} * {k} + {b} * {j} | {a} * {k} - {j} | -{a}
+({a} + {b}) >> 1 | ({a} + {b} + 1) >> 1 | ({a} + {b} + 1) // 2 | ({a} - {b}) >> 1 | ({a} + {b}) // 2
+({a} + {b} + {c} + 2) >> 2 | {a} + 2 * {b} + {c} | ({a} + {half}) >> {s} | ({a} * {b} + {half}) >> {s}
+({a} * {k} + {b} * {j} + {half}) >> {s} | dsl.rounding_shift({a}, {s}) | {a} >> {s} | {a} << {s} | {a} & {k}
+({a} * {b} + 127) // 255 | {a} * {b} + {c} * (255 - {b}) | {a} // {k} | {a} % {k}
+dsl.truncate_divide({a}, {k})
+abs({a} - {b}) | dsl.where({a} > {b}, {a} - {b}, {b} - {a}) | dsl.where({a} <= {b}, {b} - {a}, {a} - {b})
+dsl.maximum({a}, {b}) - dsl.minimum({a}, {b}) | ({a} - {b}) ** 2 | abs({a}) + abs({b}) | {a} ^ {b}
+dsl.maximum({a} - {b}, 0) | dsl.minimum({a} + {b}, {k}) | dsl.where({a} + {b} > {k}, {c}, {j})
+dsl.where({a} {order} {b}, {a}, {b}) | dsl.where({a} {order} {b}, {b}, {a})
+dsl.where({a} {order} {k}, {k}, {a})
+dsl.where({a} {order} 0, -{a}, {a}) | dsl.where({a} {order} 0, {a}, 0 - {a})"""
+_CLAMPS = """
+{a} | {a} | dsl.clip({a}, {low}, {high}) | dsl.clip({a}, {low}, {high}) | dsl.minimum({a}, {high})
+dsl.maximum({a}, {low}) | dsl.where({a} < {low}, {low}, dsl.where({a} > {high}, {high}, {a}))
+dsl.where({a} >= {high}, {high}, dsl.maximum({a}, {low}))"""
+_WEIGHTS = [1, 2, 3, 4, 5, 9, 15, 29, 77, 127, 128, 150, 255, 256, 298, 516, 4096, 23170, 32767]
+_DIVISORS = [2.0, 0.25, -8.0, 3.0, 9.0, 10.0, 127.5, 255.0, 255.0, -127.0, 0.229, 32767.0, 32768.0, 65535.0]
 _MATHS = ["exp", "expm1", "log", "log1p", "logistic", "tanh", "erf", "sin", "cos"]
 _COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 
@@ -45,6 +67,7 @@ class Expressions:
         self.random, self.functions = random, functions
         self.lines, self._variables = [], []
         self.types = _NARROW_TYPES if self.chance(0.25) else _USUAL_TYPES
+        self.widens = 0.05  # how often a value is arithmetic on widened pixels or samples
 
     def leaf(self, dtype, scope):
         raise NotImplementedError
@@ -79,6 +102,8 @@ class Expressions:
         if depth <= 0:
             return self.leaf(dtype, scope)
         text = self.special(dtype, scope, depth)
+        if text is None and self.chance(self.widens):
+            text = self._from_widened(dtype, scope, depth)
         if text is None:
             make = self.random.choices([self._operation, self._conversion, self._call], [12, 6, 1])[0]
             text = make(dtype, scope, depth - 1)
@@ -110,12 +135,53 @@ class Expressions:
             "b": lambda: self.operand(dtype, scope, depth),
             "c": lambda: self.operand(dtype, scope, depth - 1),
             "d": lambda: self.random.randint(2, min(self.random.choice([16, 300, 2**40]), limits(dtype)[1])),
+            "divisor": lambda: self.random.choice(_DIVISORS),
             "t": lambda: self.condition(scope, depth),
             "n": lambda: self.random.randrange(bits(dtype)) if self.chance(0.7) else self.leaf(dtype, scope),
         }
         text = form.format(**{key: make() for key, make in makers.items() if f"{{{key}}}" in form})
         # Half of all f16 results are rounded at once, which native instructions can do.
         return f"({text}).astype(dsl.f16)" if dtype == "f16" and self.chance(0.5) else text
+
+    def _widened(self, wide, narrow, scope, depth):
+        if depth <= 0:
+            return self.named(
+                f"{self.leaf(self.random.choice(narrow), scope)}.astype(dsl.{wide})", wide, scope
+            )
+        form, shift = (
+            self.random.choice(_forms(_WIDENED)),
+            self.random.choice([1, 2, 3, 4, 7, 8, 8, 9, 14, 15]),
+        )
+        values = {
+            key: self._widened(wide, narrow, scope, self.random.choice([0, 0, depth - 1]))
+            for key in "abc"
+            if f"{{{key}}}" in form
+        }
+        k, j = self.random.choices(_WEIGHTS, k=2)
+        order = self.random.choice(_COMPARISONS[:4])
+        text = form.format(**values, k=k, j=j, s=shift, half=1 << shift - 1, order=order)
+        # A value with a name stays whole in some rewrites.
+        return self.named(text, wide, scope) if self.chance(0.5) else f"({text})"
+
+    def _from_widened(self, dtype, scope, depth):
+        narrow = self.random.choice([["u8"], ["u8"], ["s8"], ["s16"], ["u16"], ["u8", "s8", "s16", "u16"]])
+        wide = self.random.choice(["s32", "s32", "s32", "s32", "u32", "s16", "u16", "s64"])
+        value = self._widened(wide, narrow, scope, self.random.randint(0, depth))
+        if dtype in FLOATS or self.chance(0.1):
+            real = f"({value}.astype(dsl.f32){self.random.choice(['', '', ' - 127.5', ' * 0.5'])})"
+            value, wide = f"({real} / {self.random.choice(_DIVISORS)})", "f32"
+        if dtype in FLOATS:
+            return f"{value}.astype(dsl.{dtype})"
+        # Mostly the type's own limits, and sometimes just inside or outside them.
+        low, high = (limit + self.random.choice([0, 0, 0, 0, 0, 1, -1]) for limit in limits(dtype))
+        if wide == "f32":
+            value = f"({value} * 300.0)"
+        else:
+            low, high = max(low, limits(wide)[0]), min(high, limits(wide)[1])
+        clamped = self.random.choice(_forms(_CLAMPS)).format(a=value, low=low, high=high)
+        if wide == "f32" and self.chance(0.5):
+            clamped = f"dsl.{self.random.choice(['rint', 'floor', 'round_away'])}({clamped})"
+        return f"{clamped}.astype(dsl.{dtype}{', saturate=True' if self.chance(0.25) else ''})"
 
     def _conversion(self, dtype, scope, depth):
         kind = self.random.choices(["cast", "saturate", "view", "condition", "widening"], [6, 3, 1, 1, 3])[0]

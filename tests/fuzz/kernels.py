@@ -7,8 +7,21 @@ from hypothesis import strategies
 
 from .bodies import Body
 from .calls import random_call
-from .products import product as random_product
+from .products import layer_product, matrix_product
+from .short_axes import short_axes_stores
 
+# How often each family is taken.
+_FAMILIES = {
+    "elementwise": 2,
+    "widening": 3,
+    "moving": 2,
+    "patterned": 4,
+    "short axes": 2,
+    "reducing": 3,
+    "layer": 3,
+    "matrix": 4,
+}
+_PRODUCTS = {"layer": layer_product, "matrix": matrix_product}
 CPUS = ["armv8-a", "cortex-a76", "neoverse-n2"]
 _SUFFIXES = "4 8 2 _rest _block _lane _start _end _first _stop _last _tile _inner _cut _chunk _stride _"
 _NAMES = """rest sum value lanes k k2 k4 phase0 part part_start entry row col double half local uint8_t
@@ -16,17 +29,15 @@ vaddq_f32 index_min memcpy größe 変数 _x X NULL pack window params status sc
 
 
 def kernel_file(random):
-    family = random.choices(["elementwise", "moving", "reducing", "product"], [3, 3, 3, 4])[0]
+    family = random.choices([*_FAMILIES], [*_FAMILIES.values()])[0]
     window = ["n", "h", "w", "c"][4 - random.choice([1, 1, 2, 2, 2, 3, 3, 4]) :]
     if random.random() < 0.25:
-        window = ["...", *window[max(len(window) - 2, 0) + (family != "product") :]]
+        window = ["...", *window[max(len(window) - 2, 0) + (family not in _PRODUCTS) :]]
     elif family == "reducing" and random.random() < 0.1:
         window = []
     reach = {"moving": 0.5, "reducing": 0.15}.get(family, 0)
     body = Body(random, tuple(window), reach, random.choice([1, 1, 2, 3]) * (family == "reducing"))
-    if family != "product" and body.named_axes(window) and body.chance(0.15):
-        body.resize(random.choice(body.named_axes(window)))
-    stores = _stores(body, random_product(body) if family == "product" else None)
+    stores = _body_of(family, body)
     axes = [*_axes(body)]
     named = [
         label for label in dict.fromkeys(x for o in body.operands for x in o.labels) if label.isidentifier()
@@ -51,6 +62,22 @@ def kernel_file(random):
         ]
     )
     return _renamed(random, source) if body.chance(0.3) else source
+
+
+def _body_of(family, body):
+    """Fills the body, and gives its stores."""
+    random, axes = body.random, body.named_axes(body.window)
+    if family in _PRODUCTS:
+        return _stores(body, _PRODUCTS[family](body))
+    if family == "short axes":
+        return short_axes_stores(body)
+    if family == "widening" or (family in ("patterned", "reducing") and body.chance(0.4)):
+        body.widens, body.types = 0.9, ["u8", "u8", "u8", "s8", "s16", "s16", "u16", "s32", "u32", "f32"]
+    if family == "patterned" or (family in ("widening", "reducing") and body.chance(0.4)):
+        body.patterned = 0.9
+    if axes and body.chance(0.15):
+        body.resize(random.choice([*axes, axes[-1]]))
+    return _stores(body, None)
 
 
 def _renamed(random, source):
@@ -89,6 +116,8 @@ def _stores(body, product):
                 value = (
                     f"dsl.maximum({value}, {body.operand(dtype, window, 0)})" if body.chance(0.3) else value
                 )
+            elif body.patterned > 0.5 and body.chance(0.3):
+                value = body.load(dtype, window)
             else:
                 value = body.value(dtype, window, random.choice([1, 1, 2] if fields or at else [1, 2, 2, 3]))
             if role == "InOut" and body.chance(0.7):

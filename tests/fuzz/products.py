@@ -5,6 +5,31 @@ from .expressions import FLOATS, bits
 _TAPS = [1, 2, 3, 3, 3, 5]
 _DEPTHS = [0, 1, 2, 3, 3, 4, 5, 8, 10, 11, 16, 20, 35]
 
+_ROW_LENGTHS = [1, 2, 3, 4, 4, 5, 7, 8, 9, 12, 15, 16, 16, 17, 20, 31, 32, 33, 48, 63, 64, 65, 130]
+# `p` and `q` are small numbers, and `g` is a factor that the sum does not change.
+_TERMS = [
+    *["{a} * {b}"] * 6,
+    "({a} + {p}) * {b}",
+    "({a} - {p}) * ({b} + {q})",
+    "({p} - {a}) * ({b} - {q})",
+    "{a} * {b} + {p} * {b}",
+    "{a} * {b} - {q} * {a} - {p} * {b} + {p} * {q}",
+    "{a} * {b} + {q} * {a} + {p} * {b} + 1",
+    "-{a} * {b}",
+    "-({b} * ({a} - {p}))",
+    "{a} * {b} * {g}",
+    "{g} * ({p} - {a}) * {b}",
+    "({a} - {g}) * {b}",
+    "({a} * 2 + {p}) * ({b} * 4)",
+    "{a} * {b} + {g}",
+    "{a} * {a} - {b} * {b}",
+    "({a} - {b}) ** 2",
+    "abs({a} - {b})",
+    "dsl.maximum({a}, 0) * {b}",
+    "{a} + {b}",
+]
+_NIBBLES = ["({0} & 15)", "({0} >> 4)", "(({0} & 15) - 8)", "(({0} >> 4) - 8)"]
+
 
 def _zero(body, operand):
     if body.chance(0.1):
@@ -52,8 +77,8 @@ def _filter(body, rows, column):
     return _columns([*axes, _sliding(body, along, [*_TAPS, *_DEPTHS[5:]])])
 
 
-def product(body):
-    """A sum of products as in convolutions and matrix products. Returns its name and its type."""
+def layer_product(body):
+    """A sum of products as in convolutions and fully connected layers. Returns its name and its type."""
     *rows, column = body.named_axes(body.window)
     batch = ["..."] * ("..." in body.window)
     labels, entries, taps = _filter(body, rows, column) if body.chance(0.25) else _layer(body, rows, column)
@@ -99,3 +124,62 @@ def product(body):
     rounding = body.random.choice(["double", "single", "fast"])
     scaled = f'dsl.requantize({total}, {factor}, {x.name}, rounding="{rounding}")'
     return body.named(scaled, x.dtype, body.window), x.dtype
+
+
+def _matrix(body, dtype, wide, outer, own, summed):
+    """An element of a new matrix, which lies along `own` or along the summed axes."""
+    labels = [*outer, *own, *summed] if body.chance(0.55) else [*outer, *summed, *own]
+    constant = "..." not in labels and body.chance(0.15)
+    operand = body.declare(dtype, labels, small=dtype in FLOATS, constant=constant)
+    text = f"{operand.name}[{', '.join(labels)}]"
+    if bits(dtype) == 8 and body.chance(0.15):
+        nibble = body.random.choice(_NIBBLES)
+        if "- 8" not in nibble and body.chance(0.5):
+            return f"{nibble.format(text)}.astype(dsl.{wide})"
+        return nibble.format(f"{text}.astype(dsl.{wide})")
+    return f"{text}.astype(dsl.{wide})"
+
+
+def _outer_factor(body, wide, scope):
+    numbers = [0.5, -2.0, 0.25, 4.0] if wide in FLOATS else [2, 3, 100]
+    if body.chance(0.5):
+        return f"({body.random.choice(numbers)})"
+    if body.chance(0.4):
+        return body.parameter(f"Annotated[dsl.Scalar, dsl.{wide}]", numbers)
+    labels = [axis for axis in body.named_axes(scope) if body.chance(0.5)]
+    operand = body.declare(wide, labels, small=wide in FLOATS or body.chance(0.5))
+    return f"{operand.name}[{', '.join(labels) or '...'}]"
+
+
+def matrix_product(body):
+    """A product of two matrices in any layout and spelling, or of rows. Returns its name and its type."""
+    random, (*outer, column) = body.random, body.window
+    rows = [outer.pop()] if body.named_axes(outer) else []
+    kinds = random.choice(
+        [["f32"]] * 4 + [["s8"], ["u8"], ["u8", "s8"]] * 2 + [["s16"], ["f16"], ["s16", "u8"]]
+    )
+    integer = random.choice([*["s32"] * 8, "u32", "s16", "s64"])
+    wide = "f32" if kinds[0] in FLOATS else integer
+    summed = [body.new_axis(_ROW_LENGTHS)]
+    if body.chance(0.25):
+        summed.insert(0, body.new_axis([1, 2, 3, 5]))
+    # With the same axes on both sides, each output is the product of two rows of its own.
+    left_axes = [*rows, column] if body.chance(0.15) else rows
+    a = _matrix(body, random.choice(kinds), wide, outer, left_axes, summed)
+    b = _matrix(body, random.choice(kinds), wide, outer if body.chance(0.5) else [], [column], summed)
+    form = random.choice(_TERMS)
+    offsets = [1, 2, 3] if wide in FLOATS else [1, 3, 8, 127, 128, 129, 255, 300]
+    p, q = (
+        random.choice(offsets) if wide == "u32" else f"({random.choice(offsets) * sign})" for sign in (1, -1)
+    )
+    scope = (*body.window, *summed[:-1]) if body.chance(0.5) else body.window
+    term = form.format(a=a, b=b, p=p, q=q, g="{g}" in form and _outer_factor(body, wide, scope))
+    total = f"dsl.sum({term}, ({', '.join(summed)},))"
+    if len(summed) > 1 and body.chance(0.7):
+        # A scale for each block, as quantized weights have.
+        scale = _outer_factor(body, wide, (column, summed[0]))
+        total = f"dsl.sum(dsl.sum({term}, {summed[1]}) * {scale}, {summed[0]})"
+    if body.chance(0.3):
+        total = f"{total} {random.choice('*+-')} {_outer_factor(body, wide, body.window)}"
+    # Adding zero settles the sign of a sum that is zero.
+    return body.named(f"{total} + 0", wide, body.window), wide
