@@ -11,7 +11,7 @@ from acl_gen.dsl.graph import Node
 from ..c.code import call
 from ..c.scalar import HINTS
 from ..lower.ir.values import lane_of
-from .registers import intrinsic, lanes_in, low
+from .registers import intrinsic, lanes_in, low, reinterpret, unsigned
 from .selector import Selector
 
 # By primitive: on two registers, over a whole one, over half of one, and on neighbouring lanes.
@@ -33,8 +33,16 @@ def _fills_registers(node: Node) -> bool:
 
 
 def _one_register(neon: Selector, node: Node) -> Node:
-    name = _INSTRUCTIONS[node.attr][0]
-    return reduce(lambda a, b: intrinsic(name, node.dtype, a, b, hint="partial"), neon.parts(node.args[0]))
+    name, dtype = _INSTRUCTIONS[node.attr][0], node.dtype
+    first, *others = neon.parts(node.args[0])
+    if not others:
+        return first
+    # A signed sum may wrap, and GCC writes vaddq with C's operator.
+    computed = unsigned(dtype.bits) if node.attr == "add" and dtype.kind == "int" else dtype
+    total = reinterpret(first, dtype, computed)
+    for register in others:
+        total = intrinsic(name, computed, total, reinterpret(register, dtype, computed), hint="partial")
+    return reinterpret(total, computed, dtype)
 
 
 def across(neon: Selector, node: Node) -> Node:

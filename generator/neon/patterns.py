@@ -9,13 +9,13 @@ import numpy as np
 from acl_gen.dsl.build import const
 from acl_gen.dsl.dtypes import DType, f16, f32, plain, s8, s32, u8, u16, u32, u64
 from acl_gen.dsl.graph import Node, walk
-from acl_gen.dsl.spans import fits
+from acl_gen.dsl.spans import fits, wraps
 
 from ..c.code import code
 from ..c.scalar import HINTS
 from ..lower.ir.values import splat
 from .conversions import narrowing, saturate, widening, wrap
-from .registers import Registers, count_for, half_intrinsic, intrinsic, reinterpret, resized
+from .registers import Registers, count_for, half_intrinsic, intrinsic, reinterpret, resized, unsigned
 from .selector import Selector
 
 
@@ -85,7 +85,7 @@ def widening_multiply(neon: Selector, node: Node) -> Registers | None:
     return _long(neon, "vmull", node, halves) if halves else None
 
 
-def _by_lane(neon: Selector, name: str, product: Node, *onto: Node) -> Registers | None:
+def _by_lane(neon: Selector, name: str, result: Node, product: Node, *onto: Node) -> Registers | None:
     """A multiplication that takes one factor from a lane."""
     value, factor = sorted(product.args, key=lambda arg: arg.op == "splat")
     lane = (
@@ -95,12 +95,19 @@ def _by_lane(neon: Selector, name: str, product: Node, *onto: Node) -> Registers
     )
     if lane is None:
         return None
-    rows = zip(*map(neon.parts, (*onto, value)), strict=True)
-    return [intrinsic(name, product.dtype, *row, *lane, hint="sum" if onto else "product") for row in rows]
+    dtype = computed = product.dtype
+    if dtype.kind == "int" and (wraps(product) or wraps(result)):
+        computed = unsigned(dtype.bits)  # GCC writes these with C's operators
+    results = []
+    for row in zip(*map(neon.parts, (*onto, value)), strict=True):
+        operands = [reinterpret(register, dtype, computed) for register in (*row, lane[0])]
+        register = intrinsic(name, computed, *operands, lane[1], hint="sum" if onto else "product")
+        results.append(reinterpret(register, computed, dtype))
+    return results
 
 
 def multiply_by_lane(neon: Selector, node: Node) -> Registers | None:
-    return _by_lane(neon, "vmulq_laneq", node) if node.dtype.is_float else None
+    return _by_lane(neon, "vmulq_laneq", node, node) if node.dtype.is_float else None
 
 
 def float_distance(neon: Selector, node: Node) -> Registers | None:
@@ -152,7 +159,7 @@ def accumulation(neon: Selector, node: Node) -> Registers | None:
         if term.op == "mul" and (halves := _halves(*term.args)):
             return _long(neon, "vmlal" if adds else "vmlsl", node, halves, total)
         if term.op == "mul" and (
-            by_lane := _by_lane(neon, "vmlaq_laneq" if adds else "vmlsq_laneq", term, total)
+            by_lane := _by_lane(neon, "vmlaq_laneq" if adds else "vmlsq_laneq", node, term, total)
         ):
             return by_lane
         if term.op == "mul" and dtype.bits < 64:

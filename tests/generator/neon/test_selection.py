@@ -76,3 +76,25 @@ def test_fields_are_loaded_and_stored_interleaved(fields):
     text = bound_routine(mirrored, TensorInfo((256, fields), np.uint8)).text
     assert f"vld{fields}q_u8" in text
     assert f"vst{fields}q_u8" in text
+
+
+def row_sums(source, total, reduce=dsl.sum, length=256):
+    @dsl.kernel(operands={"src": dsl.Input("h w", source), "dst": dsl.Output("h", total)})
+    def reduced(src, dst):
+        dst[...] = reduce(src[...].astype(total), src.axes[1])
+
+    return reduced, TensorInfo((32, length), source)
+
+
+@pytest.mark.parametrize(
+    ("call", "wrapping", "undefined"),
+    [
+        (product(s32, s32), "vmlaq_laneq_u32", "vmlaq_laneq_s32"),
+        (row_sums(s32, dsl.s64), "vaddq_u64", "vaddq_s64"),
+    ],
+    ids=["by lane", "across"],
+)
+def test_a_signed_sum_that_may_wrap_is_computed_unsigned(call, wrapping, undefined):
+    text = bound_routine(*call).text
+    assert wrapping in text
+    assert undefined not in text
