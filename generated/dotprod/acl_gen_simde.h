@@ -49,6 +49,12 @@
     const float high = combine(vgetq_lane_f32(a, 2), vgetq_lane_f32(a, 3)); \
     return combine(low, high); \
   }
+#define ACL_GEN_ACROSS_TWO(name, combine) \
+  static inline double name(float64x2_t a) { return combine(vgetq_lane_f64(a, 0), vgetq_lane_f64(a, 1)); }
+#define ACL_GEN_PAIRWISE(name, type, suffix, combine) \
+  static inline type##_t name(type##_t a, type##_t b) { \
+    return combine(vuzp1q_##suffix(a, b), vuzp2q_##suffix(a, b)); \
+  }
 #define ACL_GEN_SATURATING(name, type, low, high) \
   static inline type name(double a) { \
     return a != a ? 0 : a <= (double)low ? low : a >= (double)high ? high : (type)a; \
@@ -149,10 +155,22 @@ ACL_GEN_BINARY(vmaxq_f64, float64x2, acl_gen_host_max(a, b))
 ACL_GEN_ACROSS(vminvq_f32, acl_gen_host_min)
 #undef vmaxvq_f32
 ACL_GEN_ACROSS(vmaxvq_f32, acl_gen_host_max)
-#undef vmaxvq_f64
-static inline double vmaxvq_f64(float64x2_t a) { return acl_gen_host_max(vgetq_lane_f64(a, 0), vgetq_lane_f64(a, 1)); }
 #undef vaddvq_f32
 ACL_GEN_ACROSS(vaddvq_f32, acl_gen_host_add)
+#undef vminvq_f64
+ACL_GEN_ACROSS_TWO(vminvq_f64, acl_gen_host_min)
+#undef vmaxvq_f64
+ACL_GEN_ACROSS_TWO(vmaxvq_f64, acl_gen_host_max)
+#undef vaddvq_f64
+ACL_GEN_ACROSS_TWO(vaddvq_f64, acl_gen_host_add)
+#undef vpminq_f32
+ACL_GEN_PAIRWISE(vpminq_f32, float32x4, f32, vminq_f32)
+#undef vpmaxq_f32
+ACL_GEN_PAIRWISE(vpmaxq_f32, float32x4, f32, vmaxq_f32)
+#undef vpminq_f64
+ACL_GEN_PAIRWISE(vpminq_f64, float64x2, f64, vminq_f64)
+#undef vpmaxq_f64
+ACL_GEN_PAIRWISE(vpmaxq_f64, float64x2, f64, vmaxq_f64)
 
 /* Rounding keeps the sign of zero, and the absolute value drops it. */
 #undef vrndnq_f32
@@ -176,5 +194,48 @@ ACL_GEN_THROUGH_F32(vmaxq_f16, vmaxq_f32)
 /* The square of the lowest value saturates. */
 #undef vqrdmulhq_s16
 ACL_GEN_BINARY(vqrdmulhq_s16, int16x8, a == INT16_MIN && b == a ? INT16_MAX : (a * b + (1 << 14)) >> 15)
+
+/* A rounding shift cannot overflow as it adds half of the last place. The count is the low byte of b. */
+#define ACL_GEN_ROUNDING_SHIFT(name, type, counts, bits) \
+  static inline type##_t name(type##_t as, counts##_t bs) { \
+    ACL_GEN_LANEWISE(type, ACL_GEN_LANE(type, a); const int n = (int8_t)ACL_GEN_LANES(counts, bs)[i]; \
+                     if (n >= bits || n < -bits) r.values[i] = 0; \
+                     else if (n >= 0) r.values[i] = (uint64_t)a << n; \
+                     else r.values[i] = (a >> (-n - 1) >> 1) + (a >> (-n - 1) & 1)); \
+  }
+#undef vrshlq_u32
+ACL_GEN_ROUNDING_SHIFT(vrshlq_u32, uint32x4, int32x4, 32)
+#undef vrshlq_s32
+ACL_GEN_ROUNDING_SHIFT(vrshlq_s32, int32x4, int32x4, 32)
+#undef vrshlq_u64
+ACL_GEN_ROUNDING_SHIFT(vrshlq_u64, uint64x2, int64x2, 64)
+#undef vrshlq_s64
+ACL_GEN_ROUNDING_SHIFT(vrshlq_s64, int64x2, int64x2, 64)
+
+/* A widening shift may be by the whole narrow width. */
+#undef vshll_n_u8
+#define vshll_n_u8(a, n) vshlq_n_u16(vmovl_u8(a), n)
+#undef vshll_n_s8
+#define vshll_n_s8(a, n) vshlq_n_s16(vmovl_s8(a), n)
+#undef vshll_n_u16
+#define vshll_n_u16(a, n) vshlq_n_u32(vmovl_u16(a), n)
+#undef vshll_n_s16
+#define vshll_n_s16(a, n) vshlq_n_s32(vmovl_s16(a), n)
+#undef vshll_n_u32
+#define vshll_n_u32(a, n) vshlq_n_u64(vmovl_u32(a), n)
+#undef vshll_n_s32
+#define vshll_n_s32(a, n) vshlq_n_s64(vmovl_s32(a), n)
+#undef vshll_high_n_u8
+#define vshll_high_n_u8(a, n) vshlq_n_u16(vmovl_high_u8(a), n)
+#undef vshll_high_n_s8
+#define vshll_high_n_s8(a, n) vshlq_n_s16(vmovl_high_s8(a), n)
+#undef vshll_high_n_u16
+#define vshll_high_n_u16(a, n) vshlq_n_u32(vmovl_high_u16(a), n)
+#undef vshll_high_n_s16
+#define vshll_high_n_s16(a, n) vshlq_n_s32(vmovl_high_s16(a), n)
+#undef vshll_high_n_u32
+#define vshll_high_n_u32(a, n) vshlq_n_u64(vmovl_high_u32(a), n)
+#undef vshll_high_n_s32
+#define vshll_high_n_s32(a, n) vshlq_n_s64(vmovl_high_s32(a), n)
 
 #endif

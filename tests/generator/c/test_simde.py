@@ -1,155 +1,220 @@
-"""Each intrinsic that can be emitted gives, through SIMDe and its corrections, what it gives on Arm.
+"""Each row of the tables of instructions: the compilers have it, and SIMDe gives what Arm gives.
 
-On an Arm host this compares the hardware with qemu.
+On an Arm host the last compares the hardware with qemu.
 """
 
+import functools
 import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from acl_gen import generator
+from acl_gen.generator.neon.cpus import FEATURE_MACROS, find_cpu
+from acl_gen.generator.neon.instructions import arithmetic
+from acl_gen.generator.neon.library_headers import neon_headers
 from acl_gen.generator.runtime.machine import Request, Span
+from acl_gen.generator.runtime.toolchain import host_flags
 
 from ...hosts import runnable_cpu
+from ..intrinsics import FEATURE_OF
 
-ROUNDS = 600
-VALUE = re.compile(r"(u?int|float)(\d+)(?:x(\d+))?_t")
+GCC = ["aarch64-linux-gnu-gcc"]
+CLANG = ["clang", "--target=aarch64-linux-gnu"]
+EVERY_FEATURE = find_cpu("neoverse-v1")
+ROUNDS = 800
+EXTREME_ROUNDS = 200
+SLOT_BYTES = 64  # for one operand or result, which is at most four registers
+IMMEDIATE = "const int"
+VALUE = re.compile(r"(?:const )?(u?int|float)(\d+)(?:x\d+)*_t(?: \*)?")
+TIES = [0.5, 1.5, 2.5, 0.49999997, 8388609]
+ENDS_OF_F16 = [65520, 6e-8, 3e-8]
+ENDS_OF_INTEGERS = [2**31, 3e9, 2**32, 2**63, 2**64]
+FLOAT_EDGES = [0, np.inf, np.nan, *TIES, *ENDS_OF_F16, *ENDS_OF_INTEGERS]
 
 
+@functools.cache
 def arm_signatures():
     """By intrinsic, its result type and then its parameters' types, from the cross compiler's own header."""
-    command = ["aarch64-linux-gnu-gcc", "-print-file-name=include/arm_neon.h"]
-    text = Path(subprocess.check_output(command, text=True).strip()).read_text()
-    pattern = r"__inline (\w+)\s+__attribute__ ?\(\(.*?\)\)\s+(v\w+) ?\(([^)]*)\)"
+    header = Path(subprocess.check_output([*GCC, "-print-file-name=include/arm_neon.h"], text=True).strip())
+    pattern = r"__inline\s+(\w+)\s+__attribute__ ?\(\(.*?\)\)\s+(v\w+) ?\(([^)]*)\)"
     return {
-        name: [result, *(re.sub(r"\s*\w+$", "", part.strip()) for part in parameters.split(","))]
-        for result, name, parameters in re.findall(pattern, text)
+        name: [result, *map(type_of, parameters.split(","))]
+        for result, name, parameters in re.findall(pattern, header.read_text())
     }
 
 
-def layout(ctype):
-    kind, bits, lanes = VALUE.fullmatch(ctype).groups()
-    return np.dtype(f"{kind}{bits}"), int(lanes or 1)
+def type_of(parameter):
+    *words, _name = parameter.replace("__const", "const").replace("*", " * ").split()
+    ctype = " ".join(words)
+    if ctype in ("int", IMMEDIATE):
+        return IMMEDIATE
+    return ctype if "*" in ctype else ctype.removeprefix("const ")
 
 
-def hard_values(dtype, count, rng):
-    """Random bits, small numbers, and the values at which rounding and saturation change."""
-    noise = rng.integers(0, 256, count * dtype.itemsize, np.uint8).view(dtype)
+def element_of(ctype):
+    kind, bits = VALUE.fullmatch(ctype).groups()
+    return np.dtype(f"{kind}{bits}")
+
+
+def hard_values(dtype, rng):
+    """For each round: random bits, small numbers, and values at which rounding or saturation change.
+
+    The first rounds have extremes alone, so that each meets each other.
+    """
+    shape = (ROUNDS, SLOT_BYTES // dtype.itemsize)
+    noise = rng.integers(0, 256, (ROUNDS, SLOT_BYTES), np.uint8).view(dtype)
     with np.errstate(all="ignore"):
         if dtype.kind == "f":
-            edges = [
-                0,
-                0.5,
-                1.5,
-                2.5,
-                0.49999997,
-                8388609,
-                65520,
-                6e-8,
-                3e-8,
-                2**31,
-                2**32,
-                2**63,
-                2**64,
-                3e9,
-            ]
-            edges = np.array([*edges, np.inf, np.nan, np.finfo(dtype).max], dtype)
-            edges, small = np.concatenate([edges, -edges]), rng.normal(0, 9, count).astype(dtype)
+            extremes = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1], dtype)
+            edges = np.array([*FLOAT_EDGES, np.finfo(dtype).max], dtype)
+            edges = np.concatenate([edges, -edges])
+            small = rng.normal(0, 9, shape).astype(dtype)
         else:
             limits = np.iinfo(dtype)
-            edges = np.array(
-                [0, 1, limits.min, limits.min + 1, limits.max, limits.max - 1, limits.max // 2 + 1], dtype
-            )
-            small = rng.integers(-limits.bits - 2, limits.bits + 3, count).astype(dtype)
-        values = np.choose(rng.integers(0, 3, count), [noise, small, rng.choice(edges, count)])
-        return np.where(values != values, np.nan, values).astype(dtype) if dtype.kind == "f" else values
+            extremes = np.array([0, 1, limits.min, limits.max], dtype)
+            edges = np.array([*extremes, limits.min + 1, limits.max - 1, limits.max // 2 + 1], dtype)
+            small = rng.integers(-limits.bits - 2, limits.bits + 3, shape).astype(dtype)
+        values = np.choose(rng.integers(0, 3, shape), [noise, small, rng.choice(edges, shape)])
+        values[:EXTREME_ROUNDS] = rng.choice(extremes, shape)[:EXTREME_ROUNDS]
+        return with_one_nan(values)
 
 
-def immediates(name, types):
-    if "const int" not in types:
+def with_one_nan(values):
+    return (
+        np.where(values != values, np.nan, values).astype(values.dtype)
+        if values.dtype.kind == "f"
+        else values
+    )
+
+
+def immediates(name):
+    """The lowest and the highest number that an intrinsic takes, and for a shift one between."""
+    types = [ctype for ctype in arm_signatures()[name] if ctype != "void"]
+    if IMMEDIATE not in types:
         return [None]
+    types.remove(IMMEDIATE)
     if "_n_" not in name:
-        return [0] if any(t.endswith("x1_t") for t in types) else [0, 1]
-    bits = min(layout(t)[0].itemsize for t in types if t != "const int") * 8
-    return [0, 3, bits - 1] if re.match(r"vq?s(hl|li)", name) else [1, 3, bits]
+        indexed = types[0] if name.startswith("vdot") else types[-1]
+        return [0, 16 // element_of(indexed).itemsize - 1]
+    bits = 8 * min(element_of(ctype).itemsize for ctype in types)
+    if name.startswith("vshll"):
+        return [1, 3, bits]
+    return [0, 3, bits - 1] if name.startswith("vshl") else [1, 3, bits]
 
 
-def probe(symbol, name, types, immediate):
-    result, *parameters = types
+def probe(name, immediate):
+    """The name and the text of a C function that calls an intrinsic once. Each operand has a slot."""
+    result, *parameters = arm_signatures()[name]
     lines, arguments = [], []
     for at, ctype in enumerate(parameters):
-        arguments.append(str(immediate) if ctype == "const int" else f"a{at}")
-        if ctype != "const int":
-            lines.append(f"{ctype} a{at}; memcpy(&a{at}, in + 16 * ({at} * {ROUNDS} + i), sizeof a{at});")
-    lines.append(f"{result} r = {name}({', '.join(arguments)}); memcpy(out + 16 * i, &r, sizeof r);")
-    loop = f"for (int i = 0; i < {ROUNDS}; i++) {{ {' '.join(lines)} }}"
-    return f"int {symbol}(const char *in, char *out, void *unused) {{ (void)unused; {loop} return 0; }}\n"
+        slot = f"in + {at * SLOT_BYTES}"
+        if ctype == IMMEDIATE:
+            arguments.append(str(immediate))
+        elif "*" in ctype:
+            arguments.append(f"({ctype})({slot if ctype.startswith('const') else 'out'})")
+        else:
+            lines.append(f"{ctype} a{at}; memcpy(&a{at}, {slot}, sizeof a{at});")
+            arguments.append(f"a{at}")
+    called = f"{name}({', '.join(arguments)})"
+    lines.append(f"{called};" if result == "void" else f"{result} r = {called}; memcpy(out, &r, sizeof r);")
+    symbol = f"probe_{name}_{immediate}"
+    return symbol, f"void {symbol}(const char *in, char *out) {{ {' '.join(lines)} }}\n"
+
+
+def compile_for_arm(compiler, cpu, names, *flags):
+    source = "#include <arm_neon.h>\n#include <string.h>\n"
+    source += "".join(probe(name, immediate)[1] for name in names for immediate in immediates(name))
+    command = [*compiler, cpu.march, "-Werror=implicit", *flags, "-x", "c", "-", "-o", "-"]
+    return subprocess.run(command, input=source, capture_output=True, text=True)
+
+
+def library_source(probes):
+    """`run` calls the probe with the given number on each round's operands."""
+    symbols, texts = zip(*(probe(*each) for each in probes), strict=True)
+    return f"""#include "acl_gen_neon.h"
+{"".join(texts)}
+static void (*const probes[])(const char *, char *) = {{{", ".join(symbols)}}};
+int run(const char *in, char *out, const int32_t *number_and_operands) {{
+  for (int i = 0; i < {ROUNDS}; i++) {{
+    probes[number_and_operands[0]](in + i * number_and_operands[1] * {SLOT_BYTES}, out + i * {SLOT_BYTES});
+  }}
+  return 0;
+}}
+"""
+
+
+@functools.cache
+def operand(dtype, place):
+    return hard_values(dtype, np.random.default_rng(place))
+
+
+def results(side, library, number, operands, dtype):
+    given = np.hstack([values.view(np.uint8) for values in operands])
+    out = np.zeros((ROUNDS, SLOT_BYTES), np.uint8).view(dtype)
+    choice = np.array([number, len(operands)], np.int32)
+    spans = [
+        Span("in", given.ctypes.data, given.nbytes),
+        Span("out", out.ctypes.data, out.nbytes, True),
+        Span("choice", choice.ctypes.data, choice.nbytes),
+    ]
+    addresses = tuple(span.address for span in spans)
+    side.machine.call(Request(library, "run", [addresses], spans, returns_status=False))
+    return with_one_nan(out)
 
 
 def differences(names, cpu):
-    signatures, rng = arm_signatures(), np.random.default_rng(0)
-    by_value = [
-        n for n in sorted(names) if all(VALUE.fullmatch(t) or t == "const int" for t in signatures[n])
-    ]
-    probes = [(name, immediate) for name in by_value for immediate in immediates(name, signatures[name])]
-    source = '#include "acl_gen_neon.h"\n'
-    source += "".join(probe(f"p{at}", name, signatures[name], n) for at, (name, n) in enumerate(probes))
-    sides = [generator.backend("neon", cpu=cpu), generator.backend("qemu", cpu=cpu, guard="end")]
-    libraries = [side.toolchain.library({"probes.c": source}) for side in sides]
+    probes = [(name, immediate) for name in names for immediate in immediates(name)]
+    host, arm = generator.backend("neon", cpu=cpu), generator.backend("qemu", cpu=cpu, guard="end")
+    libraries = {side: side.toolchain.library({"probes.c": library_source(probes)}) for side in (host, arm)}
     found = {}
-    for at, (name, immediate) in enumerate(probes):
-        result, *parameters = signatures[name]
-        dtypes = [np.dtype("int32") if t == "const int" else layout(t)[0] for t in parameters]
-        inputs = [
-            hard_values(dtype, ROUNDS * 16 // dtype.itemsize, rng).reshape(ROUNDS, -1) for dtype in dtypes
-        ]
-        given = np.concatenate([values.view(np.uint8) for values in inputs])
-        outputs = []
-        for side, library in zip(sides, libraries, strict=True):
-            out = np.zeros((ROUNDS, 16), np.uint8).view(layout(result)[0])
-            spans = [
-                Span("in", given.ctypes.data, given.nbytes),
-                Span("out", out.ctypes.data, out.nbytes, True),
-            ]
-            side.machine.call(
-                Request(library, f"p{at}", [(*(s.address for s in spans), 0)], spans, returns_status=False)
-            )
-            outputs.append(
-                np.where(out != out, np.nan, out).astype(out.dtype) if out.dtype.kind == "f" else out
-            )
-        for row in np.flatnonzero((outputs[0].view(np.uint8) != outputs[1].view(np.uint8)).any(axis=1))[:1]:
-            found[name] = (
-                f"{[v[row] for v in inputs]}, {immediate}: host {outputs[0][row]}, Arm {outputs[1][row]}"
-            )
+    for number, (name, immediate) in enumerate(probes):
+        result, *parameters = arm_signatures()[name]
+        dtype = element_of(parameters[0] if result == "void" else result)
+        operands = [operand(element_of(t), at) for at, t in enumerate(parameters) if t != IMMEDIATE]
+        on_host, on_arm = (results(side, libraries[side], number, operands, dtype) for side in (host, arm))
+        wrong = np.flatnonzero((on_host.view(np.uint8) != on_arm.view(np.uint8)).any(axis=1))
+        if wrong.size:
+            given = [values[wrong[0]] for values in operands]
+            found[name] = f"{given}, {immediate}: host {on_host[wrong[0]]}, Arm {on_arm[wrong[0]]}"
     return found
 
 
-# What instruction selection draws on. Loads, stores and reinterpretations compute nothing.
-SAME_WIDTH = """
-add sub mul div neg abs min max sqrt rnd rnda rndm rndn rndp and orr eor mvn qadd qsub qrdmulh clz clt cle ceq
-shl shr rshl rshr sra rsra bsl fma fms dot mmla addv minv maxv cvt cvta cvtm cvtn cvtp zip1 zip2 uzp1 uzp2 ext
-rev64 qtbl1 dup get set
-"""
-RESIZING = "movl mull mlal mlsl addl subl addw subw qmovn qmovun shrn rshrn qshrn qrshrn qshrun qrshrun"
-EMITTED = re.compile(
-    rf"v({'|'.join(SAME_WIDTH.split())})q(_n|_lane|_laneq)?(_[suf]\d+)+"
-    rf"|v({'|'.join(RESIZING.split())})(_high)?(_n|_laneq)?_[su]\d+"
-    r"|vml[as]q_[su]\d+|vcvt(_high)?_f\d+_f\d+|v(get_low|get_high|combine|create)_[suf]\d+"
-)
-AFTER_ARMV8_0 = re.compile(r"v(dot|mmla)q\w+|v(add|sub|mul|div|neg|abs|min|max|sqrt)q_f16")
-NEVER = re.compile(
-    r"v(?!(add|sub|mul|div|neg|abs|min|max|sqrt)q_f16$|cvt_|get_low)\w*f16\w*|vcvtq_n_\w+|vqrdmulhq_(n|lane)\w+"
-)
+def needing(feature):
+    return [name for name, needed in FEATURE_OF.items() if needed == feature]
 
 
 def test_each_intrinsic_agrees_with_arm():
-    signatures = arm_signatures()
-    names = {name for name in signatures if EMITTED.fullmatch(name) and not NEVER.fullmatch(name)}
-    for path in (Path(__file__).parents[3] / "generated").rglob("*.c"):
-        names |= set(re.findall(r"\b(v(?!reinterpret)\w+)\(", path.read_text())) & signatures.keys()
-    assert len(names) > 600
-    if (cpu := runnable_cpu("neoverse-v1")) == "armv8-a":
-        names = {name for name in names if not AFTER_ARMV8_0.fullmatch(name)}
-    assert differences((name for name in names if "float64x1_t" not in signatures[name]), cpu) == {}
+    cpu = find_cpu(runnable_cpu(EVERY_FEATURE.name))
+    names = [name for feature in (None, *cpu.features) for name in needing(feature)]
+    assert differences(names, cpu.name) == {}
+
+
+def test_clang_takes_each_intrinsic_on_this_machine(tmp_path):
+    """Unlike GCC, it holds each number to the range that SIMDe declares."""
+    probes = [(name, immediate) for name in FEATURE_OF for immediate in immediates(name)]
+    for name, text in (neon_headers() | {"probes.c": library_source(probes)}).items():
+        (tmp_path / name).write_text(text)
+    command = ["clang", *host_flags(EVERY_FEATURE), "-Werror=implicit", "-fsyntax-only", "probes.c"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])
+@pytest.mark.parametrize("feature", [None, *FEATURE_MACROS])
+def test_an_intrinsic_needs_no_feature_but_that_of_its_row(compiler, feature):
+    cpu = find_cpu(f"armv8-a+{feature}" if feature else "armv8-a")
+    done = compile_for_arm(compiler, cpu, needing(feature), "-S")
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_table_knows_each_intrinsic_that_must_not_overflow():
+    """UBSan leaves a call in those that GCC writes with C's operators."""
+    signed = [name for name in FEATURE_OF if re.search(r"(?<!reinterpretq)_s\d+$", name)]
+    done = compile_for_arm(GCC, EVERY_FEATURE, signed, "-S", "-fsanitize=signed-integer-overflow,shift")
+    assert done.returncode == 0, done.stderr
+    functions = re.findall(r"^probe_(\w+)_\w+:$(.*?)\.size", done.stdout, re.MULTILINE | re.DOTALL)
+    checked = {name for name, body in functions if "__ubsan_handle" in body}
+    known = {each.name for row in arithmetic.UNDEFINED_ON_OVERFLOW for each in row.intrinsics.values()}
+    assert checked == known.intersection(signed)
