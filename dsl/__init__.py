@@ -18,7 +18,7 @@ from .dtypes import (
     u32,
     u64,
 )
-from .errors import ArgumentError, Error, KernelError
+from .errors import ArgumentError, Error, KernelError, ScheduleWarning
 from .functions import (
     absolute,
     ceil,
@@ -72,6 +72,7 @@ __all__ = [
     "Plan",
     "Quantization",
     "Scalar",
+    "ScheduleWarning",
     "Tensor",
     "TensorInfo",
     "Tolerance",

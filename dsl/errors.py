@@ -30,6 +30,10 @@ class KernelError(Error):
         return KernelError, (self.problem, self.fix, (self.filename, self.line))
 
 
+class ScheduleWarning(UserWarning):
+    """A kernel's steps or its leftover policy cannot be honoured. Its results are right all the same."""
+
+
 def author_frame() -> FrameType:
     """The innermost running frame outside the language itself. The catalogue counts as an author."""
     frame = sys._getframe(1)

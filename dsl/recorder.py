@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from contextvars import ContextVar
 from types import FrameType
 
@@ -11,7 +12,7 @@ from .dtypes import DType
 from .errors import KernelError, author_frame, author_line
 from .facts import Facts
 from .graph import Names, Node
-from .poly import Poly, greatest, least
+from .poly import Poly, greatest, least, poly
 from .trace import Buffer, Requirement, Source, SourceLine, Store, conjuncts
 
 MAX_VALUES = 100_000  # so that a runaway Python loop is stopped as it runs
@@ -41,6 +42,15 @@ def count_value() -> None:
 def note_origin(op: str, buffer: str = "", position: tuple[Poly, ...] = ()) -> None:
     if active := _active.get(None):
         active.origins[SourceLine(*author_line(), op, buffer, position)] = None
+
+
+def note_operation(op: str, operands: Sequence[Node]) -> None:
+    if active := _active.get(None):
+        origin, last = SourceLine(*author_line(), op, dtype=operands[-1].dtype), operands[-1]
+        if op == "div":
+            axes = sorted(last.free & active.extents.keys())
+            origin = origin._replace(position=tuple(map(poly, axes)), number=last.value)
+        active.origins[origin] = None
 
 
 def note_rounded_product() -> None:

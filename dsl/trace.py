@@ -65,13 +65,30 @@ class Requirement(NamedTuple):
 
 
 class SourceLine(NamedTuple):
-    """A line of the author's that computes `op`, or with the op "load", reads `buffer` at `position`."""
+    """A line of the author's that computes `op`, or with the op "load", reads `buffer` at `position`.
+
+    For a division, `position` has the axes that the divisor depends on, and `number` a constant divisor.
+    """
 
     filename: str
     line: int
     op: str
     buffer: str = ""
     position: tuple[Poly, ...] = ()
+    dtype: DType | None = None  # of an operation's operands
+    number: float | None = None
+
+
+class Wish(NamedTuple):
+    """A step or a leftover policy as its author declared it, to say so if it is not honoured."""
+
+    kernel: str
+    where: tuple[str, int]
+    target: str
+    value: int | str  # the step, or the policy
+    label: str = ""  # of the step's axis
+    axis: str = ""  # what the trace calls that axis, if it has it
+    lost_in_fusion: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +104,7 @@ class Trace:
     leftover: Mapping[str, str] = field(default_factory=dict)  # by target
     declaration: str = ""
     origins: tuple[SourceLine, ...] = ()  # for messages that point at the source
+    wishes: tuple[Wish, ...] = ()  # those of `steps` and `leftover` that are an author's, not a tuning file's
     keeps_factors: bool = False  # the author rounds products, so no factor may leave a sum of floats
 
     @property

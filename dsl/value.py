@@ -13,7 +13,7 @@ from .dtypes import DType, as_dtype, boolean, f16, f32, s64
 from .errors import KernelError
 from .graph import Node
 from .poly import Poly, poly
-from .recorder import count_value, note_frame, note_origin, recorder
+from .recorder import count_value, note_frame, note_operation, note_origin, recorder
 
 MAX_DEPTH = 1500
 INDEX_LIMIT = 1 << 48  # of the numbers in an index, and of int parameters
@@ -304,7 +304,7 @@ def primitive(op: str, *operands: Operand, takes: str = "numbers") -> Value:
     if dtype.kind not in kinds:
         raise KernelError(f"this operation takes {takes}, not {dtype}", fix)
     node = build.make(op, *nodes)
-    note_origin(op)
+    note_operation(op, nodes)
     return Value(node) if node.dtype == boolean else Value(node, dtype, weak=weak)
 
 

@@ -20,7 +20,7 @@ from .ordering import check_order
 from .poly import poly
 from .recorder import Recorder
 from .tensor import Tensor
-from .trace import Buffer, Source, Trace
+from .trace import Buffer, Source, Trace, Wish
 from .value import Value, from_index, held_as
 from .variant_names import variant_name
 
@@ -114,11 +114,22 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
         leftover=kernel.leftover,
         declaration=kernel.declaration,
         origins=tuple(scope.origins),
+        wishes=_wishes(kernel, axes),
         keeps_factors=scope.keeps_factors,
     )
     _check_size(kernel, trace)
     check_order(kernel, trace)
     return trace
+
+
+def _wishes(kernel: Kernel, axes: dict[str, str]) -> tuple[Wish, ...]:
+    steps = [
+        Wish(kernel.name, kernel.where, target, step, label, axes.get(label, ""))
+        for target, own in kernel.steps.items()
+        for label, step in own.items()
+    ]
+    policies = [Wish(kernel.name, kernel.where, target, policy) for target, policy in kernel.leftover.items()]
+    return (*steps, *policies)
 
 
 def _check_size(kernel: Kernel, trace: Trace) -> None:

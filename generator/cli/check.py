@@ -57,6 +57,7 @@ def check(
     from ..neon.cpus import find_cpu
     from ..project.files import Kind, check_replaceable, write_file
     from .check_display import progress, show
+    from .check_warnings import warn_of_schedules
 
     check_replaceable(junit, Kind.JUNIT)
     check_replaceable(json, Kind.CHECK_JSON)
@@ -64,6 +65,7 @@ def check(
     chosen = cpu or selection.cpu
     core, only = find_cpu(chosen).name if chosen else None, Case.parse(case) if case else None
     asked = CheckSettings(core, seed, atol, rtol, only, timeout, quick, compiler, cflags)
+    warn_of_schedules(selection.choices, backend_names(backends or []), find_cpu(chosen))
     with progress(len(selection.choices) * len(backend_names(backends or []))) as advance:
         report = run_check(selection.choices, backends or [], asked, jobs, advance)
     show(report)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import warnings
 from typing import Any
 
 from typer.core import TyperCommand
@@ -13,10 +14,21 @@ SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _RANGE = re.compile(r"; x>=\d+(?=\])|\s*\[x>=\d+\]")
 
 
+def _show_warning(message: Warning | str, category: type[Warning], filename: str, line: int, *_: Any) -> None:
+    print(f"warning: {filename}:{line}: {message}", file=sys.stderr)
+
+
 class Command(TyperCommand):
     """Shows arguments as the manual writes them, without typer's Python types and ranges."""
 
     def invoke(self, context: Any) -> Any:
+        from acl_gen.dsl import ScheduleWarning
+
+        with warnings.catch_warnings(action="always", category=ScheduleWarning):
+            warnings.showwarning = _show_warning
+            return self._invoke_with_progress(context)
+
+    def _invoke_with_progress(self, context: Any) -> Any:
         if not (sys.stderr and sys.stderr.isatty()):
             return super().invoke(context)
         from .progress_line import progress_line

@@ -37,7 +37,6 @@ class Planner:
     constants: Mapping[str, Array] | None
     dense: Mapping[str, int]  # values of the stride symbols that put the last axis side by side
     in_place: bool  # an output may be an input too, so nothing may be computed twice
-    warnings: tuple[str, ...]
     watcher: Watcher
     _arrays: dict[object, Packed] = field(default_factory=dict)
 
@@ -49,13 +48,8 @@ class Planner:
         if any(axis.extent == 0 for axis in trace.axes):
             # Nothing runs, and the passes may take it that every element which a kernel reads exists.
             trace = trace.with_roots([build.const(0, root.dtype) for root in trace.roots])
-        warnings = []
         if trace.leftover.get(target.key) == "padded" and not _padding_suffices(trace):
             trace = replace(trace, leftover={**trace.leftover, target.key: "partial"})
-            if trace.sources:
-                warnings.append(
-                    'Rows end with "partial": "padded" needs each read and written along its last axis.'
-                )
         if target.packs_lanes and not trace.sources:
             trace = watcher.apply(with_short_byte_sums, trace)
         marked = watcher.apply(mark_tables, trace, target)
@@ -63,9 +57,7 @@ class Planner:
         if not trace.sources:
             flat = addresses.collapse(flat, target.key)
         watcher.saw("flatten", flat)
-        return cls(
-            flat, target, constants, dense_strides(trace), _may_run_in_place(trace), tuple(warnings), watcher
-        )
+        return cls(flat, target, constants, dense_strides(trace), _may_run_in_place(trace), watcher)
 
     def fitted(self, strides: Mapping[str, int]) -> tuple[Trace, Direction]:
         """The trace in the target's arithmetic, with the vector axis last. It stays right for any strides."""

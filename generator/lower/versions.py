@@ -19,6 +19,7 @@ from .planning import Planner
 from .schedule import costs
 from .schedule.choices import SCALAR, Schedule
 from .schedule.cpu import cpu_schedule, natural_lanes
+from .schedule.wishes import Lowering, with_warnings
 from .structure import Structure
 from .target import HOST, Target
 from .watching import Watcher
@@ -49,7 +50,7 @@ def plan_versions(
 ) -> Versions:
     planner = Planner.of(trace, target, constants, watcher)
     general, schedule, packed, blocked = _scheduled(planner, planner.dense, may_align=True)
-    schedule = replace(schedule, warnings=planner.warnings + schedule.warnings)
+    schedule = with_warnings(schedule, trace, Lowering(general, target.key))
     dense = strides_that_matter(general, planner.dense, in_vectors=schedule.vector is not None)
     has_fallback = bool(dense)
     versions = [

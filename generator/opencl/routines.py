@@ -23,6 +23,7 @@ from ..lower.ir.program import LoopProgram
 from ..lower.packed import Packed
 from ..lower.passes import STEP_PASSES, run_passes
 from ..lower.planning import Planner
+from ..lower.schedule.wishes import with_warnings
 from ..lower.target import Target
 from ..lower.watching import Watcher
 from .device import PORTABLE, Device
@@ -33,6 +34,7 @@ from .items import ItemWork, item_program
 from .promotion import promoted
 from .schedule import TARGET, GridSchedule, default_schedule, tuned
 from .selection import OpenCL
+from .wishes import lowering_of
 
 _DOT_BYTES = 4
 
@@ -96,6 +98,7 @@ def routine(
     lowered, derived = on_host(work.trace)
     grid, is_empty = Grid(lowered, schedule), any(extent == 0 for _, extent in trace.axes)
     body = () if is_empty else item_program(replace(work, trace=lowered), grid)
+    schedule = with_warnings(schedule, trace, lowering_of(lowered, grid, body))
     sources = {
         **lowered.sources,
         **{key: Source("parameter", key, (), node.dtype) for key, node in derived.items()},
@@ -216,7 +219,7 @@ def scheduled(
     rank = len(flat.axes)
     while schedule.flat and len(flat.axes) > 1 and flat.axes[-1].extent % step != 0 and _continues(flat):
         flat = addresses.merge(flat, len(flat.axes) - 2)
-    schedule = replace(schedule, flat=len(flat.axes) < rank, warnings=planner.warnings + schedule.warnings)
+    schedule = replace(schedule, flat=len(flat.axes) < rank)
     flat, _ = with_exact_indices(flat, schedule.vector, may_limit=False)
     planner.watcher.saw("schedule", schedule)
     return (

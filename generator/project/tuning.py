@@ -19,7 +19,7 @@ from pydantic import ConfigDict, Field, PositiveInt, field_validator
 from acl_gen.dsl import Error
 from acl_gen.dsl.graph import Function, Node, walk
 from acl_gen.dsl.kernels import MAX_STEP_POINTS
-from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.trace import Trace, Wish
 from acl_gen.dsl.variant import Variant
 
 from ..neon.cpus import Cpu
@@ -67,7 +67,12 @@ class Choices(_Strict):
         own = self.steps | ({GROUP_SIZE: self.group_size} if self.group_size else {})
         steps = {**trace.steps, TUNED if target == "opencl" else target: own} if own else trace.steps
         leftover = {**trace.leftover, target: self.leftover} if self.leftover else trace.leftover
-        return replace(trace, steps=steps, leftover=leftover)
+        wishes = tuple(wish for wish in trace.wishes if not self._replaces(wish, target))
+        return replace(trace, steps=steps, leftover=leftover, wishes=wishes)
+
+    def _replaces(self, wish: Wish, target: str) -> bool:
+        """Other steps may also make the author's policy moot, so they silence all wishes."""
+        return wish.target == target and bool(self.steps or (self.leftover and not wish.label))
 
 
 class DeviceTraits(_Strict):

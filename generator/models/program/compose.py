@@ -10,6 +10,7 @@ from acl_gen.dsl.graph import Access, Node
 from acl_gen.dsl.poly import ZERO, Poly, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
+from .guests import with_guest
 from .layers import Block, Layer, shape_of, strides_of
 from .naming import apart, tidied
 
@@ -19,7 +20,7 @@ def inline(producer: Layer, consumer: Layer) -> Layer | None:
     producer = apart(producer, consumer)
     (store,), (block,) = producer.trace.stores, producer.writes
     names = {**producer.trace.names, **consumer.trace.names}
-    values = {}
+    values, placings = {}, []
     for load in loads_of(consumer, block):
         position = _coordinates(consumer, load.attr.buffer, load.attr.position, producer, store.buffer)
         if position is None or len(load.args) > 1 or load.dtype != store.value.dtype:
@@ -35,7 +36,9 @@ def inline(producer: Layer, consumer: Layer) -> Layer | None:
             guards = (*load.attr.guards, *value.attr.guards)
             value = build.load(value.attr._replace(guards=guards), value.dtype, fill)
         values[load] = value
+        placings.append(axes)
     trace = _replaced(replace(consumer.trace, names=names), values)
+    trace = with_guest(trace, producer.trace, placings)
     return _joined(producer, consumer, trace, consumer.operator if consumer.origins else producer.operator)
 
 
@@ -74,7 +77,7 @@ def extend(producer: Layer, consumer: Layer) -> Layer | None:
                 plain[own[0]] = build.load(Access(name, tuple(position)), own[0].dtype)
     stores = (Store(result.buffer, store.position, result.value),)
     trace = _replaced(replace(producer.trace, buffers=buffers, stores=stores, names=trace.names), plain)
-    return _joined(producer, consumer, trace, producer.operator)
+    return _joined(producer, consumer, with_guest(trace, consumer.trace, [axes]), producer.operator)
 
 
 def resolved(layer: Layer) -> Layer:

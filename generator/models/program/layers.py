@@ -94,11 +94,10 @@ class Layer:
 
     @property
     def is_simple(self) -> bool:
-        """Whether it stores one value at each point of its window, under no schedule of its author's."""
+        """Whether it stores one value at each point of its window."""
         trace = self.trace
-        scheduled = any(trace.steps.values()) or trace.leftover
         plain = len(trace.stores) == 1 and trace.stores[0].condition is build.TRUE
-        return plain and self.result.role == "output" and not scheduled
+        return plain and self.result.role == "output"
 
     def alignments(self) -> dict[str, int]:
         """The power of two, up to a vector's bytes, that divides each buffer's address."""
@@ -106,7 +105,7 @@ class Layer:
 
     def kernel_key(self) -> Hashable:
         """Equal for layers that differ only in the memory that they work on, so one lowering serves all."""
-        trace = [_frozen(getattr(self.trace, each.name)) for each in fields(Trace)]
+        trace = [_frozen(getattr(self.trace, each.name)) for each in fields(Trace) if each.name != "origins"]
         constants = [hashlib.sha256(data.tobytes()).digest() for data in self.constants().values()]
         return (*trace, *constants, *self.alignments().values())
 

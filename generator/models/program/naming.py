@@ -9,7 +9,8 @@ from string import digits
 
 from acl_gen.dsl import build
 from acl_gen.dsl.graph import Axis, Node, Reduction
-from acl_gen.dsl.poly import poly
+from acl_gen.dsl.poly import Poly, poly
+from acl_gen.dsl.trace import SourceLine, Trace
 
 from .layers import Layer, Place
 
@@ -30,7 +31,19 @@ def tidied(layer: Layer) -> Layer:
     buffers = {buffer.name: buffer for buffer in inputs_first if buffer.name in used}
     places: dict[str, Place] = {name: layer.places[name] for name in buffers}
     names = {node: trace.names[node] for node in trace.nodes() if node in trace.names}
-    return replace(layer, trace=replace(trace, buffers=buffers, names=names), places=places)
+    origins = (origin._replace(buffer=same.get(origin.buffer, origin.buffer)) for origin in trace.origins)
+    kept = dict.fromkeys(origin for origin in origins if not origin.buffer or origin.buffer in used)
+    return replace(layer, trace=replace(trace, buffers=buffers, names=names, origins=(*kept,)), places=places)
+
+
+def moved_origins(trace: Trace, axes: Mapping[str, Poly]) -> tuple[SourceLine, ...]:
+    """The trace's source lines, with these in the place of its axes."""
+    return tuple(
+        origin._replace(position=tuple(index.substitute(axes) for index in origin.position))
+        if origin.position
+        else origin
+        for origin in trace.origins
+    )
 
 
 def _symbols(layer: Layer) -> set[str]:
@@ -96,6 +109,15 @@ def _renamed(layer: Layer, new: Mapping[str, str]) -> Layer:
         buffers={buffer.name: buffer for buffer in buffers},
         axes=tuple(Axis(new.get(name, name), extent) for name, extent in trace.axes),
         stores=tuple(stores),
+        steps={
+            target: {new.get(axis, axis): step for axis, step in steps.items()}
+            for target, steps in trace.steps.items()
+        },
+        wishes=tuple(wish._replace(axis=new.get(wish.axis, wish.axis)) for wish in trace.wishes),
+        origins=tuple(
+            origin._replace(buffer=new.get(origin.buffer, origin.buffer))
+            for origin in moved_origins(trace, symbols)
+        ),
     )
     places = {new.get(name, name): place for name, place in layer.places.items()}
     return replace(layer, trace=trace, places=places)

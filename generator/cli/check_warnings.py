@@ -1,0 +1,28 @@
+"""Code is checked in other processes, whose warnings nobody sees, so `check` finds them in its own."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from acl_gen.dsl import Error
+
+from .. import opencl
+from ..harness.results import OCLGRIND
+from ..neon.cpus import Cpu
+from ..neon.routines import planned
+from ..project.specs import Choice
+
+
+def warn_of_schedules(choices: Iterable[Choice], backends: Sequence[str], cpu: Cpu) -> None:
+    """With numpy alone, of both targets."""
+    on_cpu, on_device = {"neon", "qemu"} & {*backends}, {"opencl", OCLGRIND} & {*backends}
+    for choice in choices:
+        if not choice.file:  # the catalogue leaves its schedules to the generator
+            continue
+        with contextlib.suppress(Error):  # the check itself reports what is wrong with a kernel
+            for trace in (variant.trace() for variant in choice.variants()):
+                if trace.wishes and (on_cpu or not on_device):
+                    planned(trace, cpu)
+                if trace.wishes and (on_device or not on_cpu):
+                    opencl.routine(trace, "checked")
