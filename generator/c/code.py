@@ -17,6 +17,7 @@ class Code(NamedTuple):
     # Infix code is bracketed as an operand. Free code costs no instruction, so it never gets a variable.
     form: Literal["call", "infix", "prefix", "free"] = "call"
     hint: str = "value"  # the variable's name, if the author gave none
+    feature: str | None = None  # that a CPU must have to run it
 
 
 class Address(NamedTuple):
@@ -54,16 +55,26 @@ def code(
     *args: Node,
     form: Literal["call", "infix", "prefix", "free"] = "call",
     hint: str = "value",
+    feature: str | None = None,
 ) -> Node:
-    return Node("code", s64, args, Code(template, ctype, form, hint))
+    return Node("code", s64, args, Code(template, ctype, form, hint, feature))
 
 
-def call(function: str, ctype: str, *args: Node | int | str, hint: str = "value", free: bool = False) -> Node:
+def call(
+    function: str,
+    ctype: str,
+    *args: Node | int | str,
+    hint: str = "value",
+    free: bool = False,
+    feature: str | None = None,
+) -> Node:
     """function(args), where numbers and strings are written as they are."""
     nodes = [arg for arg in args if isinstance(arg, Node)]
     places = iter(range(len(nodes)))
     listed = ", ".join(f"{{{next(places)}}}" if isinstance(arg, Node) else str(arg) for arg in args)
-    return code(f"{function}({listed})", ctype, *nodes, form="free" if free else "call", hint=hint)
+    return code(
+        f"{function}({listed})", ctype, *nodes, form="free" if free else "call", hint=hint, feature=feature
+    )
 
 
 def pointer(buffer: str, offset: Poly, *computed: Node) -> Node:

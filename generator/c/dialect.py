@@ -21,6 +21,7 @@ class Dialect(ABC):
         self.buffers = buffers or {}
         self.names = dict(names or {})
         self.helpers: dict[str, str] = {}  # the inline functions that the text calls, by name, callees first
+        self.features: set[str] = set()  # that a CPU must have to run the text
 
     @abstractmethod
     def ctype(self, dtype: DType) -> str: ...

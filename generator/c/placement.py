@@ -94,6 +94,8 @@ class Placement:
         block = self.home(node.free)
         args = [self._use(arg, block) for arg in node.args]
         if node.op == "code":
+            if node.attr.feature:
+                self._dialect.features.add(node.attr.feature)
             name = self._dialect.names.get(node)
             hint = name or node.attr.hint.removeprefix("packed_")
             value = Placed(
