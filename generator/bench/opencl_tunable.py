@@ -17,7 +17,7 @@ from ..models.output.opencl import lowered
 from ..models.program.layers import Block, Layer
 from ..opencl import PORTABLE, DeviceRoutine
 from ..opencl.routines import scheduled
-from ..opencl.teams import served_axes
+from ..opencl.structure import DeviceStructure
 from ..project.tuning import Choices, with_choices
 from ..runtime.opencl_backend import OpenclBackend
 from ..runtime.opencl_device import cl
@@ -50,7 +50,7 @@ class OpenclTunable(Tunable):
 
     def knobs(self) -> list[Knob]:
         work, schedule, _ = scheduled(self._kernel.trace, self._backend.device, self._kernel.constants)
-        served = served_axes(work.trace)
+        served = DeviceStructure(work.trace).served_axes
         extents = {name: extent.value for name, extent in work.trace.axes if name not in served}
         largest = self._backend.connection.properties.max_group_size
         sizes = sorted({schedule.group_size, *(size for size in _GROUP_SIZES if size <= largest)})

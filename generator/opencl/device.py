@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from . import costs
+
 
 @dataclass(frozen=True)
 class Device:
@@ -16,7 +18,8 @@ class Device:
     @property
     def busy_items(self) -> int:
         """About how many work items it takes to keep the device busy."""
-        return self.compute_units * (4 if self.is_cpu else 256)
+        each = costs.BUSY_ITEMS_OF_A_CPU_CORE if self.is_cpu else costs.BUSY_ITEMS_OF_A_GPU_UNIT
+        return self.compute_units * each
 
 
 PORTABLE = Device()

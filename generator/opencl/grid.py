@@ -14,10 +14,9 @@ from acl_gen.dsl.trace import Trace
 
 from ..lower.ir.program import Namespace
 from ..lower.ir.statements import Let, Range, Statement, WorkItem
-from .schedule import GridSchedule
-from .teams import served_axes
-
-_MOST_ROWS_IN_A_GROUP = 16
+from . import costs
+from .choices import GridSchedule
+from .structure import DeviceStructure
 
 
 class Grid:
@@ -35,19 +34,19 @@ class Grid:
         for name, (start, end) in self.bounds.items():
             self.window[name] = Range(poly(start), poly(end))
             self.facts = self.facts.bounding(start, 0).bounding(end, poly(start) + 1)
-        self.served = {name: self.window[name] for name in served_axes(trace)}  # each item takes these whole
+        # Each item, or each team, takes these whole.
+        self.served = {name: self.window[name] for name in DeviceStructure(trace).served_axes}
         self.steps = {name: schedule.tile.get(name, 1) for name in self.window if name not in self.served}
         self.ragged = self.overlaps = False
         if vector := schedule.vector:
-            step = self.steps[vector] = schedule.lanes * schedule.unroll
+            step = self.steps[vector] = schedule.step
             self.ragged = self.length(vector) % step != 0 and schedule.leftover != "padded"
             is_wide = schedule.lanes > 1 and (self.length(vector).value or math.inf) > step
             self.overlaps = self.ragged and schedule.leftover == "overlap" and is_wide
         self.counts = {name: self._count(name) for name in self.steps}
-        self.members = schedule.group_size // schedule.teams if schedule.teams else 1
         self.factors = [*self.counts.values()]  # of the number of all items
-        if self.members > 1:
-            self.factors.append(poly(self.members))
+        if schedule.members > 1:
+            self.factors.append(poly(schedule.members))
         self.first: dict[str, Poly] = {}  # by axis, the item's first position
         self.is_last = ZERO  # 1 for the item at the end of the vector axis
 
@@ -67,11 +66,11 @@ class Grid:
 
     def locate_member(self) -> Poly:
         """Find the team's place. Gives the item's number within its team."""
-        teams, total = self.schedule.teams, self._name_counts()
+        teams, members, total = self.schedule.teams, self.schedule.members, self._name_counts()
         group = ZERO if total == teams else self._identity("group", "group_id", total // teams)
-        item = self._identity("item" if teams > 1 else "member", "local_id", poly(self.members * teams))
+        item = self._identity("item" if teams > 1 else "member", "local_id", poly(members * teams))
         self._locate(group * teams + item % teams)
-        return self.named("member", item // teams, 0, self.members - 1) if teams > 1 else item
+        return self.named("member", item // teams, 0, members - 1) if teams > 1 else item
 
     def _name_counts(self) -> Poly:
         """Gives their product."""
@@ -104,15 +103,12 @@ class Grid:
 
     def _digits(self) -> list[tuple[str, Poly]]:
         """The axis and the base of each digit of an item's number, the lowest first."""
-        counts, vector, across = (
-            dict(reversed(self.counts.items())),
-            str(self.schedule.vector),
-            self.schedule.across,
-        )
+        counts = dict(reversed(self.counts.items()))
+        vector, across = str(self.schedule.vector), self.schedule.across
         if not self.schedule.columns or across not in counts:
             return [*counts.items()]
         width, height = int(counts[vector]), int(counts[across])
-        columns, rows = math.gcd(self.schedule.columns, width), math.gcd(_MOST_ROWS_IN_A_GROUP, height)
+        columns, rows = math.gcd(self.schedule.columns, width), math.gcd(costs.MOST_ROWS_IN_A_PATCH, height)
         if not 1 < columns < width or rows == 1:
             return [*counts.items()]
         counts |= {vector: poly(width // columns), across: poly(height // rows)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 from acl_gen.dsl import build
@@ -26,7 +27,8 @@ def on_host(trace: Trace) -> tuple[Trace, dict[str, Node]]:
 
     def passed(node: Node) -> Node:
         wanted, taken = names.get(node, "derived"), {*trace.sources, *trace.buffers, *values}
-        name = next(name for at in range(len(taken) + 1) if (name := f"{wanted}.{at}") not in taken)
+        numbered = (f"{wanted}.{number}" for number in itertools.count())
+        name = next(name for name in numbered if name not in taken)
         if node.dtype != boolean:
             values[name] = node
             return Node("scalar", node.dtype, attr=name)

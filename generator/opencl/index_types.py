@@ -34,7 +34,8 @@ def _magnitude(value: Poly, sizes: Mapping[str, int]) -> float:
 
     def of(atom: str) -> float:
         if not isinstance(atom, Apply):
-            return sizes[atom] - (atom[0] != "@")
+            is_computed = atom.startswith("@")  # its size is its largest value, and an axis's is its extent
+            return sizes[atom] if is_computed else sizes[atom] - 1
         left, right = (_magnitude(arg, sizes) for arg in atom.args)
         if max(left, 2 * right) >= _LIMIT:
             return math.inf

@@ -15,23 +15,21 @@ from acl_gen.dsl import build
 from acl_gen.dsl.poly import ZERO, Poly, ceil_div, greatest, least, poly
 from acl_gen.dsl.trace import Trace
 
-from ..lower.addresses import loads, specialize
+from ..lower.addresses import specialize
 from ..lower.build import write_of
 from ..lower.ir.program import values_of, with_values
 from ..lower.ir.statements import Body, Branch, For, If, Let, Nest, Range, Statement, Stretch, Write, when
 from ..lower.ir.values import all_of
 from ..lower.layouts import Layout
-from ..lower.regions import MAX_SEGMENTS, in_region
-from ..lower.structure import Structure
+from ..lower.regions import in_region
 from ..lower.target import Target
-from . import teams
+from . import costs, teams
+from .choices import GridSchedule
 from .grid import Grid
-from .schedule import GridSchedule
+from .structure import DeviceStructure
 
 # Before an axis's name, a symbol that each point of a tile gives: its stores are made where that is >= 0.
 _WANTED = "%wanted_"
-_MAX_SPREAD = 32
-_UNROLLED_SCALAR_TERMS = 9  # a 3x3 window
 
 _Path = tuple[list[Poly], Callable[[], Body]]  # what must be >= 0, and what makes the statements
 
@@ -54,8 +52,8 @@ def item_program(work: ItemWork, grid: Grid) -> Body:
         shared_row = _shared_row(work, grid, grid.locate_member())
         return (*grid.prologue, shared_row)
     else:
-        axis, member = teams.split_axis(trace, vector), grid.locate_member()
-        shared = teams.TeamMember(trace, member, grid.members, in_runs=True)
+        axis, member = DeviceStructure(trace).split_axis(vector), grid.locate_member()
+        shared = teams.TeamMember(trace, member, grid.schedule.members, in_runs=True)
         work = replace(work, trace=shared.share({axis.name} if axis else set(), None))
     paths = _VectorPaths(work, grid, vector).statements() if vector else _one_by_one(work, grid, {})
     return (*grid.prologue, *paths)
@@ -75,10 +73,10 @@ def _nest(
 
 def _shared_row(work: ItemWork, grid: Grid, member: Poly) -> Nest:
     """Neighbouring members take neighbouring terms, and then neighbouring outputs."""
-    size, ranges = grid.members, dict(grid.served)
-    summed = {axis.name for axis in teams.dense_axes(specialize(work.trace, work.dense))}
+    size, ranges = grid.schedule.members, dict(grid.served)
+    summed = DeviceStructure(specialize(work.trace, work.dense)).dense_axes
     stored = next((axis for axis in reversed(work.trace.axes) if axis.name in grid.served), None)
-    trace = teams.TeamMember(work.trace, member, size).share(summed, stored)
+    trace = teams.TeamMember(work.trace, member, size).share({axis.name for axis in summed}, stored)
     grid.value_names |= trace.names
     points = [grid.first]
     if stored:
@@ -87,7 +85,7 @@ def _shared_row(work: ItemWork, grid: Grid, member: Poly) -> Nest:
             points = [{**grid.first, stored.name: poly(step)} for step in range(int(ceil_div(end, size)))]
         else:
             ranges[stored.name] = Range(ceil_div(start - member, size), ceil_div(end - member, size))
-    schedule = replace(grid.schedule, unroll_budget=teams.MAX_HELD)
+    schedule = replace(grid.schedule, unroll_budget=costs.MOST_HELD)
     return _nest("row", grid, schedule, ranges, replace(write_of(trace), points=tuple(points)))
 
 
@@ -99,7 +97,7 @@ def _one_by_one(work: ItemWork, grid: Grid, ends: Mapping[str, Poly]) -> Body:
         if step > 1
     }
     grid.value_names |= work.trace.names
-    schedule = replace(grid.schedule, vector=None, unroll_budget=_UNROLLED_SCALAR_TERMS)
+    schedule = replace(grid.schedule, vector=None, unroll_budget=costs.UNROLLED_SCALAR_TERMS)
     write = replace(write_of(work.trace), points=(grid.first,))
     return (_nest("points", grid, schedule, ranges | grid.served, write),)
 
@@ -171,19 +169,18 @@ class _VectorPaths:
             branches.append(Branch(all_of(undecided), statements()))
             if not undecided:
                 break
-        return (
-            branches[0].body if branches[0].condition is build.TRUE else (If(tuple(branches), sealed=True),)
-        )
+        if branches[0].condition is build.TRUE:
+            return branches[0].body
+        return (If(tuple(branches), sealed=True),)
 
     def _segments(self, stop: Poly) -> list[tuple[list[Poly], list[Poly]]]:
         """The stretches of the axis worth a path: when the item lies in one, and what holds there."""
-        found = Structure(self._trace).borders.get(self._axis, [])
-        cuts = [*dict.fromkeys(threshold.position for threshold in found)]
-        chooses = any(threshold.chooses for threshold in found)
-        if self._grid.schedule.flat or (chooses and len(cuts) >= MAX_SEGMENTS) or self._tests_each_lane():
+        if self._grid.schedule.flat or self._grid.schedule.teams:
             return [([], [])]
+        found = DeviceStructure(self._trace).borders_worth_paths(self._axis)
         outcomes = [[threshold.rising for threshold in found]]
-        if chooses:
+        if any(threshold.chooses for threshold in found):
+            cuts = [*dict.fromkeys(threshold.position for threshold in found)]
             outcomes = [[each.position in cuts[:passed] for each in found] for passed in range(len(cuts) + 1)]
         segments = []
         for outcome in outcomes:
@@ -193,14 +190,6 @@ class _VectorPaths:
             )
             segments.append(([*dict.fromkeys(tests)], [each.outcome(is_past) for each, is_past in pairs]))
         return segments
-
-    def _tests_each_lane(self) -> bool:
-        """Items on different paths take turns, which costs more than a few tests after a reduction do."""
-        reads = loads(found := teams.reductions(self._trace))
-        borders = [atom.args[0] for read in reads for atom in read.attr.position[0].applications()]
-        borders += [guard for read in reads for guard in read.attr.guards]
-        has_border = any(self._axis in value.symbols for value in borders)
-        return bool(self._grid.schedule.teams or (found and not has_border))
 
     def _vectors(
         self, name: str, stretches: Sequence[Stretch], known: Sequence[Poly] = (), note: str = ""
@@ -217,7 +206,7 @@ class _VectorPaths:
         grid, lanes, unroll = self._grid, self._lanes, self._grid.schedule.unroll
         first, gap, count = self._first, lanes, grid.counts[self._axis]
         # Neighbouring items should read neighbouring vectors, so an item's own lie a few items apart.
-        spread = math.gcd(count.value or 1, grid.schedule.columns or _MAX_SPREAD)
+        spread = math.gcd(count.value or 1, grid.schedule.columns or costs.MOST_SPREAD)
         if may_spread and spread > 1 and unroll > 1 and not grid.ragged:
             block, gap = first // self._step, lanes * spread
             place, last = block // spread * spread * unroll + block % spread, count * unroll - 1
@@ -253,6 +242,7 @@ class _VectorPaths:
             return (replace(nest, body=(loop,)),)
         stretches = []
         while rest:
-            stretches.append(Stretch(end - rest, min(lanes, 1 << rest.bit_length() - 1)))
+            power_of_two = 1 << (rest.bit_length() - 1)
+            stretches.append(Stretch(end - rest, min(lanes, power_of_two)))
             rest -= stretches[-1].lanes
         return (self._vectors("partial", stretches),)

@@ -53,7 +53,10 @@ def _dot(opencl: OpenCLSelector, node: Node) -> Node | None:
     dot = next((each for each in (node, *node.args) if each.op in DOTS), None)
     if dot is None:
         return None
-    start = splat(build.const(0, s32), node.lanes) if dot is node else node.args[node.args[0] is dot]
+    if dot is node:
+        start = splat(build.const(0, s32), node.lanes)
+    else:
+        start = node.args[1] if node.args[0] is dot else node.args[0]
     return _by_lanes(opencl, dot.op, "sum", a=dot.args[0], b=dot.args[1], sum=start)
 
 
@@ -86,7 +89,7 @@ def _rounding_shift(opencl: OpenCLSelector, node: Node) -> Node:
     if not (places := _uniform(count).value):
         name = opencl.inline_function("shift_round", dtype, node.lanes)
         return call(name, opencl.part_type(node), *map(opencl.typed, node.args), hint="shifted")
-    given, half = Node("scalar", dtype, attr="value"), 1 << places - 1
+    given, half = Node("scalar", dtype, attr="value"), 1 << (places - 1)
     if span(value)[1] + half <= dtype.max:
         rounded = build.make(
             "shr", build.make("add", given, build.const(half, dtype)), build.const(places, dtype)
@@ -125,7 +128,8 @@ def _packed(opencl: OpenCLSelector, node: Node) -> Node | None:
         limit = Node(side, s32, (inner, splat(build.const(numbers[side], s32), lanes)), None, lanes)
         inner = Node("add", s32, (limit, value.args[1]), None, lanes)
     saturated = (u8 if low == 0 else s8) if flips else dtype
-    name = opencl.inline_function("pack_sat", saturated, lanes, "pack_sat" + "_flipped" * flips, flips=flips)
+    prefix = "pack_sat_flipped" if flips else "pack_sat"
+    name = opencl.inline_function("pack_sat", saturated, lanes, prefix, flips=flips)
     words = call(name, opencl.vector_type(u32, lanes // 4), opencl.scalar(inner), hint="narrowed")
     return call(f"as_{ctype}", ctype, words, hint="narrowed")
 

@@ -11,6 +11,7 @@ from acl_gen.dsl.trace import Trace
 
 _EXACT = ("add", "sub", "mul", "neg", "abs", "shl", "shr", "shr_round")
 _SATURATING = {"add_sat": "add", "sub_sat": "sub"}
+_SMALL_ADDEND = 1 << 20  # the bounds of a clamp, moved by less than this, still fit in s32
 
 
 def promoted(trace: Trace) -> Trace:
@@ -36,18 +37,19 @@ def _in_s32(node: Node) -> Node | None:
     if op in _SATURATING:
         return _clamped(make(_SATURATING[op], *args), dtype.min, dtype.max)
     if op in ("min", "max") and (bound := args[1].value) is not None:
-        return _clamped(args[0], *((dtype.min, bound) if op == "min" else (bound, dtype.max)))
+        return _clamped(args[0], dtype.min, bound) if op == "min" else _clamped(args[0], bound, dtype.max)
     return None if op in _EXACT and wraps(node) else make(op, *args)
 
 
 def _clamped(value: Node, low: int, high: int) -> Node:
     """One clamp in the place of a chain of them, with any constant added afterwards."""
     number = value.args[1].value if len(value.args) == 2 else None
-    if number is not None and value.op == "add" and not wraps(value) and abs(number) < 1 << 20:
+    if number is not None and value.op == "add" and not wraps(value) and abs(number) < _SMALL_ADDEND:
         return make("add", _clamped(value.args[0], low - number, high - number), value.args[1])
     if number is not None and value.op in ("min", "max"):
         limit = min(max(number, low), high)
-        return _clamped(value.args[0], *((low, limit) if value.op == "min" else (limit, high)))
+        low, high = (low, limit) if value.op == "min" else (limit, high)
+        return _clamped(value.args[0], low, high)
     if span(value)[0] < low:
         value = make("max", value, const(low, s32))
     return make("min", value, const(high, s32))

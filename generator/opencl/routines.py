@@ -26,14 +26,16 @@ from ..lower.planning import Planner
 from ..lower.schedule.wishes import with_warnings
 from ..lower.target import Target
 from ..lower.watching import Watcher
+from .choices import TARGET, GridSchedule
 from .device import PORTABLE, Device
 from .grid import Grid
 from .host_values import on_host
 from .index_types import index_type
 from .items import ItemWork, item_program
 from .promotion import promoted
-from .schedule import TARGET, GridSchedule, default_schedule, tuned
+from .schedule import device_schedule
 from .selection import OpenCL
+from .structure import DeviceStructure
 from .wishes import lowering_of
 
 _DOT_BYTES = 4
@@ -110,7 +112,7 @@ def routine(
     dialect = OpenCL(
         loops, arrays, alignment or {}, index_type(lowered), (schedule.group_size, schedule.teams)
     )
-    step, packed = schedule.lanes * schedule.unroll, {array.name for array in arrays}
+    step, packed = schedule.step, {array.name for array in arrays}
     candidates = _candidates(
         lowered, packed, derived, _unshared(trace, lowered), dialect, namer := Namer([name])
     )
@@ -209,17 +211,13 @@ def scheduled(
     flat, direction = planner.fitted(planner.dense)
     schedule = GridSchedule()
     if not any(extent == 0 for _, extent in flat.axes):
-        dense = addresses.specialize(flat, planner.dense)
-        schedule = tuned(default_schedule(dense, direction.vector, device), dense)
-    step = schedule.lanes * schedule.unroll
+        structure = DeviceStructure(addresses.specialize(flat, planner.dense))
+        schedule = device_schedule(structure, direction, device)
     # Packed rows are padded to whole steps, which the `padded` policy reads.
-    flat, packed, _ = planner.packed(
-        flat, schedule.vector, step if schedule.leftover == "padded" else schedule.lanes
-    )
-    rank = len(flat.axes)
-    while schedule.flat and len(flat.axes) > 1 and flat.axes[-1].extent % step != 0 and _continues(flat):
-        flat = addresses.merge(flat, len(flat.axes) - 2)
-    schedule = replace(schedule, flat=len(flat.axes) < rank)
+    block = schedule.step if schedule.leftover == "padded" else schedule.lanes
+    flat, packed, _ = planner.packed(flat, schedule.vector, block)
+    if schedule.flat:
+        flat, schedule = _with_joined_rows(flat, schedule)
     flat, _ = with_exact_indices(flat, schedule.vector, may_limit=False)
     planner.watcher.saw("schedule", schedule)
     return (
@@ -227,6 +225,15 @@ def scheduled(
         schedule,
         packed,
     )
+
+
+def _with_joined_rows(trace: Trace, schedule: GridSchedule) -> tuple[Trace, GridSchedule]:
+    joined = trace
+    while len(joined.axes) > 1 and joined.axes[-1].extent % schedule.step != 0 and _continues(joined):
+        joined = addresses.merge(joined, len(joined.axes) - 2)
+    if joined is trace:
+        return trace, replace(schedule, flat=False)
+    return joined, schedule.because("The rows are no whole vectors, so they are joined.")
 
 
 def _continues(trace: Trace) -> bool:

@@ -1,219 +1,206 @@
-"""How a kernel's window is shared out among work items, and the default choice for a device."""
+"""Chooses the schedule for a device: the lanes, the tile of a work item, and the teams of a work group."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import Poly
-from acl_gen.dsl.trace import Trace
 
-from ..lower.addresses import is_constant, loads
 from ..lower.ir.values import DOTS
-from ..lower.schedule.choices import Schedule
-from ..lower.structure import Structure
+from ..lower.schedule.direction import Direction
+from . import costs
+from .choices import TARGET, GridSchedule
 from .device import Device
-from .teams import dense_axes, reductions, served_axes, split_axis
-
-TARGET = "opencl"
-VECTOR_BYTES = 16
-MAX_LANES = 16
-# A tuning file's steps stand under this key of Trace.steps, with the size of a work group beside the axes.
-TUNED, GROUP_SIZE = "tuned opencl", "group size"
-_WARP = 32
-_MAX_TAPS = 49
-_MAX_STENCIL = 250  # vector operations in the reductions of a tile
-_MIN_SHARE = 8  # the fewest terms worth a member of a team
-_MAX_UNROLLED = 32  # terms of a matrix product
+from .steps import usable_steps, with_authors_steps, with_tuning
+from .structure import DeviceStructure
 
 
-@dataclass(frozen=True)
-class GridSchedule(Schedule):
-    """One work item computes `unroll` vectors at each point of a tile."""
-
-    group_size: int = 64
-    teams: int = 0  # if not 0, a group is so many teams of items, and each team shares its reductions
-    columns: int = 0  # if not 0, a group's items cover so many steps of the vector axis, then go `across`
-    across: str = ""  # an axis
-    flat: bool = False  # rows are joined until they are whole vectors
-
-
-def summed_axes(trace: Trace) -> dict[str, int | None]:
-    return {n.attr.axis.name: n.attr.axis.extent.value for n in reductions(trace)}
-
-
-def default_schedule(trace: Trace, vector: str | None, device: Device) -> GridSchedule:
-    summed, served = summed_axes(trace), served_axes(trace)
-    leftover = trace.leftover.get(TARGET, "scalar" if trace.sources else "partial")
+def device_schedule(structure: DeviceStructure, direction: Direction, device: Device) -> GridSchedule:
+    trace = structure.trace
+    group_size = costs.SMALL_GROUP if device.is_cpu or structure.summed else costs.LARGE_GROUP
     schedule = GridSchedule(
-        leftover=leftover,
-        unroll_budget=0 if trace.sources else 16,
+        leftover=trace.leftover.get(TARGET, "scalar" if trace.sources else "partial"),
+        unroll_budget=0 if trace.sources else costs.UNROLLED_OPERATIONS,
         reduces_in_vectors=False,
-        group_size=min(device.max_group_size, 64 if device.is_cpu or summed else 128),
+        group_size=min(device.max_group_size, group_size),
     )
-    if vector is None or vector in served:
-        return _row_schedule(schedule, trace, device)
-    data = [load for load in loads(trace.roots) if vector in load.free and not is_constant(trace, load)]
-    lanes = VECTOR_BYTES // max(node.dtype.size for node in data + [store.value for store in trace.stores])
-    schedule = replace(schedule, vector=vector, lanes=lanes)
-    steps = {
-        name: n for name, n in trace.steps.get(TARGET, {}).items() if name in dict(trace.axes).keys() - served
-    }
-    if steps:
-        return replace(
-            _with_steps(schedule, steps, not trace.sources), group_size=min(schedule.group_size, 64)
-        )
-    if not summed and (across := _transposed_axis(trace, data, vector)):
-        return replace(schedule, columns=8, across=across)
-    if not summed:
-        return replace(schedule, flat=not (trace.sources or device.is_cpu or TARGET in trace.leftover))
-    schedule = replace(schedule, lanes=min(lanes, 4))
-    if product := Structure(trace).matrix_product(vector):
-        schedule = _matrix_schedule(schedule, trace, product.axes_across(vector), device)
-    elif not trace.sources:
-        schedule = _stencil_schedule(schedule, trace, device)
-    return schedule if trace.sources or device.is_cpu else _split(schedule, trace, device)
+    vector = direction.vector
+    if vector is None:
+        schedule = _rows(schedule.because(direction.reason), structure, device)
+    elif vector in structure.served_axes:
+        reason = f"The reductions do not change along {vector}, so they are computed once for all of it."
+        schedule = _rows(schedule.because(reason), structure, device)
+    else:
+        schedule = _vectors(schedule.because(direction.reason), structure, vector, device)
+    return with_tuning(schedule, structure)
 
 
-def _transposed_axis(trace: Trace, data: list[Node], vector: str) -> str | None:
-    """The axis along which an input is dense, if that is far from being the output's."""
-    addresses = [] if trace.sources else [load.attr.position[0] for load in data]
-    slopes = {address: slope.value for address in addresses if (slope := address.slope(vector))}
-    strided = [address for address, slope in slopes.items() if abs(slope or 0) > VECTOR_BYTES]
-    return next((name for address in strided for name, _ in trace.axes if address.slope(name) == 1), None)
+def _vectors(schedule: GridSchedule, structure: DeviceStructure, vector: str, device: Device) -> GridSchedule:
+    moving = [read for read in structure.reads if read.depends_on(vector)] + structure.stores
+    lanes = costs.VECTOR_BYTES // max(reference.size for reference in moving)
+    schedule, is_bound = replace(schedule, vector=vector, lanes=lanes), not structure.trace.sources
+    if usable_steps(structure, TARGET):
+        return with_authors_steps(schedule, structure)
+    if not structure.summed:
+        return _elementwise(schedule, structure, vector, device)
+    schedule = replace(schedule, lanes=min(lanes, costs.LANES_OF_SUMS))
+    if product := structure.matrix_product(vector):
+        if across := product.axes_across(vector):
+            schedule = _matrix(schedule, structure, across[-1], device)
+    elif is_bound:
+        schedule = _stencil(schedule, structure, device)
+    return _shared_sums(schedule, structure, vector, device) if is_bound and not device.is_cpu else schedule
 
 
-def _split(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
+def _elementwise(
+    schedule: GridSchedule, structure: DeviceStructure, vector: str, device: Device
+) -> GridSchedule:
+    trace = structure.trace
+    schedule = schedule.because(f"A work item takes {costs.VECTOR_BYTES} bytes of the widest tensor.")
+    if trace.sources:
+        return schedule
+    for read in structure.reads:
+        slope = read.address.slope(vector)
+        is_far = slope is not None and abs(slope.value or 0) > costs.VECTOR_BYTES
+        if is_far and (across := next(filter(read.is_dense_along, structure.extents), None)):
+            return replace(schedule, columns=costs.COLUMNS_OF_A_TRANSPOSED_PATCH, across=across).because(
+                f"{read.buffer} lies side by side along {across}, so a group covers a patch of both axes."
+            )
+    return replace(schedule, flat=not device.is_cpu and TARGET not in trace.leftover)
+
+
+def _matrix(
+    schedule: GridSchedule, structure: DeviceStructure, row_axis: str, device: Device
+) -> GridSchedule:
+    """Rows of one factor against columns of the other: the largest tile that leaves the device busy."""
+    trace = structure.trace
+    if trace.sources:
+        reason = f"It is a matrix product of any shape, so a work item takes {costs.ROWS_FOR_ANY_SHAPE} rows."
+        return replace(schedule, tile={row_axis: costs.ROWS_FOR_ANY_SHAPE}).because(reason)
+    extents = dict(trace.axes)
+    height, width = int(extents[row_axis]), int(extents[str(schedule.vector)])
+    choices = []
+    for unroll in costs.VECTORS_IN_A_STEP:
+        step = unroll * schedule.lanes
+        if unroll == 1 or width % step == 0:
+            for rows in range(1, min(height, costs.MOST_ROWS, device.accumulators // step) + 1):
+                choices.append(replace(schedule, unroll=unroll, tile={row_axis: rows} if rows > 1 else {}))
+
+    def cost(choice: GridSchedule) -> float:
+        idleness = device.busy_items / choice.items(trace)
+        return costs.matrix_tile(choice.tile.get(row_axis, 1), choice.step, height, idleness)
+
+    best = min(choices, key=cost)
+    rows = best.tile.get(row_axis, 1)
+    return replace(
+        best,
+        columns=costs.COLUMNS_OF_A_MATRIX_PATCH,
+        across=row_axis,
+        unroll_budget=costs.UNROLLED_TERMS * rows * best.unroll,
+        group_size=min(device.max_group_size, costs.LARGE_GROUP),
+    ).because(
+        f"It is a matrix product. A tile of {rows} by {best.step} outputs needs the fewest loads "
+        "of those that fit the registers and keep the device busy."
+    )
+
+
+def _stencil(schedule: GridSchedule, structure: DeviceStructure, device: Device) -> GridSchedule:
+    """Tiles along the axes where neighbouring outputs read the same elements."""
+    taps = math.prod(extent or math.inf for extent in structure.summed.values())
+    if taps > costs.MOST_TAPS:
+        return schedule
+    positions, trace = _tap_positions(structure), structure.trace
+    moved = {symbol for position in positions for symbol in position.symbols} - {schedule.vector}
+    sliding = [axis for axis in reversed(trace.axes) if axis.name in moved]
+    tiles: list[tuple[int, ...]] = [*costs.STENCIL_TILES]
+    room = device.accumulators
+    if sliding and _is_dense_in_bytes(structure, positions, sliding[0].name):
+        # Four bytes share a register, so more outputs fit, and more loads are needed to fill the memory bus.
+        width = min(costs.WIDTHS_OF_A_BYTE_TILE, key=lambda step: costs.waste(int(sliding[0].extent), step))
+        tiles.append((width, costs.HEIGHT_OF_A_BYTE_TILE))
+        room *= costs.ROOM_FOR_BYTES
+    best = replace(schedule, unroll_budget=costs.UNROLLED_STENCIL, skips_border=False)
+    for steps in tiles:
+        tile = {name: min(step, int(extent)) for (name, extent), step in zip(sliding, steps, strict=False)}
+        choice, points = replace(best, tile=tile), math.prod(steps)
+        fits = points * schedule.lanes <= room and points * taps <= costs.MOST_STENCIL_OPERATIONS
+        if fits and choice.items(trace) >= costs.STENCIL_WAVES * device.busy_items:
+            best = choice
+    if not best.tile:
+        return best
+    points = math.prod(best.tile.values())
+    return best.because(
+        f"It is a stencil of {taps} taps, so the {points} points of a tile share their loads."
+    )
+
+
+def _tap_positions(structure: DeviceStructure) -> list[Poly]:
+    """Where the reductions read. The guards of a border tell the axes that slide from those that do not."""
+    summed = [read for read in structure.reads if any(map(read.depends_on, structure.summed))]
+    guards = [guard for read in summed if read.load for guard in read.load.attr.guards]
+    return guards or [read.address for read in summed]
+
+
+def _is_dense_in_bytes(structure: DeviceStructure, positions: list[Poly], axis: str) -> bool:
+    """Whether a stencil takes dot products of bytes, and moves along `axis` by one tap."""
+    has_dots = any(node.op in DOTS for node in structure.trace.nodes())
+    moving = [position for position in positions if axis in position.symbols]
+    return has_dots and any(at.slope(axis) == at.slope(tap) for at in moving for tap in structure.summed)
+
+
+def _shared_sums(
+    schedule: GridSchedule, structure: DeviceStructure, vector: str, device: Device
+) -> GridSchedule:
     """Where few outputs have long reductions, several work items share each."""
-    width = int(dict(trace.axes)[str(schedule.vector)])
+    axis = structure.split_axis(vector)
+    if axis is None or structure.served_axes:
+        return schedule
     # All items must take one path, as they meet at barriers, so the lanes have to divide the row.
-    even = replace(schedule, lanes=math.gcd(schedule.lanes, width))
-    items, axis = _items(even, trace), split_axis(trace, str(schedule.vector))
-    terms, members = math.prod(n or 1 for n in summed_axes(trace).values()), 1
+    even = replace(schedule, lanes=math.gcd(schedule.lanes, structure.extents[vector] or 1))
+    items, terms = even.items(structure.trace), math.prod(extent or 1 for extent in structure.summed.values())
+    wanted_items = device.busy_items if schedule.tile else costs.UNTILED_WAVES * device.busy_items
+    members = 1
     while (
-        axis
-        and int(axis.extent) % (2 * members) == 0
-        and terms >= 2 * members * (_MIN_SHARE if members < _WARP else _MIN_SHARE * members // 2)
-        and members * items < device.busy_items * (1 if schedule.tile else 2)
+        int(axis.extent) % (2 * members) == 0
+        and terms >= costs.terms_worth_doubling(members)
+        and members * items < wanted_items
         and 2 * members < device.max_group_size
     ):
         members *= 2
-    if members == 1 or served_axes(trace):
+    if members == 1:
         return schedule
-    teams = math.gcd(items, _WARP, device.max_group_size // members)
-    return replace(even, group_size=members * teams, teams=teams, columns=0)
+    teams = math.gcd(items, costs.WARP, device.max_group_size // members)
+    return replace(even, group_size=members * teams, teams=teams, columns=0).because(
+        f"The outputs are too few to keep the device busy, so {members} work items share each reduction."
+    )
 
 
-def tuned(schedule: GridSchedule, trace: Trace) -> GridSchedule:
-    """Unlike an author's steps, these leave the rest of the default schedule as it is."""
-    given, axes = trace.steps.get(TUNED, {}), dict(trace.axes).keys() - served_axes(trace)
-    schedule = replace(schedule, group_size=given.get(GROUP_SIZE, schedule.group_size))
-    steps = {name: n for name, n in given.items() if name in axes}
-    if given:
-        schedule = replace(schedule, teams=0 if schedule.vector else min(schedule.teams, 1))
-    if not (steps and schedule.vector):
-        return schedule
-    schedule = _with_steps(schedule, steps, bound=not trace.sources)
-    return replace(schedule, flat=schedule.flat and not schedule.tile)
-
-
-def _with_steps(schedule: GridSchedule, steps: Mapping[str, int], bound: bool) -> GridSchedule:
-    tile = {name: n for name, n in steps.items() if name != schedule.vector and n > 1}
-    step = steps.get(str(schedule.vector), schedule.lanes)
-    lanes = math.gcd(step, schedule.lanes if bound else MAX_LANES)
-    return replace(schedule, tile=tile, lanes=lanes, unroll=step // lanes)
-
-
-def _row_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
+def _rows(schedule: GridSchedule, structure: DeviceStructure, device: Device) -> GridSchedule:
     """The data is densest along a reduction, so neighbouring work items take neighbouring terms of it."""
-    length = max((extent.value or 1024 for _, extent in dense_axes(trace)), default=0)
-    served = served_axes(trace)
-    rows = math.prod(extent.value or device.busy_items for name, extent in trace.axes if name not in served)
-    teams = 1 if trace.sources or rows < device.busy_items else math.gcd(rows, 4)
-    if device.is_cpu or device.max_group_size < _WARP or length < (24 if teams > 1 else _WARP):
-        return schedule
-    if teams > 1 and length <= 8 * _WARP:  # a group for each short row would mostly wait
-        members = min(8 if length <= 2 * _WARP else 16, device.max_group_size // teams)
-        return replace(schedule, group_size=members * teams, teams=teams)
-    size = _WARP
-    while 2 * size <= min(device.max_group_size, length) and (
-        length > 16 * size or rows * size < device.busy_items
-    ):
-        size *= 2
-    return replace(schedule, group_size=size, teams=1)
+    length = max((axis.extent.value or costs.UNKNOWN_ROW for axis in structure.dense_axes), default=0)
+    extents = [extent for axis, extent in structure.extents.items() if axis not in structure.served_axes]
+    rows = math.prod(extent or device.busy_items for extent in extents)
+    has_many_rows = not structure.trace.sources and rows >= device.busy_items
+    teams = math.gcd(rows, costs.MOST_TEAMS_OF_SHORT_ROWS) if has_many_rows else 1
+    if device.is_cpu or device.max_group_size < costs.WARP:
+        return schedule.because("A work item takes a whole row, as teams of them do not pay on this device.")
+    if length < (costs.SHORTEST_SHARED_ROW if teams > 1 else costs.WARP):
+        return schedule.because("A work item takes a whole row, as too few terms lie side by side to share.")
+    sizes = [size for longest, size in costs.MEMBERS_OF_SHORT_ROWS.items() if length <= longest]
+    if teams > 1 and sizes:  # a group for each short row would mostly wait
+        members = min(*sizes, device.max_group_size // teams)
+    else:
+        members, teams = _members_of_a_long_row(length, rows, device), 1
+    return replace(schedule, group_size=members * teams, teams=teams).because(
+        f"{members} work items share a row, and combine their results in local memory."
+    )
 
 
-def _items(schedule: GridSchedule, trace: Trace) -> int:
-    steps = {**schedule.tile, str(schedule.vector): schedule.lanes * schedule.unroll}
-    return math.prod(math.ceil(int(extent) / steps.get(name, 1)) for name, extent in trace.axes)
-
-
-def _waste(extent: int, step: int) -> float:
-    return math.ceil(extent / step) * step / extent
-
-
-def _matrix_schedule(
-    schedule: GridSchedule, trace: Trace, axes: tuple[str, ...], device: Device
-) -> GridSchedule:
-    """Rows of one factor against columns of the other: the largest tile that leaves the device busy."""
-    if not axes:
-        return schedule
-    if trace.sources:
-        return replace(schedule, tile={axes[-1]: 2})
-    extents = dict(trace.axes)
-    height, width = int(extents[axes[-1]]), int(extents[str(schedule.vector)])
-
-    def cost(choice: GridSchedule) -> float:
-        rows, step = choice.tile.get(axes[-1], 1), choice.lanes * choice.unroll
-        idle = max(1, device.busy_items / _items(choice, trace))
-        return _waste(height, rows) * idle * (1 + 4 / rows + 4 / step)
-
-    choices = [
-        replace(
-            schedule, unroll=unroll, tile={axes[-1]: rows} if rows > 1 else {}, columns=16, across=axes[-1]
-        )
-        for unroll in (1, 2)
-        for rows in range(1, min(height, 8) + 1)
-        if rows * unroll * schedule.lanes <= device.accumulators
-        and (unroll == 1 or width % (unroll * schedule.lanes) == 0)
-    ]
-    best = min(choices, key=cost)
-    vectors = math.prod(best.tile.values()) * best.unroll
-    return replace(best, unroll_budget=_MAX_UNROLLED * vectors, group_size=min(device.max_group_size, 128))
-
-
-def _stencil_schedule(schedule: GridSchedule, trace: Trace, device: Device) -> GridSchedule:
-    """Tiles along the axes where neighbouring outputs read the same elements."""
-    summed = summed_axes(trace)
-    data = [load for load in loads(trace.roots) if not is_constant(trace, load) and load.free & summed.keys()]
-    guards = [guard for load in data for guard in load.attr.guards]
-    positions = guards or [load.attr.position[0] for load in data]
-    sliding = [
-        axis
-        for axis in trace.axes
-        if axis.name != schedule.vector and any(axis.name in position.symbols for position in positions)
-    ]
-    if (taps := math.prod(extent or math.inf for extent in summed.values())) > _MAX_TAPS:
-        return schedule
-    schedule = replace(schedule, unroll_budget=1000, skips_border=False)
-    best, tiles, room = schedule, [(2,), (2, 2), (2, 4), (4, 4)], device.accumulators
-    if sliding and _is_dense_in_bytes(trace, positions, sliding[-1].name, summed):
-        # Four bytes share a register, so more outputs fit, and more loads are needed to fill the memory bus.
-        width = int(sliding[-1].extent)
-        tiles, room = [*tiles, (min((7, 8), key=lambda step: _waste(width, step)), 3)], 2 * room
-    for steps in tiles:
-        tile = {name: min(n, int(extent)) for (name, extent), n in zip(sliding[::-1], steps, strict=False)}
-        choice, points = replace(schedule, tile=tile), math.prod(steps)
-        fits = points * schedule.lanes <= room and points * taps <= _MAX_STENCIL
-        if fits and _items(choice, trace) >= 2 * device.busy_items:
-            best = choice
-    return best
-
-
-def _is_dense_in_bytes(trace: Trace, positions: list[Poly], axis: str, summed: Iterable[str]) -> bool:
-    """Whether a stencil takes dot products of bytes, and moves along `axis` by one tap."""
-    has_dots = any(node.op in DOTS for node in trace.nodes())
-    slopes = [(at.slope(axis), at.slope(name)) for at in positions for name in summed if axis in at.symbols]
-    return has_dots and any(own == tap for own, tap in slopes)
+def _members_of_a_long_row(length: int, rows: int, device: Device) -> int:
+    members = costs.WARP
+    while 2 * members <= min(device.max_group_size, length):
+        if length <= costs.TERMS_OF_A_MEMBER * members and rows * members >= device.busy_items:
+            break
+        members *= 2
+    return members

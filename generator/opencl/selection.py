@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32
+from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32, s64, u32, u64
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import wraps
 
@@ -28,6 +28,7 @@ from .selector import INTEGERS, OpenCLSelector
 
 _COMPARISONS = ("lt", "le", "eq")
 _INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz")
+_SUFFIXES = {u32: "u", s64: "L", u64: "uL"}
 _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 
 
@@ -54,11 +55,11 @@ class OpenCL(OpenCLSelector):
         return f"{INTEGERS[dtype.bits].upper()}_MIN"
 
     def literal_suffix(self, dtype: DType) -> str:
-        return "u" * (dtype.kind == "uint" and dtype.bits >= 32) + "L" * (dtype.bits == 64)
+        return _SUFFIXES.get(dtype.storage, "")
 
     def literal(self, node: Node) -> Node:
         if node.dtype == f32 and math.isinf(node.value):
-            return code("-" * (node.value < 0) + "INFINITY", "float", form="free")
+            return code("-INFINITY" if node.value < 0 else "INFINITY", "float", form="free")
         return super().literal(node)
 
     def arguments(self, node: Node) -> list[Node]:
@@ -66,7 +67,8 @@ class OpenCL(OpenCLSelector):
         return list(node.args)
 
     def index_text(self, spell: Callable[[str], str]) -> IndexText:
-        return IndexText(spell, self.helpers, self.index_type, "_s64" * (self.index_type == "long"))
+        suffix = "_s64" if self.index_type == "long" else ""
+        return IndexText(spell, self.helpers, self.index_type, suffix)
 
     def store(self, store: LaneStore) -> list[Line]:
         return super().store(store) if store.lanes == 1 else memory.store(self, store)
@@ -203,7 +205,8 @@ class OpenCL(OpenCLSelector):
             return call(f"as_{ctype}", ctype, self.scalar(unsigned), hint=hint)
         # An operator widens a scalar by itself, but only one that has the type of the lanes.
         bare = [arg.op == "splat" and arg.dtype.bits >= 32 for arg in node.args]
-        bare[0] = bare[0] and not bare[-1] and op not in ("shl", "shr")
+        if bare[-1] or op in ("shl", "shr"):
+            bare[0] = False  # one argument must be a vector, and a shifted one always
         args = [
             self.scalar(arg.args[0] if is_bare else arg) for arg, is_bare in zip(node.args, bare, strict=True)
         ]

@@ -12,7 +12,7 @@ from ..c.render import render
 from ..c.scalar import ScalarC
 from ..lower.ir.program import LoopProgram
 from ..lower.packed import Packed
-from .schedule import VECTOR_BYTES
+from .costs import VECTOR_BYTES
 
 INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {16: "ushort", 32: "float", 64: "double"}

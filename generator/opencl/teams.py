@@ -5,7 +5,6 @@ The operation "team" combines the members' values of args[0] with the primitive 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Set
 from dataclasses import replace
 from functools import reduce
@@ -15,53 +14,13 @@ from acl_gen.dsl.graph import Axis, Node, walk
 from acl_gen.dsl.poly import ZERO, Poly, ceil_div, poly
 from acl_gen.dsl.trace import Trace
 
-from ..lower.addresses import is_constant, loads
-
-# A member keeps up to so many elements of a row in registers, and so reads each only once.
-MAX_HELD = 32
-
-
-def reductions(trace: Trace) -> list[Node]:
-    """But for those of constants alone, which packing takes away."""
-    constants = {name for name, buffer in trace.buffers.items() if buffer.constant}
-    varying = trace.buffers.keys() - constants
-    found = (node for node in trace.nodes() if node.op == "reduce")
-    return [node for node in found if node.free & varying or not node.free & constants]
-
-
-def served_axes(trace: Trace) -> list[str]:
-    """The axes along which reduced values stay the same, as in softmax, and are too dear to repeat."""
-    found = reductions(trace)
-    axes = {node.attr.axis for node in found}
-    terms = math.prod(extent.value or 1 for _, extent in axes)
-    return [
-        name
-        for name, extent in trace.axes
-        if not any(name in node.free for node in found)
-        and (any(extent == axis.extent for axis in axes) or (extent.value or math.inf) < terms)
-    ]
-
-
-def dense_axes(trace: Trace) -> list[Axis]:
-    """The reduced axes along which the data lies side by side."""
-    return [
-        node.attr.axis
-        for node in reductions(trace)
-        if any(
-            not is_constant(trace, load) and load.attr.position[0].slope(node.attr.axis.name) == 1
-            for load in loads(node.args)
-        )
-    ]
-
-
-def split_axis(trace: Trace, vector: str) -> Axis | None:
-    """The reduced axis that can be cut into the most equal parts; of equals, the outermost."""
-    axes: list[Axis] = [node.attr.axis for node in reductions(trace) if vector in node.free]
-    return max(reversed(axes), key=lambda axis: math.gcd(axis.extent.value or 1, 32), default=None)
+from . import costs
+from .structure import DeviceStructure
 
 
 def is_held(extent: Poly, size: int) -> bool:
-    return extent.value is not None and extent.value <= MAX_HELD * size
+    """Whether a team of this size keeps a whole row in registers."""
+    return extent.value is not None and extent.value <= costs.MOST_HELD * size
 
 
 class TeamMember:
@@ -73,7 +32,8 @@ class TeamMember:
     def __init__(self, trace: Trace, number: Poly, size: int, in_runs: bool = False) -> None:
         self._trace, self._number, self._size, self._in_runs = trace, number, size, in_runs
         self._names = dict(trace.names)
-        self._looped = {node.attr.axis.name for node in trace.nodes() if node.op == "reduce"}
+        structure = DeviceStructure(trace)
+        self._looped = {*structure.reduced, *structure.served_axes}
 
     def share(self, summed: Set[str], stored: Axis | None) -> Trace:
         """Without a `stored` axis to share out, the first member stores."""
@@ -122,8 +82,7 @@ class TeamMember:
 
     def _shared(self, node: Node, summed: Set[str]) -> Node:
         # Members must pass barriers in step, so what is computed inside a loop is not shared.
-        outside = self._looped.union(served_axes(self._trace)) if node.op == "reduce" else set()
-        if node.op != "reduce" or node.free & outside:
+        if node.op != "reduce" or node.free & self._looped:
             return node
         kind, axes, term = node.attr.kind, [], node
         while term.op == "reduce" and term.attr.kind == kind:

@@ -7,8 +7,8 @@ from acl_gen.dsl.trace import Trace
 from ..lower.ir.program import statements
 from ..lower.ir.statements import Body, Nest
 from ..lower.schedule.wishes import Lowering
+from .choices import TARGET
 from .grid import Grid
-from .schedule import TARGET
 
 
 def lowering_of(trace: Trace, grid: Grid, body: Body) -> Lowering:

@@ -24,7 +24,7 @@ from acl_gen.dsl.variant import Variant
 
 from ..neon.cpus import Cpu
 from ..opencl import Device
-from ..opencl.schedule import GROUP_SIZE, TUNED
+from ..opencl.steps import GROUP_SIZE, TUNED
 from .files import update_file
 from .first_spellings import FIRST_SPELLINGS
 from .stored import Table, read_stored

@@ -112,6 +112,23 @@ def test_the_schedules_of_a_gpu_are_exact(name):
     assert_same_bits(backend_like(device).run(subject, *inputs, **arguments), expected)
 
 
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("joined rows", "so they are joined"),
+        ("stencil", "a stencil of 9 taps"),
+        ("matrix", "a matrix product"),
+        ("split sum", "share each reduction"),
+        ("transposed", "a patch of both axes"),
+        ("held row", "share a row"),
+    ],
+)
+def test_a_schedule_says_why_it_was_chosen(name, reason):
+    schedule = schedule_of(*PLANS[name][:4])
+    assert reason in " ".join(schedule.reasons)
+    assert not schedule.warnings
+
+
 def test_a_team_takes_rows_of_any_length_and_any_part_of_them():
     backend = backend_like(specialize=False)
     for width in (1, 63, 64, 65, 200):

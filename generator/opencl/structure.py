@@ -1,0 +1,72 @@
+"""What a device needs to know of a kernel beyond its `Structure`: the reductions that items may share."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+from acl_gen.dsl.graph import Axis, Node
+
+from ..lower.addresses import loads
+from ..lower.regions import MAX_SEGMENTS, Threshold
+from ..lower.structure import Structure
+from . import costs
+
+
+class DeviceStructure(Structure):
+    @cached_property
+    def data_reductions(self) -> list[Node]:
+        """All but those of constants alone, which packing takes away."""
+        constants = {name for name, buffer in self.trace.buffers.items() if buffer.constant}
+        varying = self.trace.buffers.keys() - constants
+        return [node for node in self.reductions if node.free & varying or not node.free & constants]
+
+    @cached_property
+    def summed(self) -> dict[str, int | None]:
+        """The extent of each axis of those, where it is known."""
+        return {node.attr.axis.name: node.attr.axis.extent.value for node in self.data_reductions}
+
+    @cached_property
+    def served_axes(self) -> list[str]:
+        """The axes along which reduced values stay the same, as in softmax, and are too dear to repeat."""
+        reduced = {node.attr.axis for node in self.data_reductions}
+        terms = math.prod(axis.extent.value or 1 for axis in reduced)
+        served = []
+        for name, extent in self.trace.axes:
+            changes = any(name in node.free for node in self.data_reductions)
+            is_reduced_too = any(extent == axis.extent for axis in reduced)
+            if not changes and (is_reduced_too or (extent.value or math.inf) < terms):
+                served.append(name)
+        return served
+
+    @cached_property
+    def dense_axes(self) -> list[Axis]:
+        """The reduced axes along which the data lies side by side."""
+        axes = []
+        for reduction in self.data_reductions:
+            axis, inside = reduction.attr.axis, set(loads(reduction.args))
+            if any(read.load in inside and read.address.slope(axis.name) == 1 for read in self.reads):
+                axes.append(axis)
+        return axes
+
+    def split_axis(self, vector: str) -> Axis | None:
+        """The reduced axis that can be cut into the most equal parts; of equals, the outermost."""
+        axes: list[Axis] = [node.attr.axis for node in self.data_reductions if vector in node.free]
+        return max(
+            reversed(axes), key=lambda axis: math.gcd(axis.extent.value or 1, costs.WARP), default=None
+        )
+
+    def borders_worth_paths(self, vector: str) -> list[Threshold]:
+        """Those on each side of which items take a path of their own. Without any, each lane is tested."""
+        found = self.borders.get(vector, [])
+        cuts = {threshold.position for threshold in found}
+        if len(cuts) >= MAX_SEGMENTS and any(threshold.chooses for threshold in found):
+            return []
+        # Items on different paths take turns, which costs more than a few tests after a reduction do.
+        return [] if self.data_reductions and not self._reduces_at_a_border(vector) else found
+
+    def _reduces_at_a_border(self, axis: str) -> bool:
+        reads = loads(self.data_reductions)
+        tested = [atom.args[0] for read in reads for atom in read.attr.position[0].applications()]
+        tested += [guard for read in reads for guard in read.attr.guards]
+        return any(axis in value.symbols for value in tested)
