@@ -85,7 +85,9 @@ def _shared_row(work: ItemWork, grid: Grid, member: Poly) -> Nest:
             points = [{**grid.first, stored.name: poly(step)} for step in range(int(ceil_div(end, size)))]
         else:
             ranges[stored.name] = Range(ceil_div(start - member, size), ceil_div(end - member, size))
-    schedule = replace(grid.schedule, unroll_budget=costs.MOST_HELD)
+    # The end of a held row is a test in its last term. As the bound of a loop, it would forbid unrolling.
+    holds_row = any(teams.is_held(axis.extent, size) for axis in summed)
+    schedule = replace(grid.schedule, unroll_budget=costs.MOST_HELD, skips_border=not holds_row)
     return _nest("row", grid, schedule, ranges, replace(write_of(trace), points=tuple(points)))
 
 

@@ -129,6 +129,21 @@ def test_a_schedule_says_why_it_was_chosen(name, reason):
     assert not schedule.warnings
 
 
+def text_of(subject, shapes, device, **arguments):
+    plan = operators.plan(subject, [TensorInfo(shape, dsl.f32) for shape in shapes], arguments, [])
+    return opencl.routine(plan.launches[0].call.bound(), "kernel", device).text
+
+
+def test_a_team_reads_a_ragged_row_once():
+    text = text_of(ops.softmax, [(3, 101)], opencl.PORTABLE)
+    assert text.count("src[") == 2  # of 64 members each
+
+
+def test_only_the_outer_points_of_a_tile_test_the_border():
+    text = text_of(ops.conv2d, [(1, 56, 56, 32), (3, 3, 32, 8)], SMALL_CARD, padding=SAME)
+    assert text.count("const int inside") == 2
+
+
 def test_a_team_takes_rows_of_any_length_and_any_part_of_them():
     backend = backend_like(specialize=False)
     for width in (1, 63, 64, 65, 200):
