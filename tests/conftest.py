@@ -9,6 +9,12 @@ from acl_gen import generator
 NAMES = os.environ.get("ACL_GEN_BACKENDS", "").replace(",", " ").split() or generator.BACKENDS
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--refresh-golden", action="store_true", help="rewrite the IR in golden cases and architecture.md"
+    )
+
+
 @pytest.fixture(scope="session", params=NAMES)
 def backend(request):
     return generator.backend(request.param)

@@ -23,7 +23,10 @@ def constant_arrays(trace: Trace, constants: Mapping[str, Array] | None) -> dict
 
 
 def settle(trace: Trace, arrays: Mapping[str, Array] | None) -> Trace:
-    """Decide each "known" node from the constants."""
+    """Decide each "known" node from the constants.
+
+    select(known(gain[c] < 1), cheap, general)    =>    cheap, if every gain is below 1
+    """
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         if node.op != "known":
@@ -40,6 +43,9 @@ def settle(trace: Trace, arrays: Mapping[str, Array] | None) -> Trace:
 
 
 def decide_tests(trace: Trace) -> Trace:
-    """Drop the tests and borders that are decided in the whole window."""
+    """Drop the tests and borders that are decided in the whole window.
+
+    select(7 - w >= 0, src[w], 0) for w in 0..8    =>    src[w]
+    """
     names = dict(trace.names)
     return replace(trace.with_roots(build.resolve_all(trace.roots, trace.facts(), names)), names=names)

@@ -3,8 +3,8 @@
 A value that depends on two bytes and on constants has only 65,536 cases. They are all computed, weights are
 fitted to them, and a formula is taken only if it gives the same byte in every case. So no bit changes:
 
-    before  saturate(rescale((x << 19) + rescale(y << 20, 0.31), 1.4e-6))
-    after   saturate((93 * x + 58 * y + ((-3114 * x + 20761 * y + bias) >> 16)) >> 7)
+    saturate(rescale((x << 19) + rescale(y << 20, 0.31), 1.4e-6))
+      =>  saturate((93 * x + 58 * y + ((-3114 * x + 20761 * y + bias) >> 16)) >> 7)
 
 The exact sum of two quantized tensors is such a value, once its scales are known.
 """

@@ -1,4 +1,7 @@
-"""Integer division by a constant as a multiplication, for targets that cannot divide vectors."""
+"""Integer division by a constant as a multiplication, for targets that cannot divide vectors.
+
+byte / 3    =>    u8((u16(byte) * 171) >> 9)
+"""
 
 from __future__ import annotations
 

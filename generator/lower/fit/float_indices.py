@@ -1,4 +1,7 @@
-"""Indices that are used as floats. Lanes of them can be counted up in floats only while those are exact."""
+"""Indices that are used as floats. Lanes of them can be counted up in floats only while those are exact.
+
+f32(w) for w in 0..20000000    =>    f32(s32(w))
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Moves all that depends on constants alone out of a kernel, into arrays laid out as the loops read them."""
+"""Moves all that depends on constants alone out of a kernel, into arrays laid out as the loops read them.
+
+src[w] * sqrt(gain[w])    =>    src[w] * packed_gain[w], which holds the roots
+"""
 
 from __future__ import annotations
 

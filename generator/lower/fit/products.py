@@ -35,7 +35,10 @@ class _Factor(NamedTuple):
 
 
 def narrow_products(trace: Trace) -> Trace:
-    """Compute the factors of a product in half its width where they fit, so that it can be a widening one."""
+    """Compute the factors of a product in half its width where they fit, so that it can be a widening one.
+
+    (s32(a) - 3) * s32(b)    =>    s32(s16(a) - 3) * s32(s16(b))
+    """
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         node = build.rebuild(node, args)

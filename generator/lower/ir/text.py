@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TypeGuard
 
 from acl_gen.dsl import build
 from acl_gen.dsl.graph import Names, Node, walk
 from acl_gen.dsl.poly import ONE, ZERO, Poly
 from acl_gen.dsl.trace import Trace
 
-from .program import LoopProgram, values_of
+from .program import LoopProgram, statements, values_of
 from .statements import (
     Allocate,
     Assign,
@@ -61,6 +62,11 @@ def _block(body: Body, names: Names) -> Iterator[str]:
         lines = list(_statement(statement, values, names))
         yield from values.definitions()
         yield from lines
+        values.forget({each.name for each in statements((statement,)) if _changes_value(each)})
+
+
+def _changes_value(statement: Statement) -> TypeGuard[Assign | For]:
+    return isinstance(statement, Assign) or (isinstance(statement, For) and statement.start is None)
 
 
 def _indented(head: str, lines: Iterable[str]) -> Iterator[str]:
@@ -176,6 +182,11 @@ class _Values:
         """The lines that the texts since the last call need before them."""
         lines, self._definitions = self._definitions, []
         return lines
+
+    def forget(self, changed: set[str]) -> None:
+        """A name no longer stands for a value once a variable or a counter in it has changed."""
+        if changed:
+            self._texts = {node: text for node, text in self._texts.items() if changed.isdisjoint(node.free)}
 
     def proviso(self, condition: Node) -> str:
         return "" if condition is build.TRUE else f" if {self.text(condition)}"
