@@ -30,23 +30,6 @@ static inline float maximum_f32(float a, float b) {
   return a == b ? tied : chosen;
 }
 
-/* Combines the values of a work group's items that lie `teams` apart, and gives each of them the result. */
-static inline float group_max_f32(float own, __local float *shares, int size, int teams) {
-  const int item = get_local_id(0);
-  shares[item] = own;
-  for (int gap = size / 2; gap >= teams; gap /= 2) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < gap) {
-      const float other = shares[item + gap];
-      shares[item] = own = maximum_f32(own, other);
-    }
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  own = shares[item % teams];
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  return own;
-}
-
 /* e**x, within 2 ULP. */
 static inline float exp_f32(float x) {
   const float x0 = x < (-88.0f) ? (-88.0f) : x;
@@ -65,32 +48,15 @@ static inline float exp_f32(float x) {
   return fma(scale, fma(square, tail, sum3), scale);
 }
 
-/* Combines the values of a work group's items that lie `teams` apart, and gives each of them the result. */
-static inline float group_add_f32(float own, __local float *shares, int size, int teams) {
-  const int item = get_local_id(0);
-  shares[item] = own;
-  for (int gap = size / 2; gap >= teams; gap /= 2) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < gap) {
-      const float other = shares[item + gap];
-      shares[item] = own = own + other;
-    }
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  own = shares[item % teams];
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  return own;
-}
-
 __attribute__((reqd_work_group_size(64, 1, 1)))
 __kernel void softmax_f32_opencl(
     __global const float *restrict src, long src_offset, __global float *restrict dst, long dst_offset, float beta,
     long k_size, long src_row_stride, long src_k_stride, long dst_row_stride, long dst_k_stride, long row_start,
     long row_end, long k_start, long k_end) {
-  __local float shares_f32[64];
   (void)row_end;
   src += src_offset;
   dst += dst_offset;
+  __local float shares[64] __attribute__((aligned(16)));
   const long group = get_group_id(0);
   const long member = get_local_id(0);
   const long row = row_start + group;
@@ -101,14 +67,39 @@ __kernel void softmax_f32_opencl(
     const float x = src_origin[64 * k2 * src_k_stride];
     highest0 = maximum_f32(highest0, x);
   }
-  float highest1 = group_max_f32(highest0, shares_f32, 64, 1);
+  float highest1 = highest0;
+  shares[member] = highest1;
+  const int converted = (int)member;
+  for (long level = 0; level < 6; ++level) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int gap = 32 >> (int)level;
+    if (converted < gap) {
+      highest1 = maximum_f32(highest1, shares[(long)gap + member]);
+      shares[member] = highest1;
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  highest1 = shares[0];
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   float sum0 = 0.0f;
   for (long k3 = 0; k3 < k2_stop; ++k3) {
     const float x = src_origin[64 * k3 * src_k_stride];
     const float power = exp_f32((x - highest1) * beta);
     sum0 = sum0 + power;
   }
-  float sum1 = group_add_f32(sum0, shares_f32, 64, 1);
+  float sum1 = sum0;
+  shares[member] = sum1;
+  for (long level = 0; level < 6; ++level) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int gap = 32 >> (int)level;
+    if (converted < gap) {
+      sum1 = sum1 + shares[(long)gap + member];
+      shares[member] = sum1;
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  sum1 = shares[0];
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   __global float *dst_origin = dst + member * dst_k_stride + row * dst_row_stride;
   const float quotient = 1.0f / sum1;
   for (long k = (k_start + 63 - member) / 64; k < (k_end + 63 - member) / 64; ++k) {

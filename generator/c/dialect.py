@@ -9,7 +9,7 @@ from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Names, Node
 from acl_gen.dsl.trace import Buffer
 
-from ..lower.ir.statements import LaneStore
+from ..lower.ir.statements import Allocate, Barrier, LaneStore
 from .code import Line
 from .indices import IndexText
 
@@ -42,6 +42,12 @@ class Dialect(ABC):
 
     @abstractmethod
     def store(self, store: LaneStore) -> list[Line]: ...
+
+    def array(self, array: Allocate, name: str) -> str:
+        return f"{self.ctype(array.dtype)} {name}[{array.size}];"
+
+    def barrier(self, barrier: Barrier) -> str:
+        raise AssertionError("only a target with work groups has barriers")
 
     def index_text(self, spell: Callable[[str], str]) -> IndexText:
         return IndexText(spell, self.helpers, self.index_type)

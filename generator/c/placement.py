@@ -76,6 +76,13 @@ class Placement:
             block, stale = self._readers[name].pop()
             block.values.pop(stale, None)
 
+    def forget(self, buffers: frozenset[str]) -> None:
+        """What was read from these buffers is read anew from here on."""
+        for block in self.open:
+            block.values = {
+                node: value for node, value in block.values.items() if buffers.isdisjoint(node.free)
+            }
+
     def _is_missing(self, node: Node) -> bool:
         return node.op != "variable" and node not in self.home(node.free).values
 

@@ -15,6 +15,7 @@ from ..lower.ir.program import counters_of, statements, stem_of
 from ..lower.ir.statements import (
     Allocate,
     Assign,
+    Barrier,
     Body,
     Declare,
     Evaluate,
@@ -144,9 +145,12 @@ class Printer:
             case LaneStore():
                 for line in dialect.store(statement):
                     self._add(line)
-            case Allocate(name, dtype, size):
+            case Allocate(name):
                 here.spellings[name] = self._new_name(name)
-                here.items.append([f"{dialect.ctype(dtype)} {here.spellings[name]}[{size}];"])
+                here.items.append([dialect.array(statement, here.spellings[name])])
+            case Barrier(buffers):
+                here.items.append([dialect.barrier(statement)])
+                self._placement.forget(buffers)
             case WorkItem():
                 self._work_item(statement)
             case Note(text):
@@ -199,7 +203,12 @@ class Printer:
 
 def _defined_in(body: Body) -> set[str]:
     """What depends on these cannot be hoisted out of the block."""
-    names = {statement.name for statement in statements(body) if isinstance(statement, Assign)}
+    names = set()
+    for statement in statements(body):
+        if isinstance(statement, Assign):
+            names.add(statement.name)
+        elif isinstance(statement, Barrier):
+            names |= statement.buffers
     for statement in body:
         if isinstance(statement, Let | Declare | Allocate | WorkItem):
             names.add(statement.name)

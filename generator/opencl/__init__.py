@@ -11,6 +11,7 @@ It shares the middle end of `lower/`, and has work items where a CPU has loops o
     items.py         ... -> LoopProgram          one work item, placed by grid.py, in a team of teams.py
     wishes.py        LoopProgram -> warnings     why steps or a leftover policy are not honoured
     lower/passes/    LoopProgram -> LoopProgram  the passes that make vector code of a step
+    combine_teams.py LoopProgram -> LoopProgram  a team's results, through local memory
     selection.py     LoopProgram -> text         with patterns.py and memory.py
 
 `library.py` puts kernels for any shape behind launchers in C.

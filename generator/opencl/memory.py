@@ -16,6 +16,8 @@ from .selector import OpenCLSelector
 
 def _way(opencl: OpenCLSelector, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
     """ "aligned", "checked" if it pays to test the address at run time, or "" for vloadN and vstoreN."""
+    if buffer in opencl.local:
+        return ""
     size = opencl.buffers[buffer].dtype.size
     known = math.gcd(opencl.alignment.get(buffer, size), *(n * size for n in address.terms.values()))
     if known % (dtype.size * lanes) == 0:

@@ -27,6 +27,7 @@ from ..lower.schedule.wishes import with_warnings
 from ..lower.target import Target
 from ..lower.watching import Watcher
 from .choices import TARGET, GridSchedule
+from .combine_teams import combine_teams
 from .device import PORTABLE, Device
 from .grid import Grid
 from .host_values import on_host
@@ -108,10 +109,8 @@ def routine(
     loops = LoopProgram(
         body, work.target, lowered.buffers, sources, grid.bounds, grid.facts, grid.value_names
     )
-    loops = run_passes(loops, STEP_PASSES, watcher)
-    dialect = OpenCL(
-        loops, arrays, alignment or {}, index_type(lowered), (schedule.group_size, schedule.teams)
-    )
+    loops = run_passes(loops, (*STEP_PASSES, combine_teams), watcher)
+    dialect = OpenCL(loops, arrays, alignment or {}, index_type(lowered))
     step, packed = schedule.step, {array.name for array in arrays}
     candidates = _candidates(
         lowered, packed, derived, _unshared(trace, lowered), dialect, namer := Namer([name])
@@ -198,7 +197,7 @@ def _printed(
     unused = [
         f"(void){namer[key]};" for pair in loops.window.values() for key in pair if key not in printer.used
     ]
-    items = [*dialect.scratch.values(), *unused, *moves, *lines]
+    items = [*unused, *moves, *lines]
     return render("project/function.c.j2", signature=head, items=items, summary=""), arguments
 
 

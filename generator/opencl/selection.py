@@ -20,10 +20,11 @@ from ..c.inline_functions import call_function
 from ..c.scalar import HINTS, LIBM, OPERATORS
 from ..lower.expansions import expanded
 from ..lower.ir.program import LoopProgram
-from ..lower.ir.statements import LaneStore
+from ..lower.ir.statements import Allocate, Barrier, LaneStore
 from ..lower.ir.values import inlined, splat
 from ..lower.packed import Packed
 from . import memory, patterns
+from .costs import VECTOR_BYTES
 from .selector import INTEGERS, OpenCLSelector
 
 _COMPARISONS = ("lt", "le", "eq")
@@ -33,19 +34,22 @@ _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 
 
 class OpenCL(OpenCLSelector):
-    """`group` is the size of a work group, and the number of teams in it."""
-
     def __init__(
-        self,
-        program: LoopProgram,
-        packed: Sequence[Packed],
-        alignment: Mapping[str, int],
-        index_type: str,
-        group: tuple[int, int],
+        self, program: LoopProgram, packed: Sequence[Packed], alignment: Mapping[str, int], index_type: str
     ) -> None:
         super().__init__(program, packed, alignment)
-        self.index_type, self._group = index_type, group
-        self.scratch: dict[str, str] = {}  # by name, the declarations of arrays in local memory
+        self.index_type = index_type
+
+    def array(self, array: Allocate, name: str) -> str:
+        if not array.is_local:
+            return super().array(array, name)
+        aligned = f"__attribute__((aligned({VECTOR_BYTES})))"
+        return f"__local {self.ctype(array.dtype)} {name}[{array.size}] {aligned};"
+
+    def barrier(self, barrier: Barrier) -> str:
+        if barrier.orders_operands:
+            return "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
+        return "barrier(CLK_LOCAL_MEM_FENCE);"
 
     def part_type(self, node: Node) -> str:
         is_mask = node.dtype == boolean and node.lanes > 1
@@ -121,18 +125,6 @@ class OpenCL(OpenCLSelector):
                 return code(
                     f"({ctype})({listed})", ctype, *map(self.scalar, node.args), form=form, hint="lanes"
                 )
-            case "team":
-                scratch, (size, teams) = (
-                    f"shares_{node.dtype}" + f"x{node.lanes}" * (node.lanes > 1),
-                    self._group,
-                )
-                self.scratch[scratch] = f"__local {ctype} {scratch}[{size}];"
-                pair = tuple(Node("scalar", node.dtype, (), name, node.lanes) for name in ("own", "other"))
-                combined = self.expression(Node(node.attr, node.dtype, pair, None, node.lanes), str)
-                name = self.inline_function(
-                    "team", node.dtype, node.lanes, f"group_{node.attr}", combined=combined
-                )
-                return call(name, ctype, self.scalar(node.args[0]), scratch, size, teams)
             case "call" if node.lanes > 1 and any(each.dtype == boolean for each in (node, *node.args)):
                 return self.scalar(inlined(node))
             case "call":

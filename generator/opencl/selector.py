@@ -11,6 +11,7 @@ from acl_gen.dsl.graph import Node
 from ..c.render import render
 from ..c.scalar import ScalarC
 from ..lower.ir.program import LoopProgram
+from ..lower.ir.statements import Allocate
 from ..lower.packed import Packed
 from .costs import VECTOR_BYTES
 
@@ -27,11 +28,17 @@ class OpenCLSelector(ScalarC):
         super().__init__(program.buffers, program.names)
         self.alignment = {key: math.gcd(size, VECTOR_BYTES) for key, size in alignment.items()}
         self.alignment |= {array.name: VECTOR_BYTES for array in packed}
+        self.local = {each.name for each in program.body if isinstance(each, Allocate) and each.is_local}
         self.above_lowest = {
             array.name
             for array in packed
             if array.data is not None and array.dtype == s32 and s32.min not in array.data
         }
+
+    def pointer_type(self, buffer: str) -> str:
+        if buffer in self.local:
+            return f"__local {self.ctype(self.buffers[buffer].dtype)} *"
+        return super().pointer_type(buffer)
 
     def ctype(self, dtype: DType) -> str:
         if dtype.is_float:

@@ -154,11 +154,20 @@ class Keep:
 
 @dataclass(frozen=True)
 class Allocate:
-    """A new buffer of scratch memory."""
+    """A new buffer of scratch memory. The items of a work group share one that is local."""
 
     name: str
     dtype: DType
     size: int
+    is_local: bool = False
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """The items of a work group wait for each other, and then see what the others stored in `buffers`."""
+
+    buffers: frozenset[str]
+    orders_operands: bool = False  # their loads and stores do not pass it either
 
 
 @dataclass(frozen=True)
@@ -203,6 +212,7 @@ Statement = (
     | LaneStore
     | Keep
     | Allocate
+    | Barrier
     | WorkItem
     | Note
 ) | Nest

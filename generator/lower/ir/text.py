@@ -16,6 +16,7 @@ from .program import LoopProgram, statements, values_of
 from .statements import (
     Allocate,
     Assign,
+    Barrier,
     Body,
     Declare,
     Evaluate,
@@ -105,8 +106,10 @@ def _statement(statement: Statement, values: _Values, names: Names) -> Iterator[
             yield f"evaluate what the next {takers}"
         case Keep(buffers):
             yield f"keep loads of {_listed(sorted(buffers))} here"
-        case Allocate(name, dtype, size):
-            yield f"allocate {name}: {dtype}[{size}]"
+        case Allocate(name, dtype, size, is_local):
+            yield f"allocate {name}: {dtype}[{size}]" + (", local" if is_local else "")
+        case Barrier(buffers, orders_operands):
+            yield f"barrier for {_listed(sorted(buffers))}" + (" and the operands" if orders_operands else "")
         case WorkItem(name, query, count):
             yield f"let {name} = {query}" + (f", return from {count} on" if count else "")
         case Note(text):

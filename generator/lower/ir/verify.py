@@ -15,6 +15,7 @@ from .program import LoopProgram
 from .statements import (
     Allocate,
     Assign,
+    Barrier,
     Body,
     Declare,
     Evaluate,
@@ -41,8 +42,9 @@ class MalformedProgramError(AssertionError):
 
 def verify(program: LoopProgram) -> None:
     dtypes = {name: buffer.dtype.storage for name, buffer in program.buffers.items()}
+    given = [name for name, buffer in program.buffers.items() if buffer.role != "scratch"]
     bounds = {symbol for pair in program.window.values() for symbol in pair}
-    _Verifier(dtypes).block(program.body, {*program.sources, *program.buffers, *bounds}, None)
+    _Verifier(dtypes).block(program.body, {*program.sources, *given, *bounds}, None)
 
 
 @contextmanager
@@ -107,6 +109,8 @@ class _Verifier:
             case Allocate(name, dtype):
                 self._define(name, known)
                 self._dtypes[name] = dtype
+            case Barrier(buffers):
+                _expect(buffers <= known, f"a barrier is for {sorted(buffers - known)}, unknown there")
             case Skip(condition, name, position):
                 self._condition(condition, known, lanes=1)
                 self._indices([position], known)
