@@ -10,11 +10,15 @@ from ..c.code import code
 from ..c.scalar import HINTS
 from ..lower.ir.values import inlined
 from .conversions import resize_mask
-from .registers import Registers, intrinsic, reinterpret, unsigned
+from .instructions.arithmetic import AND, EQUAL, LESS, LESS_OR_EQUAL, NOT, OR, SELECT, XOR
+from .instructions.lanes import GET_LANE
+from .registers import Registers, intrinsic, lanes_in, reinterpret, unsigned
 from .selector import Selector
 
-_COMPARISONS = {"lt": "vcltq", "le": "vcleq", "eq": "vceqq"}
-_LOGIC = {"and": "vandq", "or": "vorrq", "xor": "veorq", "select": "vbslq"}
+_COMPARISONS = {"lt": LESS, "le": LESS_OR_EQUAL, "eq": EQUAL}
+_LOGIC = {"and": AND, "or": OR, "xor": XOR, "select": SELECT}
+_FROM_SCALARS = ("splat", "vector")
+_USUAL_BITS = 32  # for a condition made of scalars, which costs the same in any width
 
 
 def mask(neon: Selector, node: Node, bits: int) -> Registers:
@@ -23,50 +27,55 @@ def mask(neon: Selector, node: Node, bits: int) -> Registers:
 
 
 def _selected(neon: Selector, node: Node, bits: int) -> Registers:
-    dtype = unsigned(bits)
-    if node.op in _COMPARISONS:
-        source = node.args[0].dtype
-        rows = zip(*map(neon.parts, node.args), strict=True)
-        masks = [
-            intrinsic(_COMPARISONS[node.op], unsigned(source.bits), *r, of=source, hint=HINTS[node.op])
-            for r in rows
-        ]
-        for each in masks if node in neon.names else ():
-            neon.names.setdefault(each, neon.names[node])
-        return resize_mask(masks, source.bits, bits, node.lanes)
-    if node.op in ("splat", "vector"):
-        ends = build.const(dtype.max, dtype), build.const(0, dtype)
-        lanes = tuple(build.make("select", arg, *ends) for arg in node.args)
+    if node.op in _FROM_SCALARS:
+        dtype = unsigned(bits)
+        ones, zeros = build.const(dtype.max, dtype), build.const(0, dtype)
+        lanes = tuple(build.make("select", arg, ones, zeros) for arg in node.args)
         return neon.parts(Node(node.op, dtype, lanes, None, node.lanes))
     if node.op == "call":
         return mask(neon, inlined(node), bits)
-    own = natural_bits(node)
-    rows = zip(*(mask(neon, arg, own) for arg in node.args), strict=True)
-    if node.op == "not":
-        masks = [
-            intrinsic("vmvnq", u8, reinterpret(each, unsigned(own), u8), hint="unless") for (each,) in rows
-        ]
-        masks = [reinterpret(each, u8, unsigned(own)) for each in masks]
-    else:
-        name = _LOGIC[node.op]
-        masks = [intrinsic(name, unsigned(own), *row, hint="mask") for row in rows]
-    return resize_mask(masks, own, bits, node.lanes)
+    own_bits = natural_bits(node)
+    masks = _compared(neon, node) if node.op in _COMPARISONS else _combined(neon, node, own_bits)
+    return resize_mask(masks, own_bits, bits, node.lanes)
+
+
+def _compared(neon: Selector, node: Node) -> Registers:
+    source = node.args[0].dtype
+    masks = [
+        intrinsic(_COMPARISONS[node.op], unsigned(source.bits), *operands, of=source, hint=HINTS[node.op])
+        for operands in neon.side_by_side(*node.args)
+    ]
+    if node in neon.names:
+        for register in masks:
+            neon.names.setdefault(register, neon.names[node])
+    return masks
+
+
+def _combined(neon: Selector, node: Node, bits: int) -> Registers:
+    dtype = unsigned(bits)
+    arguments = [mask(neon, arg, bits) for arg in node.args]
+    if node.op == "not":  # as bytes, since 64-bit lanes lack the instruction
+        inverted = [intrinsic(NOT, u8, reinterpret(each, dtype, u8), hint="unless") for each in arguments[0]]
+        return [reinterpret(each, u8, dtype) for each in inverted]
+    return [
+        intrinsic(_LOGIC[node.op], dtype, *operands, hint="mask") for operands in zip(*arguments, strict=True)
+    ]
 
 
 def natural_bits(node: Node) -> int:
     """The width in which a condition is cheapest."""
     while node.op not in _COMPARISONS:
-        vectors = [arg for arg in node.args if arg.dtype == boolean and arg.op not in ("splat", "vector")]
+        vectors = [arg for arg in node.args if arg.dtype == boolean and arg.op not in _FROM_SCALARS]
         if not vectors:
-            return 32
+            return _USUAL_BITS
         node = vectors[0]
     return node.args[0].dtype.bits
 
 
 def lane(neon: Selector, node: Node) -> Node:
     """One lane of a condition, as a C truth value."""
-    bits = natural_bits(node.args[0])
-    register, place = divmod(node.attr, 128 // bits)
-    return code(
-        f"vgetq_lane_u{bits}({{0}}, {place}) != 0", "int", neon.parts(node.args[0])[register], form="infix"
-    )
+    (condition,) = node.args
+    dtype = unsigned(natural_bits(condition))
+    register, place = divmod(node.attr, lanes_in(dtype))
+    template = f"{GET_LANE.of(dtype).name}({{0}}, {place}) != 0"
+    return code(template, "int", neon.parts(condition)[register], form="infix")

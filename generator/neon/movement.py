@@ -9,10 +9,15 @@ from ..c.code import VariablePart, call, code, pointer
 from ..c.render import render
 from . import memory
 from .across import each_across
+from .instructions.lanes import REINTERPRET_HALF, SET_LANE
+from .instructions.transfers import LOAD, LOAD_LANE
+from .lookups import look_up
 from .registers import (
     Registers,
     count_for,
+    half_type,
     held,
+    in_pairs,
     intrinsic,
     is_from_half,
     lanes_in,
@@ -21,7 +26,7 @@ from .registers import (
     unsigned,
 )
 from .selector import Selector
-from .shuffles import shuffled
+from .shuffles import ZIPS, shuffled
 
 
 def move(neon: Selector, node: Node) -> Registers | None:
@@ -44,67 +49,82 @@ def move(neon: Selector, node: Node) -> Registers | None:
         case "field":
             return memory.field(node)
         case "lookup":
-            return memory.look_up(neon, node)
+            return look_up(neon, node)
         case "shuffle":
             return shuffled(neon, node)
         case "join":
             return _joined(neon, node)
         case "row":
-            sums = [reinterpret(register, s32, u64) for register in neon.parts(node.args[0])]
-            pairs = [(sums[at : at + 2] * 2)[:2] for at in range(0, len(sums), 2)]
-            return [reinterpret(intrinsic(f"vzip{node.attr + 1}q", u64, *pair), u64, s32) for pair in pairs]
+            return _row(neon, node)
         case "bitcast" | "regroup":
-            return [reinterpret(r, held(node.args[0].dtype), dtype) for r in neon.parts(node.args[0])]
+            (value,) = node.args
+            return [reinterpret(register, held(value.dtype), dtype) for register in neon.parts(value)]
     return None
 
 
 def _assembled(neon: Selector, lanes: tuple[Node, ...], dtype: DType) -> Node:
+    """One register of scalars."""
     if all(lane.op == "const" for lane in lanes):
-        listed = [neon.scalar(lane) for lane in (lanes + lanes[-1:] * 16)[: lanes_in(dtype)]]
-        values = ", ".join(f"{{{at}}}" for at in range(len(listed)))
-        template = f"vld1q_{dtype}(((const {neon.ctype(dtype)}[]){{{{{values}}}}}))"
-        return code(template, register_type(dtype), *listed, hint="lanes")
+        return _constants(neon, lanes, dtype)
     if totals := each_across(neon, lanes):
         return totals
     register = neon.repeated(lanes[0])
     for at, lane in enumerate(lanes[1:], 1):
-        if (
-            lane.op == "load"
-            and not lane.attr.guards
-            and lane.dtype.bits == neon.buffers[lane.attr.buffer].dtype.bits
-        ):
+        if _is_plain_load(neon, lane):
             source = pointer(lane.attr.buffer, lane.attr.position[0], *map(neon.scalar, lane.args[1:]))
-            register = intrinsic("vld1q_lane", dtype, source, register, at, hint="gathered")
+            register = intrinsic(LOAD_LANE, dtype, source, register, at, hint="gathered")
         elif lane is not lanes[0]:
-            register = intrinsic("vsetq_lane", dtype, neon.scalar(lane), register, at, hint="gathered")
+            register = intrinsic(SET_LANE, dtype, neon.scalar(lane), register, at, hint="gathered")
     return register
+
+
+def _is_plain_load(neon: Selector, node: Node) -> bool:
+    """Of one element, with no guard."""
+    if node.op != "load" or node.attr.guards:
+        return False
+    return node.dtype.bits == neon.buffers[node.attr.buffer].dtype.bits
+
+
+def _constants(neon: Selector, lanes: tuple[Node, ...], dtype: DType) -> Node:
+    """A load from a compound literal. Spare lanes repeat the last."""
+    spare = [lanes[-1]] * (lanes_in(dtype) - len(lanes))
+    values = [neon.scalar(lane) for lane in (*lanes, *spare)]
+    literal = f"(const {neon.ctype(dtype)}[])" + "{{" + memory.places(len(values)) + "}}"
+    # The inner brackets keep the commas from an intrinsic that is a macro.
+    return code(f"{LOAD.of(dtype).name}(({literal}))", register_type(dtype), *values, hint="lanes")
+
+
+def _row(neon: Selector, node: Node) -> Registers:
+    """The first or the second row of sums that lie in 2 x 2 matrices, one to a register."""
+    matrices = [reinterpret(register, s32, u64) for register in neon.parts(node.args[0])]
+    rows = [intrinsic(ZIPS[node.attr], u64, *pair) for pair in in_pairs(matrices)]
+    return [reinterpret(row, u64, s32) for row in rows]
+
+
+def _joined(neon: Selector, node: Node) -> Registers:
+    """Interleave vectors of bytes, in rounds that each double the width."""
+    vectors = [[_as_bytes(neon, register, arg.dtype) for register in neon.parts(arg)] for arg in node.args]
+    dtype = u8
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [_interleaved(first, second, dtype, node.lanes) for first, second in pairs]
+        dtype = unsigned(2 * dtype.bits)
+    return vectors[0]
+
+
+def _interleaved(first: Registers, second: Registers, dtype: DType, lanes: int) -> Registers:
+    """Lanes of twice the width, each made of one lane of both vectors."""
+    wide, registers = unsigned(2 * dtype.bits), []
+    for at in range(count_for(wide, lanes)):
+        source, half = divmod(at, 2)
+        zipped = intrinsic(ZIPS[half], dtype, first[source], second[source], hint="joined")
+        registers.append(reinterpret(zipped, dtype, wide))
+    return registers
 
 
 def _as_bytes(neon: Selector, register: Node, dtype: DType) -> Node:
     if not is_from_half(register, dtype):
         return reinterpret(register, dtype, u8)
-    name = f"whole_from_{dtype}"
-    text = render("neon/whole.c.j2", name=name, half=register_type(dtype, 64), suffix=dtype.name)
-    neon.helpers[name] = text.strip()
+    name, as_u64 = f"whole_from_{dtype}", REINTERPRET_HALF.of(dtype, u64).name
+    neon.helpers[name] = render("neon/whole.c.j2", name=name, half=half_type(dtype), as_u64=as_u64).strip()
     return call(name, register_type(u8), *register.args, hint=register.attr.hint)
-
-
-def _joined(neon: Selector, node: Node) -> Registers:
-    """Interleave vectors of bytes, in rounds that each double the width."""
-    columns = [[_as_bytes(neon, r, arg.dtype) for r in neon.parts(arg)] for arg in node.args]
-    dtype = u8
-    while len(columns) > 1:
-        wide = unsigned(2 * dtype.bits)
-        columns = [
-            [
-                reinterpret(
-                    intrinsic(f"vzip{at % 2 + 1}q", dtype, a[at // 2], b[at // 2], hint="joined"),
-                    dtype,
-                    wide,
-                )
-                for at in range(count_for(wide, node.lanes))
-            ]
-            for a, b in zip(columns[::2], columns[1::2], strict=True)
-        ]
-        dtype = wide
-    return columns[0]

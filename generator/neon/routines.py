@@ -18,20 +18,27 @@ from ..lower.watching import Watcher
 from .cpus import Cpu, find_cpu
 from .selection import Neon
 
+_TABLE_BYTES = 256  # as many as a byte can index
+_SCRATCH_BYTES = 32 * 1024  # of the stack, for panels
+
+
+def _dot_bytes(cpu: Cpu) -> int:
+    """How many products of bytes one instruction adds to a lane."""
+    if "dotprod" not in cpu.features:  # i8mm takes rows in pairs, and leaves an odd one to dotprod
+        return 0
+    return 8 if "i8mm" in cpu.features else 4
+
 
 def target_for(cpu: Cpu) -> Target:
-    dot_bytes = 0
-    if "dotprod" in cpu.features:  # i8mm takes rows in pairs, and leaves an odd one to dotprod
-        dot_bytes = 8 if "i8mm" in cpu.features else 4
     return Target(
         "neon",
-        dot_bytes=dot_bytes,
+        dot_bytes=_dot_bytes(cpu),
         packs_lanes=True,
         divides_integers=False,
         shifts_left_only=True,
         reloads=True,
-        table_bytes=256,
-        scratch_bytes=32 * 1024,
+        table_bytes=_TABLE_BYTES,
+        scratch_bytes=_SCRATCH_BYTES,
     )
 
 

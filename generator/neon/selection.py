@@ -20,45 +20,19 @@ from ..lower.ir.values import inlined, lane_of, splat
 from . import conversions, masks, memory
 from .across import across
 from .cpus import DEFAULT_CPU, Cpu
+from .instructions.arithmetic import SELECT, UNDEFINED_ON_OVERFLOW
+from .instructions.lanes import GET_LANE, REPEAT, REPEAT_LANE
 from .movement import move
-from .patterns import PATTERNS, constant_of
-from .registers import Registers, held, intrinsic, lanes_in, register_type, reinterpret, unsigned
+from .patterns import PATTERNS
+from .patterns.operands import constant_of
+from .primitives import INSTRUCTIONS, SHIFTS_BY_CONSTANT, SHIFTS_BY_REGISTER
+from .registers import Registers, held, intrinsic, lanes_in, register_type, reinterpret, wrapping_intrinsic
 from .selector import Selector
 
-_FLOATS = "f32 f64"
-_UP_TO_32 = "u8 s8 u16 s16 u32 s32"
-_INTEGERS = f"{_UP_TO_32} u64 s64"
-_NUMBERS = f"{_INTEGERS} {_FLOATS}"
-
-# For each primitive that is one instruction: the intrinsic, and the types that have it.
-INSTRUCTIONS = {
-    "add": ("vaddq", _NUMBERS),
-    "sub": ("vsubq", _NUMBERS),
-    "mul": ("vmulq", f"{_UP_TO_32} {_FLOATS}"),
-    "div": ("vdivq", _FLOATS),
-    "neg": ("vnegq", _FLOATS),
-    "abs": ("vabsq", _FLOATS),
-    "min": ("vminq", f"{_UP_TO_32} {_FLOATS}"),
-    "max": ("vmaxq", f"{_UP_TO_32} {_FLOATS}"),
-    "sqrt": ("vsqrtq", _FLOATS),
-    "floor": ("vrndmq", _FLOATS),
-    "ceil": ("vrndpq", _FLOATS),
-    "trunc": ("vrndq", _FLOATS),
-    "rint": ("vrndnq", _FLOATS),
-    "round_away": ("vrndaq", _FLOATS),
-    "and": ("vandq", _INTEGERS),
-    "or": ("vorrq", _INTEGERS),
-    "xor": ("veorq", _INTEGERS),
-    "not": ("vmvnq", _UP_TO_32),
-    "add_sat": ("vqaddq", _INTEGERS),
-    "sub_sat": ("vqsubq", _INTEGERS),
-    "doubling_high": ("vqrdmulhq", "s16 s32"),
-    "absolute_difference": ("vabdq", _UP_TO_32),
-    "halving_add": ("vhaddq", _UP_TO_32),
-    "rounding_halving_add": ("vrhaddq", _UP_TO_32),
-    "clz": ("vclzq", _UP_TO_32),
-}
-_SHIFTS = {"shl": ("vshlq_n", "vshlq"), "shr": ("vshrq_n", "vshlq"), "shr_round": ("vrshrq_n", "vrshlq")}
+_C_OPERATORS_ON_FLOATS = ("add", "sub", "mul", "div", "neg")
+_CHEAP_TO_EXPAND = ("min", "max", "cast_sat", "sdot", "udot")
+_NUMBER_WORDS = {0: "zero", 1: "one", 2: "two", -1: "minus_one", 0.5: "one_half"}
+_NUMBERS_IN_NAMES = range(1000)  # k255 reads well, and k2147483647 does not
 
 
 class Neon(Selector):
@@ -82,8 +56,9 @@ class Neon(Selector):
 
     def _named_registers(self, node: Node) -> Registers:
         registers = self._select_vector(node)
-        for register in registers if node in self.names else ():
-            self.names.setdefault(register, self.names[node])
+        if node in self.names:
+            for register in registers:
+                self.names.setdefault(register, self.names[node])
         return registers
 
     def store(self, store: LaneStore) -> list[Line]:
@@ -93,40 +68,39 @@ class Neon(Selector):
         if node.op == "lane" and node.dtype == boolean:
             return masks.lane(self, node)
         if node.op == "lane":
-            return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), *self.lane(node))
+            return intrinsic(GET_LANE, held(node.dtype), *self.lane(node), ctype=self.ctype(node.dtype))
         if node.op == "across":
             return across(self, node)
         if self._needs_register(node):
-            return call(f"vgetq_lane_{held(node.dtype)}", self.ctype(node.dtype), self.repeated(node), 0)
+            return intrinsic(GET_LANE, held(node.dtype), self.repeated(node), 0, ctype=self.ctype(node.dtype))
         return super().select(node)
 
     def _needs_register(self, node: Node) -> bool:
         if node.op == "call":
             return _fits_one_register(node) and any(arg.dtype.is_float for arg in node.args)
         if node.op == "cast":
-            return f16 in (node.dtype, node.args[0].dtype) or (
-                node.args[0].dtype.is_float and node.dtype.is_integer
-            )
-        operator = node.op in ("add", "sub", "mul", "div", "neg")
-        return node.dtype.is_float and not operator and (node.op == "fma" or node.op in INSTRUCTIONS)
+            source = node.args[0].dtype
+            return f16 in (node.dtype, source) or (source.is_float and node.dtype.is_integer)
+        has_instruction = node.op == "fma" or node.op in INSTRUCTIONS
+        return node.dtype.is_float and has_instruction and node.op not in _C_OPERATORS_ON_FLOATS
 
     def repeated(self, scalar: Node) -> Node:
         dtype = held(scalar.dtype)
         if scalar.op == "lane":
-            return intrinsic("vdupq_laneq", dtype, *self.lane(scalar), hint="repeated")
+            return intrinsic(REPEAT_LANE, dtype, *self.lane(scalar), hint="repeated")
         if self._needs_register(scalar):
             lanes = lanes_in(dtype)
             args = tuple(splat(arg, lanes) for arg in scalar.args)
             return self.parts(Node(scalar.op, scalar.dtype, args, scalar.attr, lanes))[0]
-        hint = self.names.get(scalar) or {"scalar": scalar.attr, "const": _spoken(scalar)}.get(
-            scalar.op, "repeated"
-        )
-        return intrinsic(
-            "vdupq_n",
-            dtype,
-            self.scalar(scalar),
-            hint=f"v{hint}" if scalar.op == "scalar" or scalar in self.names else hint,
-        )
+        value = self.scalar(scalar)
+        return intrinsic(REPEAT, dtype, value, hint=self._name_when_repeated(scalar))
+
+    def _name_when_repeated(self, scalar: Node) -> str:
+        if scalar in self.names:
+            return f"v{self.names[scalar]}"
+        if scalar.op == "scalar":
+            return f"v{scalar.attr}"
+        return _spoken(scalar.value) if scalar.op == "const" else "repeated"
 
     def _select_vector(self, node: Node) -> Registers:
         for pattern in PATTERNS.get(node.op, ()):
@@ -136,69 +110,62 @@ class Neon(Selector):
 
     def _arithmetic(self, node: Node) -> Registers | None:
         op, dtype, hint = node.op, held(node.dtype), HINTS.get(node.op, "value")
-        if op in INSTRUCTIONS and dtype.name in INSTRUCTIONS[op][1].split():
-            return self._wrapping(node) or self.lanewise(
-                INSTRUCTIONS[op][0], dtype, *self.arguments(node), hint=hint
-            )
-        if op in _SHIFTS:
-            value, count = node.args
-            if (immediate := constant_of(count)) is not None:
-                return (
-                    self.lanewise(_SHIFTS[op][0], dtype, value, extra=immediate, hint=hint)
-                    if immediate
-                    else self.parts(value)
-                )
-            signed = plain("int", dtype.bits)
-            count = count if op == "shl" else _negated(count)
-            counts = [reinterpret(register, dtype, signed) for register in self.parts(count)]
+        if op in INSTRUCTIONS and self.has(INSTRUCTIONS[op], dtype):
+            instruction = INSTRUCTIONS[op]
+            may_overflow = instruction in UNDEFINED_ON_OVERFLOW and dtype.kind == "int" and wraps(node)
+            emit = wrapping_intrinsic if may_overflow else intrinsic
             return [
-                intrinsic(_SHIFTS[op][1], dtype, *row, hint=hint)
-                for row in zip(self.parts(value), counts, strict=True)
+                emit(instruction, dtype, *operands, hint=hint)
+                for operands in self.side_by_side(*self.arguments(node))
             ]
-        zero = splat(build.const(0, node.dtype), node.lanes)
         match op:
+            case "shl" | "shr" | "shr_round":
+                return self._shift(node)
             case "neg":
+                zero = splat(build.const(0, node.dtype), node.lanes)
                 return self.parts(Node("sub", dtype, (zero, *node.args), None, node.lanes))
-            case "abs":
-                return self.lanewise("vabsq", dtype, *node.args, hint=hint)
             case "select":
-                rows = zip(
-                    masks.mask(self, node.args[0], dtype.bits), *map(self.parts, node.args[1:]), strict=True
+                condition, *choices = node.args
+                chosen = zip(
+                    masks.mask(self, condition, dtype.bits), self.side_by_side(*choices), strict=True
                 )
-                return [intrinsic("vbslq", dtype, *row, hint=hint) for row in rows]
+                return [intrinsic(SELECT, dtype, mask, *pair, hint=hint) for mask, pair in chosen]
             case "keep":
                 name = self.helper("keep", f"rounded_{dtype}x{lanes_in(dtype)}", register_type(dtype))
-                return [call(name, register_type(dtype), r, hint="product") for r in self.parts(node.args[0])]
+                products = self.parts(node.args[0])
+                return [call(name, register_type(dtype), product, hint="product") for product in products]
             case "call" if _fits_one_register(node):
-                rows = zip(*map(self.parts, self.arguments(node)), strict=True)
-                return [call_function(self, node.attr, list(row), lanes_in(dtype)) for row in rows]
+                return [
+                    call_function(self, node.attr, list(operands), lanes_in(dtype))
+                    for operands in self.side_by_side(*self.arguments(node))
+                ]
             case "call":
                 return self.parts(inlined(node))
         return None
 
-    def _wrapping(self, node: Node) -> Registers | None:
-        """GCC writes these intrinsics with C's operators, so a signed one must not overflow."""
-        if node.op not in ("add", "sub", "mul") or node.dtype.kind != "int" or not wraps(node):
-            return None
-        bits = unsigned(node.dtype.bits)
-        columns = [[reinterpret(r, node.dtype, bits) for r in self.parts(arg)] for arg in node.args]
-        results = [
-            intrinsic(INSTRUCTIONS[node.op][0], bits, *row, hint=HINTS[node.op])
-            for row in zip(*columns, strict=True)
+    def _shift(self, node: Node) -> Registers:
+        (value, count), dtype, hint = node.args, held(node.dtype), HINTS[node.op]
+        constant = constant_of(count)
+        if constant == 0:
+            return self.parts(value)
+        if constant is not None:
+            return self.lanewise(SHIFTS_BY_CONSTANT[node.op], dtype, value, last=(constant,), hint=hint)
+        leftwards = count if node.op == "shl" else _negated(count)
+        signed = plain("int", dtype.bits)
+        counts = [reinterpret(register, dtype, signed) for register in self.parts(leftwards)]
+        return [
+            intrinsic(SHIFTS_BY_REGISTER[node.op], dtype, *operands, hint=hint)
+            for operands in zip(self.parts(value), counts, strict=True)
         ]
-        return [reinterpret(result, bits, node.dtype) for result in results]
 
     def _conversion(self, node: Node) -> Registers | None:
         if node.op not in ("cast", "cast_sat"):
             return None
         (value,), source, target, lanes = node.args, node.args[0].dtype, node.dtype, node.lanes
         if source.is_float and target.is_integer:
-            rounding, real = (
-                (value.op, value.args[0])
-                if value.op in conversions.ROUNDING_CONVERSIONS
-                else ("trunc", value)
-            )
-            return conversions.to_integers(self.parts(real), source, target, lanes, rounding)
+            if value.op in conversions.ROUNDING_CONVERSIONS:
+                return conversions.to_integers(self.parts(value.args[0]), source, target, lanes, value.op)
+            return conversions.to_integers(self.parts(value), source, target, lanes, "trunc")
         if source.is_float:
             return conversions.between_floats(self.parts(value), source, target, lanes)
         if target.is_float:
@@ -208,7 +175,7 @@ class Neon(Selector):
 
     def _by_parts(self, node: Node) -> Registers:
         """What NEON lacks for this type: from simpler operations if they are cheap, else lane by lane."""
-        if node.op in ("min", "max", "cast_sat", "sdot", "udot"):
+        if node.op in _CHEAP_TO_EXPAND:
             return self.parts(expanded(node))
         self.remarks[Remark("", node.op, cause=str(node.args[0].dtype))] = None
         lanes = [
@@ -228,8 +195,8 @@ def _negated(count: Node) -> Node:
     return build.make("neg", count)
 
 
-def _spoken(constant: Node) -> str:
+def _spoken(value: float) -> str:
     """A name for a constant's register."""
-    value = constant.value
-    words = {0: "zero", 1: "one", 2: "two", -1: "minus_one", 0.5: "one_half"}
-    return words.get(value) or (f"k{int(value)}" if value in range(1000) else "k")
+    if value in _NUMBER_WORDS:
+        return _NUMBER_WORDS[value]
+    return f"k{int(value)}" if value in _NUMBERS_IN_NAMES else "k"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Names, Node
@@ -11,7 +11,8 @@ from acl_gen.dsl.trace import Buffer
 
 from ..c.scalar import ScalarC
 from .cpus import DEFAULT_CPU, Cpu
-from .registers import Registers, intrinsic, lanes_in
+from .instructions.rows import Instruction
+from .registers import Operand, Registers, intrinsic, lanes_in
 
 
 class Selector(ScalarC):
@@ -20,20 +21,32 @@ class Selector(ScalarC):
     ) -> None:
         super().__init__(buffers, names)
         self.cpu = cpu
-        self.features: set[str] = set()  # that the text needs
 
     @abstractmethod
     def repeated(self, scalar: Node) -> Node:
         """A register with a scalar in all its lanes."""
+
+    def has(self, instruction: Instruction, dtype: DType) -> bool:
+        """Whether the CPU has the instruction for this type."""
+        if not instruction.takes(dtype):
+            return False
+        feature = instruction.of(dtype).feature
+        return feature is None or feature in self.cpu.features
 
     def lane(self, node: Node) -> tuple[Node, int]:
         """The register that holds a "lane" node, and its place there."""
         register, lane = divmod(node.attr, lanes_in(node.dtype))
         return self.parts(node.args[0])[register], lane
 
+    def side_by_side(self, *nodes: Node) -> Iterator[tuple[Node, ...]]:
+        """The first register of each node, then the second of each, and so on."""
+        return zip(*map(self.parts, nodes), strict=True)
+
     def lanewise(
-        self, name: str, dtype: DType, *args: Node, extra: int | None = None, hint: str = "value"
+        self, instruction: Instruction, dtype: DType, *args: Node, last: tuple[Operand, ...] = (), hint: str
     ) -> Registers:
-        immediate = [] if extra is None else [extra]
-        rows = zip(*map(self.parts, args), strict=True)
-        return [intrinsic(name, dtype, *row, *immediate, hint=hint) for row in rows]
+        """The instruction on each register of the arguments. The operands `last` are the same for all."""
+        return [
+            intrinsic(instruction, dtype, *operands, *last, hint=hint)
+            for operands in self.side_by_side(*args)
+        ]

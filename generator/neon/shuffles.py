@@ -6,21 +6,25 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, u8
+from acl_gen.dsl.dtypes import DType, u8, u16, u32, u64
 from acl_gen.dsl.graph import Node
 
 from ..lower.ir.values import vector
-from .registers import REGISTER_BYTES, Registers, held, intrinsic, lanes_in, reinterpret, unsigned
+from .instructions import lanes
+from .instructions.rows import Instruction
+from .registers import REGISTER_BYTES, Registers, held, intrinsic, lanes_in, reinterpret
 from .selector import Selector
 
+ZIPS = (lanes.ZIP_LOW, lanes.ZIP_HIGH)  # by the half that they take
+
 # For each instruction, the lane that it puts in lane i of n. Those of its second register count from n.
-_ORDERS: dict[str, Callable[[int, int], int]] = {
-    "vzip1q": lambda i, n: i // 2 + i % 2 * n,
-    "vzip2q": lambda i, n: n // 2 + i // 2 + i % 2 * n,
-    "vuzp1q": lambda i, n: 2 * i,
-    "vuzp2q": lambda i, n: 2 * i + 1,
-    "vtrn1q": lambda i, n: i - i % 2 + i % 2 * n,
-    "vtrn2q": lambda i, n: i - i % 2 + 1 + i % 2 * n,
+_ORDERS: dict[Instruction, Callable[[int, int], int]] = {
+    lanes.ZIP_LOW: lambda i, n: i // 2 + i % 2 * n,
+    lanes.ZIP_HIGH: lambda i, n: n // 2 + i // 2 + i % 2 * n,
+    lanes.UNZIP_EVEN: lambda i, n: 2 * i,
+    lanes.UNZIP_ODD: lambda i, n: 2 * i + 1,
+    lanes.TRANSPOSE_EVEN: lambda i, n: i - i % 2 + i % 2 * n,
+    lanes.TRANSPOSE_ODD: lambda i, n: i - i % 2 + 1 + i % 2 * n,
 }
 _NO_BYTE = 255  # an index that no table has
 
@@ -44,9 +48,10 @@ def shuffled(neon: Selector, node: Node) -> Registers:
 
 
 @cache
-def _byte_order(name: str, size: int) -> tuple[int, ...]:
-    lanes = REGISTER_BYTES // size
-    return tuple(_ORDERS[name](lane, lanes) * size + byte for lane in range(lanes) for byte in range(size))
+def _byte_order(instruction: Instruction, size: int) -> tuple[int, ...]:
+    count = REGISTER_BYTES // size
+    taken = [_ORDERS[instruction](lane, count) for lane in range(count)]
+    return tuple(lane * size + byte for lane in taken for byte in range(size))
 
 
 def _operands(wanted: Sequence[_Byte], order: Sequence[int]) -> tuple[Node, Node] | None:
@@ -61,19 +66,29 @@ def _operands(wanted: Sequence[_Byte], order: Sequence[int]) -> tuple[Node, Node
 
 def _in_one_instruction(wanted: Sequence[_Byte], dtype: DType) -> Node | None:
     register, start = wanted[0]
-    if start % dtype.size == 0 and (pair := _operands(wanted, range(start, start + REGISTER_BYTES))):
-        return intrinsic("vextq", dtype, *pair, start // dtype.size, hint="moved") if start else register
-    for size in (size for size in (1, 2, 4, 8) if size >= dtype.size):
-        wide = dtype if size == dtype.size else unsigned(8 * size)
-        if start % size == 0 and _operands(wanted, [start + at % size for at in range(REGISTER_BYTES)]):
-            repeated = intrinsic(
-                "vdupq_laneq", wide, reinterpret(register, dtype, wide), start // size, hint="repeated"
-            )
-            return reinterpret(repeated, wide, dtype)
-        for name in _ORDERS:
-            if pair := _operands(wanted, _byte_order(name, size)):
-                operands = (reinterpret(each, dtype, wide) for each in pair)
-                return reinterpret(intrinsic(name, wide, *operands, hint="mixed"), wide, dtype)
+    consecutive = range(start, start + REGISTER_BYTES)
+    if start % dtype.size == 0 and (pair := _operands(wanted, consecutive)):
+        return (
+            intrinsic(lanes.EXTRACT, dtype, *pair, start // dtype.size, hint="moved") if start else register
+        )
+    # Neighbours that stay together can move as one wider lane.
+    wider_types = [wide for wide in (u16, u32, u64) if wide.size > dtype.size]
+    for wide in (dtype, *wider_types):
+        if moved := _moved_as(wide, wanted, dtype):
+            return reinterpret(moved, wide, dtype)
+    return None
+
+
+def _moved_as(wide: DType, wanted: Sequence[_Byte], dtype: DType) -> Node | None:
+    register, start = wanted[0]
+    lane, offset = divmod(start, wide.size)
+    one_lane_repeated = [start + at % wide.size for at in range(REGISTER_BYTES)]
+    if offset == 0 and _operands(wanted, one_lane_repeated):
+        return intrinsic(lanes.REPEAT_LANE, wide, reinterpret(register, dtype, wide), lane, hint="repeated")
+    for instruction in _ORDERS:
+        if pair := _operands(wanted, _byte_order(instruction, wide.size)):
+            operands = [reinterpret(each, dtype, wide) for each in pair]
+            return intrinsic(instruction, wide, *operands, hint="mixed")
     return None
 
 
@@ -86,8 +101,8 @@ def _looked_up(neon: Selector, wanted: Sequence[_Byte], dtype: DType) -> Node:
         (order,) = neon.parts(vector([build.const(place, u8) for place in places]))
         table = reinterpret(source, dtype, u8)
         if result is None:
-            result = intrinsic("vqtbl1q", u8, table, order, hint="picked")
+            result = intrinsic(lanes.LOOK_UP_1, u8, table, order, hint="picked")
         else:
-            result = intrinsic("vqtbx1q", u8, result, table, order, hint="picked")
+            result = intrinsic(lanes.LOOK_UP_OR_KEEP_1, u8, result, table, order, hint="picked")
     assert result
     return reinterpret(result, u8, dtype)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from acl_gen import dsl
-from acl_gen.generator.neon.selection import INSTRUCTIONS
+from acl_gen.generator.neon.primitives import INSTRUCTIONS
 from acl_gen.generator.project.specs import select
 from acl_gen.generator.runtime.neon_launches import library_function
 

@@ -1,0 +1,32 @@
+"""Instructions that do the work of several nodes.
+
+A pattern takes a node, and gives its registers, or None if it does not fit. To add one, give its intrinsics
+a row in instructions/, write the function, and list it here under the operation at its root.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from acl_gen.dsl.graph import Node
+
+from ..registers import Registers
+from ..selector import Selector
+from .dots import dot_product
+from .floats import float_distance, fused_multiply_add, multiply_by_lane, native_half
+from .integers import accumulation, pair_sums, shift_and_narrow, widening_multiply, widening_shift
+
+# The first that fits is taken.
+PATTERNS: dict[str, tuple[Callable[[Selector, Node], Registers | None], ...]] = {
+    "fma": (fused_multiply_add,),
+    "mul": (widening_multiply, multiply_by_lane),
+    "abs": (float_distance,),
+    "pair_sums": (pair_sums,),
+    "shl": (widening_shift,),
+    "add": (accumulation,),
+    "sub": (accumulation,),
+    "sdot": (dot_product,),
+    "udot": (dot_product,),
+    "cast": (shift_and_narrow, native_half),
+    "cast_sat": (shift_and_narrow,),
+}
