@@ -19,7 +19,7 @@ from acl_gen.generator.runtime.machine import Request, Span
 from acl_gen.generator.runtime.toolchain import host_flags
 
 from ...hosts import runnable_cpu
-from ..intrinsics import FEATURE_OF
+from ..intrinsics import FEATURE_OF, INTRINSICS
 
 GCC = ["aarch64-linux-gnu-gcc"]
 CLANG = ["clang", "--target=aarch64-linux-gnu"]
@@ -218,3 +218,16 @@ def test_the_table_knows_each_intrinsic_that_must_not_overflow():
     checked = {name for name, body in functions if "__ubsan_handle" in body}
     known = {each.name for row in arithmetic.UNDEFINED_ON_OVERFLOW for each in row.intrinsics.values()}
     assert checked == known.intersection(signed)
+
+
+def test_each_intrinsic_has_one_row():
+    assert len(INTRINSICS) == len(FEATURE_OF)
+
+
+def test_no_intrinsic_comes_from_outside_the_tables():
+    """The templates write a few themselves."""
+    root = Path(__file__).parents[3]
+    paths = [*(root / "generated").rglob("*.c"), *(root / "templates").rglob("*.c.j2")]
+    called = {name for path in paths for name in re.findall(r"\b(v\w+)\(", path.read_text())}
+    assert called & FEATURE_OF.keys()
+    assert called & arm_signatures().keys() <= FEATURE_OF.keys()
