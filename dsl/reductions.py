@@ -122,4 +122,5 @@ def tabulate(entry: Callable[[Value], Value], x: Value) -> Value:
             "move the other loads and axes out of the function",
         )
     key = as_node(x.view(u8), u8)
+    note_origin("table")
     return Value(Node("table", body.dtype, (key, body), Axis(name, poly(256))), dtype)

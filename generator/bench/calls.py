@@ -134,7 +134,7 @@ class Invocation:
 
 
 def _described(
-    launch: Launch, layer: Layer, function: library.Function, arrays: Mapping[Block, str]
+    launch: Launch, layer: Layer, function: library.LibraryFunction, arrays: Mapping[Block, str]
 ) -> dict[str, Any]:
     """One call, for calls.c.j2."""
     tensors, packs_once = [], True

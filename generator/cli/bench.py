@@ -37,6 +37,7 @@ def bench(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     input_shapes: model_options.InputShapes = None,
     custom: model_options.CustomFiles = None,
+    explain: options.Explain = False,
 ) -> None:
     """Show what a kernel or each layer of a model costs on NEON.
 
@@ -46,16 +47,18 @@ def bench(
     from ..bench.workload import specialized, toolchain_for
     from ..neon.cpus import find_cpu
     from ..project.files import Kind, check_replaceable, write_file
-    from . import bench_display
+    from . import bench_display, explaining
 
     core, layers = find_cpu(cpu), assembly or []
     if executable:
-        bench_options.refuse({"--json": as_json, "--assembly": layers}, "--executable measures nothing")
+        given = {"--json": as_json, "--assembly": layers, "--explain": explain}
+        bench_options.refuse(given, "--executable measures nothing")
         check_replaceable(executable, Kind.BENCHMARK)
     elif not measuring.is_modelled():
         bench_options.refuse(
             {"--assembly": layers}, "it needs the recording that is made on hosts that are not Arm"
         )
+    variants = []  # of the launches, in code for any shape
     with options.tuner(tuning, ["neon"], core) as tuner:
         if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
             program = model_options.load(Path(subject), input_shapes, custom, fast_math).program
@@ -69,7 +72,10 @@ def bench(
                 job = replace(call.job, program=call.job.program.with_traces(tuner.trace))
                 workload = specialized(f"{call}, specialized", core, job)
             else:
-                workload = call.any_shape(core, tuner.variant)
+                launched = [launch.call.variant for launch in call.launches]
+                tuned = {variant: tuner.variant(variant) for variant in dict.fromkeys(launched)}
+                workload = call.any_shape(core, tuned.__getitem__)
+                variants = [tuned[variant] for variant in launched]
     if executable:
         write_file(
             executable, workload.executable(toolchain_for(core, compiler)).read_bytes(), Kind.BENCHMARK
@@ -79,10 +85,17 @@ def bench(
         )
         return
     report = measuring.measure(workload, compiler)
+    accounts = []
+    if explain:
+        accounts = [*explaining.measured_accounts(report, workload.job.program.layers, variants, core)]
     if as_json:
+        for layer, account in zip(report["layers"], accounts, strict=False):
+            layer["explanation"] = account.as_json()
         print(json.dumps(report, indent=2))
         return
     bench_display.show(report)
+    if explain:
+        explaining.show_accounts(report, accounts)
     for position in layers:
         bench_display.show_assembly(position, report["layers"][position])
 

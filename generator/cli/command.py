@@ -14,8 +14,16 @@ SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _RANGE = re.compile(r"; x>=\d+(?=\])|\s*\[x>=\d+\]")
 
 
-def _show_warning(message: Warning | str, category: type[Warning], filename: str, line: int, *_: Any) -> None:
-    print(f"warning: {filename}:{line}: {message}", file=sys.stderr)
+def _show_warning(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: Any = None,
+    line: Any = None,
+) -> None:
+    """The parameters are those of `warnings.showwarning`."""
+    print(f"warning: {filename}:{lineno}: {message}", file=sys.stderr)
 
 
 class Command(TyperCommand):

@@ -44,6 +44,9 @@ CheckOnly = Annotated[
 Depfile = Annotated[
     Path | None, typer.Option("--depfile", metavar="FILE", help="List the inputs here, in Make's syntax.")
 ]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Say what the generator chose and why, and point at what is slow.")
+]
 TuningFile = Annotated[
     Path | None, typer.Option("--tuning", metavar="FILE", help="Use the steps that `acl-gen tune` found.")
 ]

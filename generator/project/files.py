@@ -24,6 +24,7 @@ class Kind(Enum):
     BENCHMARK = rb"\x7fELF.*The results agree with numpy"
     CHECK_JSON = rb'\{\s*"version": \d+,\s*"passed": \w+,\s*"backends"'
     DEPFILE = rb"/[^\n]*\.acl-gen\.json:"
+    DUMP = rb"(#|//) acl-gen dump: "
     JUNIT = rb'(<\?xml[^>]*>\s*)?<testsuites name="acl-gen check"'
     REPORT = rb'<!doctype html>.{0,2000}? acl-gen</title>.*?<p class="quiet">acl-gen \S+ \xc2\xb7 NEON for '
 
@@ -32,6 +33,13 @@ class Kind(Enum):
             return False
         # A makefile may start as a depfile does.
         return self is not Kind.DEPFILE or is_depfile(os.fsdecode(content[:]))
+
+
+def is_of_kind(path: Path, kind: Kind) -> bool:
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as old:
+        return kind.describes(old)
 
 
 def check_replaceable(path: Path | None, kind: Kind) -> None:
@@ -43,8 +51,7 @@ def check_replaceable(path: Path | None, kind: Kind) -> None:
             raise Error(f"cannot write {path}: it is a folder")
         if not path.is_file() or not path.stat().st_size:
             return
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as old:
-            is_ours = kind.describes(old)
+        is_ours = is_of_kind(path, kind)
     if not is_ours:
         raise Error(
             f"{path} was not written by this command of acl-gen, so it is kept; "

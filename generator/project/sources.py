@@ -29,7 +29,7 @@ def library_of(
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
     core = find_cpu(cpu or selection.cpu)
     name = as_library_name(name or selection.name or _DEFAULT_NAME)
-    groups = {key: [*map(tuned, dict.fromkeys(own))] for key, own in _groups(selection.choices).items()}
+    groups = tuned_groups(selection, tuned)
     neon, opencl = {}, {}
     if "neon" in wanted:
         from ..neon import library as neon_library
@@ -45,6 +45,10 @@ def library_of(
         if neon[file] != opencl[file]:
             raise Error(f"two kernels would both be written to {file}; rename one")
     return Library(name, neon | opencl, core.march, [file for file in opencl if file not in neon])
+
+
+def tuned_groups(selection: Selection, tuned: Callable[[Variant], Variant]) -> dict[str, list[Variant]]:
+    return {key: [*map(tuned, dict.fromkeys(own))] for key, own in _groups(selection.choices).items()}
 
 
 def _groups(choices: Sequence[Choice]) -> dict[str, list[Variant]]:

@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from acl_gen.dsl.dtypes import Array
-from acl_gen.dsl.trace import Trace
-
-from .. import opencl
-from ..c.routine import Routine
+from ..explain.account import Account, account_of
+from ..explain.history import AnyRoutine, History
 from ..lower.schedule.choices import Schedule
-from ..neon.cpus import Cpu
-from ..neon.routines import planned
+from ..lower.versions import Versions
 from .rows import Row, telling_rows
 
 
 class ShownCode(NamedTuple):
     declaration: str
-    neon: Routine
-    opencl: opencl.DeviceRoutine
+    neon: AnyRoutine
+    opencl: AnyRoutine
     schedule: Schedule  # on NEON
     aligned: bool  # vectors start at multiples of their lanes, so none can be shifted
     rows: list[Row]
+    accounts: list[Account]  # for each target
 
 
-def code_of(
-    trace: Trace,
-    neon: Routine,
-    kernel: opencl.DeviceRoutine,
-    cpu: Cpu,
-    constants: Mapping[str, Array] | None = None,
-) -> ShownCode:
-    versions = planned(trace, cpu, constants)
-    schedule = versions.main.schedule
-    return ShownCode(trace.declaration, neon, kernel, schedule, schedule.aligned, telling_rows(versions))
+def code_of(on_cpu: History, on_device: History, spills: int | None = None) -> ShownCode:
+    """`spills` are those of vector registers in a run of the NEON code, if it was measured."""
+    schedule = on_cpu.schedule
+    return ShownCode(
+        on_cpu.trace.declaration,
+        on_cpu.routine,
+        on_device.routine,
+        schedule,
+        schedule.aligned,
+        telling_rows(on_cpu.last(Versions)),
+        [account_of(on_cpu, spills), account_of(on_device)],
+    )

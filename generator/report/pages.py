@@ -16,13 +16,14 @@ from pygments.lexers import get_lexer_by_name
 
 from acl_gen import templates
 
-from .. import neon, opencl
 from ..bench.calls import Invocation
 from ..bench.jobs import work_of
 from ..c.names import sanitize
+from ..explain.history import AnyRoutine, History, on_neon, on_opencl
 from ..models import output
 from ..models.errors import printable
-from ..models.program.layers import Program
+from ..models.output.linking import link
+from ..models.program.layers import Layer, Program
 from ..neon.cpus import Cpu
 from ..project.forms import variants_of
 from ..project.specs import Choice
@@ -38,8 +39,9 @@ def kernel_page(choices: Sequence[Choice], call: Invocation, cpu: Cpu, findings:
     codes = {}
     for variant in dict.fromkeys(each for c in choices for each in variants_of(c.subject, c.form)):
         trace, name = variant.trace(), sanitize(variant.name)
-        routines = neon.routine(trace, f"{name}_loops", cpu), opencl.routine(trace, f"{name}_opencl")
-        codes[variant] = code_of(trace, *routines, cpu)
+        launches = [at for at, launch in enumerate(call.launches) if launch.call.variant == variant]
+        histories = on_neon(trace, f"{name}_loops", cpu), on_opencl(trace, f"{name}_opencl")
+        codes[variant] = code_of(*histories, _spills(findings, launches))
     return _render(
         "kernel",
         title=call.subject.name,
@@ -55,16 +57,27 @@ def kernel_page(choices: Sequence[Choice], call: Invocation, cpu: Cpu, findings:
 
 
 def model_page(program: Program, settings: output.Settings, findings: Findings) -> str:
-    on_cpu, on_gpu = output.neon.lowered(program, settings), output.opencl.lowered(program, settings)
+    histories: dict[AnyRoutine, History] = {}
+
+    def kept(history: History) -> AnyRoutine:
+        histories[history.routine] = history
+        return history.routine
+
+    def for_cpu(layer: Layer, name: str) -> AnyRoutine:
+        return kept(on_neon(layer.trace, name, settings.cpu, layer.constants(), splittable=True))
+
+    def for_gpu(layer: Layer, name: str) -> AnyRoutine:
+        return kept(on_opencl(layer.trace, name, settings.device, layer.constants(), layer.alignments()))
+
+    on_cpu, on_gpu = link(program, settings.name, for_cpu), link(program, settings.name, for_gpu)
     codes: dict[int, ShownCode] = {}
     firsts: dict[tuple[str, str], int] = {}
     homes = []  # by layer, the first one with the same code
     for at, (step, launch) in enumerate(zip(on_cpu.steps, on_gpu.steps, strict=True)):
         homes.append(firsts.setdefault((step.function, launch.function), at))
         if homes[at] == at:
-            layer = step.layer
-            codes[at] = code_of(layer.trace, step.routine, launch.routine, settings.cpu, layer.constants())
-    constants = {block for layer in program.layers for block in layer.reads if block.data is not None}
+            codes[at] = code_of(histories[step.routine], histories[launch.routine], _spills(findings, [at]))
+    weights = {block for layer in program.layers for block in layer.reads if block.data is not None}
     return _render(
         "model",
         title=settings.source,
@@ -73,11 +86,19 @@ def model_page(program: Program, settings: output.Settings, findings: Findings) 
         findings=findings,
         program=program,
         works=[*map(work_of, program.layers)],
-        weight_bytes=sum(block.nbytes for block in constants),
+        weight_bytes=sum(block.nbytes for block in weights),
         lifetimes=program.lifetimes(),
         codes=codes,
         homes=homes,
     )
+
+
+def _spills(findings: Findings, layers: Sequence[int]) -> int | None:
+    """Of vector registers in these layers, if they were counted."""
+    report = findings.cost.report
+    if not report or not layers or report["method"] != "modelled":
+        return None
+    return sum(report["layers"][at]["vector_spills"] for at in layers)
 
 
 def _highlighted(text: str, language: str) -> Markup:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acl_gen.dsl.errors import ScheduleWarning
@@ -35,14 +35,13 @@ def with_warnings(schedule: _Schedule, trace: Trace, lowering: Lowering) -> _Sch
     """The schedule, with a warning for each wish of `trace` that it does not meet. Python is told too."""
     if any(axis.extent == 0 for axis in trace.axes):
         return schedule
-    messages = []
     for wish in trace.wishes:
         if wish.target == lowering.target and (message := _message(wish, schedule, trace, lowering)):
-            messages.append(message)
+            schedule = schedule.despite(message)
             if (wish.where, message) not in _given:
                 warnings.warn_explicit(message, ScheduleWarning, *wish.where)
                 _given.add((wish.where, message))
-    return replace(schedule, warnings=(*schedule.warnings, *messages))
+    return schedule
 
 
 def _message(wish: Wish, schedule: Schedule, trace: Trace, lowering: Lowering) -> str | None:
