@@ -48,7 +48,7 @@ def load(access: Access, dtype: DType, fill: Node | None = None, *computed: Node
 def identity(kind: str, dtype: DType) -> Node:
     """The result of a reduction over nothing."""
     low, high = (-math.inf, math.inf) if dtype.is_float else (dtype.min, dtype.max)
-    return const({"add": 0, "mul": 1, "min": high, "max": low}[kind], dtype)
+    return const({"add": 0, "add_in_order": -0.0, "mul": 1, "min": high, "max": low}[kind], dtype)
 
 
 def reduce(kind: str, axis: Axis, body: Node, names: Names | None = None) -> Node:

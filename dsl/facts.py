@@ -28,6 +28,8 @@ class Facts:
         self._known = known
         self._order = {name: rank for rank, name in enumerate(self._bounds)}
         self._proved: dict[Poly, bool] = {}
+        self._simplified: dict[Apply, Poly] = {}
+        self._ranks: dict[str, int] = {}
         self._steps_left = 0
 
     def bounding(self, name: str, low: Poly | int | None, high: Poly | int | None = None) -> Facts:
@@ -86,6 +88,11 @@ class Facts:
         return value.map_atoms(lambda atom: self._simplify(atom) if isinstance(atom, Apply) else None)
 
     def _simplify(self, atom: Apply) -> Poly:
+        if atom not in self._simplified:
+            self._simplified[atom] = self._simplest(atom)
+        return self._simplified[atom]
+
+    def _simplest(self, atom: Apply) -> Poly:
         left, right = map(self.simplify, atom.args)
         if atom.op in ("min", "max"):
             for lower, higher in ((left, right), (right, left)):
@@ -97,28 +104,33 @@ class Facts:
 
     def rank(self, atom: str) -> int:
         """How late the last of an atom's symbols was bounded."""
-        return max(self._order.get(name, -1) for name in atom_symbols(atom))
+        if atom not in self._ranks:
+            self._ranks[atom] = max([self._order.get(name, -1) for name in atom_symbols(atom)])
+        return self._ranks[atom]
+
+    def _precedence(self, atom: str) -> tuple[int, int, str]:
+        """The atom that is eliminated first is the latest, and of equals the most involved."""
+        return self.rank(atom), len(atom) if isinstance(atom, Apply) else 0, atom
 
     def _prove(self, goal: Poly, known: tuple[Poly, ...]) -> bool:
-        if not goal.symbols:
-            return goal.offset >= 0
+        if (number := goal.value) is not None:
+            return number >= 0
         self._steps_left -= 1
         if self._steps_left < 0:
             return False
-        if any((goal - fact).value is not None and goal.offset >= fact.offset for fact in known):
-            return True
-        atom = max(
-            goal.atoms(), key=lambda atom: (self.rank(atom), len(atom) * isinstance(atom, Apply), atom)
-        )
+        for fact in known:
+            if goal.varying == fact.varying and goal.offset >= fact.offset:
+                return True
+        atom = max(goal.atoms(), key=self._precedence)
         factor, rest = goal.split(atom)
         for rising in (True, False):
             if self._prove(factor if rising else -factor, ()):
                 if self._eliminate(atom, rising, factor, rest, known):
                     return True
                 break
-        for fact in known:
+        for fact in known if factor.value else ():
             slope = fact.split(atom)[0].value
-            if slope and factor.value and factor.offset * slope > 0:
+            if slope and factor.offset * slope > 0:
                 others = tuple(other for other in known if other is not fact)
                 if self._prove((goal + 1) * abs(slope) - 1 - fact * abs(factor.offset), others):
                     return True

@@ -33,18 +33,37 @@ class Apply(str):
 class Poly:
     """An immutable sum of terms in canonical form, so that equal polynomials compare equal."""
 
-    __slots__ = ("_hash", "_symbols", "terms")
+    __slots__ = ("_hash", "_splits", "_symbols", "_text", "_varying", "terms")
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = {monomial: terms[monomial] for monomial in sorted(terms) if terms[monomial]}
+        ordered = sorted(terms.items()) if len(terms) > 1 else terms.items()
+        self.terms = {monomial: factor for monomial, factor in ordered if factor}
+        # Polynomials are asked the same again and again, so they keep their answers.
         self._hash: int | None = None
         self._symbols: frozenset[str] | None = None
+        self._text: str | None = None
+        self._varying: tuple[tuple[Monomial, int], ...] | None = None
+        self._splits: dict[str, tuple[Poly, Poly]] | None = None
 
     @property
     def symbols(self) -> frozenset[str]:
         if self._symbols is None:
-            self._symbols = frozenset().union(*[atom_symbols(a) for atoms in self.terms for a in atoms])
+            symbols: set[str] = set()
+            for atoms in self.terms:
+                for atom in atoms:
+                    if type(atom) is Apply:
+                        symbols |= atom_symbols(atom)
+                    else:
+                        symbols.add(atom)
+            self._symbols = frozenset(symbols)
         return self._symbols
+
+    @property
+    def varying(self) -> tuple[tuple[Monomial, int], ...]:
+        """The terms but the number. They are equal for polynomials that differ by a number."""
+        if self._varying is None:
+            self._varying = tuple([term for term in self.terms.items() if term[0]])
+        return self._varying
 
     def __reduce__(self) -> tuple[type, tuple[dict[Monomial, int]]]:
         return Poly, (self.terms,)
@@ -60,7 +79,9 @@ class Poly:
         return isinstance(other, Poly) and self.terms == other.terms
 
     def __repr__(self) -> str:
-        return self.format(str)
+        if self._text is None:
+            self._text = self.format(str)
+        return self._text
 
     def format(self, spell: Callable[[str], str], rank: Callable[[str], int] = lambda atom: 0) -> str:
         """Infix text. Added terms come first and constants last; otherwise they go by rank."""
@@ -78,7 +99,8 @@ class Poly:
     @property
     def value(self) -> int | None:
         """The number, if there are no symbols."""
-        return None if self.symbols else self.offset
+        count = len(self.terms)
+        return 0 if count == 0 else self.terms.get(()) if count == 1 else None
 
     @property
     def offset(self) -> int:
@@ -100,12 +122,16 @@ class Poly:
                     yield from arg.applications()
 
     def __add__(self, other: Poly | int) -> Poly:
+        if not (added := poly(other).terms):
+            return self
         terms = dict(self.terms)
-        for monomial, factor in poly(other).terms.items():
+        for monomial, factor in added.items():
             terms[monomial] = terms.get(monomial, 0) + factor
         return Poly(terms)
 
     def __mul__(self, other: Poly | int) -> Poly:
+        if (number := poly(other).value) is not None:
+            return self if number == 1 else Poly({atoms: n * number for atoms, n in self.terms.items()})
         terms: dict[Monomial, int] = {}
         for right, right_factor in poly(other).terms.items():
             for left, left_factor in self.terms.items():
@@ -120,8 +146,10 @@ class Poly:
         return self * -1
 
     def __sub__(self, other: Poly | int) -> Poly:
+        if not (taken := poly(other).terms):
+            return self
         terms = dict(self.terms)
-        for monomial, factor in poly(other).terms.items():
+        for monomial, factor in taken.items():
             terms[monomial] = terms.get(monomial, 0) - factor
         return Poly(terms)
 
@@ -136,6 +164,13 @@ class Poly:
 
     def split(self, atom: str) -> tuple[Poly, Poly]:
         """(c, rest) such that self is c * atom + rest."""
+        if self._splits is None:
+            self._splits = {}
+        if atom not in self._splits:
+            self._splits[atom] = self._split(atom)
+        return self._splits[atom]
+
+    def _split(self, atom: str) -> tuple[Poly, Poly]:
         factor, rest = {}, {}
         for monomial, number in self.terms.items():
             if atom in monomial:
@@ -147,27 +182,32 @@ class Poly:
 
     def slope(self, name: str) -> Poly | None:
         """The change for one step of the symbol `name`, or None where that is not steady."""
+        if name not in self.symbols:
+            return ZERO
         factor, rest = self.split(name)
-        return None if name in factor.symbols | rest.symbols else factor
+        return None if name in factor.symbols or name in rest.symbols else factor
 
     def map_atoms(self, replace: Callable[[str], Poly | None]) -> Poly:
         terms: dict[Monomial, int] = {}
         for monomial, factor in self.terms.items():
-            replaced = [replace(atom) for atom in monomial]
-            kept = {tuple(a for a, new in zip(monomial, replaced, strict=True) if new is None): factor}
-            if any(new is not None for new in replaced):
-                kept = math.prod((new for new in replaced if new is not None), start=Poly(kept)).terms
-            for new_monomial, number in kept.items():
-                terms[new_monomial] = terms.get(new_monomial, 0) + number
+            expanded: list[tuple[Monomial, int]] = [((), factor)]
+            for atom in monomial:
+                new = replace(atom)
+                parts = (((atom,), 1),) if new is None else new.terms.items()
+                expanded = [(atoms + more, n * m) for atoms, n in expanded for more, m in parts]
+            for atoms, number in expanded:
+                key = tuple(sorted(atoms)) if len(atoms) > 1 else atoms
+                terms[key] = terms.get(key, 0) + number
         return Poly(terms)
 
     def substitute(self, values: Mapping[str, Poly | int]) -> Poly:
-        if not any(name in values for name in self.symbols):
+        if self.symbols.isdisjoint(values):
             return self
 
         def replace(atom: str) -> Poly | None:
             if isinstance(atom, Apply):
-                return _substituted(atom, tuple((n, values[n]) for n in atom_symbols(atom) if n in values))
+                pairs = tuple([(name, values[name]) for name in atom_symbols(atom) if name in values])
+                return _substituted(atom, pairs) if pairs else None
             return poly(values[atom]) if atom in values else None
 
         return self.map_atoms(replace)
@@ -209,8 +249,11 @@ def atom_symbols(atom: str) -> frozenset[str]:
 
 def poly(value: Poly | int | str) -> Poly:
     """A number, or the symbol of that name."""
-    if isinstance(value, Poly):
-        return value
+    return value if isinstance(value, Poly) else _leaf(value)
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _leaf(value: int | str) -> Poly:
     return Poly({(value,): 1} if isinstance(value, str) else {(): int(value)})
 
 
@@ -229,6 +272,7 @@ def ceil_div(dividend: Poly, divisor: Poly | int) -> Poly:
     return (dividend + divisor - 1) // divisor
 
 
+@lru_cache(maxsize=1 << 14)
 def apply(op: str, left: Poly, right: Poly) -> Poly:
     """op(left, right), simplified as far as is possible with no knowledge of the symbols."""
     if not left.symbols and not right.symbols:

@@ -33,7 +33,7 @@ _STRUCT = "args"
 def function(versions: Versions, program: LoopProgram, dialect: Dialect, name: str) -> Routine:
     """The function takes only what its text uses, and the bounds of its window."""
     text, arguments, struct = _Functions(versions, program, dialect, name).written()
-    _, trace, schedule = versions.main
+    trace, schedule = versions.main.trace, versions.main.schedule
     along = schedule.vector if schedule.lanes > 1 else None
     is_padded = along is not None and schedule.leftover == "padded"
     moving = moving_buffers(trace, str(along)) if is_padded else set()

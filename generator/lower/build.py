@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from acl_gen.dsl import build
 from acl_gen.dsl.graph import Axis
 from acl_gen.dsl.poly import ZERO, poly
-from acl_gen.dsl.trace import Trace
 
 from .addresses import solid_steps
 from .ir.program import LoopProgram, Parts
-from .ir.statements import Body, Branch, If, LaneStore, Nest, Range, Write
-from .passes.window_loops import loops_over
+from .ir.statements import Branch, If, Nest, Range
+from .ir.values import all_of
+from .passes.window_loops import loops_over, write_of
 from .versions import Version, Versions
 
 PART = "part"
@@ -27,9 +27,7 @@ def build_loops(versions: Versions, *, windowed: bool, splittable: bool = False)
     for start, end in window.values():
         facts = facts.bounding(start, 0).bounding(end, poly(start))
     given = {axis: Range(*map(poly, bounds)) for axis, bounds in window.items()}
-    branches = tuple(
-        Branch(each.layout.condition, _nest(each, given if windowed else {})) for each in versions.all
-    )
+    branches = tuple(_branch(each, given if windowed else {}) for each in versions.all)
     body = branches[0].body if branches[0].condition is build.TRUE else (If(branches),)
     return LoopProgram(
         body=() if any(axis.extent == 0 for axis in trace.axes) else body,
@@ -45,24 +43,23 @@ def build_loops(versions: Versions, *, windowed: bool, splittable: bool = False)
     )
 
 
-def write_of(trace: Trace) -> Write:
-    return Write(
-        tuple(
-            LaneStore(each.buffer, each.position[0], (each.value,), each.condition) for each in trace.stores
-        )
-    )
-
-
 def _axes_in_order(version: Version) -> list[Axis]:
     return sorted(version.trace.axes, key=lambda axis: axis.name in version.schedule.inner_axes)
 
 
-def _nest(version: Version, given: Mapping[str, Range]) -> Body:
-    layout, trace, schedule = version
+def _branch(version: Version, given: Mapping[str, Range]) -> Branch:
+    layout, trace, schedule = version.layout, version.trace, version.schedule
+    condition, facts = layout.condition, trace.facts().assuming(*layout.limits)
     window = {axis: given.get(axis, Range(ZERO, extent)) for axis, extent in _axes_in_order(version)}
+    if version.panels:
+        condition = build.make("and", condition, version.panels.condition(window))
+        return Branch(condition, version.panels.statements(trace, window, facts))
+    for axis, extent in trace.axes:
+        if axis in layout.whole_axes:
+            is_whole = all_of([-window[axis].start, window[axis].end - extent])
+            condition, window[axis] = build.make("and", condition, is_whole), Range(ZERO, extent)
     loops = loops_over(window, schedule.vector, write_of(trace))
-    facts = trace.facts().assuming(*layout.limits)
-    return (Nest(layout.name, layout.note, schedule, facts, solid_steps(trace), loops),)
+    return Branch(condition, (Nest(layout.name, layout.note, schedule, facts, solid_steps(trace), loops),))
 
 
 def _parts(version: Version, wanted: Range) -> Parts:

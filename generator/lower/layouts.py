@@ -6,13 +6,14 @@ import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from acl_gen.dsl.graph import Node
+from acl_gen.dsl.graph import Node, find
 from acl_gen.dsl.poly import Poly, poly
 from acl_gen.dsl.tensor import MAX_FIELDS
 from acl_gen.dsl.trace import Trace
 
 from .addresses import loads
 from .ir.values import all_of
+from .schedule import costs
 from .structure import Structure
 
 
@@ -23,6 +24,7 @@ class Layout(NamedTuple):
     values: Mapping[str, int] = {}
     limits: tuple[Poly, ...] = ()
     note: str = ""
+    whole_axes: tuple[str, ...] = ()  # which the window has to span
 
     @property
     def conditions(self) -> list[Poly]:
@@ -52,19 +54,30 @@ def dense_strides(trace: Trace) -> dict[str, int]:
     return dense
 
 
-def strides_that_matter(trace: Trace, dense: Mapping[str, int], in_vectors: bool) -> dict[str, int]:
-    reads = [load.attr.position[0] for load in loads(trace.roots)]
-    if in_vectors:
-        addresses = reads + [store.position[0] for store in trace.stores]
-    else:
-        addresses = [address.split(axis)[0] for address in reads for axis in Structure(trace).reduced]
+def strides_that_matter(trace: Trace, dense: Mapping[str, int]) -> dict[str, int]:
+    addresses = [load.attr.position[0] for load in loads(trace.roots)]
+    if trace.axes:
+        addresses += [store.position[0] for store in trace.stores]
+    elif not find(trace.roots, "reduce"):
+        return {}
     return {name: value for name, value in dense.items() if any(name in each.symbols for each in addresses)}
+
+
+def short_axes(structure: Structure) -> tuple[str, ...]:
+    """The short fixed axes of a kernel for any shape, whose loops are best written out.
+
+    A window that cuts one takes other code, so the kernel must have no sum whose order would show that.
+    """
+    has_long_axis = None in structure.extents.values()
+    if not has_long_axis or any(node.dtype.is_float for node in structure.reductions):
+        return ()
+    return tuple(axis for axis, extent in structure.extents.items() if extent and extent <= costs.SHORT_AXIS)
 
 
 def dense_layouts(trace: Trace, dense: Mapping[str, int], vector: str | None) -> list[Layout]:
     """Those that one schedule serves. The trace has its strides as symbols."""
     structure = Structure(trace)
-    layouts = [Layout("dense", dense)]
+    layouts = [Layout("dense", dense, whole_axes=short_axes(structure) if dense else ())]
     slopes = {
         read.buffer: read.address.slope(str(vector)) for read in structure.reads if read.depends_on(vector)
     }

@@ -13,6 +13,7 @@ from acl_gen.dsl.trace import Trace
 
 from . import addresses
 from .canonical import canonicalise
+from .canonical.long_sums import roll_float_sums
 from .fit.byte_sums import with_short_byte_sums
 from .fit.division import by_reciprocals
 from .fit.narrowing import narrow
@@ -52,8 +53,10 @@ class Planner:
             trace = replace(trace, leftover={**trace.leftover, target.key: "partial"})
         if target.packs_lanes and not trace.sources:
             trace = watcher.apply(with_short_byte_sums, trace)
-        marked = watcher.apply(mark_tables, trace, target)
-        flat = addresses.flatten(canonicalise(marked, constants, watcher))
+        canonical = canonicalise(watcher.apply(mark_tables, trace, target), constants, watcher)
+        if target.packs_lanes:  # a device would share such a sum among its work items, and so lose the order
+            canonical = watcher.apply(roll_float_sums, canonical)
+        flat = addresses.flatten(canonical)
         if not trace.sources:
             flat = addresses.collapse(flat, target.key)
         watcher.saw("flatten", flat)
@@ -66,14 +69,18 @@ class Planner:
         trace = self.trace
         if target.dot_bytes or target.packs_lanes:
             trace = watcher.apply(dot_products, trace, direction, target, strides)
-        if not target.divides_integers:
-            trace = watcher.apply(by_reciprocals, trace)
-        if target.packs_lanes:
-            trace = watcher.apply(narrow, trace)
-        trace = watcher.apply(narrow_products, trace)
+        trace = self.in_narrow_lanes(trace, None if direction.dot_form else direction.vector)
         trace = replace(trace, axes=tuple(sorted(trace.axes, key=lambda axis: axis.name == direction.vector)))
         watcher.saw("fit", trace)
         return trace, direction
+
+    def in_narrow_lanes(self, trace: Trace, across: str | None = None) -> Trace:
+        """`across` is the axis along which sums have an output in each lane."""
+        if not self.target.divides_integers:
+            trace = self.watcher.apply(by_reciprocals, trace)
+        if self.target.packs_lanes:
+            trace = self.watcher.apply(narrow, trace, across)
+        return self.watcher.apply(narrow_products, trace)
 
     def packed(
         self, trace: Trace, vector: str | None, lanes: int

@@ -65,17 +65,19 @@ def thresholds(
     found: dict[str, dict[tuple[Poly, bool], Threshold]] = defaultdict(dict)
     for original in dict.fromkeys(tests + guards):
         condition = _for_all_terms(original, summed, facts)
-        used = condition.symbols - sources.keys() if condition else frozenset()
+        used = (
+            {name for name in condition.symbols if name in axes or name.startswith("@")}
+            if condition
+            else set()
+        )
         if not condition or len(used) != 1 or (name := min(used)) not in axes:
             continue
         if (change := crossing(condition, name, facts)) and not facts.holds(condition):
             chooses = original in tests and original == condition
             found[name].setdefault(change, Threshold(*change, condition, chooses))
     # Any order gives right code. This one is the true order for the usual sizes.
-    typical = {
-        name: _TYPICAL_EXTENT if source.kind in ("extent", "valid_end") else 1
-        for name, source in sources.items()
-    }
+    small = {name: 1 for name, source in sources.items() if source.kind not in ("extent", "valid_end")}
+    typical = defaultdict(lambda: _TYPICAL_EXTENT, small)
     return {
         name: sorted(each.values(), key=lambda threshold: threshold.position.evaluate(typical))
         for name, each in found.items()

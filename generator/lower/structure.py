@@ -16,7 +16,7 @@ from acl_gen.dsl.poly import BORDER_OPS, Apply, Poly
 from acl_gen.dsl.trace import Trace
 
 from .addresses import is_constant, loads, polynomials
-from .ir.values import DOTS
+from .ir.values import DOTS, IN_ORDER
 from .regions import Threshold, thresholds
 
 FIELD_COUNTS = (2, 3, 4)  # of interleaved fields that one instruction loads or stores
@@ -116,7 +116,7 @@ class Structure:
     def contractions(self) -> list[Contraction]:
         """Those with run-time data in them."""
         varying = {name for name, buffer in self.trace.buffers.items() if not buffer.constant}
-        bodies = [node.args[0] for node in self.reductions if node.attr.kind == "add"]
+        bodies = [node.args[0] for node in self.reductions if node.attr.kind in ("add", IN_ORDER)]
         sums = walk(bodies, lambda node: node.op == "add")
         terms = {*bodies, *(arg for node in sums for arg in node.args)}
         products = find(self.trace.roots, "mul", *DOTS)

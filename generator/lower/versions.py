@@ -15,6 +15,7 @@ from . import addresses
 from .fit.float_indices import with_exact_indices
 from .layouts import ANY_STRIDES, Layout, dense_layouts, strides_that_matter, transposed_layouts
 from .packed import Packed
+from .panels import Panels
 from .planning import Planner
 from .schedule import costs
 from .schedule.choices import SCALAR, Schedule
@@ -31,6 +32,7 @@ class Version(NamedTuple):
     layout: Layout
     trace: Trace
     schedule: Schedule
+    panels: Panels | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def plan_versions(
     planner = Planner.of(trace, target, constants, watcher)
     general, schedule, packed, blocked = _scheduled(planner, planner.dense, may_align=True)
     schedule = with_warnings(schedule, trace, Lowering(general, target.key))
-    dense = strides_that_matter(general, planner.dense, in_vectors=schedule.vector is not None)
+    dense = strides_that_matter(general, planner.dense)
     has_fallback = bool(dense)
     versions = [
         _version(layout, general, schedule, has_fallback)
@@ -62,6 +64,24 @@ def plan_versions(
         turned, own_schedule, more, _ = _scheduled(planner, layout.values, may_align=False)
         versions.append(_version(layout, turned, own_schedule, has_fallback))
         packed += tuple(array for array in more if array not in packed)
+    if (
+        not trace.steps.get(target.key)
+        and target.key not in trace.leftover
+        and (panels := Panels.of(planner.trace, dense, target))
+    ):
+        multiplying, more, _ = planner.packed(planner.in_narrow_lanes(panels.trace), None, 1)
+        operands = {
+            read.buffer for read in Structure(planner.trace).reads if read.depends_on(panels.depth.name)
+        }
+        theirs = {str(stride) for name in operands for stride in trace.buffers[name].strides}
+        layout = Layout("panels", {name: value for name, value in dense.items() if name not in theirs})
+        versions.insert(
+            0, _version(layout, multiplying, panels.schedule, has_fallback)._replace(panels=panels)
+        )
+        packed, blocked = (
+            packed + tuple(array for array in more if array not in packed),
+            blocked | panels.blocked,
+        )
     if has_fallback:
         versions.append(Version(ANY_STRIDES, general, SCALAR))
     else:

@@ -16,9 +16,15 @@ def join_loads(node: Node, args: tuple[Node, ...], vector: str | None, ragged: b
     With `ragged`, a border may cut through the word. Then the load's position has, after the address, the
     first byte that is inside and the first after those, and the fill is its last argument.
     """
-    if node.op != "join" or vector in node.free or any(a.op != "load" or len(a.args) > 1 for a in args):
+    if node.op != "join" or any(arg.op != "load" or len(arg.args) > 1 for arg in args):
         return build.rebuild(node, args)
     buffer, (address,), guards = args[0].attr
+    # Words that overlap from lane to lane, or that a border cuts, are better zipped from vectors of bytes.
+    is_far_apart = (slope := address.slope(str(vector))) is not None and (
+        slope.symbols or slope.offset >= len(args)
+    )
+    if vector in node.free and not (ragged and is_far_apart and not any(arg.attr.guards for arg in args)):
+        return build.rebuild(node, args)
     common = tuple(guard for guard in guards if all(guard in arg.attr.guards for arg in args))
     moves = {guard: change for guard in guards for change in (1, -1) if guard + change in args[1].attr.guards}
     moves = {guard: change for guard, change in moves.items() if ragged and guard not in common}

@@ -16,11 +16,11 @@ from acl_gen.dsl.poly import ZERO, Poly, ceil_div, greatest, least, poly
 from acl_gen.dsl.trace import Trace
 
 from ..lower.addresses import specialize
-from ..lower.build import write_of
 from ..lower.ir.program import values_of, with_values
 from ..lower.ir.statements import Body, Branch, For, If, Let, Nest, Range, Statement, Stretch, Write, when
 from ..lower.ir.values import all_of
 from ..lower.layouts import Layout
+from ..lower.passes.window_loops import write_of
 from ..lower.regions import in_region
 from ..lower.target import Target
 from . import costs, teams

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from acl_gen.dsl.evaluate import evaluate
 from acl_gen.dsl.poly import ZERO, poly
 
-from ..lower.build import build_loops, write_of
+from ..lower.build import build_loops
 from ..lower.ir.statements import Body, For, If, Let, Nest, Range, Write
 from ..lower.passes.leftovers import leftovers
-from ..lower.passes.window_loops import loops_over
+from ..lower.passes.window_loops import loops_over, write_of
 from ..lower.schedule.choices import Schedule
 from ..lower.versions import Versions
 
@@ -57,7 +57,7 @@ def telling_rows(versions: Versions) -> list[Row]:
 
 def cover(versions: Versions, length: int, known: bool) -> Row:
     """With `known`, the code is built for this length; otherwise for any."""
-    _, trace, schedule = versions.main
+    trace, schedule = versions.main.trace, versions.main.schedule
     row = {str(schedule.vector): Range(ZERO, poly(length if known else _LENGTH))}
     nest = Nest("row", "", schedule, trace.facts(), {}, loops_over(row, schedule.vector, write_of(trace)))
     program = leftovers(replace(build_loops(versions, windowed=False), body=(nest,)))

@@ -31,12 +31,11 @@ def unroll_short_reductions(trace: Trace) -> Trace:
         for inner in find(outer.args, "reduce")
         if outer.attr.axis.name in inner.free
     }
-    in_order = {arg for node in find(trace.roots, "accumulate") for arg in node.args[1:]}
     names = dict(trace.names)
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         rebuilt = build.rebuild(node, args)
-        is_outermost = node.op == rebuilt.op == "reduce" and node not in nested and node not in in_order
+        is_outermost = node.op == rebuilt.op == "reduce" and node not in nested
         return (is_outermost and _unrolled(rebuilt, names)) or rebuilt
 
     return replace(trace.with_roots(build.rewrite(trace.roots, rule, names)), names=names)

@@ -1,6 +1,7 @@
 """Gives the terms of every sum one form, with all that the sum does not change outside it.
 
     sum(a * w + 3 * w)           =>    sum((a - -3) * w)
+    sum(a * w) - 3 * sum(w)      =>    sum((a - 3) * w)
     sum((4 - a) * w * gain)      =>    -sum((a - 4) * w) * gain
     sum(a * w * 0.5)             =>    sum(a * w) * 0.5
 
@@ -33,6 +34,8 @@ def factor_sums(trace: Trace) -> Trace:
 
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         node = build.rebuild(node, args)
+        if node.op in ("add", "sub") and node.dtype.is_integer:
+            return _as_one_product(node) or node
         if node.op != "reduce" or node.attr.kind != "add" or node.attr.axis.name not in node.args[0].free:
             return node
         if node.dtype.is_integer:
@@ -86,6 +89,44 @@ def _float_sum(total: Node, facts: Facts) -> Node:
     return (
         result if facts.holds(axis.extent - 1) else make("select", build.test(axis.extent - 1), result, zero)
     )
+
+
+def _weighted_sums(node: Node, weight: Node, depth: int = 0) -> list[tuple[Node, Node]]:
+    """The parts of an integer value with their factors, split as far as there are reductions in them."""
+    if node.op in ("add", "sub", "neg", "mul") and depth < _MAX_DEPTH and find([node], "reduce"):
+        first, last = node.args[0], node.args[-1]
+        if node.op != "mul":
+            before = [] if node.op == "neg" else _weighted_sums(first, weight, depth + 1)
+            return before + _weighted_sums(
+                last, weight if node.op == "add" else make("neg", weight), depth + 1
+            )
+        for total, factor in ((first, last), (last, first)):
+            if not find([factor], "reduce"):
+                return _weighted_sums(total, make("mul", weight, factor), depth + 1)
+    return [(node, weight)]
+
+
+def _as_one_product(node: Node) -> Node | None:
+    """Sums over one range as one, if their terms are a product multiplied out."""
+    parts = _weighted_sums(node, build.const(1, node.dtype))
+    sums = [(total, weight) for total, weight in parts if total.op == "reduce" and total.attr.kind == "add"]
+    if len(sums) < 2 or len({total.attr.axis.extent for total, _ in sums}) > 1:
+        return None
+    axis = sums[0][0].attr.axis
+    if any(axis.name in each.free for pair in sums for each in pair):
+        return None
+    terms = [
+        make("mul", build.substitute(total.args[0], {total.attr.axis.name: poly(axis.name)}), weight)
+        for total, weight in sums
+    ]
+    term = reduce(lambda a, b: make("add", a, b), terms)
+    merged = _integer_sum(axis, _as_one_product(term) or term)
+    innermost, *outer = find([merged], "reduce") or [merged]
+    is_one_nest = all(total.args[0].op == "reduce" for total in outer)
+    if innermost.op != "reduce" or innermost.args[0].op != "mul" or not is_one_nest:
+        return None
+    others = [make("mul", *part) for part in parts if part not in sums]
+    return reduce(lambda a, b: make("add", a, b), others, merged)
 
 
 def _integer_sum(axis: Axis, term: Node) -> Node:

@@ -26,10 +26,14 @@ _COMPARISONS = ("lt", "le", "eq")
 _MAX_DEPTH = 16  # to which a truncation is pushed down
 
 
-def narrow(trace: Trace) -> Trace:
+def narrow(trace: Trace, across: str | None) -> Trace:
+    """Only the sums that change along `across` are narrowed.
+
+    Others widen their terms in pairs, for nothing.
+    """
     varying = {name for name, buffer in trace.buffers.items() if not buffer.constant}
     axes = {axis.name for axis in trace.axes} | {node.attr.axis.name for node in find(trace.roots, "reduce")}
-    narrower = _Narrower(varying, axes)
+    narrower = _Narrower(varying, axes, across)
     # A summed product is cheapest as it is: its multiplication widens and adds at once.
     sums = [total.args[0] for total in find(trace.roots, "reduce") if total.attr.kind == "add"]
     addends = {*sums, *(arg for node in walk(sums, lambda node: node.op == "add") for arg in node.args)}
@@ -55,8 +59,8 @@ def _source(node: Node) -> Node:
 
 
 class _Narrower:
-    def __init__(self, varying: Set[str], axes: Set[str]) -> None:
-        self._varying, self._axes = varying, axes
+    def __init__(self, varying: Set[str], axes: Set[str], across: str | None) -> None:
+        self._varying, self._axes, self._across = varying, axes, across
         self._truncations: dict[tuple[Node, DType], Node | None] = {}
 
     def narrowed(self, node: Node) -> Node:
@@ -67,7 +71,9 @@ class _Narrower:
         if node.op == "reduce":
             return self._reduction(node) or node
         node = _as_rounding_shift(node) or node
-        return self._distance(node) or self._average(node) or self._exact(node) or node
+        return (
+            self._distance(node) or self._average(node) or self._exact(node) or self._magnitude(node) or node
+        )
 
     def _width(self, node: Node) -> int:
         """The narrowest lanes in which a value is at hand.
@@ -140,12 +146,20 @@ class _Narrower:
 
     def _reduction(self, node: Node) -> Node | None:
         (term,), (kind, axis) = node.args, node.attr
-        if not axis.extent.value or kind == "mul":
+        if kind == "add" and self._across in node.free and not wraps(node):
+            dtype = self._type_for([term], node)
+            return cast(build.reduce(kind, axis, cast(term, dtype)), node.dtype) if dtype else None
+        if kind not in ("min", "max") or (dtype := self._type_for([term])) is None:
             return None
-        dtype = self._type_for([term], node) if kind == "add" else self._type_for([term])
-        if dtype is None or (kind == "add" and wraps(node)):
+        extreme = cast(build.reduce(kind, axis, cast(term, dtype)), node.dtype)
+        return make("select", build.test(axis.extent - 1), extreme, build.identity(kind, node.dtype))
+
+    def _magnitude(self, node: Node) -> Node | None:
+        """That of the lowest value wraps to itself, which is right when it is read without a sign."""
+        dtype = self._type_for([*node.args]) if node.op == "abs" else None
+        if dtype is None or dtype.kind != "int":
             return None
-        return cast(build.reduce(kind, axis, cast(term, dtype)), node.dtype)
+        return cast(cast(make("abs", cast(node.args[0], dtype)), plain("uint", dtype.bits)), node.dtype)
 
     def _saturated(self, node: Node) -> Node | None:
         """A clamp and then a narrowing, as a saturating narrowing and then what is left of the clamp."""
@@ -182,6 +196,18 @@ class _Narrower:
         for bits in (bits for bits in _WIDTHS if dtype.bits <= bits < value.dtype.bits):
             if low := self._low_bits(value, plain(dtype.kind, bits), 0):
                 return cast(low, dtype)
+        # With one wide argument, to narrow that costs no more than to narrow the result.
+        first, *numbers = value.args
+        keeps_bits = value.op != "shl" or (numbers[0].value or dtype.bits) < dtype.bits
+        if (
+            dtype.bits < value.dtype.bits
+            and keeps_bits
+            and all(number.op == "const" for number in numbers)
+            and first.depth < _MAX_DEPTH
+        ):
+            return make(
+                value.op, self.narrowed(cast(first, dtype)), *(cast(number, dtype) for number in numbers)
+            )
         return None
 
     def _low_bits(self, node: Node, dtype: DType, depth: int) -> Node | None:

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
-
 from acl_gen.dsl import build
 from acl_gen.dsl.build import cast, const, make
 from acl_gen.dsl.dtypes import DType, plain, s8, s32, u8, u32, u64
 from acl_gen.dsl.graph import Axis, Node, find
-from acl_gen.dsl.poly import Poly, ceil_div, greatest, poly
+from acl_gen.dsl.poly import Poly, greatest, least, poly
 from acl_gen.dsl.spans import fits
 from acl_gen.dsl.trace import Trace
 
@@ -23,11 +21,11 @@ from ..canonical.short_reductions import chain_of
 from ..schedule.direction import Direction
 from ..target import Target
 
-_WORD = 4  # bytes
+WORD_BYTES = 4
 _FLIP = 128  # what flipping the top bit moves a byte by
 
 
-class _Factor(NamedTuple):
+class ByteFactor(NamedTuple):
     """The s32 value byte - zero."""
 
     byte: Node
@@ -102,7 +100,7 @@ def _addends(term: Node) -> list[Node]:
     )
 
 
-def _factor(node: Node, summed: set[str], preferred: DType | None = None) -> _Factor | None:
+def _factor(node: Node, summed: set[str], preferred: DType | None = None) -> ByteFactor | None:
     """A factor as a byte less a zero point.
 
     A byte that is loaded stays as it is; any other may be either kind.
@@ -110,12 +108,32 @@ def _factor(node: Node, summed: set[str], preferred: DType | None = None) -> _Fa
     is_centred = node.op == "sub" and node.args[1].free.isdisjoint(summed)
     value, zero = node.args if is_centred else (node, const(0, node.dtype))
     if value.op == "cast" and value.args[0].op == "load" and value.args[0].dtype in (u8, s8):
-        return _Factor(value.args[0], cast(zero, s32))
+        return ByteFactor(value.args[0], cast(zero, s32))
     kinds = (u8, s8) if preferred == u8 else (s8, u8)
     for byte, offset in ((node, const(0, s32)), (value, cast(zero, s32))):
         if dtype := next((each for each in kinds if fits(byte, each)), None):
-            return _Factor(cast(byte, dtype), offset)
+            return ByteFactor(cast(byte, dtype), offset)
     return None
+
+
+def byte_factors(term: Node, summed: set[str]) -> tuple[ByteFactor, ByteFactor] | None:
+    """Those of a product of bytes that both change along the summed axes."""
+    if term.op != "mul" or not term.dtype.is_integer or not all(summed & arg.free for arg in term.args):
+        return None
+    second = _factor(term.args[1], summed)
+    first = _factor(term.args[0], summed, second.byte.dtype if second else None)
+    second = _factor(term.args[1], summed, first.byte.dtype if first else None)
+    return (first, second) if first and second else None
+
+
+def flip_between(x: ByteFactor, w: ByteFactor) -> int:
+    """Both sides need one signedness. To flip the top bit of x moves it, and its zero, by this much."""
+    return 0 if x.byte.dtype == w.byte.dtype else _FLIP if x.byte.dtype == s8 else -_FLIP
+
+
+def flipped(byte: Node, flip: int) -> Node:
+    other = u8 if byte.dtype == s8 else s8
+    return make("xor", cast(byte, other), const(_FLIP if other == u8 else -_FLIP, other)) if flip else byte
 
 
 @dataclass
@@ -139,64 +157,60 @@ class _DotRewriter:
             return None
         return cast(_total([self._in_words(axes, *pair) for pair in found]), total.dtype)
 
-    def _factors(self, term: Node, summed: set[str]) -> tuple[_Factor, _Factor] | None:
+    def _factors(self, term: Node, summed: set[str]) -> tuple[ByteFactor, ByteFactor] | None:
         """(x, w): x is the side to change the sign of, if one must. The sum of w then has to be cheap."""
-        if term.op != "mul" or not all(summed & arg.free for arg in term.args):
-            return None
-        second = _factor(term.args[1], summed)
-        first = _factor(term.args[0], summed, second and second.byte.dtype)
-        second = _factor(term.args[1], summed, first and first.byte.dtype)
-        if not first or not second:
+        if (pair := byte_factors(term, summed)) is None:
             return None
         window = {axis.name for axis in self.trace.axes}
 
-        def is_like_weights(factor: _Factor) -> tuple[bool, bool, bool]:
+        def is_like_weights(factor: ByteFactor) -> tuple[bool, bool, bool]:
             free = factor.byte.free
             return self.varying.isdisjoint(free), window.isdisjoint(free), self.direction.vector in free
 
-        x, w = sorted((first, second), key=is_like_weights)
+        x, w = sorted(pair, key=is_like_weights)
         return x, w
 
-    @staticmethod
-    def _flip(x: _Factor, w: _Factor) -> int:
-        """Both sides need the same signedness: flipping the top bit of x moves it, and its zero, by this
-        much."""
-        return 0 if x.byte.dtype == w.byte.dtype else _FLIP if x.byte.dtype == s8 else -_FLIP
-
-    def _along_terms(self, axes: list[Axis], pairs: list[tuple[_Factor, _Factor]]) -> Node:
+    def _along_terms(self, axes: list[Axis], pairs: list[tuple[ByteFactor, ByteFactor]]) -> Node:
         products, corrections = [], []
         for x, w in pairs:
-            flip, byte = self._flip(x, w), w.byte.dtype
-            flipped = cast(make("xor", cast(x.byte, byte), const(np.uint8(abs(flip)), byte)), s32)
-            products.append(make("mul", flipped, cast(w.byte, s32)))
+            flip = flip_between(x, w)
+            x_byte = cast(flipped(x.byte, flip), s32)
+            products.append(make("mul", x_byte, cast(w.byte, s32)))
             w_sum = self._less_zeros(_summed(axes, cast(w.byte, s32)), axes, w)
             corrections.append(self._correction(w_sum, x, flip))
-            corrections.append(make("mul", _summed(axes, flipped), make("neg", w.zero)))
+            corrections.append(make("mul", _summed(axes, x_byte), make("neg", w.zero)))
         return make("add", _summed(axes, _total(products)), _total(corrections))
 
     @staticmethod
-    def _less_zeros(total: Node, axes: list[Axis], w: _Factor) -> Node:
+    def _less_zeros(total: Node, axes: list[Axis], w: ByteFactor) -> Node:
         count = build.index(math.prod((axis.extent for axis in axes), start=poly(1)), s32)
         return make("sub", total, make("mul", count, w.zero))
 
     @staticmethod
-    def _correction(w_sum: Node, x: _Factor, flip: int) -> Node:
+    def _correction(w_sum: Node, x: ByteFactor, flip: int) -> Node:
         return make("mul", w_sum, make("sub", const(-flip, s32), x.zero))
 
-    def _in_words(self, axes: list[Axis], x: _Factor, w: _Factor) -> Node:
-        vector, flip = self.direction.vector, self._flip(x, w)
+    def _in_words(self, axes: list[Axis], x: ByteFactor, w: ByteFactor) -> Node:
+        vector, flip = self.direction.vector, flip_between(x, w)
         across_rows = vector in x.byte.free
         ordered, x_byte, w_byte = self._ordered(axes, x.byte, w.byte, across_rows)
         extent, ones = ordered[-1].extent.value, const(1, w.byte.dtype)
         is_constant = self.varying.isdisjoint(w.byte.free)
         pairs_rows = vector in w.byte.free and not across_rows and len(self.trace.axes) > 1 and is_constant
-        group = self.target.dot_bytes if pairs_rows and (extent is None or extent >= 2 * _WORD) else _WORD
+        group = (
+            self.target.dot_bytes
+            if pairs_rows and (extent is None or extent >= 2 * WORD_BYTES)
+            else WORD_BYTES
+        )
         if is_constant:
             w_sum = _summed(axes, make("sub", cast(w.byte, s32), w.zero))
         else:
-            w_sum = self._less_zeros(self._dots(ordered, ones, w_byte, _WORD, flip=False), axes, w)
+            w_sum = self._less_zeros(self._dots(ordered, ones, w_byte, WORD_BYTES, flip=False), axes, w)
         products = self._dots(ordered, x_byte, w_byte, group, bool(flip))
-        x_sum = self._dots(ordered, x_byte, ones, _WORD, bool(flip))
+        if self.target.packs_lanes and not is_constant and not across_rows:
+            x_sum = _summed(axes, cast(flipped(x.byte, flip), s32))  # it runs along its own axis
+        else:
+            x_sum = self._dots(ordered, x_byte, ones, WORD_BYTES, bool(flip))
         return make(
             "add", make("sub", products, make("mul", x_sum, w.zero)), self._correction(w_sum, x, flip)
         )
@@ -211,7 +225,7 @@ class _DotRewriter:
         chosen = axes[0] if across_rows else next((axis for axis in axes if slopes.get(axis) == 1), axes[-1])
         others = [axis for axis in axes if axis != chosen]
         outer = next((axis for axis in others if slopes.get(axis) == chosen.extent), None)
-        if outer and not across_rows and (chosen.extent.value or 0) % _WORD and not outer.extent.symbols:
+        if outer and not across_rows and (chosen.extent.value or 0) % WORD_BYTES and not outer.extent.symbols:
             joined = made_up(f"{outer.name}_{chosen.name}", chosen.extent * outer.extent)
             name = poly(joined.name)
             x, w = moved([x, w], {outer.name: name // chosen.extent, chosen.name: name % chosen.extent}, {})
@@ -231,7 +245,7 @@ class _DotRewriter:
             return make(op, xs, _word(ws), dtype=s32)
 
         quad = made_up(f"{name}{group}", whole)
-        rest = made_up(f"{name}_rest", ceil_div(extent, group) - whole)
+        rest = made_up(f"{name}_rest", least(extent % group, 1))
         main = dot(lambda at: poly(quad.name) * group + at, lambda at: build.TRUE)
         # The last group steps back over elements that are summed already, and weighs them with zero.
         # Its axis is only ever 0, but keeps its loads in its loop, which an empty sum does not enter.
@@ -245,4 +259,4 @@ class _DotRewriter:
 
 
 def _word(parts: list[Node]) -> Node:
-    return make("join", *parts, dtype=u32 if len(parts) == _WORD else u64)
+    return make("join", *parts, dtype=u32 if len(parts) == WORD_BYTES else u64)

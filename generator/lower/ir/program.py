@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -84,7 +85,7 @@ class LoopProgram:
         def changed(body: Body, nest: Nest) -> Body:
             return change(tuple(with_bodies(each, lambda inner: changed(inner, nest)) for each in body), nest)
 
-        return self.replace_nests(lambda nest: (replace(nest, body=changed(nest.body, nest)),))
+        return self.replace_nests(lambda nest: (with_bodies(nest, lambda body: changed(body, nest)),))
 
     def map_writes(self, change: Callable[[Write, Nest], Body]) -> LoopProgram:
         def changed(body: Body, nest: Nest) -> Body:
@@ -105,7 +106,9 @@ def bodies_of(statement: Statement) -> list[Body]:
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
     if isinstance(statement, For | Nest):
-        return replace(statement, body=change(statement.body))
+        body = change(statement.body)
+        is_same = len(body) == len(statement.body) and all(map(operator.is_, body, statement.body))
+        return statement if is_same else replace(statement, body=body)
     if isinstance(statement, If):
         return If(tuple(Branch(test, change(body)) for test, body in statement.branches), statement.sealed)
     return statement

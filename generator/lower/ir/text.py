@@ -239,7 +239,7 @@ def _spelled(node: Node, args: list[str]) -> str:
         case "terms":
             return f"{attr.kind}({args[0]} for {attr.name} in {attr.start}..{attr.end})"
         case "accumulate":
-            return f"{attr.kind}_{'in_order' if attr.in_order else 'onto'}({_listed(args)})"
+            return f"{attr.kind}_onto({_listed(args)})"
         case "cast":
             return f"{node.dtype}({args[0]})"
         case "cast_sat" | "bitcast" | "regroup":

@@ -40,6 +40,7 @@ from acl_gen.dsl.primitives import CONVERSIONS, MEANING
 
 LANE = "%lane"  # in the address of a store, and while a value is vectorised
 EACH = "%each"  # the lane, in a gather
+IN_ORDER = "add_in_order"  # a kind of reduction: floats that the author has added one by one
 DOTS = ("sdot", "udot")
 LANEWISE = frozenset((*MEANING, *CONVERSIONS, "call", "quotient", "truncate", "within"))
 
@@ -69,7 +70,6 @@ class Terms(NamedTuple):
 
 class Accumulation(NamedTuple):
     kind: str
-    in_order: bool = False  # the author wrote the terms one by one, so floats must be added just so
 
 
 class Gather(NamedTuple):

@@ -24,11 +24,11 @@ from acl_gen.dsl.poly import Poly, poly
 
 from ..ir.program import LoopProgram, Namespace, counters_of, stem_of, values_of, with_bodies, with_values
 from ..ir.statements import Assign, Body, Declare, For, If, Let, Nest, Statement, Write
-from ..ir.values import DOTS, Variable, is_number, moved, rewritten, splat, variable, with_args
+from ..ir.values import DOTS, IN_ORDER, Variable, is_number, moved, rewritten, splat, variable, with_args
 
 _REDUCTIONS = ("terms", "accumulate", "team")
 _REDUCTION_BITS = operation_bits(*_REDUCTIONS)
-_HINTS = {"add": "sum", "mul": "product", "min": "lowest", "max": "highest"}
+_HINTS = {"add": "sum", IN_ORDER: "sum", "mul": "product", "min": "lowest", "max": "highest"}
 
 
 def accumulate(program: LoopProgram) -> LoopProgram:
@@ -269,7 +269,9 @@ class _Lowerer:
             renamed = self._names.fresh(name)
             new = moved(terms, {name: poly(renamed)}, self._program.names)
             name, terms = renamed, [new.get(term, term) for term in terms]
-        if (end - start).symbols:
+        count = end - start
+        is_a_rest = count.symbols and self._nest.facts.holds(self._program.target.vector_bytes - 1 - count)
+        if count.symbols:
             start, end = (
                 self._named(f"{stem_of(name)}_first", start),
                 self._named(f"{stem_of(name)}_stop", end),
@@ -277,7 +279,7 @@ class _Lowerer:
         self._open.append(_OpenBlock({name, *(update.total.attr.name for update in updates)}))
         self._update([[update.inner(term, name)] for update, term in zip(updates, terms, strict=True)])
         body = tuple(self._open.pop().body)
-        self._open[-1].body.append(For(name, start, end, body, kind="terms"))
+        self._open[-1].body.append(For(name, start, end, body, kind="serial" if is_a_rest else "terms"))
 
     def _named(self, wanted: str, bound: Poly) -> Poly:
         with self._at(self._home(bound.symbols)) as scope:
@@ -291,6 +293,7 @@ def _step(update: _Update) -> Assign | None:
     kind, total, term = update.kind, update.total, update.term
     if is_number(term) and (term.args or (term,))[0] is build.identity(kind, term.dtype):
         return None
+    kind = "add" if kind == IN_ORDER else kind
     if kind == "add" and term.dtype == f32:
         product = term.args[0] if term.op == "splat" else term
         if product.op == "mul":

@@ -13,7 +13,9 @@ from acl_gen.dsl.poly import poly
 
 from ..ir.program import LoopProgram, Remark
 from ..ir.statements import Body, LaneStore, Nest, Write
-from ..ir.values import EACH, LANE, all_of, lane_of, vector, wide_load
+from ..ir.values import EACH, LANE, all_of, lane_of, shuffle, vector, wide_load
+from ..schedule import costs
+from ..target import Target
 from .gathers import replace_gathers
 from .lanes import wanted_lane
 
@@ -25,7 +27,10 @@ def lane_by_lane(program: LoopProgram) -> LoopProgram:
         def change(gather: Node, args: tuple[Node, ...]) -> Node:
             if gather.attr.wanted is None:  # the few lanes of a leftover are not worth a word
                 remarks[Remark(nest.name, "load", gather.attr.buffer, _cause(gather))] = None
-            return _loads(gather, args)
+            scalars = _loads(gather, args)
+            return (
+                _in_short_chains(scalars, program.target) if program.target.packs_lanes else vector(scalars)
+            )
 
         return replace_gathers(body, change, program.names)
 
@@ -59,7 +64,7 @@ def _cause(gather: Node) -> str:
     return "irregular" if gather.attr.address.slope(EACH) is None else "strided"
 
 
-def _loads(gather: Node, args: tuple[Node, ...]) -> Node:
+def _loads(gather: Node, args: tuple[Node, ...]) -> list[Node]:
     buffer, address, guards, count = gather.attr
     scalars = []
     for lane in range(gather.lanes):
@@ -69,7 +74,20 @@ def _loads(gather: Node, args: tuple[Node, ...]) -> Node:
         )
         like = Node("load", gather.dtype, tuple(_scalar(arg, lane) for arg in args), access)
         scalars.append(wide_load(access, like, 1))
-    return vector(scalars)
+    return scalars
+
+
+def _in_short_chains(scalars: list[Node], target: Target) -> Node:
+    """Each load into a lane waits for the one before it, so short pieces are loaded apart and then joined."""
+    count, register = len(scalars), target.vector_bytes // scalars[0].dtype.size
+    if count % register or register <= costs.LONGEST_CHAIN_OF_LOADS:
+        return vector(scalars)
+    length = costs.LONGEST_CHAIN_OF_LOADS
+    pieces = [vector(scalars[at : at + length]) for at in range(0, count, length)]
+    while length < register:
+        length *= 2
+        pieces = [shuffle(pieces[at : at + 2], range(length)) for at in range(0, len(pieces), 2)]
+    return shuffle(pieces, range(count))
 
 
 def _scalar(value: Node, lane: int) -> Node:

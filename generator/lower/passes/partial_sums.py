@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import plain, s8, s32, u8, u32
-from acl_gen.dsl.graph import Node
+from acl_gen.dsl.graph import Node, find
 from acl_gen.dsl.spans import fits, wraps
 
-from ..ir.values import converted, lanewise, regrouped, splat
+from ..ir.values import converted, is_number, lanewise, regrouped, splat
 from ..target import Target
 
 _WORD_BYTES = 4
@@ -20,7 +20,7 @@ def partial_sums(kind: str, value: Node, mask: Node | None, target: Target) -> l
     if kind != "add" or not value.dtype.is_integer:
         return [_masked(value, mask, kind)]
     by_lanes: dict[int, Node] = {}
-    for addend in _addends(value):
+    for addend in map(_count_in_bytes, _addends(value)):
         part = (_dot_products(addend, mask) if target.dot_bytes else None) or _in_pairs(addend, mask)
         known = by_lanes.get(part.lanes)
         by_lanes[part.lanes] = lanewise("add", known, part) if known else part
@@ -39,6 +39,18 @@ def _addends(value: Node) -> list[Node]:
         else:
             return [value]
     return found
+
+
+def _count_in_bytes(addend: Node) -> Node:
+    """A choice between two small numbers, as in a count, is made in the narrow lanes of its condition."""
+    if addend.op != "select" or not all(map(is_number, addend.args[1:])) or not fits(addend, u8):
+        return addend
+    condition, *numbers = addend.args
+    compared = [node.args[0].dtype.bits for node in find([condition], "lt", "le", "eq")]
+    narrow = plain("uint", min(max(compared, default=8), addend.dtype.bits))
+    return converted(
+        lanewise("select", condition, *(converted(number, narrow) for number in numbers)), addend.dtype
+    )
 
 
 def _narrow_source(node: Node) -> Node | None:
@@ -60,7 +72,7 @@ def _dot_products(addend: Node, mask: Node | None) -> Node | None:
         return None
     factors = _factors(addend)
     byte = next((each for each in (u8, s8) if all(fits(factor, each) for factor in factors)), None)
-    if byte is None:
+    if byte is None or (len(factors) == 1 and (_narrow_source(addend) or addend).dtype.bits > 8):
         return None
     first, *others = (converted(factor, byte) for factor in factors)
     second = others[0] if others else splat(build.const(1, byte), addend.lanes)

@@ -23,7 +23,7 @@ from acl_gen.dsl.poly import ZERO, Poly, greatest, least, poly
 from ..addresses import loads, made_up
 from ..ir.program import LoopProgram, values_of, with_values
 from ..ir.statements import Body, Nest, Write
-from ..ir.values import Accumulation, Terms, lanewise, rewritten, shuffle, splat, vector, with_args
+from ..ir.values import IN_ORDER, Accumulation, Terms, lanewise, rewritten, shuffle, splat, vector, with_args
 from ..schedule import costs
 from ..structure import period_of, runs_along
 from .lanes import Vectoriser
@@ -40,7 +40,7 @@ def reduce_in_vectors(program: LoopProgram) -> LoopProgram:
         inner = {node.args[0] for node in find(roots, "terms") if _continues(node)}
 
         def rule(node: Node, args: tuple[Node, ...]) -> Node:
-            is_outermost = node.op == "terms" and node not in inner
+            is_outermost = node.op == "terms" and node not in inner and node.attr.kind != IN_ORDER
             node = with_args(node, args)
             may_turn = nest.schedule.dot_form or nest.schedule.vector not in node.free
             return (is_outermost and may_turn and _in_vectors(node, nest, program)) or node
@@ -95,6 +95,8 @@ class _TermSplitter:
         lanes = self.program.target.vector_bytes // min(load.dtype.size for load in reads)
         # Where all terms lie in a border, the end comes before the start.
         length = self.nest.facts.simplify(greatest(end - start, 0))
+        if length.value is None and self.nest.facts.holds(lanes - 1 - length):
+            return None
         if length.value is not None and length.value < lanes:
             lanes //= 2
             if length.value < lanes or lanes < costs.FEWEST_LANES_ALONG_TERMS:
@@ -103,13 +105,13 @@ class _TermSplitter:
         unroll = self._unroll(lanes, vectors)
         steps = vectors // unroll if unroll > 1 else ZERO
         singles = [self._part(lanes, steps * unroll, vectors)]
-        rest = Terms(kind, name, start + vectors * lanes, start + length)
+        rest = Terms(kind, name, start + length - length % lanes, start + length)
         is_periodic = period_of([load.attr.position[0] for load in reads], name) > 1
         if lanes > costs.MOST_SCALAR_TERMS and not is_periodic:
             # Rows that have room for it take their rest as one vector that steps back.
             has_room = least(vectors, 1)
             singles.append(self._last_vector(lanes, length, has_room * least(length % lanes, 1)))
-            rest = Terms(kind, name, start, start + length - length * has_room)
+            rest = Terms(kind, name, start, start + least(length - length * has_room, lanes - 1))
         totals = self._across(self._part(lanes * unroll, ZERO, steps), unroll, singles)
         total = reduce(lambda a, b: build.make(kind, a, b), totals)
         if rest.start == rest.end:

@@ -18,7 +18,7 @@ from functools import reduce
 
 from acl_gen.dsl.facts import Facts
 from acl_gen.dsl.graph import find
-from acl_gen.dsl.poly import BORDER_OPS, Poly, greatest, least, poly
+from acl_gen.dsl.poly import Poly, greatest, least, poly
 
 from ..addresses import loads
 from ..ir.program import LoopProgram, Namespace, values_of, with_values
@@ -97,13 +97,10 @@ class _BorderSplitter:
         return box, known
 
     def _terms_skip_border(self, axis: str) -> bool:
-        """Whether the reductions' loops skip this axis's border by themselves, so that tiles cover it."""
+        """Whether this axis has no guards but those that the loops of reductions skip by themselves."""
         if axis in self._schedule.tile or self._schedule.one_by_one or axis not in self._thresholds:
             return False
         reads = loads(self._roots)
-        modes = [atom for read in reads for atom in read.attr.position[0].applications()]
-        if any(atom.op in BORDER_OPS and axis in atom.args[0].symbols for atom in modes):
-            return False
         guards = [guard for read in reads for guard in read.attr.guards if axis in guard.symbols]
         reductions = find(self._roots, "reduce")
         return all(
@@ -180,10 +177,12 @@ def _are_neighbours(first: Threshold, second: Threshold) -> bool:
 
 
 def _has_border(body: Body, axis: str) -> bool:
-    """Whether a load's guard or border mode still changes along the axis."""
+    """Whether a load's guard, border mode or clamp still changes along the axis."""
     for read in loads(values_of(body)):
-        modes = [atom.args[0] for atom in read.attr.position[0].applications() if atom.op in BORDER_OPS]
-        if any(axis in value.symbols for value in (*read.attr.guards, *modes)):
+        limits = [
+            poly(atom) for atom in read.attr.position[0].applications() if atom.op not in ("div", "mod")
+        ]
+        if any(axis in value.symbols for value in (*read.attr.guards, *limits)):
             return True
     return False
 

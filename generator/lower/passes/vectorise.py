@@ -42,5 +42,6 @@ def _stores(program: LoopProgram, write: Write, axis: str, stretch: Stretch) -> 
         elif slope == 0:  # all lanes store the same, and an address without LANE would lay them side by side
             address = first + poly(LANE) // lanes
         value = splat(new[store.values[0]], lanes)
-        stores.append(LaneStore(store.buffer, address, (value,), new[store.condition], count, skipped))
+        stored = None if store.buffer in program.blocked else count
+        stores.append(LaneStore(store.buffer, address, (value,), new[store.condition], stored, skipped))
     return stores

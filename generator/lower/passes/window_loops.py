@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..ir.statements import Body, For, Nest, Range, Write
+from acl_gen.dsl.trace import Trace
+
+from ..ir.statements import Body, For, LaneStore, Nest, Range, Write
 
 
 def loops_over(window: Mapping[str, Range], vector: str | None, write: Write) -> Body:
@@ -22,3 +24,11 @@ def window_of(nest: Nest) -> tuple[dict[str, Range], Write]:
         (statement,) = statement.body
     assert isinstance(statement, Write)
     return window, statement
+
+
+def write_of(trace: Trace) -> Write:
+    return Write(
+        tuple(
+            LaneStore(each.buffer, each.position[0], (each.value,), each.condition) for each in trace.stores
+        )
+    )

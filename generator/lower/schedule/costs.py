@@ -16,7 +16,7 @@ CALL_OPERATIONS = 20  # what a maths function counts as
 MANY_OPERATIONS = 50
 REGISTERS_IN_A_STEP = 4  # of the widest value
 REGISTERS_IN_A_LONG_STEP = 2  # with many operations
-MANY_READS = 4  # from here on, partial loads cost more than a vector that steps back
+SHORT_AXIS = 16  # a fixed axis of up to this length has no loop of unknown length
 LONGEST_PERIOD = 7  # vectors, after which a repeating pattern of lanes must start again
 
 # Matrix products
@@ -31,6 +31,12 @@ COST_OF_UNEVEN_NARROWING = 1.03  # narrow results fill whole registers only in f
 NARROWED_TOGETHER = 4
 DOT_FORM_ROWS = 4  # with four columns, half the registers are accumulators
 MOST_CHUNKS_OVER_FEWEST = 4  # to find a count that divides the columns
+
+# Panels, for products of two run-time matrices of bytes
+PANEL_BLOCK = 16  # rows or columns: one vector of bytes, and four of sums
+PANEL_TILE_ROWS = 4  # one vector of words
+MOST_PANEL_COLUMNS = 256
+FEWEST_PANEL_ROWS = 8  # fewer do not pay for the filling
 
 # Stencils
 MOST_TAPS = 49  # a longer reduction is not worth a tile
@@ -47,6 +53,7 @@ FEWEST_LANES_ALONG_TERMS = 4
 MOST_SCALAR_TERMS = 4  # vectors of more lanes take their rest as one that steps back
 
 # Permutations
+LONGEST_CHAIN_OF_LOADS = 4  # into the lanes of one register
 MOST_LOADS_TO_PERMUTE = 8  # for one register; beyond that, lane by lane is no slower
 
 

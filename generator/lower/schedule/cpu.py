@@ -8,7 +8,7 @@ from dataclasses import replace
 from acl_gen.dsl.graph import operation_bits
 
 from ..addresses import is_constant, loads
-from ..structure import Contraction, Structure
+from ..structure import FIELD_COUNTS, Contraction, Structure
 from ..target import Target
 from . import costs
 from .choices import Schedule
@@ -64,6 +64,7 @@ def _stepped(schedule: Schedule, structure: Structure, vector: str, target: Targ
     operations = sum(costs.CALL_OPERATIONS if node.op == "call" else 1 for node in varying)
     widest = max((node.dtype.size for node in varying if node.op != "index"), default=1)
     registers = max(1, schedule.lanes * widest // target.vector_bytes)
+    registers *= len(structure.stores) * math.prod(schedule.tile.values())
     wanted = (
         costs.REGISTERS_IN_A_STEP if operations < costs.MANY_OPERATIONS else costs.REGISTERS_IN_A_LONG_STEP
     )
@@ -81,6 +82,11 @@ def _elementwise(schedule: Schedule, structure: Structure, vector: str, target: 
             f"{turned[0].buffer} lies side by side along {axis}, so blocks of {side} along it are transposed."
         )
         return replace(schedule, tile={axis: side}).because(reason)
+    for read in (read for read in structure.reads if structure.class_of(read, vector) == "interleaved"):
+        for axis, extent in structure.extents.items():
+            if extent in FIELD_COUNTS and read.is_dense_along(axis) and not schedule.tile:
+                reason = f"{read.buffer} has its fields along {axis}, so all {extent} are computed at once."
+                schedule = replace(schedule, tile={axis: extent}).because(reason)
     return _stepped(_with_period(schedule, structure, vector), structure, vector, target)
 
 

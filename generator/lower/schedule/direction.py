@@ -6,10 +6,11 @@ import math
 from typing import NamedTuple
 
 from acl_gen.dsl import build
-from acl_gen.dsl.graph import Axis, Node
+from acl_gen.dsl.graph import Node, Reduction
 from acl_gen.dsl.poly import Poly
 
 from ..addresses import is_constant, loads
+from ..ir.values import IN_ORDER
 from ..structure import FIELD_COUNTS, Reference, Structure, period_of, runs_along
 from ..target import Target
 from . import costs
@@ -33,7 +34,10 @@ def choose_direction(structure: Structure, target: Target) -> Direction:
         return Direction(None, f"The data lies side by side along {summed}, which is reduced.")
     # Constants are packed in whatever order they are read.
     sizes = {name: buffer.dtype.size for name, buffer in structure.trace.buffers.items()}
-    if all(runs_along(_without_constants(each, structure), each.attr.axis.name, sizes) for each in crossing):
+    may_reorder = all(each.attr.kind != IN_ORDER for each in crossing)
+    if may_reorder and all(
+        runs_along(_without_constants(each, structure), each.attr.axis.name, sizes) for each in crossing
+    ):
         reason = f"The data lies side by side along {summed}, so each output has its own vector of sums."
         return Direction(vector, reason, dot_form=True)
     summed_reads = [read for read in structure.reads if any(map(read.depends_on, structure.reduced))]
@@ -57,18 +61,24 @@ def _reductions_across(structure: Structure, vector: str, target: Target) -> lis
     for reduction in structure.reductions:
         inside = set(loads(reduction.args))
         reads = [read for read in structure.reads if read.load in inside and read.depends_on(vector)]
-        if any(_lies_across(read, reduction.attr.axis, vector, structure, target) for read in reads):
+        if any(_lies_across(read, reduction.attr, vector, structure, target) for read in reads):
             found.append(reduction)
     return found
 
 
-def _lies_across(read: Reference, summed: Axis, vector: str, structure: Structure, target: Target) -> bool:
+def _lies_across(
+    read: Reference, reduction: Reduction, vector: str, structure: Structure, target: Target
+) -> bool:
+    summed, is_sum = reduction.axis, reduction.kind == "add"
     terms = math.inf if summed.extent.value is None else summed.extent.value
     if not target.packs_lanes:
         return (
             read.is_dense_along(summed.name) and not read.is_dense_along(vector) and terms > costs.SHORT_TERMS
         )
     kind = structure.class_of(read, vector)
+    if kind == "neighbours" and read.size == 1 and not structure.contractions and not structure.borders:
+        # Bytes are summed in fewer steps along their row than widened across it.
+        return read.is_dense_along(summed.name) and target.vector_bytes <= terms < math.inf and is_sum
     if kind in ("contiguous", "neighbours", "reversed", "invariant", "table", "computed"):
         return False
     half_vector = target.vector_bytes // read.size // 2

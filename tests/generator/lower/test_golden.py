@@ -42,7 +42,6 @@ def find_steps():
 
 
 STEPS = find_steps()
-del STEPS["roll_long_sums"]  # so far it changes nothing
 
 
 def step_of(path):
