@@ -132,7 +132,7 @@ static void softmax_f32_loops_dense(const softmax_f32_loops_args *args) {
   const ptrdiff_t k2_block_stop = (k_size / 4) / 4;
   const ptrdiff_t k2_block_first = 4 * ((k_size / 4) / 4);
   const ptrdiff_t k2_block_stop_2 = k_size / 4;
-  const ptrdiff_t k2_first = 4 * (k_size / 4);
+  const ptrdiff_t k2_first = k_size - k_size % 4;
   const float32x4_t k0 = vdupq_n_f32(bits_as_f32_from_u32(0xff800000u));
   const float32x4_t zero = vdupq_n_f32(0.0f);
   const float32x4_t vbeta = vdupq_n_f32(beta);

@@ -74,11 +74,11 @@
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
 
+static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
-
-static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 /* An aligned load that the compiler cannot turn into a copy, which would take a vector pipe. */
 static inline int32x4_t load_anew_s32(const int32_t *from) {
@@ -165,6 +165,8 @@ static inline int64_t rounding_shift_s64(int64_t x, int64_t count) {
   return (int64_t)value1;
 }
 
+static inline ptrdiff_t floor_mod(ptrdiff_t a, ptrdiff_t b) { return a % b + (a % b < 0 ? b : 0); }
+
 /* ---- conv2d_clip_qs8_qc8 ---- */
 
 typedef struct {
@@ -243,7 +245,7 @@ static void conv2d_clip_qs8_qc8_loops_dense_interior(
       4 * (index_max(index_min(floor_div(w_size + dilation_1 + padding_1_0 - dilation_1 * kw_size - 1, stride_1) + 1,
       ow_end) - ow_inner, 0) / 4) + ow_inner;
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const int8_t *src_origin0 = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
   const int8_t *src_origin1 = src + stride_1 * src_w_stride - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
   const int8_t *src_origin2 = src + 2 * stride_1 * src_w_stride - padding_0_0 * src_h_stride -
@@ -308,16 +310,15 @@ static void conv2d_clip_qs8_qc8_loops_dense_interior(
           int32x4_t sum15 = load_anew_s32(packed_bias + 16 * co_block + 12);
           const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
           const uint32_t *packed_weights2_at_co = packed_weights2 +
-              16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
-              16 * co_block * kw_size * kh_size * (ci_size / 4);
+              16 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
           for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
             const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
             const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
-                16 * kh * kw_size * (ci_size / 4);
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4,
+                1);
             for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
               ptrdiff_t ci4 = 0;
               const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
@@ -437,8 +438,7 @@ static void conv2d_clip_qs8_qc8_loops_dense_interior(
                 sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated6));
                 sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated6));
               }
-              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-                  16 * kw * (ci_size / 4);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
               for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
                 const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
                 const uint32_t converted3 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 4, 0) - ci_rest];
@@ -624,7 +624,7 @@ static void conv2d_clip_qs8_qc8_loops_dense_border(
       4 * (index_max(index_min(floor_div(w_size + dilation_1 + padding_1_0 - dilation_1 * kw_size - 1, stride_1) + 1,
       ow_end) - ow_inner, 0) / 4) + ow_inner;
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const uint32_t converted0 = (uint32_t)(uint8_t)src_zero_point;
   const uint32_t value0 = converted0 | (converted0 << 8u);
   const uint32_t value1 = (value0 | (converted0 << 16u)) | (converted0 << 24u);
@@ -671,13 +671,12 @@ static void conv2d_clip_qs8_qc8_loops_dense_border(
           int32x4_t sum3 = vld1q_s32(packed_bias + 16 * co_block + 12);
           const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
           const uint32_t *packed_weights2_at_co = packed_weights2 +
-              16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
-              16 * co_block * kw_size * kh_size * (ci_size / 4);
+              16 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
           for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
             const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
             const int8_t *src_at_kh = src_at_ow + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
-                16 * kh * kw_size * (ci_size / 4);
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4,
+                1);
             for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
               ptrdiff_t ci4 = 0;
               const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
@@ -732,8 +731,7 @@ static void conv2d_clip_qs8_qc8_loops_dense_border(
                 const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
                 sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated));
               }
-              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-                  16 * kw * (ci_size / 4);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
               for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
                 const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
                 const int8_t src0 = inside ? src_at_kw[index_max(ci_size - 4, 0) - ci_rest] : src_zero_point;
@@ -821,7 +819,7 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
       ow_start = args->ow_start, ow_end = args->ow_end, co_start = args->co_start, co_end = args->co_end;
 
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const int8_t *src_origin0 = src - padding_0_0 * src_h_stride - padding_1_0 * src_w_stride;
   const int8_t *src_origin1 = src + index_max(ci_size - 4, 0) * src_ci_stride - padding_0_0 * src_h_stride -
       padding_1_0 * src_w_stride;
@@ -876,8 +874,7 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
           const uint32_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * kw_size * kh_size * (ci_size / 4) +
               co % 16;
           const uint32_t *packed_weights2_at_co = packed_weights2 +
-              16 * (co / 16) * kw_size * kh_size * ((ci_size + 3) / 4) + co % 16 -
-              16 * (co / 16) * kw_size * kh_size * (ci_size / 4);
+              16 * (co / 16) * kw_size * kh_size * index_min(ci_size % 4, 1) + co % 16;
           for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
             const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
             const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
@@ -885,8 +882,8 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
             const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh4 = src_at_ow4 + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
-                16 * kh * kw_size * (ci_size / 4);
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4,
+                1);
             for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
               const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
                   kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
@@ -909,8 +906,7 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
               const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw4 = src_at_kh4 + kw * dilation_1 * src_w_stride;
-              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-                  16 * kw * (ci_size / 4);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
               for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
                 const int8_t src0 = inside ? src_at_kw1[-ci_rest * src_ci_stride] : src_zero_point;
                 const int8_t src1 = inside ? src_at_kw2[-ci_rest * src_ci_stride] : src_zero_point;
@@ -954,7 +950,9 @@ static void conv2d_clip_qs8_qc8_loops(const conv2d_clip_qs8_qc8_loops_args *args
       kw_size = args->kw_size, dst_co_stride = args->dst_co_stride, co_start = args->co_start, co_end = args->co_end;
 
   if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * kw_size * kh_size * ((ci_size + 3) / 4) + 320), 1);
+    const ptrdiff_t co_chunk_size =
+        16 * index_max(131072 / (64 * kw_size * kh_size * (ci_size / 4) +
+        64 * kw_size * kh_size * index_min(ci_size % 4, 1) + 320), 1);
     for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
       const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
       conv2d_clip_qs8_qc8_loops_dense_interior(args, co_first, co_chunk_end);
@@ -1039,21 +1037,18 @@ static void conv2d_clip_qs8_qc8_fill_1(const conv2d_clip_qs8_qc8_fill_1_args *ar
   const int8_t *weights_origin1 = weights + index_max(ci_size - 2, 0) * weights_ci_stride;
   const int8_t *weights_origin2 = weights + index_max(ci_size - 1, 0) * weights_ci_stride;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * kw_size * kh_size * ((ci_size + 3) / 4) -
-        16 * co_block * kw_size * kh_size * (ci_size / 4);
+    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * ((ci_size + 3) / 4) -
-          16 * kh * kw_size * (ci_size / 4);
+      uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4, 1);
       const int8_t *weights_at_kh0 = weights_origin0 + kh * weights_kh_stride;
       const int8_t *weights_at_kh1 = weights_origin1 + kh * weights_kh_stride;
       const int8_t *weights_at_kh2 = weights_origin2 + kh * weights_kh_stride;
       for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-        uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * ((ci_size + 3) / 4) -
-            16 * kw * (ci_size / 4);
+        uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
         const int8_t *weights_at_kw0 = weights_at_kh0 + kw * weights_kw_stride;
         const int8_t *weights_at_kw1 = weights_at_kh1 + kw * weights_kw_stride;
         const int8_t *weights_at_kw2 = weights_at_kh2 + kw * weights_kw_stride;
-        for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
+        for (ptrdiff_t ci_rest = 0; ci_rest < index_min(ci_size % 4, 1); ++ci_rest) {
           uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_kw + 16 * ci_rest;
           const int8_t *weights_at_ci_rest0 = weights_at_kw0 - ci_rest * weights_ci_stride;
           const int8_t *weights_at_ci_rest1 = weights_at_kw1 - ci_rest * weights_ci_stride;
@@ -1397,7 +1392,7 @@ static acl_gen_status conv2d_clip_qs8_qc8_rules(acl_gen_call *call) {
   call->extents[1] = floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + 1;
   call->extents[2] = floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + 1;
   acl_gen_reserve(call, 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4);
-  acl_gen_reserve(call, 16 * floor_div(ci_size + 3, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size - 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
@@ -1501,7 +1496,7 @@ static void fully_connected_round_twice_qs8_qc8_loops_dense_tiles(
 
   const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
   for (ptrdiff_t row = row_start; row < row_inner_end; row += 4) {
     const int8_t *src_at_row = src + row * src_row_stride;
@@ -1638,8 +1633,7 @@ static void fully_connected_round_twice_qs8_qc8_loops_dense_tiles(
         sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated3));
         sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated3));
       }
-      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-          16 * co_block * (ci_size / 4);
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * index_min(ci_size % 4, 1);
       for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
         const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
         const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
@@ -1812,7 +1806,7 @@ static void fully_connected_round_twice_qs8_qc8_loops_dense_rest(
 
   const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const int16x8_t repeated = vdupq_n_s16((int16_t)dst_zero_point);
   for (ptrdiff_t row = index_max(row_inner_end, row_start); row < row_end; ++row) {
     const int8_t *src_at_row = src + row * src_row_stride;
@@ -1871,8 +1865,7 @@ static void fully_connected_round_twice_qs8_qc8_loops_dense_rest(
         const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
         sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated0));
       }
-      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-          16 * co_block * (ci_size / 4);
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * index_min(ci_size % 4, 1);
       for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
         const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
         const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
@@ -1945,7 +1938,7 @@ static void fully_connected_round_twice_qs8_qc8_loops_strided(
       co_end = args->co_end;
 
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const int8_t *src_origin0 = src + index_max(ci_size - 4, 0) * src_ci_stride;
   const int8_t *src_origin1 = src + index_max(ci_size - 3, 0) * src_ci_stride;
   const int8_t *src_origin2 = src + index_max(ci_size - 2, 0) * src_ci_stride;
@@ -1972,8 +1965,7 @@ static void fully_connected_round_twice_qs8_qc8_loops_strided(
         const uint32_t converted4 = (uint32_t)signed_dot_u32(value2, packed_weights_at_co[16 * ci4]);
         sum = (int32_t)((uint32_t)sum + converted4);
       }
-      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * (co / 16) * ((ci_size + 3) / 4) + co % 16 -
-          16 * (co / 16) * (ci_size / 4);
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * (co / 16) * index_min(ci_size % 4, 1) + co % 16;
       for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
         const uint32_t converted0 = (uint32_t)(uint8_t)src_at_row1[-ci_rest * src_ci_stride];
         const uint32_t converted1 = (uint32_t)(uint8_t)src_at_row2[-ci_rest * src_ci_stride];
@@ -2009,7 +2001,8 @@ static void fully_connected_round_twice_qs8_qc8_loops(const fully_connected_roun
       co_start = args->co_start, co_end = args->co_end;
 
   if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * ((ci_size + 3) / 4) + 320), 1);
+    const ptrdiff_t co_chunk_size =
+        16 * index_max(131072 / (64 * (ci_size / 4) + 64 * index_min(ci_size % 4, 1) + 320), 1);
     for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
       const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
       fully_connected_round_twice_qs8_qc8_loops_dense_tiles(args, co_first, co_chunk_end);
@@ -2052,9 +2045,8 @@ static void fully_connected_round_twice_qs8_qc8_fill_1(
   const int8_t *weights_origin1 = weights + index_max(ci_size - 2, 0) * weights_ci_stride;
   const int8_t *weights_origin2 = weights + index_max(ci_size - 1, 0) * weights_ci_stride;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-        16 * co_block * (ci_size / 4);
-    for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
+    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * index_min(ci_size % 4, 1);
+    for (ptrdiff_t ci_rest = 0; ci_rest < index_min(ci_size % 4, 1); ++ci_rest) {
       uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_co + 16 * ci_rest;
       const int8_t *weights_at_ci_rest0 = weights_origin0 - ci_rest * weights_ci_stride;
       const int8_t *weights_at_ci_rest1 = weights_origin1 - ci_rest * weights_ci_stride;
@@ -2281,7 +2273,7 @@ static acl_gen_status fully_connected_round_twice_qs8_qc8_rules(acl_gen_call *ca
   const ptrdiff_t ci_size = call->extents[2];
   const ptrdiff_t co_size = call->extents[1];
   acl_gen_reserve(call, 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4);
-  acl_gen_reserve(call, 16 * floor_div(ci_size + 3, 4) * floor_div(co_size + 15, 16) - 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);

@@ -50,6 +50,8 @@
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
 
+static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
 static inline ptrdiff_t index_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 /* An aligned load that the compiler cannot turn into a copy, which would take a vector pipe. */
@@ -101,8 +103,6 @@ static inline void store_partial_s8(int8_t *to, int8x16_t value, ptrdiff_t count
   }
 }
 
-static inline ptrdiff_t index_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
-
 static inline int32_t signed_dot_u32(uint32_t a, uint32_t b) {
   const int32_t product = (int32_t)(int8_t)a * (int32_t)(int8_t)b;
   const int32_t converted0 = (int32_t)(int8_t)(a >> 8u);
@@ -126,6 +126,8 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
 }
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
+
+static inline ptrdiff_t floor_mod(ptrdiff_t a, ptrdiff_t b) { return a % b + (a % b < 0 ? b : 0); }
 
 /* ---- fully_connected_clip_qs8_qc8 ---- */
 
@@ -173,7 +175,7 @@ static void fully_connected_clip_qs8_qc8_loops_dense_tiles(
 
   const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const float32x4_t zero = vdupq_n_f32(0.0f);
   const float32x4_t one_half = vdupq_n_f32(0.5f);
   const uint32x4_t one0 = vdupq_n_u32(1u);
@@ -335,8 +337,7 @@ static void fully_connected_clip_qs8_qc8_loops_dense_tiles(
         total14 = vdotq_s32(total14, weights2, vreinterpretq_s8_u32(repeated6));
         total15 = vdotq_s32(total15, weights3, vreinterpretq_s8_u32(repeated6));
       }
-      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-          16 * co_block * (ci_size / 4);
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * index_min(ci_size % 4, 1);
       for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
         const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
         const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
@@ -732,7 +733,7 @@ static void fully_connected_clip_qs8_qc8_loops_dense_rest(
 
   const ptrdiff_t row_inner_end = row_start + 4 * ((row_end - row_start) / 4);
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const float32x4_t zero = vdupq_n_f32(0.0f);
   const float32x4_t one_half = vdupq_n_f32(0.5f);
   const uint32x4_t one0 = vdupq_n_u32(1u);
@@ -816,8 +817,7 @@ static void fully_connected_clip_qs8_qc8_loops_dense_rest(
         const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_co + 16 * ci4 + 12));
         total3 = vdotq_s32(total3, weights3, vreinterpretq_s8_u32(repeated));
       }
-      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-          16 * co_block * (ci_size / 4);
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * index_min(ci_size % 4, 1);
       for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
         const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_co + 16 * ci_rest));
         const uint32_t converted3 = (uint32_t)(uint8_t)src_at_row[index_max(ci_size - 4, 0) - ci_rest];
@@ -945,7 +945,7 @@ static void fully_connected_clip_qs8_qc8_loops_strided(const fully_connected_cli
       co_end = args->co_end;
 
   const ptrdiff_t ci4_stop = ci_size / 4;
-  const ptrdiff_t ci_rest_stop = (ci_size + 3) / 4 - ci_size / 4;
+  const ptrdiff_t ci_rest_stop = index_min(ci_size % 4, 1);
   const int8_t *src_origin0 = src + index_max(ci_size - 4, 0) * src_ci_stride;
   const int8_t *src_origin1 = src + index_max(ci_size - 3, 0) * src_ci_stride;
   const int8_t *src_origin2 = src + index_max(ci_size - 2, 0) * src_ci_stride;
@@ -991,8 +991,7 @@ static void fully_connected_clip_qs8_qc8_loops_strided(const fully_connected_cli
         const uint32_t converted9 = (uint32_t)signed_dot_u32(value4, packed_weights_at_co[16 * ci4]);
         total = (int32_t)((uint32_t)total + converted9);
       }
-      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * (co / 16) * ((ci_size + 3) / 4) + co % 16 -
-          16 * (co / 16) * (ci_size / 4);
+      const uint32_t *packed_weights2_at_co = packed_weights2 + 16 * (co / 16) * index_min(ci_size % 4, 1) + co % 16;
       for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
         const uint32_t converted5 = (uint32_t)(uint8_t)src_at_row1[-ci_rest * src_ci_stride];
         const uint32_t converted6 = (uint32_t)(uint8_t)src_at_row2[-ci_rest * src_ci_stride];
@@ -1041,7 +1040,8 @@ static void fully_connected_clip_qs8_qc8_loops(const fully_connected_clip_qs8_qc
       co_start = args->co_start, co_end = args->co_end;
 
   if (src_ci_stride == 1 && dst_co_stride == 1) {
-    const ptrdiff_t co_chunk_size = 16 * index_max(131072 / (64 * ((ci_size + 3) / 4) + 256), 1);
+    const ptrdiff_t co_chunk_size =
+        16 * index_max(131072 / (64 * (ci_size / 4) + 64 * index_min(ci_size % 4, 1) + 256), 1);
     for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
       const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
       fully_connected_clip_qs8_qc8_loops_dense_tiles(args, co_first, co_chunk_end);
@@ -1084,9 +1084,8 @@ static void fully_connected_clip_qs8_qc8_fill_1(
   const int8_t *weights_origin1 = weights + index_max(ci_size - 2, 0) * weights_ci_stride;
   const int8_t *weights_origin2 = weights + index_max(ci_size - 1, 0) * weights_ci_stride;
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * ((ci_size + 3) / 4) -
-        16 * co_block * (ci_size / 4);
-    for (ptrdiff_t ci_rest = 0; ci_size / 4 + ci_rest < (ci_size + 3) / 4; ++ci_rest) {
+    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * index_min(ci_size % 4, 1);
+    for (ptrdiff_t ci_rest = 0; ci_rest < index_min(ci_size % 4, 1); ++ci_rest) {
       uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_co + 16 * ci_rest;
       const int8_t *weights_at_ci_rest0 = weights_origin0 - ci_rest * weights_ci_stride;
       const int8_t *weights_at_ci_rest1 = weights_origin1 - ci_rest * weights_ci_stride;
@@ -1272,7 +1271,7 @@ static acl_gen_status fully_connected_clip_qs8_qc8_rules(acl_gen_call *call) {
   const ptrdiff_t ci_size = call->extents[2];
   const ptrdiff_t co_size = call->extents[1];
   acl_gen_reserve(call, 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4);
-  acl_gen_reserve(call, 16 * floor_div(ci_size + 3, 4) * floor_div(co_size + 15, 16) - 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
