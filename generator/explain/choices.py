@@ -95,7 +95,7 @@ def _layouts(history: History) -> list[str]:
             return ["One path serves all strides."]
         return ["Tensors whose last axis lies side by side take vectors; others go one element at a time."]
     versions = history.last(Versions).all
-    return [_layout(layout, schedule, history.schedule) for layout, _, schedule in versions]
+    return [_layout(each.layout, each.schedule, history.schedule) for each in versions]
 
 
 def _layout(layout: Layout, own: Schedule, main: Schedule) -> str:

@@ -42,8 +42,8 @@ def _text(value: object) -> str:
             return _schedule_text(value)
         case Versions():
             return "\n".join(
-                f"layout {layout.name or 'any'}:\n{_schedule_text(schedule, indent='  ')}"
-                for layout, _, schedule in value.all
+                f"layout {each.layout.name or 'any'}:\n{_schedule_text(each.schedule, indent='  ')}"
+                for each in value.all
             )
     return f"{value}\n"
 

@@ -7,7 +7,7 @@ from acl_gen import dsl, generator
 from acl_gen.dsl import evaluate, operators, ops
 from acl_gen.generator.lower.fit.byte_sums import with_short_byte_sums
 
-from ..conftest import NAMES
+from ...conftest import NAMES
 
 ROUND, CALIBRATED, EQUAL = (0.05, 0.04, 0.08), (0.0517, 0.0389, 0.0823), (0.1, 0.1, 0.1)
 TYPES = (dsl.qasymm8_signed, dsl.qasymm8)
