@@ -1,6 +1,7 @@
 """What is released stays. public_names.txt has one line for each fact that a user's program may depend on.
 
 `python tests/test_public_names.py` pins additions. Only with `--forget` does it drop what is gone.
+A released fact that was wrong keeps its line too, and CORRECTIONS says what holds in its place.
 """
 
 import contextlib
@@ -82,6 +83,24 @@ net (float[4, 4] x) => (int8[4, 4] y) <float scale = {0.5}, int8 zero = {1}> {
 }
 """
 COMMAND = typer.main.get_command(app)
+
+
+class Correction(typing.NamedTuple):
+    released: str
+    right: str
+    why: str
+
+
+# Only for a fact that gave users a wrong result, never for a change of mind.
+CORRECTIONS = (
+    Correction(
+        released="cpu armv8.6-a: -march=armv8.2-a+fp16+dotprod+i8mm",
+        right="cpu armv8.6-a: -march=armv8.2-a+dotprod+i8mm",
+        why="Armv8.6 does not imply fp16, so f16 code could stop at an illegal instruction. "
+        "`--cpu armv8.6-a+fp16` gives the released flags.",
+    ),
+)
+CORRECTED = {correction.released for correction in CORRECTIONS}
 
 
 def printed(*arguments):
@@ -276,9 +295,13 @@ def pinned():
     return set(PINNED.read_text().splitlines())
 
 
-def test_nothing_public_is_removed_or_changed_and_all_is_pinned():
-    found = facts()
-    if lost := sorted(pinned() - found):
+@pytest.fixture(scope="module")
+def found():
+    return facts()
+
+
+def test_nothing_public_is_removed_or_changed_and_all_is_pinned(found):
+    if lost := sorted(pinned() - CORRECTED - found):
         pytest.fail("\n".join(["Users depend on these, which were removed or changed:", *lost]))
     if new := sorted(found - pinned()):
         pytest.fail(
@@ -286,6 +309,13 @@ def test_nothing_public_is_removed_or_changed_and_all_is_pinned():
         )
 
 
+@pytest.mark.parametrize("correction", CORRECTIONS, ids=lambda correction: correction.released)
+def test_a_corrected_fact_keeps_its_line_and_its_correction_holds(correction, found):
+    assert {correction.released, correction.right} <= pinned()
+    assert correction.right in found
+    assert correction.released not in found, correction.why
+
+
 if __name__ == "__main__":
-    kept = facts() if sys.argv[1:] == ["--forget"] else facts() | pinned()
+    kept = facts() | CORRECTED if sys.argv[1:] == ["--forget"] else facts() | pinned()
     PINNED.write_text("".join(f"{fact}\n" for fact in sorted(kept)))
