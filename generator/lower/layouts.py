@@ -111,7 +111,7 @@ def transposed_layouts(trace: Trace, dense: Mapping[str, int]) -> list[Layout]:
 def matrices_of(structure: Structure) -> list[str]:
     """The two buffers of a kernel that is one plain product of matrices with any strides; else none."""
     trace = structure.trace
-    if len(structure.contractions) != 1:
+    if len(structure.contractions) != 1 or len(structure.contractions[0].reduced) != 1:
         return []
     (product,) = structure.contractions
     sides = [
@@ -122,7 +122,7 @@ def matrices_of(structure: Structure) -> list[str]:
         ]
         for side in product.term.args
     ]
-    if len(product.reduced) != 1 or not product.rows or not product.columns or [*map(len, sides)] != [1, 1]:
+    if not product.rows or not product.columns or [*map(len, sides)] != [1, 1]:
         return []
     names = []
     for (read,), own in zip(sides, (product.rows[-1], product.columns[-1]), strict=True):

@@ -5,9 +5,10 @@ import itertools
 import random
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
-from acl_gen import generator
+from acl_gen import dsl, generator
 
 from .kernels import CPUS, kernel_file
 from .running import Case, lower, run
@@ -78,6 +79,7 @@ parser.add_argument("--keep", type=Path, help="a folder for what fails; by defau
 given = parser.parse_args()
 if given.backend == "numpy" and not given.graphs:
     parser.error("kernels are compared with numpy; choose another backend")
+warnings.simplefilter("ignore", dsl.ScheduleWarning)  # random steps and policies often cannot be honoured
 if given.keep:
     given.keep.mkdir(parents=True, exist_ok=True)
 sys.exit(

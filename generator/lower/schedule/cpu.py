@@ -73,14 +73,13 @@ def _stepped(schedule: Schedule, structure: Structure, vector: str, target: Targ
 
 def _elementwise(schedule: Schedule, structure: Structure, vector: str, target: Target) -> Schedule:
     turned = [read for read in structure.reads if structure.class_of(read, vector) == "transposed"]
-    if turned:
-        axis = next(filter(turned[0].is_dense_along, structure.extents))
-        side = target.vector_bytes // turned[0].size
+    for read in turned:
+        if (axis := next(filter(read.is_dense_along, structure.extents), None)) is None:
+            continue  # a border mode bends that axis
+        side = target.vector_bytes // read.size
         while side > (structure.extents[axis] or side):
             side //= 2
-        reason = (
-            f"{turned[0].buffer} lies side by side along {axis}, so blocks of {side} along it are transposed."
-        )
+        reason = f"{read.buffer} lies side by side along {axis}, so blocks of {side} along it are transposed."
         return replace(schedule, tile={axis: side}).because(reason)
     for read in (read for read in structure.reads if structure.class_of(read, vector) == "interleaved"):
         for axis, extent in structure.extents.items():

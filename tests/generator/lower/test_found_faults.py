@@ -56,6 +56,17 @@ def repeated_scalars_and_half_registers(src, dst):
     dst[...] = dsl.sqrt(src[...])
 
 
+@case({"src": "h w: f32: 3 9", "dst": "h w: f32: 3 9"}, arguments={"count": 1})
+def a_sum_of_a_product_that_it_does_not_change(src, dst, count: int):
+    dst[...] = dsl.sum(src[...] * src[...], dsl.axis(count))
+
+
+@case({"src": "y x: f32: 9 6", "dst": "h w: f32: 6 9"})
+def a_transpose_through_a_border(src, dst):
+    h, w = dst.axes
+    dst[h, w] = src.border("wrap")[w + 1, h - 1]
+
+
 @case({"src": "h k: s32: 2 20", "dst": "h: s8: 2"})
 def a_narrow_sum_that_fills_no_register(src, dst):
     dst[...] = dsl.sum(src[...].astype(dsl.s8), src.axes[1])
