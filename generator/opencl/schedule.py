@@ -67,6 +67,8 @@ def _elementwise(
             return replace(schedule, columns=costs.COLUMNS_OF_A_TRANSPOSED_PATCH, across=across).because(
                 f"{read.buffer} lies side by side along {across}, so a group covers a patch of both axes."
             )
+    if (structure.extents[vector] or 0) < schedule.lanes and structure.has_calls_for_whole_rows(vector):
+        return schedule.because("Its short rows are not joined, as each lane would repeat a row's functions.")
     return replace(schedule, flat=not device.is_cpu and TARGET not in trace.leftover)
 
 

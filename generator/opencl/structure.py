@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from functools import cached_property
 
-from acl_gen.dsl.graph import Axis, Node
+from acl_gen.dsl.graph import Axis, Node, find
 
 from ..lower.addresses import loads
 from ..lower.regions import MAX_SEGMENTS, Threshold
-from ..lower.structure import Structure
+from ..lower.structure import FIELD_COUNTS, Structure
 from . import costs
 
 
@@ -41,13 +41,19 @@ class DeviceStructure(Structure):
 
     @cached_property
     def dense_axes(self) -> list[Axis]:
-        """The reduced axes along which the data lies side by side."""
+        """The reduced axes along which the data lies side by side, or in records of a few fields."""
         axes = []
         for reduction in self.data_reductions:
             axis, inside = reduction.attr.axis, set(loads(reduction.args))
-            if any(read.load in inside and read.address.slope(axis.name) == 1 for read in self.reads):
+            slopes = [read.address.slope(axis.name) for read in self.reads if read.load in inside]
+            if any(slope in (1, *FIELD_COUNTS) for slope in slopes):
                 axes.append(axis)
         return axes
+
+    def has_calls_for_whole_rows(self, vector: str) -> bool:
+        """Whether a function, such as exp, gives one value for all of a row and another for the next."""
+        calls = find(self.trace.roots, "call")
+        return any(vector not in call.free and not call.free.isdisjoint(self.extents) for call in calls)
 
     def split_axis(self, vector: str) -> Axis | None:
         """The reduced axis that can be cut into the most equal parts; of equals, the outermost."""

@@ -89,7 +89,8 @@ class TeamMember:
             axes.append(term.attr.axis)
             term = term.args[0]
         fitting = [axis for axis in axes if not self._in_runs or axis.extent % self._size == 0]
-        axis = next((axis for axis in reversed(fitting) if axis.name in summed), None)
+        wanted = [axis for axis in reversed(fitting) if axis.name in summed]
+        axis = max(wanted, key=lambda axis: axis.extent.value or costs.UNKNOWN_ROW, default=None)
         if axis is None:
             return node
         inside = build.test(self._inside(axis))

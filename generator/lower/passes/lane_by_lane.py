@@ -27,7 +27,7 @@ def lane_by_lane(program: LoopProgram) -> LoopProgram:
         def change(gather: Node, args: tuple[Node, ...]) -> Node:
             if gather.attr.wanted is None:  # the few lanes of a leftover are not worth a word
                 remarks[Remark(nest.name, "load", gather.attr.buffer, _cause(gather))] = None
-            scalars = _loads(gather, args)
+            scalars = _loads(gather, args, program.target)
             return (
                 _in_short_chains(scalars, program.target) if program.target.packs_lanes else vector(scalars)
             )
@@ -64,15 +64,16 @@ def _cause(gather: Node) -> str:
     return "irregular" if gather.attr.address.slope(EACH) is None else "strided"
 
 
-def _loads(gather: Node, args: tuple[Node, ...]) -> list[Node]:
+def _loads(gather: Node, args: tuple[Node, ...], target: Target) -> list[Node]:
     buffer, address, guards, count = gather.attr
+    one_lane = _scalar if target.packs_lanes else lane_of
     scalars = []
     for lane in range(gather.lanes):
         place = {EACH: wanted_lane(lane, count)}
         access = Access(
             buffer, (address.substitute(place),), tuple(guard.substitute(place) for guard in guards)
         )
-        like = Node("load", gather.dtype, tuple(_scalar(arg, lane) for arg in args), access)
+        like = Node("load", gather.dtype, tuple(one_lane(arg, lane) for arg in args), access)
         scalars.append(wide_load(access, like, 1))
     return scalars
 
@@ -91,7 +92,7 @@ def _in_short_chains(scalars: list[Node], target: Target) -> Node:
 
 
 def _scalar(value: Node, lane: int) -> Node:
-    """One lane of an index. To read it from memory is cheaper than to move it out of a vector."""
+    """One lane of an index. To read it from memory is cheaper than to move it out of a register."""
     if value.op == "cast" and value.args[0].dtype.is_integer and value.lanes > 1:
         inner = _scalar(value.args[0], lane)
         if inner.op == "load":

@@ -147,6 +147,32 @@ def test_only_the_outer_points_of_a_tile_test_the_border():
     assert text.count("const int inside") == 2
 
 
+def test_the_keys_of_a_table_are_read_as_one_vector():
+    operands = {"keys": dsl.Input("w", dsl.u8), "table": dsl.Input("256"), "dst": dsl.Output("w")}
+
+    @dsl.kernel(operands=operands)
+    def look_up(keys, table, dst):
+        dst[...] = table[keys[...]]
+
+    plan = operators.plan(look_up, [TensorInfo((64,), dsl.u8), TensorInfo((256,), dsl.f32)], {}, [])
+    assert "keys[" not in opencl.routine(plan.launches[0].call.bound(), "kernel").text
+
+
+def test_short_rows_do_not_repeat_their_functions_in_each_lane():
+    assert not schedule_of(ops.softmax, floats((64, 3)), {}, opencl.PORTABLE).flat
+
+
+def test_a_team_shares_a_sum_over_records():
+    @dsl.kernel(operands={"points": dsl.Input("n 3"), "dst": dsl.Output("")})
+    def total(points, dst):
+        n, field = points.axes
+        dst[...] = dsl.sum(points[n, 0] * points[n, 2], n) + dsl.sum(abs(points[n, 2 - field]), (n, field))
+
+    (points,) = floats((101, 3))
+    assert schedule_of(total, [points], {}, opencl.PORTABLE).teams
+    assert_same_bits(backend_like().run(total, points), NUMPY.run(total, points))
+
+
 TEAM = """\
 allocate shares'1: f32[32], local
 let group'1 = group_id
