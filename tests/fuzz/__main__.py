@@ -11,7 +11,7 @@ from pathlib import Path
 from acl_gen import dsl, generator
 
 from .kernels import CPUS, kernel_file
-from .running import Case, lower, run
+from .running import Case, blame, interpret, lower, machine_for, run
 
 
 def run_kernels(options, seeds):
@@ -24,14 +24,19 @@ def run_kernels(options, seeds):
         if options.lower_only:
             for case in batch.values():
                 lower(case, options.backend)
+        elif options.interpret:
+            for case in batch.values():
+                interpret(case, machine_for(case, options.backend))
         else:
             run(batch.values(), options.backend, compiler=options.compiler, flags=options.flags)
         for name, case in batch.items():
             kernels, calls = kernels + bool(case.passed or case.faults), calls + case.passed
             refused, failed = refused + len(case.refusals), failed + bool(case.faults)
+            if case.faults and not case.culprit:
+                blame(case, options.backend)
             if case.faults and options.keep:
                 (options.keep / name).write_text(case.report())
-                print(f"{name}: {case.summary()[:200]}")
+                print(f"{name}: {case.summary()[:200]}\n  First at fault: {case.culprit}")
             elif case.faults:
                 print(f"# ---- {name}\n{case.report()}")
         print(f"# {kernels} kernels, {failed} failed; {calls} calls passed, {refused} refused", flush=True)
@@ -75,8 +80,12 @@ parser.add_argument(
 parser.add_argument("--compiler")
 parser.add_argument("--flags", default="-O1")
 parser.add_argument("--lower-only", action="store_true", help="write kernels as C, but do not build them")
+parser.add_argument(
+    "--interpret", action="store_true", help="build nothing, but run each step's IR in the interpreter"
+)
 parser.add_argument("--keep", type=Path, help="a folder for what fails; by default kernels are printed")
 given = parser.parse_args()
+warnings.simplefilter("ignore", dsl.ScheduleWarning)  # random steps often cannot be honoured
 if given.backend == "numpy" and not given.graphs:
     parser.error("kernels are compared with numpy; choose another backend")
 warnings.simplefilter("ignore", dsl.ScheduleWarning)  # random steps and policies often cannot be honoured

@@ -3,7 +3,7 @@
 import copy
 import functools
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from acl_gen import dsl, generator
 from acl_gen.dsl import operators
 from acl_gen.generator import neon, opencl
 from acl_gen.generator.lower.ir.verify import verifying
+from acl_gen.generator.opencl.device import Device
+from acl_gen.generator.runtime.numpy_backend import NumpyBackend
 
 from ..compilers import STRICT
+from ..generator.lower.interpreter.steps import Lowering
 from ..generator.opencl.devices import CPU, PORTABLE, SMALL_CARD
 from ..hosts import runnable_cpu
 from .kernels import CPUS
@@ -54,7 +57,10 @@ def backend_for(name, cpu, compiler=None, flags="-O1"):
 
 @dataclass(eq=False)
 class Case:
-    """A kernel with calls of it. `faults` says what went wrong, and `refusals` which calls were invalid."""
+    """A kernel with calls of it. `faults` says what went wrong, and `refusals` which calls were invalid.
+
+    `culprit` is the first step of the lowering that is at fault, once that has been sought.
+    """
 
     kernel: dsl.Kernel
     calls: list
@@ -64,6 +70,7 @@ class Case:
     faults: list = field(default_factory=list)
     refusals: list = field(default_factory=list)
     passed: int = 0
+    culprit: str = ""
 
     @classmethod
     def of(cls, source):
@@ -76,11 +83,12 @@ class Case:
         return next((line for line in lines if " error: " in line), lines[-1])
 
     def report(self):
-        return "".join(f"# {line}\n" for line in self.faults[0].splitlines()) + self.source
+        lines = [f"First at fault: {self.culprit}"] if self.culprit else []
+        return "".join(f"# {line}\n" for line in lines + self.faults[0].splitlines()) + self.source
 
 
 def assert_right(case):
-    assert not case.faults, case.faults[0]
+    assert not case.faults, case.report()
     assert case.passed == len(case.calls), case.refusals
 
 
@@ -212,15 +220,25 @@ def _trials(case, backend):
             _note(case, f"numpy, call {at}")
 
 
+def _traced(case, trial):
+    """The trace that a backend would lower, and the constants that it would give."""
+    (call, _), constants = trial.launches[0]
+    return (call.bound(), constants) if case.specialize else (call.variant.trace(), None)
+
+
+def machine_for(case, target):
+    """A CPU's name, or a device, found without a driver."""
+    return {"opencl": _DEVICES.get(case.cpu) or CPU, "launcher": PORTABLE}.get(target, case.cpu)
+
+
 @verifying()
 def lower(case, target):
     """The text of a case's first call that is valid. It needs no compiler."""
     for _, trial in _trials(case, NUMPY):
-        (call, _), constants = trial.launches[0]
-        trace, known = (call.bound(), constants) if case.specialize else (call.variant.trace(), None)
+        trace, known = _traced(case, trial)
         try:
             if target == "opencl":
-                made = opencl.routine(trace, "kernel", _DEVICES[case.cpu] or CPU, constants=known)
+                made = opencl.routine(trace, "kernel", machine_for(case, target), constants=known)
             else:
                 made = neon.routine(trace, "kernel", case.cpu, constants=known, splittable=case.specialize)
         except Exception:
@@ -258,3 +276,50 @@ def _build_and_check(backend, specialize, by_case):
         except Exception:
             _note(trial.case, f"{backend!r}, call {at}")
     return None
+
+
+class _Padded(NumpyBackend):
+    """Asks for the padding that the code for a machine needs."""
+
+    def __init__(self, machine):
+        super().__init__()
+        self._machine = machine
+
+    def padding_multiples(self, call):
+        key, target = ("opencl", opencl) if isinstance(self._machine, Device) else ("neon", neon)
+        is_padded = call.trace.leftover.get(key) == "padded"
+        return _padding(target, call.variant.trace(), self._machine) if is_padded else {}
+
+
+@functools.lru_cache(maxsize=16)
+def _padding(target, trace, machine):
+    return target.routine(trace, "kernel", machine).padding
+
+
+def interpret(case, machine):
+    """Run the calls in the interpreter after each step of the lowering, up to the first that is wrong."""
+    lowerings = {}
+    for at, trial in _trials(case, _Padded(machine)):
+        trace, known = _traced(case, trial)
+        if trace not in lowerings:
+            lowerings[trace] = Lowering(trace, machine, known)
+        name = None
+        try:
+            for step in lowerings[trace].steps(trial.launches[0][0].call):
+                name = step.name
+                trial.check(step)
+            case.passed += 1
+        except dsl.ArgumentError as error:
+            case.refusals.append(str(error))
+        except Exception:
+            case.culprit = name or lowerings[trace].culprit
+            return _note(case, f"the interpreter, call {at}")
+    return None
+
+
+def blame(case, name):
+    """Find the culprit of a case that has failed on the backend of that name."""
+    backend = backend_for(name, case.cpu) if name == "opencl" else None
+    again = replace(case, faults=[], refusals=[])
+    interpret(again, backend.device if backend else machine_for(case, name))
+    case.culprit = again.culprit or "no rewrite or pass; see the selection, the printer and the compiler"

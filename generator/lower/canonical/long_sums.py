@@ -28,7 +28,10 @@ _AXIS_NAMES = {False: "term", True: "addend"}  # by whether the order is fixed
 
 
 def roll_long_sums(trace: Trace) -> Trace:
-    """Sums of integers, and minima and maxima, whose order changes nothing."""
+    """Sums of integers, and minima and maxima, whose order changes nothing.
+
+    src[0, w] + ... + src[5, w]    =>    add(src[k, w] for k in 0..6)
+    """
     roller = _Roller(trace)
 
     def rolled(top: Node) -> Node | None:
@@ -64,6 +67,10 @@ def _over_axis_of(operands: list[Node], operand: Node) -> Node:
 
 
 def roll_float_sums(trace: Trace) -> Trace:
+    """Sums of floats, which keep their order.
+
+    start + src[0, w] + ... + src[5, w]    =>    add_in_order_onto(start, src[k, w] for k in 0..6)
+    """
     roller = _Roller(trace)
 
     def rolled(top: Node) -> Node | None:

@@ -44,7 +44,8 @@ def verify(program: LoopProgram) -> None:
     dtypes = {name: buffer.dtype.storage for name, buffer in program.buffers.items()}
     given = [name for name, buffer in program.buffers.items() if buffer.role != "scratch"]
     bounds = {symbol for pair in program.window.values() for symbol in pair}
-    _Verifier(dtypes).block(program.body, {*program.sources, *given, *bounds}, None)
+    inputs = {name for name, buffer in program.buffers.items() if buffer.role == "input"}
+    _Verifier(dtypes, inputs).block(program.body, {*program.sources, *given, *bounds}, None)
 
 
 @contextmanager
@@ -68,15 +69,19 @@ def _expect(holds: object, problem: str) -> None:
 
 
 class _Verifier:
-    def __init__(self, dtypes: dict[str, DType]) -> None:
+    def __init__(self, dtypes: dict[str, DType], inputs: set[str]) -> None:
+        self._inputs = inputs
         self._dtypes = dtypes  # of the buffers
         self._variables: dict[str, tuple[DType, int]] = {}
         self._counters: set[str] = set()
         self._checked: set[Node] = set()
 
-    def block(self, body: Body, outer: set[str], nest: Nest | None) -> None:
+    def block(self, body: Body, outer: set[str], nest: Nest | None, counter: str = "") -> None:
+        """`counter` is that of the loop whose body this is."""
         known = set(outer)
         for statement in body:
+            if isinstance(statement, Skip):
+                _expect(statement.name == counter, f"{statement.name} is skipped outside its loop's own body")
             self._statement(statement, known, nest)
 
     def _statement(self, statement: Statement, known: set[str], nest: Nest | None) -> None:
@@ -93,7 +98,7 @@ class _Verifier:
                     )
                 else:
                     self._define(name, inner)
-                self.block(body, inner, nest)
+                self.block(body, inner, nest, name)
             case If(branches):
                 for condition, body in branches:
                     self._condition(condition, known, lanes=1)
@@ -111,10 +116,9 @@ class _Verifier:
                 self._dtypes[name] = dtype
             case Barrier(buffers):
                 _expect(buffers <= known, f"a barrier is for {sorted(buffers - known)}, unknown there")
-            case Skip(condition, name, position):
+            case Skip(condition, _, position):
                 self._condition(condition, known, lanes=1)
                 self._indices([position], known)
-                _expect(name in known, f"{name} is skipped outside its loop")
             case Declare(name, value):
                 self._define(name, known)
                 self._value(value, known)
@@ -147,7 +151,9 @@ class _Verifier:
             self._store(store, inner)
 
     def _store(self, store: LaneStore, known: set[str]) -> None:
-        _expect(store.buffer in known, f"{store.buffer} is stored to, but is no buffer")
+        is_buffer = store.buffer in known and store.buffer in self._dtypes
+        _expect(is_buffer, f"{store.buffer} is stored to, but is no buffer")
+        _expect(store.buffer not in self._inputs, f"{store.buffer} is stored to, but is an input")
         self._indices([store.address, store.count, store.skipped], known | {LANE})
         self._condition(store.condition, known, store.lanes)
         for value in store.values:
@@ -171,6 +177,15 @@ class _Verifier:
             self._checked.add(node)
             _expect(self._lanes_agree(node), f"a {node.op} of {node.lanes} lanes has arguments of others")
             _expect(_types_agree(node), f"a {node.op} of {node.dtype} has arguments of another type")
+            if node.op in ("load", "gather"):
+                self._read(node)
+
+    def _read(self, load: Node) -> None:
+        """A lane holds one element, or several as an unsigned word."""
+        buffer, dtype = load.attr.buffer, load.dtype
+        stored = self._dtypes.get(buffer)
+        is_word = stored is not None and dtype.kind == "uint" and dtype.bits > stored.bits
+        _expect(dtype == stored or is_word, f"a load of {dtype} from {buffer}, which holds {stored}")
 
     def _lanes_agree(self, node: Node) -> bool:
         lanes = [arg.lanes for arg in node.args]

@@ -7,7 +7,7 @@ from acl_gen.generator import neon, opencl
 from acl_gen.generator.lower.fit.float_indices import with_exact_indices
 from acl_gen.generator.lower.watching import watching
 
-from ...fuzz.running import NUMPY, Case, Trial
+from ...fuzz.running import NUMPY, Case, Trial, assert_right, interpret
 from .texts_of_steps import texts_of
 
 BEFORE, AFTER = "==== before\n", "==== after\n"
@@ -44,6 +44,11 @@ class GoldenCase:
         names = {"case": case, "dsl": dsl}
         exec(compile(self._source, f"<{step}>", "exec"), names)
         self._case, self._target = names["kernel"]
+
+    def assert_right(self):
+        """That it computes what numpy does after every step, so that no refresh can bless a fault."""
+        interpret(self._case, opencl.PORTABLE if self._target == "opencl" else self._case.cpu)
+        assert_right(self._case)
 
     def text(self):
         """What the file should hold."""

@@ -14,6 +14,7 @@ import pytest
 
 from acl_gen.generator.lower import canonical, fit, passes
 from acl_gen.generator.lower.fit.packing import Packer
+from acl_gen.generator.opencl.combine_teams import combine_teams
 
 from .golden_cases import GoldenCase
 from .texts_of_steps import assert_fresh
@@ -31,7 +32,7 @@ def is_step(function):
 
 def find_steps():
     """By name. They are sought in the folders too, so that one which no list names is not overlooked."""
-    listed = (*canonical.REWRITES, *passes.LOOP_PASSES, *passes.STEP_PASSES)
+    listed = (*canonical.REWRITES, *passes.LOOP_PASSES, *passes.STEP_PASSES, combine_teams)
     steps = {"pack": Packer} | {step.__name__: step for step in listed}
     for package in (canonical, fit, passes):
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
@@ -49,8 +50,10 @@ def step_of(path):
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_the_text_is_as_it_was(path, request):
-    assert_fresh(path, GoldenCase(step_of(path), path.read_text()).text(), request)
+def test_the_case_is_right_and_its_text_as_it_was(path, request):
+    case = GoldenCase(step_of(path), path.read_text())
+    case.assert_right()
+    assert_fresh(path, case.text(), request)
 
 
 def test_each_step_has_a_case():
