@@ -23,7 +23,7 @@ def case(cpu="armv8-a", target="neon", any_shape=False, parts=1, steps=None, lef
     declared, tensors, fixed = {}, {}, set()
     for name, text in operands.items():
         constant, dtype, listed = _OPERAND.fullmatch(text).groups()
-        axes = [axis.split("=") for axis in listed.split(", ")]
+        axes = [axis.split("=") for axis in listed.split(", ") if axis]
         fixed |= {axis[0] for axis in axes if len(axis) > 1 and not any_shape}
         options = {"constant": True} if constant else {}
         role = _ROLES.get(name, dsl.Input)

@@ -142,9 +142,8 @@ class Values:
         position = [self.index(at, symbols) for at in position]
         elements = np.arange(node.lanes * node.dtype.size // memory.cells.itemsize)
         wanted = inside = self._all_hold(guards, symbols)
-        address, *bounds = position
-        if buffer in self._storage.layouts:
-            address, bounds = self._storage.address(buffer, position, inside), []
+        address = self._storage.address(buffer, position, inside)
+        bounds = [] if buffer in self._storage.layouts else position[1:]
         if bounds:  # a count, or the first and the stop of a word that a border cuts (words.py)
             first, stop = [0, *bounds][-2:]
             wanted = inside & (first <= elements) & (elements < stop)
