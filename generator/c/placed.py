@@ -63,6 +63,7 @@ class PlacedBlock:
     sealed: bool = False
     counters: set[str] = field(default_factory=set)
     spellings: dict[str, str] = field(default_factory=dict)  # the C name of each symbol that it defines
+    lets: set[str] = field(default_factory=set)  # the symbols that it computes, and that are no counters
     items: list[Any] = field(default_factory=list)
     values: dict[Node, Placed] = field(default_factory=dict)
     unused: dict[str, Callable[[], None]] = field(default_factory=dict)  # Lets that nothing has read yet

@@ -156,6 +156,10 @@ class Placement:
             is_computed = any(symbol.startswith("@") for symbol in symbols)
             depths[atoms] = len(self.open) if is_computed else self._depth(symbols)
         deepest = max(depths.values(), default=floor)
+        jumps = not offset.symbols.isdisjoint(self.open[min(deepest, len(self.open) - 1)].lets)
+        if jumps and floor < deepest < len(self.open) and not is_base:
+            # GCC would compute each address anew from a position that does not step evenly.
+            return offset - offset.offset
         outer = {
             atoms: factor
             for atoms, factor in offset.terms.items()

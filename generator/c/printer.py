@@ -184,6 +184,8 @@ class Printer:
         here, line = self._here, list[str]()
         here.spellings[let.name] = self._new_name(let.name)
         here.items.append(line)
+        if not let.mutable:
+            here.lets.add(let.name)
         here.unused[let.name] = partial(self._write_let, let, line, here, here.facts)
         # The sign is what spares a floored division. To know more would make every proof slow.
         here.facts = here.facts.bounding(let.name, 0 if here.facts.holds(let.value) else let.value)

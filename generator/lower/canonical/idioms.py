@@ -1,7 +1,7 @@
 """Replaces what is spelled out with the primitive that does it.
 
     where(a < b, a, b)                =>  min(a, b)
-    where(x < 0, -x, x)               =>  abs(x)
+    where(x < 0, -x, x), max(x, -x)   =>  abs(x)
     where(a < b, b - a, a - b)        =>  max(a, b) - min(a, b)
     u8(clip(real, 0.0, 255.0))        =>  u8(real), which saturates by itself
 
@@ -90,6 +90,17 @@ def _magnitude(node: Node) -> Node | None:
     return None
 
 
+def _larger_sign(node: Node) -> Node | None:
+    """max(x, -x), and max(a - b, b - a)."""
+    first, second = node.args
+    are_opposite = first.op == second.op == "sub" and first.args == second.args[::-1]
+    if node.dtype.kind != "int":
+        return None
+    if are_opposite or _negates(second, first):
+        return make("abs", first)
+    return make("abs", second) if _negates(first, second) else None
+
+
 def _negates(negated: Node, value: Node) -> bool:
     is_from_zero = negated.op == "sub" and negated.args[0].value == 0
     return (negated.op == "neg" or is_from_zero) and negated.args[-1] is value
@@ -120,6 +131,7 @@ def _clamp_before_conversion(node: Node) -> Node | None:
 
 _IDIOMS: dict[str, tuple[Callable[[Node], Node | None], ...]] = {
     "select": (_extreme, _second_bound, _magnitude),
+    "max": (_larger_sign,),
     "lt": (_sign_of_remainder,),
     "cast": (_clamp_before_conversion,),
 }
