@@ -32,7 +32,7 @@ class NeonTunable(Tunable):
 
     def knobs(self) -> list[Knob]:
         kernel = self._kernel
-        main = planned(kernel.trace, self._cpu, kernel.constants).main
+        main = planned(kernel.trace, self._cpu, kernel.constants).plain
         unit = min(main.schedule.lanes, 16 // kernel.trace.stores[0].value.dtype.size)
         widths = [unit * count for count in _VECTORS]
         if unit >= 8:

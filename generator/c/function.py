@@ -15,7 +15,8 @@ from ..lower.build import build_loops
 from ..lower.ir.program import LoopProgram, stem_of
 from ..lower.ir.statements import Nest
 from ..lower.passes import LOOP_PASSES, STEP_PASSES, run_passes
-from ..lower.versions import Versions, plain_version
+from ..lower.version import Versions
+from ..lower.versions import plain_version
 from ..lower.watching import Watcher
 from .dialect import Dialect
 from .names import Namer
@@ -33,7 +34,7 @@ _STRUCT = "args"
 def function(versions: Versions, program: LoopProgram, dialect: Dialect, name: str) -> Routine:
     """The function takes only what its text uses, and the bounds of its window."""
     text, arguments, struct = _Functions(versions, program, dialect, name).written()
-    trace, schedule = versions.main.trace, versions.main.schedule
+    trace, schedule = versions.plain.trace, versions.plain.schedule
     along = schedule.vector if schedule.lanes > 1 else None
     is_padded = along is not None and schedule.leftover == "padded"
     moving = moving_buffers(trace, str(along)) if is_padded else set()

@@ -8,7 +8,7 @@ from ..lower.ir.program import stem_of
 from ..lower.layouts import Layout
 from ..lower.schedule.choices import Schedule
 from ..lower.structure import AccessClass
-from ..lower.versions import Versions
+from ..lower.version import Versions
 from ..opencl.choices import GridSchedule
 from .history import History
 

@@ -10,7 +10,7 @@ from ..lower.ir.program import LoopProgram
 from ..lower.ir.text import program_text, trace_text
 from ..lower.schedule.choices import Schedule
 from ..lower.structure import Structure
-from ..lower.versions import Versions
+from ..lower.version import Versions
 from .history import History
 
 

@@ -16,7 +16,7 @@ from ..lower.ir.program import LoopProgram
 from ..lower.layouts import dense_strides
 from ..lower.schedule.choices import Schedule
 from ..lower.structure import Structure
-from ..lower.versions import Versions
+from ..lower.version import Versions
 from ..lower.watching import watching
 from ..neon.cpus import Cpu
 

@@ -19,7 +19,7 @@ from ..c.printer import Printer
 from ..lower.ir.program import Remark, statements, values_of
 from ..lower.ir.statements import Nest
 from ..lower.layouts import ANY_STRIDES
-from ..lower.versions import Version, Versions
+from ..lower.version import Version, Versions
 from ..neon.selection import Neon
 from .history import History
 from .pressure import Pressure, highest_pressure

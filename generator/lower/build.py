@@ -13,14 +13,14 @@ from .ir.program import LoopProgram, Parts
 from .ir.statements import Branch, If, Nest, Range
 from .ir.values import all_of
 from .passes.window_loops import loops_over, write_of
-from .versions import Version, Versions
+from .version import Version, Versions
 
 PART = "part"
 
 
 def build_loops(versions: Versions, *, windowed: bool, splittable: bool = False) -> LoopProgram:
     """With `windowed`, the caller gives a range of each axis; with `splittable`, a range of equal parts."""
-    trace = versions.main.trace
+    trace = versions.plain.trace
     ranged = [axis.name for axis in trace.axes] if windowed else [PART] if splittable else []
     window = {axis: (f"{axis}_start'", f"{axis}_end'") for axis in ranged}
     facts = trace.facts().without(axis.name for axis in trace.axes)
@@ -54,10 +54,18 @@ def _branch(version: Version, given: Mapping[str, Range]) -> Branch:
     if version.panels:
         condition = build.make("and", condition, version.panels.condition(window))
         return Branch(condition, version.panels.statements(trace, window, facts))
-    for axis, extent in trace.axes:
-        if axis in layout.whole_axes:
-            is_whole = all_of([-window[axis].start, window[axis].end - extent])
-            condition, window[axis] = build.make("and", condition, is_whole), Range(ZERO, extent)
+    whole = [axis for axis in trace.axes if axis.name in layout.whole_axes]
+    if version.joined:
+        whole.append(version.joined[1])
+    for axis, extent in whole:
+        start, end = given.get(axis, Range(ZERO, extent))
+        condition, window[axis] = (
+            build.make("and", condition, all_of([-start, end - extent])),
+            Range(ZERO, extent),
+        )
+    if version.joined:
+        outer, inner = version.joined
+        window[inner.name] = Range(*(bound * inner.extent for bound in given[outer.name]))
     loops = loops_over(window, schedule.vector, write_of(trace))
     return Branch(condition, (Nest(layout.name, layout.note, schedule, facts, solid_steps(trace), loops),))
 

@@ -1,21 +1,21 @@
-"""A kernel for a CPU as versions: one for each layout that is worth a schedule and loops of its own."""
+"""Plans the versions of a kernel for a CPU: which layouts get loops of their own, and the schedule of each."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.poly import ZERO, Poly, ceil_div, greatest, poly
 from acl_gen.dsl.trace import Trace
 
 from . import addresses
-from .fit.float_indices import with_exact_indices
-from .layouts import ANY_STRIDES, Layout, dense_layouts, strides_that_matter, transposed_layouts
+from .fit.fields import roll_fields
+from .layouts import ANY_STRIDES, Layout, dense_layouts, matrices_of, strides_that_matter, transposed_layouts
 from .packed import Packed
 from .panels import Panels
+from .pixels import joined_rows, vectors_of_fields
 from .planning import Planner
 from .schedule import costs
 from .schedule.choices import SCALAR, Schedule
@@ -23,28 +23,8 @@ from .schedule.cpu import cpu_schedule, natural_lanes
 from .schedule.wishes import Lowering, with_warnings
 from .structure import Structure
 from .target import HOST, Target
+from .version import Version, Versions
 from .watching import Watcher
-
-
-class Version(NamedTuple):
-    """`trace` has the layout's strides in it, and reads packed arrays in the place of constants."""
-
-    layout: Layout
-    trace: Trace
-    schedule: Schedule
-    panels: Panels | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Versions:
-    """The first whose layout fits a call runs, and the last fits any. `main` is the one for dense tensors."""
-
-    all: tuple[Version, ...]
-    main: Version
-    target: Target
-    packed: tuple[Packed, ...]
-    blocked: frozenset[str]
-    in_place: bool
 
 
 def plan_versions(
@@ -54,39 +34,20 @@ def plan_versions(
     general, schedule, packed, blocked = _scheduled(planner, planner.dense, may_align=True)
     schedule = with_warnings(schedule, trace, Lowering(general, target.key))
     dense = strides_that_matter(general, planner.dense)
-    has_fallback = bool(dense)
-    versions = [
-        _version(layout, general, schedule, has_fallback)
-        for layout in dense_layouts(general, dense, schedule.vector)
-    ]
-    main = next(version for version in versions if version.layout.name == "dense")
-    for layout in transposed_layouts(planner.trace, dense) if schedule.leftover != "padded" else ():
-        turned, own_schedule, more, _ = _scheduled(planner, layout.values, may_align=False)
-        versions.append(_version(layout, turned, own_schedule, has_fallback))
-        packed += tuple(array for array in more if array not in packed)
-    if (
-        not trace.steps.get(target.key)
-        and target.key not in trace.leftover
-        and (panels := Panels.of(planner.trace, dense, target))
-    ):
-        multiplying, more, _ = planner.packed(planner.in_narrow_lanes(panels.trace), None, 1)
-        operands = {
-            read.buffer for read in Structure(planner.trace).reads if read.depends_on(panels.depth.name)
-        }
-        theirs = {str(stride) for name in operands for stride in trace.buffers[name].strides}
-        layout = Layout("panels", {name: value for name, value in dense.items() if name not in theirs})
-        versions.insert(
-            0, _version(layout, multiplying, panels.schedule, has_fallback)._replace(panels=panels)
-        )
-        packed, blocked = (
-            packed + tuple(array for array in more if array not in packed),
-            blocked | panels.blocked,
-        )
-    if has_fallback:
-        versions.append(Version(ANY_STRIDES, general, SCALAR))
+    if dense:
+        usual = [
+            Version.of(layout, general, schedule) for layout in dense_layouts(general, dense, schedule.vector)
+        ]
+        plain = next(version for version in usual if version.layout.name == "dense")
+        versions = (*usual, Version(ANY_STRIDES, general, SCALAR))
     else:
-        versions = [main := main._replace(layout=Layout(""))]
-    result = Versions(tuple(versions), main, target, packed, blocked, planner.in_place)
+        plain = Version.of(Layout(""), general, schedule, may_limit=False)
+        versions = (plain,)
+    result = Versions(versions, plain, plain, target, packed, blocked, planner.in_place)
+    if dense and schedule.leftover != "padded":
+        result = _with_transposed(result, planner, dense)
+    if dense and not trace.steps.get(target.key) and target.key not in trace.leftover:
+        result = _with_short_rows(_with_panels(result, planner, dense), trace, planner, dense)
     watcher.saw("schedule", result)
     return result
 
@@ -96,14 +57,55 @@ def plain_version(trace: Trace) -> Versions:
     planner = Planner.of(trace, HOST, None, Watcher())
     flat, packed, _ = planner.packed(planner.fitted(planner.dense)[0], None, 1)
     version = Version(Layout(""), flat, SCALAR)
-    return Versions((version,), version, HOST, packed, frozenset(), planner.in_place)
+    return Versions((version,), version, version, HOST, packed, frozenset(), planner.in_place)
 
 
-def _version(layout: Layout, general: Trace, schedule: Schedule, may_limit: bool) -> Version:
-    trace, limits = with_exact_indices(
-        addresses.specialize(general, layout.values), schedule.vector, may_limit
+def _also_reading(versions: Versions, arrays: tuple[Packed, ...]) -> Versions:
+    return replace(versions, packed=tuple(dict.fromkeys(versions.packed + arrays)))
+
+
+def _with_transposed(versions: Versions, planner: Planner, dense: Mapping[str, int]) -> Versions:
+    for layout in transposed_layouts(planner.trace, dense):
+        turned, schedule, arrays, _ = _scheduled(planner, layout.values, may_align=False)
+        *earlier, fallback = versions.all
+        versions = replace(
+            _also_reading(versions, arrays), all=(*earlier, Version.of(layout, turned, schedule), fallback)
+        )
+    return versions
+
+
+def _with_panels(versions: Versions, planner: Planner, dense: Mapping[str, int]) -> Versions:
+    if (panels := Panels.of(planner.trace, dense, planner.target)) is None:
+        return versions
+    multiplying, arrays, _ = planner.packed(planner.in_narrow_lanes(panels.trace), None, 1)
+    matrices = matrices_of(Structure(planner.trace))
+    theirs = {str(stride) for name in matrices for stride in planner.trace.buffers[name].strides}
+    layout = Layout("panels", {name: value for name, value in dense.items() if name not in theirs})
+    version = Version.of(layout, multiplying, panels.schedule)._replace(panels=panels)
+    return replace(
+        _also_reading(versions, arrays),
+        all=(version, *versions.all),
+        blocked=versions.blocked | panels.blocked,
     )
-    return Version(layout._replace(limits=layout.limits + limits), trace, schedule)
+
+
+def _with_short_rows(
+    versions: Versions, trace: Trace, planner: Planner, dense: Mapping[str, int]
+) -> Versions:
+    """With the fields of a pixel as an axis, or with a last axis that may be short joined to the one before it."""
+    if any(buffer.constant or buffer.batch_rank > 1 for buffer in trace.buffers.values()) or not trace.axes:
+        return versions
+    rolled = planner.watcher.apply(roll_fields, trace) if len(trace.stores) > 1 else trace
+    if rolled is trace:
+        joined = joined_rows(planner, dense) if len(trace.stores) == 1 else None
+        return replace(versions, all=(joined, *versions.all)) if joined else versions
+    planner = Planner.of(rolled, planner.target, None, planner.watcher)
+    version = joined_rows(planner, dense) or vectors_of_fields(planner, dense)
+    if version is None:
+        return versions
+    # With no further condition, it takes every call of the version that it improves on.
+    others = [each for each in versions.all if each is not versions.plain or version.layout.limits]
+    return replace(versions, all=(version, *others), main=version)
 
 
 def _scheduled(

@@ -13,7 +13,8 @@ from ..c.routine import Routine
 from ..lower.build import build_loops
 from ..lower.passes import LOOP_PASSES, STEP_PASSES, run_passes
 from ..lower.target import Target
-from ..lower.versions import Versions, plan_versions
+from ..lower.version import Versions
+from ..lower.versions import plan_versions
 from ..lower.watching import Watcher
 from .cpus import Cpu, find_cpu
 from .selection import Neon

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..explain.account import Account, account_of
 from ..explain.history import AnyRoutine, History
 from ..lower.schedule.choices import Schedule
-from ..lower.versions import Versions
+from ..lower.version import Versions
 from .rows import Row, telling_rows
 
 

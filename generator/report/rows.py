@@ -14,7 +14,7 @@ from ..lower.ir.statements import Body, For, If, Let, Nest, Range, Write
 from ..lower.passes.leftovers import leftovers
 from ..lower.passes.window_loops import loops_over, write_of
 from ..lower.schedule.choices import Schedule
-from ..lower.versions import Versions
+from ..lower.version import Versions
 
 Kind = Literal["whole", "partial", "shifted", "scalar", "padded"]
 

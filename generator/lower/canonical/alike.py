@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from acl_gen.dsl import build
-from acl_gen.dsl.graph import Access, Node, find, operation_bits
+from acl_gen.dsl.graph import Access, Names, Node, find, operation_bits
 from acl_gen.dsl.poly import BORDER_OPS, Apply, Poly, apply, poly
 from acl_gen.dsl.trace import Buffer
 
-_MAX_DEPTH = 24  # of an expression that is compared
+_MAX_DEPTH = 48  # of an expression that is compared
 _LOAD = operation_bits("load")
 
 
@@ -33,12 +33,7 @@ def _parts(root: Node) -> list[Node]:
 @lru_cache(maxsize=4096)
 def shape_of(root: Node) -> Hashable | None:
     """Equal for expressions that are alike. None for one that is not compared."""
-    if (
-        root.op in ("table", "accumulate")
-        or root.depth > _MAX_DEPTH
-        or not root.inside & _LOAD
-        or find(root.args, "reduce", "table", "accumulate")
-    ):
+    if root.depth > _MAX_DEPTH or not root.inside & _LOAD or find([root], "table", "accumulate"):
         return None
     places = {node: at for at, node in enumerate(_parts(root))}
     shapes = []
@@ -79,7 +74,8 @@ class Template:
         ]
         return cls(alike[0], borders, buffers, places)
 
-    def at(self, place: Sequence[Poly]) -> Node:
+    def at(self, place: Sequence[Poly], names: Names) -> Node:
+        """The expression that reads at this place. Its values get the names that those of the first have."""
         indices, done = iter(place), dict[Node, Node]()
         for node in _parts(self.first):
             args = tuple(done.get(arg, arg) for arg in node.args)
@@ -93,6 +89,9 @@ class Template:
                 guards += [index, extent - 1 - index] if mode == "constant" else []
             access = Access(node.attr.buffer, tuple(position), tuple(guards))
             done[node] = build.load(access, node.dtype, fill, *args[1:])
+        for node, new in done.items():
+            if node in names:
+                names.setdefault(new, names[node])
         return done[self.first]
 
 

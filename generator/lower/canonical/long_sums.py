@@ -11,6 +11,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from acl_gen.dsl import build
@@ -89,6 +90,7 @@ class _Roller:
         self._uses = Counter([*trace.roots, *(arg for node in self._nodes for arg in node.args)])
         self._varying = {name for name, buffer in trace.buffers.items() if not buffer.constant}
         self._inner: set[Node] = set()  # the partial results of chains that have been looked at
+        self._names = dict(trace.names)
         self._numbers = itertools.count()
 
     def replacing(self, rolled: Callable[[Node], Node | None]) -> Trace:
@@ -109,7 +111,9 @@ class _Roller:
             )[0]
 
         done: dict[Node, Node] = {}
-        return self._trace.rewritten(lambda node, args: done.setdefault(node, rule(node, args)))
+        return replace(self._trace, names=self._names).rewritten(
+            lambda node, args: done.setdefault(node, rule(node, args))
+        )
 
     def operands(self, top: Node) -> Iterator[Node]:
         pending = [top]
@@ -158,7 +162,9 @@ class _Roller:
         place = list(template.places[0])
         for axis, (_, steps) in zip(axes, loops, strict=True):
             place = [index + step * poly(axis.name) for index, step in zip(place, steps, strict=True)]
-        return reduce(lambda body, axis: build.reduce(kind, axis, body), axes, template.at(place))
+        return reduce(
+            lambda body, axis: build.reduce(kind, axis, body), axes, template.at(place, self._names)
+        )
 
 
 def _loops(places: Sequence[Sequence[Poly]]) -> list[tuple[int, list[Poly]]] | None:

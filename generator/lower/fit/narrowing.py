@@ -205,9 +205,14 @@ class _Narrower:
             and all(number.op == "const" for number in numbers)
             and first.depth < _MAX_DEPTH
         ):
-            return make(
-                value.op, self.narrowed(cast(first, dtype)), *(cast(number, dtype) for number in numbers)
-            )
+            if (
+                value.op == "shl"
+                and first.op == "and"
+                and _keeps_low_bits(first, dtype.bits - numbers[0].value)
+            ):
+                first = first.args[0]
+            narrow_numbers = [cast(number, dtype) for number in numbers]
+            return make(value.op, self.narrowed(cast(first, dtype)), *narrow_numbers)
         return None
 
     def _low_bits(self, node: Node, dtype: DType, depth: int) -> Node | None:
@@ -239,3 +244,8 @@ def _as_rounding_shift(node: Node) -> Node | None:
     ):
         return None
     return make("shr_round", cast(total.args[0], node.dtype), node.args[1])
+
+
+def _keeps_low_bits(masked: Node, count: int) -> bool:
+    mask, wanted = masked.args[1].value, (1 << count) - 1
+    return mask is not None and mask & wanted == wanted

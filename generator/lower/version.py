@@ -1,0 +1,46 @@
+"""A kernel for a CPU is several versions: one for each layout that is worth a schedule and loops of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from acl_gen.dsl.graph import Axis
+from acl_gen.dsl.trace import Trace
+
+from .addresses import specialize
+from .fit.float_indices import with_exact_indices
+from .layouts import Layout
+from .packed import Packed
+from .panels import Panels
+from .schedule.choices import Schedule
+from .target import Target
+
+
+class Version(NamedTuple):
+    """`trace` has the layout's strides in it, and reads packed arrays in the place of constants."""
+
+    layout: Layout
+    trace: Trace
+    schedule: Schedule
+    panels: Panels | None = None
+    joined: tuple[Axis, Axis] | None = None  # two axes that the trace has as one, with the name of the second
+
+    @classmethod
+    def of(cls, layout: Layout, general: Trace, schedule: Schedule, may_limit: bool = True) -> Version:
+        """From a trace for any strides. With `may_limit`, a later version takes the calls that this refuses."""
+        trace, limits = with_exact_indices(specialize(general, layout.values), schedule.vector, may_limit)
+        return cls(layout._replace(limits=layout.limits + limits), trace, schedule)
+
+
+@dataclass(frozen=True, eq=False)
+class Versions:
+    """The first whose layout fits a call runs, and the last fits any."""
+
+    all: tuple[Version, ...]
+    main: Version  # the usual one for dense tensors
+    plain: Version  # the one for dense tensors over the author's own axes, whether or not it is needed
+    target: Target
+    packed: tuple[Packed, ...]
+    blocked: frozenset[str]
+    in_place: bool
