@@ -157,7 +157,7 @@ class Placement:
             depths[atoms] = len(self.open) if is_computed else self._depth(symbols)
         deepest = max(depths.values(), default=floor)
         jumps = not offset.symbols.isdisjoint(self.open[min(deepest, len(self.open) - 1)].lets)
-        if jumps and floor < deepest < len(self.open) and not is_base:
+        if jumps and offset.offset and floor < deepest < len(self.open) and not is_base:
             # GCC would compute each address anew from a position that does not step evenly.
             return offset - offset.offset
         outer = {

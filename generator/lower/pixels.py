@@ -62,7 +62,7 @@ def joined_rows(planner: Planner, dense: Mapping[str, int]) -> Version | None:
 
 
 def vectors_of_fields(planner: Planner, dense: Mapping[str, int]) -> Version | None:
-    """One vector for each pixel, if its fields fill one, and all that is the same in them is read from memory."""
+    """One vector for each pixel, if its fields fill one, and all that they share is read from memory."""
     structure = Structure(addresses.specialize(planner.trace, dense))
     *others, field = structure.extents
     (store,), lanes = structure.stores, structure.extents[field] or 0

@@ -1,4 +1,4 @@
-"""A kernel for a CPU is several versions: one for each layout that is worth a schedule and loops of its own."""
+"""A kernel for a CPU is several versions: one for each layout that is worth loops of its own."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ class Version(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout, general: Trace, schedule: Schedule, may_limit: bool = True) -> Version:
-        """From a trace for any strides. With `may_limit`, a later version takes the calls that this refuses."""
+        """From a trace for any strides.
+
+        With `may_limit`, a later version takes the calls that this refuses.
+        """
         trace, limits = with_exact_indices(specialize(general, layout.values), schedule.vector, may_limit)
         return cls(layout._replace(limits=layout.limits + limits), trace, schedule)
 

@@ -1,4 +1,4 @@
-"""Plans the versions of a kernel for a CPU: which layouts get loops of their own, and the schedule of each."""
+"""Plans the versions of a kernel for a CPU: which layouts get their own loops, and their schedules."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ def _with_panels(versions: Versions, planner: Planner, dense: Mapping[str, int])
 def _with_short_rows(
     versions: Versions, trace: Trace, planner: Planner, dense: Mapping[str, int]
 ) -> Versions:
-    """With the fields of a pixel as an axis, or with a last axis that may be short joined to the one before it."""
+    """With the fields of a pixel as an axis, or with the last two axes joined, as the last may be short."""
     if any(buffer.constant or buffer.batch_rank > 1 for buffer in trace.buffers.values()) or not trace.axes:
         return versions
     rolled = planner.watcher.apply(roll_fields, trace) if len(trace.stores) > 1 else trace

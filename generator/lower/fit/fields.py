@@ -3,8 +3,8 @@
     dst[w, 0] = src[w, 0] * gain[0]
     dst[w, 1] = src[w, 1] * gain[1]    =>    dst[w, field] = src[w, field] * gain[field]
 
-Vectors can then run along the row as it lies in memory, or along the fields of one pixel, and need not take the
-fields apart and put them together again.
+Vectors can then run along the row as it lies in memory, or along the fields of one pixel, and need not take
+the fields apart and put them together again.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ..canonical.alike import Template, shape_of
 
 
 def roll_fields(trace: Trace) -> Trace:
-    """Unchanged, unless its stores are the fields of one output, and differ by even steps in what they read."""
+    """Unchanged, unless it stores the fields of one output, which differ by even steps in what they read."""
     first, count = trace.stores[0], len(trace.stores)
     positions = [(*first.position[:-1], poly(field)) for field in range(count)]
     is_one_pixel = [(store.buffer, store.position) for store in trace.stores] == [

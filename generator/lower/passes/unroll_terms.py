@@ -36,6 +36,7 @@ def unroll_terms(program: LoopProgram) -> LoopProgram:
 class _Unroller:
     def __init__(self, program: LoopProgram, nest: Nest, names: Namespace) -> None:
         self._program, self._budget, self._names = program, nest.schedule.unroll_budget, names
+        self._most_terms = nest.schedule.most_terms_at_once
 
     def block(self, body: Body) -> Body:
         return joined(
@@ -47,6 +48,7 @@ class _Unroller:
 
     def _loop(self, loop: For) -> Body:
         start, end, group = loop.start, loop.end, self._group(loop)
+        group = min(group, self._most_terms or group)
         assert start is not None
         count = (end - start).value
         if count is not None and (count < 2 * group or count * self._cost(loop.body) <= self._budget):

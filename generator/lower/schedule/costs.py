@@ -29,6 +29,9 @@ COST_OF_A_LOAD = 0.25  # beside a multiply-add, as loads mostly issue in its sha
 COST_OF_RAGGED_COLUMNS = 1.02
 COST_OF_UNEVEN_NARROWING = 1.03  # narrow results fill whole registers only in fours
 NARROWED_TOGETHER = 4
+TERMS_OF_UNPACKED_FLOATS = (
+    1  # in a longer loop GCC copies accumulators, which costs more than the loads saved
+)
 DOT_FORM_ROWS = 4  # with four columns, half the registers are accumulators
 MOST_CHUNKS_OVER_FEWEST = 4  # to find a count that divides the columns
 

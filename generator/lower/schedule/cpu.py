@@ -150,6 +150,9 @@ def _matrix(
     rows, registers = min(
         choices, key=lambda tile: costs.matrix_tile(tile[0], tile[1], height, needed, term.dtype.is_integer)
     )
+    streams_floats = term.dtype.is_float and any(
+        read.depends_on(vector) and read.load in loads([term]) for read in structure.reads
+    )
     edge_unroll = max(1, costs.ACCUMULATORS_TO_HIDE_LATENCY // registers) if needed else 1
     return replace(
         schedule,
@@ -157,6 +160,7 @@ def _matrix(
         unroll=edge_unroll if rows == 1 else 1,
         tile={row_axis: rows} if row_axis and rows > 1 else {},
         edge_unroll=edge_unroll,
+        most_terms_at_once=costs.TERMS_OF_UNPACKED_FLOATS if streams_floats else None,
     ).because(
         f"It is a matrix product. A tile of {rows} by {registers} accumulators needs the fewest loads "
         f"that {free} free registers allow."
