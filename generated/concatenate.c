@@ -1006,6 +1006,7 @@ typedef struct {
   const float *src_1;
   float *dst;
   ptrdiff_t n0_size;
+  ptrdiff_t i1_size;
   ptrdiff_t src_0_row_stride;
   ptrdiff_t src_0_n0_stride;
   ptrdiff_t src_0_i0_stride;
@@ -1027,6 +1028,74 @@ typedef struct {
   ptrdiff_t i1_start;
   ptrdiff_t i1_end;
 } concatenate_depth_of2_f32_loops_args;
+
+/* Rows that lie end to end, as one. */
+static void concatenate_depth_of2_f32_loops_joined(const concatenate_depth_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, i1_size = args->i1_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_1_row_stride = args->src_1_row_stride,
+      src_1_n1_stride = args->src_1_n1_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, row_start = args->row_start, row_end = args->row_end,
+      n_start = args->n_start, n_end = args->n_end, i0_start = args->i0_start, i0_end = args->i0_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (ptrdiff_t n = n_start; n < n_cut; ++n) {
+      ptrdiff_t i1 = i0_start * i1_size;
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      for (; i1 + 16 <= i0_end * i1_size; i1 += 16) {
+        const float32x4_t joined0 = vld1q_f32(src_0_at_n + i1);
+        const float32x4_t joined1 = vld1q_f32(src_0_at_n + i1 + 4);
+        const float32x4_t joined2 = vld1q_f32(src_0_at_n + i1 + 8);
+        const float32x4_t joined3 = vld1q_f32(src_0_at_n + i1 + 12);
+        vst1q_f32(dst_at_n + i1, joined0);
+        vst1q_f32(dst_at_n + i1 + 4, joined1);
+        vst1q_f32(dst_at_n + i1 + 8, joined2);
+        vst1q_f32(dst_at_n + i1 + 12, joined3);
+      }
+      for (; i1 + 4 <= i0_end * i1_size; i1 += 4) {
+        const float32x4_t joined = vld1q_f32(src_0_at_n + i1);
+        vst1q_f32(dst_at_n + i1, joined);
+      }
+      if (i1 < i0_end * i1_size) {
+        const ptrdiff_t rest = i0_end * i1_size - i1;
+        const float32x4_t joined = load_partial_f32(src_0_at_n + i1, rest);
+        store_partial_f32(dst_at_n + i1, joined, rest);
+      }
+    }
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_cut; n < n_end; ++n) {
+      ptrdiff_t i1 = i0_start * i1_size;
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (; i1 + 16 <= i0_end * i1_size; i1 += 16) {
+        const float32x4_t x0 = vld1q_f32(src_1_at_n + i1);
+        const float32x4_t x1 = vld1q_f32(src_1_at_n + i1 + 4);
+        const float32x4_t x2 = vld1q_f32(src_1_at_n + i1 + 8);
+        const float32x4_t x3 = vld1q_f32(src_1_at_n + i1 + 12);
+        vst1q_f32(dst_at_n + i1, x0);
+        vst1q_f32(dst_at_n + i1 + 4, x1);
+        vst1q_f32(dst_at_n + i1 + 8, x2);
+        vst1q_f32(dst_at_n + i1 + 12, x3);
+      }
+      for (; i1 + 4 <= i0_end * i1_size; i1 += 4) {
+        const float32x4_t x = vld1q_f32(src_1_at_n + i1);
+        vst1q_f32(dst_at_n + i1, x);
+      }
+      if (i1 < i0_end * i1_size) {
+        const ptrdiff_t rest = i0_end * i1_size - i1;
+        const float32x4_t x = load_partial_f32(src_1_at_n + i1, rest);
+        store_partial_f32(dst_at_n + i1, x, rest);
+      }
+    }
+  }
+}
 
 static void concatenate_depth_of2_f32_loops_dense(const concatenate_depth_of2_f32_loops_args *args) {
   const float *src_0 = args->src_0;
@@ -1146,10 +1215,15 @@ static void concatenate_depth_of2_f32_loops_strided(const concatenate_depth_of2_
 }
 
 static void concatenate_depth_of2_f32_loops(const concatenate_depth_of2_f32_loops_args *args) {
-  const ptrdiff_t src_0_i1_stride = args->src_0_i1_stride, src_1_i1_stride = args->src_1_i1_stride,
-      dst_i1_stride = args->dst_i1_stride;
+  const ptrdiff_t i1_size = args->i1_size, src_0_i0_stride = args->src_0_i0_stride,
+      src_0_i1_stride = args->src_0_i1_stride, src_1_i0_stride = args->src_1_i0_stride,
+      src_1_i1_stride = args->src_1_i1_stride, dst_i0_stride = args->dst_i0_stride,
+      dst_i1_stride = args->dst_i1_stride, i1_start = args->i1_start, i1_end = args->i1_end;
 
-  if (src_0_i1_stride == 1 && src_1_i1_stride == 1 && dst_i1_stride == 1) {
+  if (src_0_i1_stride == 1 && src_1_i1_stride == 1 && dst_i1_stride == 1 && src_0_i0_stride == i1_size &&
+      src_1_i0_stride == i1_size && dst_i0_stride == i1_size && i1_start < 1 && i1_size <= i1_end) {
+    concatenate_depth_of2_f32_loops_joined(args);
+  } else if (src_0_i1_stride == 1 && src_1_i1_stride == 1 && dst_i1_stride == 1) {
     concatenate_depth_of2_f32_loops_dense(args);
   } else {
     concatenate_depth_of2_f32_loops_strided(args);
@@ -1161,11 +1235,13 @@ static acl_gen_status concatenate_depth_of2_f32_compute(const acl_gen_call *call
   const acl_gen_view *src_1 = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const ptrdiff_t n0_size = call->extents[4];
+  const ptrdiff_t i1_size = call->extents[3];
   concatenate_depth_of2_f32_loops(&(const concatenate_depth_of2_f32_loops_args){
       .src_0 = src_0->data,
       .src_1 = src_1->data,
       .dst = dst->data,
       .n0_size = n0_size,
+      .i1_size = i1_size,
       .src_0_row_stride = src_0->strides[0],
       .src_0_n0_stride = src_0->strides[1],
       .src_0_i0_stride = src_0->strides[2],
@@ -1242,6 +1318,7 @@ typedef struct {
   const float *src_1;
   float *dst;
   ptrdiff_t n0_size;
+  ptrdiff_t i2_size;
   ptrdiff_t src_0_row_stride;
   ptrdiff_t src_0_n0_stride;
   ptrdiff_t src_0_i0_stride;
@@ -1268,6 +1345,84 @@ typedef struct {
   ptrdiff_t i2_start;
   ptrdiff_t i2_end;
 } concatenate_batch_of2_f32_loops_args;
+
+/* Rows that lie end to end, as one. */
+static void concatenate_batch_of2_f32_loops_joined(const concatenate_batch_of2_f32_loops_args *args) {
+  const float *src_0 = args->src_0;
+  const float *src_1 = args->src_1;
+  float *dst = args->dst;
+  const ptrdiff_t n0_size = args->n0_size, i2_size = args->i2_size, src_0_row_stride = args->src_0_row_stride,
+      src_0_n0_stride = args->src_0_n0_stride, src_0_i0_stride = args->src_0_i0_stride,
+      src_1_row_stride = args->src_1_row_stride, src_1_n1_stride = args->src_1_n1_stride,
+      src_1_i0_stride = args->src_1_i0_stride, dst_row_stride = args->dst_row_stride,
+      dst_n_stride = args->dst_n_stride, dst_i0_stride = args->dst_i0_stride, row_start = args->row_start,
+      row_end = args->row_end, n_start = args->n_start, n_end = args->n_end, i0_start = args->i0_start,
+      i0_end = args->i0_end, i1_start = args->i1_start, i1_end = args->i1_end;
+
+  const ptrdiff_t n_cut = index_min(index_max(n0_size, n_start), n_end);
+  const float *src_1_origin = src_1 - n0_size * src_1_n1_stride;
+  for (ptrdiff_t row = row_start; row < row_end; ++row) {
+    float *dst_at_row = dst + row * dst_row_stride;
+    const float *src_0_at_row = src_0 + row * src_0_row_stride;
+    for (ptrdiff_t n = n_start; n < n_cut; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_0_at_n = src_0_at_row + n * src_0_n0_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        ptrdiff_t i2 = i1_start * i2_size;
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_0_at_i0 = src_0_at_n + i0 * src_0_i0_stride;
+        for (; i2 + 16 <= i1_end * i2_size; i2 += 16) {
+          const float32x4_t joined0 = vld1q_f32(src_0_at_i0 + i2);
+          const float32x4_t joined1 = vld1q_f32(src_0_at_i0 + i2 + 4);
+          const float32x4_t joined2 = vld1q_f32(src_0_at_i0 + i2 + 8);
+          const float32x4_t joined3 = vld1q_f32(src_0_at_i0 + i2 + 12);
+          vst1q_f32(dst_at_i0 + i2, joined0);
+          vst1q_f32(dst_at_i0 + i2 + 4, joined1);
+          vst1q_f32(dst_at_i0 + i2 + 8, joined2);
+          vst1q_f32(dst_at_i0 + i2 + 12, joined3);
+        }
+        for (; i2 + 4 <= i1_end * i2_size; i2 += 4) {
+          const float32x4_t joined = vld1q_f32(src_0_at_i0 + i2);
+          vst1q_f32(dst_at_i0 + i2, joined);
+        }
+        if (i2 < i1_end * i2_size) {
+          const ptrdiff_t rest = i1_end * i2_size - i2;
+          const float32x4_t joined = load_partial_f32(src_0_at_i0 + i2, rest);
+          store_partial_f32(dst_at_i0 + i2, joined, rest);
+        }
+      }
+    }
+    const float *src_1_at_row = src_1_origin + row * src_1_row_stride;
+    for (ptrdiff_t n = n_cut; n < n_end; ++n) {
+      float *dst_at_n = dst_at_row + n * dst_n_stride;
+      const float *src_1_at_n = src_1_at_row + n * src_1_n1_stride;
+      for (ptrdiff_t i0 = i0_start; i0 < i0_end; ++i0) {
+        ptrdiff_t i2 = i1_start * i2_size;
+        float *dst_at_i0 = dst_at_n + i0 * dst_i0_stride;
+        const float *src_1_at_i0 = src_1_at_n + i0 * src_1_i0_stride;
+        for (; i2 + 16 <= i1_end * i2_size; i2 += 16) {
+          const float32x4_t x0 = vld1q_f32(src_1_at_i0 + i2);
+          const float32x4_t x1 = vld1q_f32(src_1_at_i0 + i2 + 4);
+          const float32x4_t x2 = vld1q_f32(src_1_at_i0 + i2 + 8);
+          const float32x4_t x3 = vld1q_f32(src_1_at_i0 + i2 + 12);
+          vst1q_f32(dst_at_i0 + i2, x0);
+          vst1q_f32(dst_at_i0 + i2 + 4, x1);
+          vst1q_f32(dst_at_i0 + i2 + 8, x2);
+          vst1q_f32(dst_at_i0 + i2 + 12, x3);
+        }
+        for (; i2 + 4 <= i1_end * i2_size; i2 += 4) {
+          const float32x4_t x = vld1q_f32(src_1_at_i0 + i2);
+          vst1q_f32(dst_at_i0 + i2, x);
+        }
+        if (i2 < i1_end * i2_size) {
+          const ptrdiff_t rest = i1_end * i2_size - i2;
+          const float32x4_t x = load_partial_f32(src_1_at_i0 + i2, rest);
+          store_partial_f32(dst_at_i0 + i2, x, rest);
+        }
+      }
+    }
+  }
+}
 
 static void concatenate_batch_of2_f32_loops_dense(const concatenate_batch_of2_f32_loops_args *args) {
   const float *src_0 = args->src_0;
@@ -1404,10 +1559,15 @@ static void concatenate_batch_of2_f32_loops_strided(const concatenate_batch_of2_
 }
 
 static void concatenate_batch_of2_f32_loops(const concatenate_batch_of2_f32_loops_args *args) {
-  const ptrdiff_t src_0_i2_stride = args->src_0_i2_stride, src_1_i2_stride = args->src_1_i2_stride,
-      dst_i2_stride = args->dst_i2_stride;
+  const ptrdiff_t i2_size = args->i2_size, src_0_i1_stride = args->src_0_i1_stride,
+      src_0_i2_stride = args->src_0_i2_stride, src_1_i1_stride = args->src_1_i1_stride,
+      src_1_i2_stride = args->src_1_i2_stride, dst_i1_stride = args->dst_i1_stride,
+      dst_i2_stride = args->dst_i2_stride, i2_start = args->i2_start, i2_end = args->i2_end;
 
-  if (src_0_i2_stride == 1 && src_1_i2_stride == 1 && dst_i2_stride == 1) {
+  if (src_0_i2_stride == 1 && src_1_i2_stride == 1 && dst_i2_stride == 1 && src_0_i1_stride == i2_size &&
+      src_1_i1_stride == i2_size && dst_i1_stride == i2_size && i2_start < 1 && i2_size <= i2_end) {
+    concatenate_batch_of2_f32_loops_joined(args);
+  } else if (src_0_i2_stride == 1 && src_1_i2_stride == 1 && dst_i2_stride == 1) {
     concatenate_batch_of2_f32_loops_dense(args);
   } else {
     concatenate_batch_of2_f32_loops_strided(args);
@@ -1419,11 +1579,13 @@ static acl_gen_status concatenate_batch_of2_f32_compute(const acl_gen_call *call
   const acl_gen_view *src_1 = &call->views[1];
   const acl_gen_view *dst = &call->views[2];
   const ptrdiff_t n0_size = call->extents[5];
+  const ptrdiff_t i2_size = call->extents[4];
   concatenate_batch_of2_f32_loops(&(const concatenate_batch_of2_f32_loops_args){
       .src_0 = src_0->data,
       .src_1 = src_1->data,
       .dst = dst->data,
       .n0_size = n0_size,
+      .i2_size = i2_size,
       .src_0_row_stride = src_0->strides[0],
       .src_0_n0_stride = src_0->strides[1],
       .src_0_i0_stride = src_0->strides[2],
