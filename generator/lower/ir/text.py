@@ -225,10 +225,12 @@ def _spelled(node: Node, args: list[str]) -> str:
             return f"{node.dtype}({attr})"
         case "test":
             return f"{attr} >= 0"
+        case "load" if node.lanes == 1:
+            return _read(attr.buffer, _listed(attr.position), attr.guards, args)
         case "load":
             address, *more = attr.position
             place = f"{address} : {_lanes(node.lanes, more[0] if more else None)}"
-            return _read(attr.buffer, place if node.lanes > 1 else _listed(attr.position), attr.guards, args)
+            return _read(attr.buffer, place, attr.guards, args)
         case "gather":
             place = f"{attr.address} : {_lanes(node.lanes, attr.wanted)}"
             return _read(attr.buffer, place, attr.guards, args)
