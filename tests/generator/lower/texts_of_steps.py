@@ -4,6 +4,8 @@ from acl_gen.dsl.trace import Trace
 from acl_gen.generator.lower.ir.program import LoopProgram
 from acl_gen.generator.lower.ir.text import program_text, trace_text
 
+from .interpreter.steps import STARTS_FROM_THE_TRACE
+
 
 def text_of(value):
     return trace_text(value) if isinstance(value, Trace) else program_text(value)
@@ -14,6 +16,8 @@ def texts_of(steps):
     found, before = {}, ""
     for name, value in steps:
         if isinstance(value, Trace | LoopProgram):
+            if name in STARTS_FROM_THE_TRACE and found:
+                _, before = found["trace"]
             found.setdefault(name, (before, after := text_of(value)))
             before = after
     return found

@@ -23,6 +23,9 @@ from .statements import run_program, run_trace, run_work_items
 from .threads import Threads
 from .values import Storage, start_of
 
+# These take the kernel as it was written, whatever ran before them.
+STARTS_FROM_THE_TRACE = ("trace", "roll_fields")
+
 
 class Lowering:
     """A trace lowered for `machine`, which is the name of a CPU or an OpenCL `Device`.
@@ -58,16 +61,26 @@ class Lowering:
             raise self._error
         passed, last = set(), None
         for name, value in self.seen:
+            if name in STARTS_FROM_THE_TRACE:
+                passed.clear()
             passed.add(name)
             if isinstance(value, LoopProgram):
                 content = value.body
-            elif isinstance(value, Trace) and all(each.role != "scratch" for each in value.buffers.values()):
+            elif isinstance(value, Trace) and self._serves_any_call(value):
                 content = value.axes, value.stores
             else:
-                continue  # a schedule, or a trace that reads what only its program fills
+                continue  # a schedule, or a trace that only its own program can run
             if content != last:
                 yield Step(name, value, self, call, frozenset(passed))
             last = content
+
+    def _serves_any_call(self, trace):
+        """One for a single version may read panels, or have its rows joined or its strides fixed."""
+        if any(buffer.role == "scratch" for buffer in trace.buffers.values()):
+            return False
+        shared = trace.buffers.keys() & self.trace.buffers.keys()
+        has_strides = all(trace.buffers[name].strides == self.trace.buffers[name].strides for name in shared)
+        return not self.trace.sources or (has_strides and set(self.trace.axes) <= set(trace.axes))
 
 
 def _culprit_of_crash(seen):
@@ -110,7 +123,8 @@ class Step(Executable):
         value, lowering, values = self._value, self._lowering, self._symbols()
         storage = self._storage(operands, values)
         if isinstance(value, Trace):
-            bounds = window if value.sources else {name: (0, int(extent)) for name, extent in value.axes}
+            bounds = {name: (0, extent.evaluate(values)) for name, extent in value.axes}
+            bounds |= window if value.sources else {}
             return run_trace(value, storage, self._calls(outer, values), bounds)
         for axis, symbols in value.window.items():
             values |= zip(symbols, window[axis], strict=True)
