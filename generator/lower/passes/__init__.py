@@ -25,6 +25,7 @@ from .seed_sums import seed_sums
 from .share_loads import share_loads
 from .share_out import share_out
 from .split_borders import split_borders
+from .take_high_halves import take_high_halves
 from .tile import tile
 from .transpose import transpose
 from .unroll_terms import unroll_terms
@@ -59,6 +60,7 @@ STEP_PASSES: tuple[Pass, ...] = (
     permute,
     look_up,
     lane_by_lane,
+    take_high_halves,
     order_stores,
 )
 
