@@ -46,3 +46,13 @@ def test_pixels_stay_in_narrow_vectors(function):
     assert "vst3q_u8" in text
     assert "_lane" not in text
     assert "64x2" not in text
+
+
+def test_a_quotient_comes_from_the_high_halves_of_products():
+    @dsl.kernel(operands={"src": dsl.Input("w"), "dst": dsl.Output("w")}, dtypes=[dsl.u16])
+    def divided(src, dst):
+        dst[...] = src[...] // 255
+
+    text = neon.routine(call_of(divided, dsl.TensorInfo((64,), dsl.u16)).bound(), "divided").text
+    assert "vuzp2q_u16" in text
+    assert "vshrq_n_u32" not in text
