@@ -148,3 +148,14 @@ def test_panels_on_the_stack_are_filled_before_they_are_read():
         interpret(product, product.cpu)
     assert_right(product)
     assert allocated.called
+
+
+def test_fields_that_cannot_be_rolled_keep_their_flat_addresses():
+    @case(src="s32[w=5, 2]", dst="s32[w=5, 2]", any_shape=True)
+    def kernel(src, dst):
+        w, _ = dst.axes
+        dst[w, 0], dst[w, 1] = -src[w, 0], src[w, 1] * 3
+
+    unlike, _ = kernel
+    interpret(unlike, unlike.cpu)
+    assert_right(unlike)

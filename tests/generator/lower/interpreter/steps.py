@@ -61,7 +61,7 @@ class Lowering:
             raise self._error
         passed, last = set(), None
         for name, value in self.seen:
-            if name in STARTS_FROM_THE_TRACE:
+            if name == "trace":  # a planning starts
                 passed.clear()
             passed.add(name)
             if isinstance(value, LoopProgram):
@@ -71,7 +71,8 @@ class Lowering:
             else:
                 continue  # a schedule, or a trace that only its own program can run
             if content != last:
-                yield Step(name, value, self, call, frozenset(passed))
+                earlier = frozenset() if name in STARTS_FROM_THE_TRACE else frozenset(passed)
+                yield Step(name, value, self, call, earlier)
             last = content
 
     def _serves_any_call(self, trace):
