@@ -150,8 +150,10 @@ def _matrix(
     rows, registers = min(
         choices, key=lambda tile: costs.matrix_tile(tile[0], tile[1], height, needed, term.dtype.is_integer)
     )
-    streams_floats = term.dtype.is_float and any(
-        read.depends_on(vector) and read.load in loads([term]) for read in structure.reads
+    streams_floats = (
+        bool(structure.trace.sources)
+        and term.dtype.is_float
+        and any(read.depends_on(vector) and read.load in loads([term]) for read in structure.reads)
     )
     edge_unroll = max(1, costs.ACCUMULATORS_TO_HIDE_LATENCY // registers) if needed else 1
     return replace(
