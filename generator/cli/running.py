@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,7 +85,8 @@ def run_model(
         )
     if compare:
         memory = run_apart(program, runner, given)
-        _stop_at_first_difference(compare_layers(program, memory))
+        with closing(compare_layers(program, memory)) as comparisons:  # or its progress outlives a stop
+            _stop_at_first_difference(comparisons)
         if changed := changed_outputs(program, memory, results):
             names = printable(", ".join(changed))
             print(f"each layer agrees with numpy, but {names} changes when the layers share one arena")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ def run_apart(program: Program, backend: Backend, inputs: Sequence[Array]) -> di
     return {port.block: array for port, array in zip(exposed.inputs + exposed.outputs, arrays, strict=True)}
 
 
-def compare_layers(program: Program, memory: Mapping[Block, Array]) -> Iterator[Comparison]:
+def compare_layers(program: Program, memory: Mapping[Block, Array]) -> Generator[Comparison, None, None]:
     """numpy computes each layer from what the backend gave the ones before, so errors do not add up."""
     for position, layer in enumerate(counted("comparing layers with numpy", program.layers)):
         expected = {**memory, **{block: memory[block].copy() for block in layer.writes}}

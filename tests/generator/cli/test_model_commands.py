@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from acl_gen.generator.models import comparison, load_model, model
+from acl_gen.generator.runtime import progress
 
 from ..models.files import Onnx, floats
 
@@ -121,6 +122,7 @@ def test_compare_names_the_first_layer_that_differs(acl_gen, net, monkeypatch):
     monkeypatch.setattr(comparison, "runner_for", faulty)
     outcome = acl_gen("run", *net, "--backend", "numpy", "--compare")
     assert outcome.status == 1 and "layer 1 (Add" in outcome.out
+    assert not progress.under_way()
 
 
 def test_compare_sees_a_fault_that_needs_the_arena(acl_gen, net, monkeypatch):
