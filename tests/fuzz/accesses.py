@@ -95,16 +95,17 @@ def element(body, dtype, scope, small):
 def python_loop(body, dtype, scope):
     """A long sum, minimum or maximum with every term written out."""
     random, axis = body.random, body.random.choice(body.named_axes(scope)[-2:])
-    count, stride = random.choice([3, 5, 8, 9, 12, 16, 17, 25, 32]), random.choice([1, 1, 2, 0])
+    count, stride = random.choice([3, 5, 6, 8, 9, 12, 16, 17, 25, 32]), random.choice([1, 1, 2, 0])
     stride = stride or count
     first = random.choice([0, 0, 0, 1])
     label = _exact_label(body, axis, stride, first + count - stride)
     indices = [f"{stride} * {axis} + {first + tap}" for tap in range(count)]
     stored = dtype if dtype in FLOATS or body.chance(0.3) else random.choice(["u8", "s8", "s16"])
-    reads = _reads(body, stored, scope, dtype in FLOATS, {axis: (label, indices)})
+    # Floats of any size will do, as they are added in the order that is written.
+    reads = _reads(body, stored, scope, False, {axis: (label, indices)})
     terms = [f"{read}.astype(dsl.{dtype})" for read in reads]
     if body.chance(0.5):
-        weights = body.declare(stored, [str(count)], small=dtype in FLOATS, constant=body.chance(0.3))
+        weights = body.declare(stored, [str(count)], constant=body.chance(0.3))
         terms = [f"{term} * {weights.name}[{at}].astype(dsl.{dtype})" for at, term in enumerate(terms)]
     elif body.chance(0.3):
         terms = [f"{term} * {random.choice([1, 2, 4])}" for term in terms]

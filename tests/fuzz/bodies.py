@@ -58,6 +58,7 @@ class Body(Expressions):
         self.follows = {}  # by an input's own label, the axis, factor and excess that suit its extent
         self.exact = set()  # those of them whose extent is always the one that suits
         self.resized = None
+        self.is_tall = False  # whether calls have as many rows as a matrix product needs for whole tiles
         self.patterned = 0.03  # how often a load has one of the patterns of accesses.py
 
     def parameter(self, annotation, values):

@@ -5,6 +5,7 @@ import types
 
 _WIDTHS = [*range(1, 10), 3, 4, 8, 12, 15, 16, 16, 17, 20, 24, 31, 32, 33, 40, 48, 67]
 _HEIGHTS = [1, 1, 2, 2, 3, 4, 5, 7, 9, 13]
+_MATRIX_SIDES = [7, 8, 9, 11, 15, 16, 17, 19, 32, 35, 50, 270]
 _MAX_POINTS = 3000
 
 
@@ -13,6 +14,8 @@ def _extents(body, static, fixed, arguments):
     for axis in reversed(body.window):
         room = _MAX_POINTS // max(math.prod(extents.values()), 1)
         choices = _HEIGHTS if extents and body.chance(0.85) else _WIDTHS
+        if body.is_tall and len(extents) < 2:
+            choices = [1, *_MATRIX_SIDES]
         extents[axis] = 0 if body.chance(0.01) else random.choice([n for n in choices if n <= max(room, 1)])
     extents |= {axis: random.choice(choices) for axis, choices in body.summed.items()}
     extents |= fixed

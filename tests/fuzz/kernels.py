@@ -7,7 +7,7 @@ from hypothesis import strategies
 
 from .bodies import Body
 from .calls import random_call
-from .products import layer_product, matrix_product
+from .products import byte_matrix_product, layer_product, matrix_product
 from .short_axes import short_axes_stores
 
 # How often each family is taken.
@@ -20,8 +20,9 @@ _FAMILIES = {
     "reducing": 3,
     "layer": 3,
     "matrix": 4,
+    "byte matrix": 1,
 }
-_PRODUCTS = {"layer": layer_product, "matrix": matrix_product}
+_PRODUCTS = {"layer": layer_product, "matrix": matrix_product, "byte matrix": byte_matrix_product}
 CPUS = ["armv8-a", "cortex-a76", "neoverse-n2"]
 _SUFFIXES = "4 8 2 _rest _block _lane _start _end _first _stop _last _tile _inner _cut _chunk _stride _"
 _NAMES = """rest sum value lanes k k2 k4 phase0 part part_start entry row col double half local uint8_t
@@ -35,6 +36,9 @@ def kernel_file(random):
         window = ["...", *window[max(len(window) - 2, 0) + (family not in _PRODUCTS) :]]
     elif family == "reducing" and random.random() < 0.1:
         window = []
+    is_any_shape = family == "byte matrix"
+    if is_any_shape:
+        window = random.choice([["w", "c"], ["w", "c"], ["h", "w", "c"], ["...", "w", "c"]])
     reach = {"moving": 0.5, "reducing": 0.15}.get(family, 0)
     body = Body(random, tuple(window), reach, random.choice([1, 1, 2, 3]) * (family == "reducing"))
     stores = _body_of(family, body)
@@ -42,11 +46,11 @@ def kernel_file(random):
     named = [
         label for label in dict.fromkeys(x for o in body.operands for x in o.labels) if label.isidentifier()
     ]
-    static = [name for name in named if _is_static(body, name)]
+    static = [name for name in named if not is_any_shape and _is_static(body, name)]
     options = _schedule(body) | ({"static": static} if static else {})
     operands = "".join(f'        "{o.name}": {_declaration(o)},\n' for o in body.operands)
     arguments = [o.name for o in body.operands] + [f"{n}: {kind}" for n, (kind, _) in body.parameters.items()]
-    specialize = body.chance(0.55)
+    specialize = not is_any_shape and body.chance(0.55)
     fixed = {}
     calls = [random_call(body, static, fixed) for _ in range(1 if specialize else 5)]
     source = "\n\n".join(

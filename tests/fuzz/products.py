@@ -6,9 +6,10 @@ _TAPS = [1, 2, 3, 3, 3, 5]
 _DEPTHS = [0, 1, 2, 3, 3, 4, 5, 8, 10, 11, 16, 20, 35]
 
 _ROW_LENGTHS = [1, 2, 3, 4, 4, 5, 7, 8, 9, 12, 15, 16, 16, 17, 20, 31, 32, 33, 48, 63, 64, 65, 130]
+_LONG_ROWS = [255, 300, 700, 1025, 2051]  # these outgrow the panels on the stack
 # `p` and `q` are small numbers, and `g` is a factor that the sum does not change.
-_TERMS = [
-    *["{a} * {b}"] * 6,
+_PLAIN_TERMS = [
+    *["{a} * {b}"] * 3,
     "({a} + {p}) * {b}",
     "({a} - {p}) * ({b} + {q})",
     "({p} - {a}) * ({b} - {q})",
@@ -17,6 +18,10 @@ _TERMS = [
     "{a} * {b} + {q} * {a} + {p} * {b} + 1",
     "-{a} * {b}",
     "-({b} * ({a} - {p}))",
+]
+_TERMS = [
+    *["{a} * {b}"] * 3,
+    *_PLAIN_TERMS,
     "{a} * {b} * {g}",
     "{g} * ({p} - {a}) * {b}",
     "({a} - {g}) * {b}",
@@ -160,7 +165,8 @@ def matrix_product(body):
     )
     integer = random.choice([*["s32"] * 8, "u32", "s16", "s64"])
     wide = "f32" if kinds[0] in FLOATS else integer
-    summed = [body.new_axis(_ROW_LENGTHS)]
+    summed = [body.new_axis(_ROW_LENGTHS if body.chance(0.8) else _LONG_ROWS)]
+    body.is_tall = body.chance(0.6)
     if body.chance(0.25):
         summed.insert(0, body.new_axis([1, 2, 3, 5]))
     # With the same axes on both sides, each output is the product of two rows of its own.
@@ -183,3 +189,22 @@ def matrix_product(body):
         total = f"{total} {random.choice('*+-')} {_outer_factor(body, wide, body.window)}"
     # Adding zero settles the sign of a sum that is zero.
     return body.named(f"{total} + 0", wide, body.window), wide
+
+
+def byte_matrix_product(body):
+    """A plain product of bytes, which in code for any shape goes through panels."""
+    random, (*outer, row, column) = body.random, body.window
+    body.is_tall = True
+    depth = body.new_axis(_ROW_LENGTHS if body.chance(0.7) else _LONG_ROWS)
+    a = _matrix(body, random.choice(["u8", "s8"]), "s32", outer, [row], [depth])
+    b = _matrix(
+        body, random.choice(["u8", "s8"]), "s32", outer if body.chance(0.5) else [], [column], [depth]
+    )
+    p, q = (
+        f"({random.choice([1, 3, -7, 128, 255])})" if body.chance(0.6) else _outer_factor(body, "s32", ())
+        for _ in "pq"
+    )
+    term = random.choice(_PLAIN_TERMS).format(a=a, b=b, p=p, q=q)
+    return body.named(
+        f"dsl.sum({term}, {depth}) + {_outer_factor(body, 's32', body.window)}", "s32", body.window
+    ), "s32"

@@ -5,7 +5,22 @@ import itertools
 from .expressions import FLOATS
 
 # The short axes of two inputs and of the output. Those that the output lacks are reduced.
-_FORMS = ["i,i,i", "i,,i", "i,i,", "ij,j,i", "ij,j,i", "ji,j,i", "ik,kj,ij", "ik,jk,ij", "ji,ij,ij", "i,j,ij"]
+_FORMS = [
+    "i,i,i",
+    "i,i,i",
+    "i,,i",
+    "i,,i",
+    "i,i,",
+    "ij,j,i",
+    "ij,j,i",
+    "ji,j,i",
+    "ik,kj,ij",
+    "ik,jk,ij",
+    "ji,ij,ij",
+    "i,j,ij",
+]
+_FLOAT_FINISHES = ["{value}", "{value}", "{value} * {gain}", "dsl.minimum({value}, {gain})"]
+_INTEGER_FINISHES = [*_FLOAT_FINISHES, "dsl.clip(({value} * {gain} + 128) >> 8, 0, 255)", "{value} // {gain}"]
 
 
 def _declare(body, dtype, letters, sizes, may_be_shared=False, **options):
@@ -38,6 +53,9 @@ def short_axes_stores(body):
         axis = input_axes[summed] if body.chance(0.5) else f"dsl.axis({sizes[summed]})"
         body.lines.append(f"short = {axis}")
 
+    finish = random.choice(_FLOAT_FINISHES if wide in FLOATS else _INTEGER_FINISHES)
+    gains = random.choice([[2], [1, 2, 4], [3, 77, 256, 300]])  # each field may have its own
+
     def store(place):
         if summed is None:
             value = term.format(**place)
@@ -45,6 +63,7 @@ def short_axes_stores(body):
             value = " + ".join(term.format(**place, **{summed: at}) for at in range(sizes[summed]))
         else:
             value = f"dsl.{reduction}({term.format(**place, **{summed: 'short'})}, short)"
+        value = finish.format(value=f"({value})", gain=random.choice(gains))
         return f"{output.format(**place)} = ({value} + 0).astype(dsl.{stored})"
 
     if body.chance(0.5):
