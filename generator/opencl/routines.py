@@ -102,33 +102,27 @@ def routine(
     grid, is_empty = Grid(lowered, schedule), any(extent == 0 for _, extent in trace.axes)
     body = () if is_empty else item_program(replace(work, trace=lowered), grid)
     schedule = with_warnings(schedule, trace, lowering_of(lowered, grid, body))
-    sources = {
-        **lowered.sources,
-        **{key: Source("parameter", key, (), node.dtype) for key, node in derived.items()},
-    }
+    parameters = {key: Source("parameter", key, (), node.dtype) for key, node in derived.items()}
+    sources = {**lowered.sources, **parameters}
     loops = LoopProgram(
         body, work.target, lowered.buffers, sources, grid.bounds, grid.facts, grid.value_names
     )
     loops = run_passes(loops, (*STEP_PASSES, combine_teams), watcher)
     dialect = OpenCL(loops, arrays, alignment or {}, index_type(lowered))
-    step, packed = schedule.step, {array.name for array in arrays}
-    candidates = _candidates(
-        lowered, packed, derived, _unshared(trace, lowered), dialect, namer := Namer([name])
-    )
+    namer, packed = Namer([name]), {array.name for array in arrays}
+    candidates = _candidates(lowered, packed, derived, _unshared(trace, lowered), dialect, namer)
     text, arguments = _printed(name, loops, schedule, dialect, candidates, namer)
-    padded = (
-        addresses.moving_buffers(lowered, schedule.vector)
-        if schedule.vector and schedule.leftover == "padded"
-        else set()
-    )
+    padded: set[str] = set()
+    if schedule.vector and schedule.leftover == "padded":
+        padded = addresses.moving_buffers(lowered, schedule.vector)
     return DeviceRoutine(
         name=name,
         text=text,
         arguments=tuple(arguments),
         helpers=dialect.helpers,
         packed=tuple(array for array in arrays if any(each.key == array.name for each in arguments)),
-        steps={str(schedule.vector): step} if padded else {},
-        padding=dict.fromkeys(sorted(padded - packed), step),
+        steps={str(schedule.vector): schedule.step} if padded else {},
+        padding=dict.fromkeys(sorted(padded - packed), schedule.step),
         counts=(ZERO,) if is_empty else tuple(grid.factors),
         window=grid.bounds,
         schedule=schedule,
@@ -219,11 +213,8 @@ def scheduled(
         flat, schedule = _with_joined_rows(flat, schedule)
     flat, _ = with_exact_indices(flat, schedule.vector, may_limit=False)
     planner.watcher.saw("schedule", schedule)
-    return (
-        ItemWork(promoted(flat) if is_tuned else flat, target, planner.dense, planner.in_place),
-        schedule,
-        packed,
-    )
+    work = ItemWork(promoted(flat) if is_tuned else flat, target, planner.dense, planner.in_place)
+    return work, schedule, packed
 
 
 def _with_joined_rows(trace: Trace, schedule: GridSchedule) -> tuple[Trace, GridSchedule]:
