@@ -39,7 +39,8 @@ def joined_rows(planner: Planner, dense: Mapping[str, int]) -> Version | None:
             return None
         if each.load and any(pair & guard.symbols for guard in each.load.attr.guards):
             return None
-        if structure.trace.buffers[each.buffer].shape[-1] != inner.extent:
+        buffer = structure.trace.buffers[each.buffer]
+        if buffer.shape[-1] != inner.extent or across not in (inner.extent, *buffer.strides[-2:-1]):
             return None
         if across != inner.extent:
             if (

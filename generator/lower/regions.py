@@ -10,7 +10,7 @@ from typing import NamedTuple
 from acl_gen.dsl import build
 from acl_gen.dsl.facts import Facts
 from acl_gen.dsl.graph import Names, Node, find
-from acl_gen.dsl.poly import BORDER_OPS, Poly, ceil_div, least
+from acl_gen.dsl.poly import BORDER_OPS, Apply, Poly, ceil_div, least
 from acl_gen.dsl.trace import Source
 
 from .addresses import loads, polynomials
@@ -42,6 +42,7 @@ def reduction_facts(roots: Sequence[Node], facts: Facts) -> Facts:
 
 def crossing(condition: Poly, name: str, facts: Facts) -> tuple[Poly, bool] | None:
     """The position along an axis where a condition changes, and whether it turns true there."""
+    condition = _without_quotient(condition, name)
     slope = condition.slope(name)
     if slope is None:
         return None
@@ -49,6 +50,21 @@ def crossing(condition: Poly, name: str, facts: Facts) -> tuple[Poly, bool] | No
     if facts.holds(slope - 1):
         return ceil_div(-rest, slope), True
     return (rest // -slope + 1, False) if facts.holds(-slope - 1) else None
+
+
+def _without_quotient(condition: Poly, name: str) -> Poly:
+    """The same condition on the dividend: `n - w // 2 >= 0` is `2 * n + 1 - w >= 0`."""
+    for atom in condition.atoms():
+        if not isinstance(atom, Apply) or atom.op != "div" or name not in atom.args[0].symbols:
+            continue
+        (dividend, divisor), (sign, rest) = atom.args, condition.split(atom)
+        if divisor.value is None or name in rest.symbols:
+            continue
+        if sign == 1:
+            return dividend + rest * divisor
+        if sign == -1:
+            return (rest + 1) * divisor - 1 - dividend
+    return condition
 
 
 def thresholds(

@@ -51,6 +51,10 @@ class Reference(NamedTuple):
     def is_dense_along(self, axis: str) -> bool:
         return self.address.slope(axis) == self.step
 
+    def is_dense_either_way(self, axis: str) -> bool:
+        """Forwards or backwards, which is all the same to a block that is read whole."""
+        return self.address.slope(axis) in (self.step, -self.step)
+
 
 class Contraction(NamedTuple):
     """A product that is summed. Its `rows` are the window's axes that only the left side has, its `columns`
@@ -182,7 +186,7 @@ class Structure:
             return "interleaved"
         if any(map(reference.is_dense_along, self.reduced)):
             return "dot form"
-        return "transposed" if any(map(reference.is_dense_along, self.extents)) else "strided"
+        return "transposed" if any(map(reference.is_dense_either_way, self.extents)) else "strided"
 
 
 def _inside_border(atom: str) -> Poly | None:

@@ -74,7 +74,7 @@ def _stepped(schedule: Schedule, structure: Structure, vector: str, target: Targ
 def _elementwise(schedule: Schedule, structure: Structure, vector: str, target: Target) -> Schedule:
     turned = [read for read in structure.reads if structure.class_of(read, vector) == "transposed"]
     for read in turned:
-        if (axis := next(filter(read.is_dense_along, structure.extents), None)) is None:
+        if (axis := next(filter(read.is_dense_either_way, structure.extents), None)) is None:
             continue  # a border mode bends that axis
         side = target.vector_bytes // read.size
         while side > (structure.extents[axis] or side):

@@ -40,6 +40,18 @@ def padded_with_a_reversed_input(src, dst):
     dst[...] = src[src.shape[0] - 1 - src.axes[0]]
 
 
+@case({"src": "w: s16: 29", "dst": "long: s16: 95"})
+def borders_under_quotients(src, dst):
+    (w,), zeroed, mirrored = dst.axes, src.border("constant"), src.border("reflect")
+    dst[w] = zeroed[(w - 2) // 3] - zeroed[(w + 1) // 3] + mirrored[27 - w // 3]
+
+
+@case({"src": "h w: u8: 19 37", "dst": "w h: u8: 37 19"})
+def transposed_and_reversed(src, dst):
+    w, h = dst.axes
+    dst[w, h] = src[h, src.shape[1] - 1 - w]
+
+
 @case({"both": "w 2: s32: 5 2"}, leftover="padded")
 def padded_with_fields(both):
     w, _ = both.axes

@@ -58,3 +58,29 @@ def test_a_row_is_reduced_in_vectors_along_itself():
 def test_only_one_policy_asks_for_padding(policy):
     trace = call_of(doubling(steps={"w": 4}, leftover=policy), floats(2, 5)).variant.trace()
     assert neon.routine(trace, "routine").padding == ({"src": 4, "dst": 4} if policy == "padded" else {})
+
+
+def any_shape_text(kernel, *inputs):
+    return neon.routine(call_of(kernel, *inputs).variant.trace(), "routine").text
+
+
+def test_a_border_under_a_quotient_is_cut_off():
+    @dsl.kernel(operands={"src": dsl.Input("w"), "dst": dsl.Output("twice")})
+    def stretched(src, dst):
+        dst.resize(twice=2 * src.shape[0])
+        (w,), near = dst.axes, src.border("edge")
+        dst[w] = near[(w - 1) // 2] + near[(w + 1) // 2]
+
+    text = any_shape_text(stretched, floats(40))
+    assert "vld1q_f32" in text
+    assert "vld1q_lane" not in text
+
+
+@pytest.mark.parametrize("clockwise", [True, False])
+def test_a_quarter_turn_is_transposed_in_registers(clockwise):
+    @dsl.kernel(operands={"src": dsl.Input("h w"), "dst": dsl.Output("w h")})
+    def turned(src, dst):
+        (w, h), (height, width) = dst.axes, src.shape
+        dst[w, h] = src[height - 1 - h, w] if clockwise else src[h, width - 1 - w]
+
+    assert "vzip1q" in any_shape_text(turned, floats(20, 24))
