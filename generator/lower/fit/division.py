@@ -12,6 +12,8 @@ from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import span
 from acl_gen.dsl.trace import Trace
 
+from .corners import span_at_corners
+
 
 def by_reciprocals(trace: Trace) -> Trace:
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
@@ -24,7 +26,7 @@ def by_reciprocals(trace: Trace) -> Trace:
 
 def _quotient(dividend: Node, divisor: int) -> Node | None:
     """Toward zero. None where the product would not fit in 64 bits."""
-    dtype, (low, high) = dividend.dtype, span(dividend)
+    dtype, (low, high) = dividend.dtype, span_at_corners(dividend)
     highest = max(-low, high)
     # The least shift at which the reciprocal, rounded up, is off by less than the dividend can show.
     count = next(n for n in range(129) if -(1 << n) % divisor * highest < 1 << n)
@@ -33,6 +35,8 @@ def _quotient(dividend: Node, divisor: int) -> Node | None:
     if wide is None:
         return None
     magnitude = dividend if low >= 0 else cast(make("abs", dividend), plain("uint", dtype.bits))
+    if highest <= u16.max < span(magnitude)[1]:
+        magnitude = cast(magnitude, u16)  # so that later steps know it too
     product = make("mul", cast(magnitude, wide), const(factor, wide))
     quotient = cast(make("shr", product, const(count, wide)), dtype)
     if low >= 0:
