@@ -1,0 +1,30 @@
+"""Equal work costs the same, however it is spelled. This is a sample; `python -m tests.spelling` runs more."""
+
+import pytest
+
+from acl_gen.generator.bench import recording
+from acl_gen.generator.runtime.errors import MissingToolError
+
+from . import counting
+from .families import FAMILIES
+from .speller import Speller
+
+
+@pytest.fixture(scope="module")
+def counts():
+    """The plain spelling of each family and a random one, all in one compilation."""
+    try:
+        recording.plugin()
+    except MissingToolError as error:
+        pytest.skip(f"instructions cannot be counted: {error}")
+    groups = [
+        (family, [counting.spelled(family, Speller()), *counting.at_random(family, seed=0, count=1)])
+        for family in FAMILIES.values()
+    ]
+    return counting.counted(groups)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_spellings_cost_about_the_same(name, counts):
+    assert len(counts[name]) > 1
+    assert counting.spread(counts[name]) <= counting.MOST_SPREAD, counting.described(name, counts[name])
