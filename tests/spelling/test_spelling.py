@@ -1,4 +1,4 @@
-"""Equal work costs the same, however it is spelled. This is a sample; `python -m tests.spelling` runs more."""
+"""Equal work costs the same, however it is spelled. `python -m tests.spelling` runs more than this."""
 
 import pytest
 

@@ -13,6 +13,7 @@ ACCUMULATORS_OF_DOT_FORM = 8
 
 # Elementwise kernels
 CALL_OPERATIONS = 20  # what a maths function counts as
+FEW_OPERATIONS = 25
 MANY_OPERATIONS = 50
 REGISTERS_IN_A_STEP = 4  # of the widest value
 REGISTERS_IN_A_LONG_STEP = 2  # with many operations

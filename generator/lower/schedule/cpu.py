@@ -68,7 +68,11 @@ def _stepped(schedule: Schedule, structure: Structure, vector: str, target: Targ
     wanted = (
         costs.REGISTERS_IN_A_STEP if operations < costs.MANY_OPERATIONS else costs.REGISTERS_IN_A_LONG_STEP
     )
-    return replace(schedule, unroll=max(1, wanted // registers))
+    # For any shape, a loop of single vectors tests in each turn whether to step back. A short body feels it.
+    is_short = operations < costs.FEW_OPERATIONS and not schedule.tile
+    steps_back = _with_leftover(schedule, structure, vector).leftover == "overlap"
+    fewest = 2 if is_short and steps_back and structure.trace.sources else 1
+    return replace(schedule, unroll=max(fewest, wanted // registers))
 
 
 def _elementwise(schedule: Schedule, structure: Structure, vector: str, target: Target) -> Schedule:
