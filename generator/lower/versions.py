@@ -75,9 +75,13 @@ def _with_transposed(versions: Versions, planner: Planner, dense: Mapping[str, i
 
 
 def _with_panels(versions: Versions, planner: Planner, dense: Mapping[str, int]) -> Versions:
-    if (panels := Panels.of(planner.trace, dense, planner.target)) is None:
+    if Panels.of(planner.trace, dense, planner.target) is None:
         return versions
-    multiplying, arrays, _ = planner.packed(planner.in_narrow_lanes(panels.trace), None, 1)
+    # Constants are packed along the window's own axes, before the panels count from their starts.
+    packed, arrays, _ = planner.packed(planner.trace, None, 1)
+    if (panels := Panels.of(packed, dense, planner.target)) is None:
+        return versions
+    multiplying = planner.in_narrow_lanes(panels.trace)
     matrices = matrices_of(Structure(planner.trace))
     theirs = {str(stride) for name in matrices for stride in planner.trace.buffers[name].strides}
     layout = Layout("panels", {name: value for name, value in dense.items() if name not in theirs})

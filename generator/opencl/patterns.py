@@ -8,7 +8,7 @@ from collections.abc import Callable
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import boolean, s8, s32, s64, u8, u16, u32
 from acl_gen.dsl.graph import Node
-from acl_gen.dsl.spans import span, wraps
+from acl_gen.dsl.spans import fits, span, wraps
 
 from ..c.code import call
 from ..c.scalar import HINTS
@@ -26,12 +26,13 @@ def _uniform(node: Node) -> Node:
 
 
 def _by_lanes(opencl: OpenCLSelector, kind: str, hint: str, **args: Node) -> Node:
-    """A function that gives s32, on each lane."""
-    name, first = opencl.inline_function(kind, s32, 1), next(iter(args.values()))
-    if first.lanes > 1:
+    """A function that gives the type of its last argument, on each lane."""
+    *_, last = args.values()
+    name = opencl.inline_function(kind, last.dtype, 1)
+    if last.lanes > 1:
         typed = [(opencl.ctype(arg.dtype), word) for word, arg in args.items()]
-        name = opencl.inline_function("by_lanes", s32, first.lanes, kind, one=name, arguments=typed)
-    return call(name, opencl.vector_type(s32, first.lanes), *map(opencl.scalar, args.values()), hint=hint)
+        name = opencl.inline_function("by_lanes", last.dtype, last.lanes, kind, one=name, arguments=typed)
+    return call(name, opencl.part_type(last), *map(opencl.scalar, args.values()), hint=hint)
 
 
 def _constant_bound(opencl: OpenCLSelector, node: Node) -> Node | None:
@@ -155,6 +156,17 @@ def _in_32_bits(opencl: OpenCLSelector, node: Node) -> Node | None:
     )
 
 
+def _wide_product(opencl: OpenCLSelector, node: Node) -> Node | None:
+    """NVIDIA's compiler gets the upper half wrong where a loop subtracts such a product of unsigned words."""
+    if not node.dtype.is_integer or node.dtype.bits != 64:
+        return None
+    factors = [_uniform(arg) for arg in node.args]
+    if any(factor.op in ("const", "opaque") or not fits(factor, u32) for factor in factors):
+        return None
+    hidden = Node("opaque", node.dtype, node.args[:1], None, node.lanes)
+    return opencl.scalar(Node("mul", node.dtype, (hidden, node.args[1]), None, node.lanes))
+
+
 def _opaque(opencl: OpenCLSelector, node: Node) -> Node:
     return _by_lanes(opencl, "opaque", "wide", value=node.args[0])
 
@@ -170,5 +182,6 @@ _PATTERNS: dict[str, tuple[Callable[[OpenCLSelector, Node], Node | None], ...]] 
     "shr_round": (_rounding_shift,),
     "cast": (_unpacked, _packed),
     "opaque": (_opaque,),
-    **dict.fromkeys(("neg", "sub", "mul", "quotient", "shr"), (_in_32_bits,)),
+    "mul": (_in_32_bits, _wide_product),
+    **dict.fromkeys(("neg", "sub", "quotient", "shr"), (_in_32_bits,)),
 }

@@ -96,6 +96,28 @@ def narrow_negations_and_quotients_that_are_widened(src, dst):
         dst[w, at] = narrow.astype(dsl.s32)
 
 
+@case({"a": "k w: u8: 9 7", "b": "k w: u8: 9 7", "dst": "w: s64: 7"}, backend="opencl")
+def a_wide_product_that_a_loop_subtracts(a, b, dst):
+    x, y = a[...].astype(dsl.s64), b[...].astype(dsl.s64)
+    dst[...] = dsl.sum(x * x - y * y, a.axes[0])
+
+
+@case(
+    {
+        "x": "h k: s8: 19 9",
+        "w": "k c: s8: 9 21",
+        "bias": "c: s32: 21",
+        "low": "h: s32: 19",
+        "dst": "h c: s32: 19 21",
+    },
+    constant=["bias", "low"],
+)
+def constants_beside_a_product_in_panels(x, w, bias, low, dst):
+    (h, c), (k, _) = dst.axes, w.axes
+    total = dsl.sum((x[h, k].astype(dsl.s32) - low[h]) * w[k, c].astype(dsl.s32), k)
+    dst[h, c] = dsl.maximum(total + bias[c], low[h])
+
+
 @case({"dst": "w: s32: 20"}, backend="opencl")
 def an_expansion_that_cancels_its_argument(dst):
     dst[...] = abs(-(dst.axes[0] + 2).astype(dsl.s32))
