@@ -9,6 +9,15 @@ from . import counting
 from .families import FAMILIES
 from .speller import Speller
 
+MOST_DRAWS = 20
+
+
+def plain_and_another(family):
+    """A random spelling may happen to be the plain one, and is then drawn again."""
+    plain = counting.spelled(family, Speller())
+    drawn = (counting.at_random(family, seed, count=1)[0] for seed in range(MOST_DRAWS))
+    return [plain, next(each for each in drawn if str(each.speller) != str(plain.speller))]
+
 
 @pytest.fixture(scope="module")
 def counts():
@@ -17,10 +26,7 @@ def counts():
         recording.plugin()
     except MissingToolError as error:
         pytest.skip(f"instructions cannot be counted: {error}")
-    groups = [
-        (family, [counting.spelled(family, Speller()), *counting.at_random(family, seed=0, count=1)])
-        for family in FAMILIES.values()
-    ]
+    groups = [(family, plain_and_another(family)) for family in FAMILIES.values()]
     return counting.counted(groups)
 
 
