@@ -38,11 +38,29 @@ data, and how many bits an element has there.
 
 {kernels}
 
+### Where the loop is faster
+
+- **Float division.** `-ffast-math` lets the loop multiply by a reciprocal, which changes the last bit. A
+  kernel must give numpy's bits, so it divides, and the N1 takes about ten cycles for a vector. This bounds
+  `unit_vectors`, `depth_to_points` and `layer_norm`. If the last bit does not matter, write
+  `x * (1 / length)`.
+- **Reducing each field.** `lower_corner` takes x, y and z apart as it loads them, with `ld3`. The loop reads
+  whole vectors, and sorts the lanes once at the end.
+- **Gathering fields.** `triangle_centres` puts each coordinate into its lane by itself. The loop reads two of
+  a vertex's three at once.
+- **Short calls.** Checking the arguments takes some hundreds of cycles, which `block_match` feels.
+- **Chains of rounding.** `compose_matrices` adds its products in the order written, so each waits for the one
+  before.
+
 ## Products of two matrices
 
 Both matrices are {size} by {size} and are given at run time, to code for any shape. The layout names the
 axes of each, where `k` is summed over. The limit is what the core's two vector pipes can do: 8
 multiply-adds a cycle in f32, and 32 in int8.
+
+An 8-bit product first copies blocks of both matrices [to the stack](c-api.md), in the order that `sdot` reads
+them. It does so for at least 8 rows and a `k` of up to 1,024. Other calls read the matrices where they lie,
+which is slower.
 
 {products}
 """
