@@ -63,6 +63,17 @@ def strides_that_matter(trace: Trace, dense: Mapping[str, int]) -> dict[str, int
     return {name: value for name, value in dense.items() if any(name in each.symbols for each in addresses)}
 
 
+def without_batch_strides(trace: Trace, dense: Mapping[str, int]) -> dict[str, int]:
+    """The strides of "..." depend on how the window is cut, and are 0 for a single row.
+
+    So they must not choose between versions that add floats in different orders, nor make one row slow.
+    """
+    batch = {
+        str(stride) for buffer in trace.buffers.values() for stride in buffer.strides[: buffer.batch_rank]
+    }
+    return {name: value for name, value in dense.items() if name not in batch}
+
+
 def short_axes(structure: Structure) -> tuple[str, ...]:
     """The short fixed axes of a kernel for any shape, whose loops are best written out.
 

@@ -12,7 +12,15 @@ from acl_gen.dsl.trace import Trace
 
 from . import addresses
 from .fit.fields import roll_fields
-from .layouts import ANY_STRIDES, Layout, dense_layouts, matrices_of, strides_that_matter, transposed_layouts
+from .layouts import (
+    ANY_STRIDES,
+    Layout,
+    dense_layouts,
+    matrices_of,
+    strides_that_matter,
+    transposed_layouts,
+    without_batch_strides,
+)
 from .packed import Packed
 from .panels import Panels
 from .pixels import joined_rows, vectors_of_fields
@@ -34,6 +42,8 @@ def plan_versions(
     general, schedule, packed, blocked = _scheduled(planner, planner.dense, may_align=True)
     schedule = with_warnings(schedule, trace, Lowering(general, target.key))
     dense = strides_that_matter(general, planner.dense)
+    if _reduces_along_terms(general, schedule):
+        dense = without_batch_strides(general, dense)
     if dense:
         usual = [
             Version.of(layout, general, schedule) for layout in dense_layouts(general, dense, schedule.vector)
@@ -58,6 +68,10 @@ def plain_version(trace: Trace) -> Versions:
     flat, packed, _ = planner.packed(planner.fitted(planner.dense)[0], None, 1)
     version = Version(Layout(""), flat, SCALAR)
     return Versions((version,), version, version, HOST, packed, frozenset(), planner.in_place)
+
+
+def _reduces_along_terms(trace: Trace, schedule: Schedule) -> bool:
+    return any(schedule.dot_form or schedule.vector not in node.free for node in Structure(trace).reductions)
 
 
 def _also_reading(versions: Versions, arrays: tuple[Packed, ...]) -> Versions:

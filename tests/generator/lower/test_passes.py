@@ -84,3 +84,11 @@ def test_a_quarter_turn_is_transposed_in_registers(clockwise):
         dst[w, h] = src[height - 1 - h, w] if clockwise else src[h, width - 1 - w]
 
     assert "vzip1q" in any_shape_text(turned, floats(20, 24))
+
+
+def test_the_stride_of_a_batch_does_not_choose_the_order_of_a_sum():
+    @dsl.kernel(operands={"src": dsl.Input("... k"), "dst": dsl.Output("...")})
+    def totals(src, dst):
+        dst[...] = dsl.sum(src[..., *src.axes], src.axes)
+
+    assert "if (src_k_stride == 1) {" in any_shape_text(totals, floats(9, 640))
