@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.graph import find
 from acl_gen.dsl.poly import ZERO, Poly, ceil_div, greatest, poly
 from acl_gen.dsl.trace import Trace
 
@@ -111,7 +112,8 @@ def _with_short_rows(
     versions: Versions, trace: Trace, planner: Planner, dense: Mapping[str, int]
 ) -> Versions:
     """With the fields of a pixel as an axis, or with the last two axes joined, as the last may be short."""
-    if any(buffer.constant or buffer.batch_rank > 1 for buffer in trace.buffers.values()) or not trace.axes:
+    needs_packing = any(buffer.constant for buffer in trace.buffers.values()) or find(trace.roots, "table")
+    if needs_packing or any(buffer.batch_rank > 1 for buffer in trace.buffers.values()) or not trace.axes:
         return versions
     rolled = planner.watcher.apply(roll_fields, trace) if len(trace.stores) > 1 else trace
     if rolled is trace:

@@ -105,9 +105,12 @@ class Packer:
         def move(value: Poly) -> Poly:
             return value.map_atoms(lambda atom: poly(phases[atom].name) if atom in phases else None)
 
-        if phases:
-            (node,) = build.rewrite([node], lambda inner, args: build.rebuild(inner, args, move))
-        return node, {axis: poly(atom) for atom, axis in phases.items()}
+        if not phases:
+            return node, {}
+        (moved,) = build.rewrite([node], lambda inner, args: build.rebuild(inner, args, move))
+        if any(poly(atom).symbols & self._window & moved.free for atom in phases):
+            return node, {}  # the axis stays, so its remainders would only repeat the array
+        return moved, {axis: poly(atom) for atom, axis in phases.items()}
 
     def _pack(self, node: Node, axes: tuple[Axis, ...], name: str | None) -> Node:
         name = name or next(load.attr.buffer for load in loads([node])[::-1] if load.free & self._constant)

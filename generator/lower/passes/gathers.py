@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Access, Names, Node, find, operation_bits
 from acl_gen.dsl.poly import Poly
 
@@ -21,6 +22,7 @@ class Stripe(NamedTuple):
     """Accesses with equal stripes step alike from lane to lane, and start a number of elements apart."""
 
     buffer: str
+    dtype: DType  # of the values, which may be words of the buffer's elements
     base: Poly
     stride: Poly
     lanes: int
@@ -42,7 +44,9 @@ def striped_loads(body: Body) -> dict[Stripe, dict[int, Node]]:
         buffer, address, guards, _ = gather.attr
         if (stride := address.slope(EACH)) is not None:
             first = address.substitute({EACH: 0})
-            stripe = Stripe(buffer, first - first.offset, stride, gather.lanes, guards, gather.args)
+            stripe = Stripe(
+                buffer, gather.dtype, first - first.offset, stride, gather.lanes, guards, gather.args
+            )
             stripes.setdefault(stripe, {})[first.offset] = gather
     return stripes
 
@@ -52,7 +56,7 @@ def striped_stores(stores: Iterable[LaneStore]) -> dict[Stripe, dict[int, LaneSt
     for store in filter(is_whole_scatter, stores):
         if (stride := store.address.slope(LANE)) is not None:
             first = store.address.substitute({LANE: 0})
-            stripe = Stripe(store.buffer, first - first.offset, stride, store.lanes)
+            stripe = Stripe(store.buffer, store.values[0].dtype, first - first.offset, stride, store.lanes)
             stripes.setdefault(stripe, {})[first.offset] = store
     return stripes
 

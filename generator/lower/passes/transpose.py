@@ -43,7 +43,7 @@ def transpose(program: LoopProgram) -> LoopProgram:
     def transposed_loads(body: Body, nest: Nest) -> Body:
         columns: dict[Node, Node] = {}
         for stripe, gathers in striped_loads(body).items():
-            size = next(iter(gathers.values())).dtype.size
+            size = stripe.dtype.size
             step = size // program.buffers[stripe.buffer].dtype.size
             for run, side in blocks(stripe, _in_steps(gathers, step), size, nest):
                 first = min(gathers) + run[0] * step

@@ -5,6 +5,7 @@ import functools
 import pytest
 
 from acl_gen import dsl
+from acl_gen.generator import opencl
 
 from ...fuzz.running import Case, assert_right, lower, run
 from ..texts import call_of
@@ -116,6 +117,18 @@ def constants_beside_a_product_in_panels(x, w, bias, low, dst):
     (h, c), (k, _) = dst.axes, w.axes
     total = dsl.sum((x[h, k].astype(dsl.s32) - low[h]) * w[k, c].astype(dsl.s32), k)
     dst[h, c] = dsl.maximum(total + bias[c], low[h])
+
+
+@case({"a": "w 3 6: s8: 20 3 6", "b": "w 6: s8: 20 6", "dst": "w 3: s32: 20 3"})
+def words_and_bytes_of_one_row_transposed(a, b, dst):
+    w, _ = dst.axes
+    for at in range(3):
+        dst[w, at] = sum(a[w, at, k].astype(dsl.s32) * b[w, k].astype(dsl.s32) for k in range(6))
+
+
+@case({"src": "h w c: u8: 2 20 3", "dst": "h w c: s32: 2 20 3"}, static=["c"])
+def a_tabulated_function_of_short_rows(src, dst):
+    dst[...] = dsl.tabulate(lambda byte: byte.astype(dsl.s32) ** 2 // 7, src[...])
 
 
 @case({"dst": "w: s32: 20"}, backend="opencl")
@@ -284,3 +297,15 @@ def test_reading_what_another_point_writes_is_refused():
 
     with pytest.raises(dsl.KernelError, match="no fixed order"):
         call_of(shifted, dsl.TensorInfo((9,), dsl.f32))
+
+
+def test_a_constant_along_joined_axes_is_packed_once():
+    operands = {"x": dsl.Input("n h k w", constant=True), "y": dsl.Input("k c"), "dst": dsl.Output("n h w c")}
+
+    @dsl.kernel(operands=operands)
+    def product(x, y, dst):
+        (n, h, w, c), (k, _) = dst.axes, y.axes
+        dst[n, h, w, c] = dsl.sum(x[n, h, k, w] * y[k, c], k)
+
+    call = call_of(product, dsl.TensorInfo((3, 4, 9, 5), dsl.f32), dsl.TensorInfo((9, 8), dsl.f32))
+    assert [array.size for array in opencl.routine(call.bound(), "product").packed] == [3 * 4 * 9 * 5]
