@@ -25,7 +25,9 @@ def lane_by_lane(program: LoopProgram) -> LoopProgram:
 
     def single_loads(body: Body, nest: Nest) -> Body:
         def change(gather: Node, args: tuple[Node, ...]) -> Node:
-            if gather.attr.wanted is None:  # the few lanes of a leftover are not worth a word
+            # The few lanes of a leftover are not worth a word, nor are the last terms of the dot form.
+            is_last_terms = nest.schedule.dot_form and _cause(gather) == "strided"
+            if gather.attr.wanted is None and not is_last_terms:
                 remarks[Remark(nest.name, "load", gather.attr.buffer, _cause(gather))] = None
             scalars = _loads(gather, args, program.target)
             return (
@@ -45,7 +47,8 @@ def lane_by_lane(program: LoopProgram) -> LoopProgram:
             ):
                 stores.append(store)
                 continue
-            if store.count is None and store.skipped == 0:
+            # In the dot form, a store is nothing beside the whole reduction before it.
+            if store.count is None and store.skipped == 0 and not nest.schedule.dot_form:
                 remarks[
                     Remark(nest.name, "store", store.buffer, "strided" if is_scattered else "conditional")
                 ] = None
