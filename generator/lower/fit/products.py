@@ -22,6 +22,7 @@ from ..schedule.direction import Direction
 from ..target import Target
 
 WORD_BYTES = 4
+_DEEPEST_SUM = 64  # a deeper one is left whole, which bounds the recursion
 _FLIP = 128  # what flipping the top bit moves a byte by
 
 
@@ -95,7 +96,7 @@ def _total(values: list[Node]) -> Node:
 def _addends(term: Node) -> list[Node]:
     return (
         [addend for arg in term.args for addend in _addends(arg)]
-        if term.op == "add" and term.depth < 64
+        if term.op == "add" and term.depth < _DEEPEST_SUM
         else [term]
     )
 

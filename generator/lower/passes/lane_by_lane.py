@@ -25,10 +25,11 @@ def lane_by_lane(program: LoopProgram) -> LoopProgram:
 
     def single_loads(body: Body, nest: Nest) -> Body:
         def change(gather: Node, args: tuple[Node, ...]) -> Node:
+            cause = _cause(gather)
             # The few lanes of a leftover are not worth a word, nor are the last terms of the dot form.
-            is_last_terms = nest.schedule.dot_form and _cause(gather) == "strided"
+            is_last_terms = nest.schedule.dot_form and cause == "strided"
             if gather.attr.wanted is None and not is_last_terms:
-                remarks[Remark(nest.name, "load", gather.attr.buffer, _cause(gather))] = None
+                remarks[Remark(nest.name, "load", gather.attr.buffer, cause)] = None
             scalars = _loads(gather, args, program.target)
             return (
                 _in_short_chains(scalars, program.target) if program.target.packs_lanes else vector(scalars)

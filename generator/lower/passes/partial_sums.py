@@ -7,10 +7,10 @@ from acl_gen.dsl.dtypes import plain, s8, s32, u8, u32
 from acl_gen.dsl.graph import Node, find
 from acl_gen.dsl.spans import fits, wraps
 
+from ..fit.products import WORD_BYTES
 from ..ir.values import converted, is_number, lanewise, regrouped, splat
 from ..target import Target
 
-_WORD_BYTES = 4
 _FEWEST_BYTES = 8  # that are added in pairs
 _MOST_ADDENDS = 8  # a longer sum is left whole
 
@@ -68,7 +68,7 @@ def _factors(addend: Node) -> tuple[Node, ...]:
 
 
 def _dot_products(addend: Node, mask: Node | None) -> Node | None:
-    if addend.dtype.bits != 32 or addend.lanes < 2 * _WORD_BYTES:
+    if addend.dtype.bits != 32 or addend.lanes < 2 * WORD_BYTES:
         return None
     factors = _factors(addend)
     byte = next((each for each in (u8, s8) if all(fits(factor, each) for factor in factors)), None)

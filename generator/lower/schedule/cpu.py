@@ -15,7 +15,7 @@ from .choices import Schedule
 from .direction import Direction
 from .steps import with_authors_choices
 
-_SIDE_BY_SIDE = ("invariant", "contiguous", "neighbours", "table")
+_PLAIN_ACCESSES = ("invariant", "contiguous", "table")
 
 
 def cpu_schedule(structure: Structure, direction: Direction, target: Target) -> Schedule:
@@ -70,8 +70,7 @@ def _stepped(schedule: Schedule, structure: Structure, vector: str, target: Targ
     )
     # For any shape, a loop of single vectors tests in each turn whether to step back. A short body feels it.
     is_short = operations < costs.FEW_OPERATIONS and not schedule.tile
-    steps_back = _with_leftover(schedule, structure, vector).leftover == "overlap"
-    fewest = 2 if is_short and steps_back and structure.trace.sources else 1
+    fewest = 2 if is_short and structure.trace.sources and not _has_plain_rows(structure, vector) else 1
     return replace(schedule, unroll=max(fewest, wanted // registers))
 
 
@@ -219,15 +218,18 @@ def _stencil(
     return replace(schedule, lanes=lanes, unroll=max(1, costs.REGISTERS_IN_A_STEP // step), edge_unroll=2)
 
 
-def _with_leftover(schedule: Schedule, structure: Structure, vector: str) -> Schedule:
+def _has_plain_rows(structure: Structure, vector: str) -> bool:
+    """Whether every access can end a row with a partial vector at little cost."""
     moving = [each for each in structure.reads + structure.stores if each.depends_on(vector)]
-    is_plain = all(structure.class_of(each, vector) in _SIDE_BY_SIDE for each in moving)
+    return all(structure.class_of(each, vector) in _PLAIN_ACCESSES for each in moving)
+
+
+def _with_leftover(schedule: Schedule, structure: Structure, vector: str) -> Schedule:
     if schedule.dot_form:
         return replace(schedule, leftover="scalar", narrow_rows="scalar")
     if not structure.trace.sources:
         return replace(schedule, leftover="overlap")
-    slides = any(structure.class_of(each, vector) == "neighbours" for each in moving)
-    if is_plain and not slides:
+    if _has_plain_rows(structure, vector):
         return replace(schedule, leftover="partial")
     reason = "A row ends with a vector that steps back, as partial loads of such data would cost more."
     return replace(schedule, leftover="overlap", narrow_rows="scalar").because(reason)
