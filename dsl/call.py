@@ -32,8 +32,9 @@ class Call:
 
     @property
     def extents(self) -> tuple[int, ...]:
-        """The size of the whole window."""
-        return tuple(axis.extent.evaluate(self.values) for axis in self.trace.axes)
+        """The size of the whole window. An axis that some output lacks is never empty."""
+        least = dict.fromkeys(self.trace.optional_axes(), 1)
+        return tuple(max(size.evaluate(self.values), least.get(name, 0)) for name, size in self.trace.axes)
 
     def bound(self) -> Trace:
         """The trace with every extent, stride and parameter a constant."""

@@ -33,8 +33,23 @@ def first_unmet(requirements: Sequence[Requirement], values: Mapping[str, Any]) 
 
 
 def run(trace: Trace, values: Mapping[str, Any], window: Sequence[tuple[int, int]] | None = None) -> None:
-    """Write the outputs in `values` over `window`, a (start, end) for each axis; by default over all."""
-    window = [(0, axis.extent.evaluate(values)) for axis in trace.axes] if window is None else window
+    """Write the outputs in `values` over `window`, a (start, end) for each axis; by default over all.
+
+    An output that lacks an axis of the window belongs to the part that starts at 0 along that axis.
+    """
+    given = {} if window is None else dict(zip(trace.axes, window, strict=True))
+    for part in trace.by_window():
+        if any(start > 0 or end == 0 for axis, (start, end) in given.items() if axis not in part.axes):
+            continue
+        box = []
+        for axis in part.axes:
+            extent = axis.extent.evaluate(values)
+            start, end = given.get(axis, (0, extent))
+            box.append((start, min(end, extent)))
+        _run(part, values, box)
+
+
+def _run(trace: Trace, values: Mapping[str, Any], window: Sequence[tuple[int, int]]) -> None:
     if any(end <= start for start, end in window):
         return
     scope = _Evaluator(values, {})

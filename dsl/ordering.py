@@ -25,6 +25,18 @@ _CONNECTIVES = {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xo
 
 
 def check_order(kernel: Kernel, trace: Trace) -> None:
+    for part in trace.by_window():
+        _check_window(kernel, part)
+        others = {store.buffer for store in trace.stores} - {store.buffer for store in part.stores}
+        for node in part.nodes():
+            if node.op == "load" and node.attr.buffer in others:
+                raise kernel.error(
+                    f"{part.stores[0].buffer} reads {node.attr.buffer}, which is updated along other axes",
+                    "declare an input and an output in the place of the dsl.InOut",
+                )
+
+
+def _check_window(kernel: Kernel, trace: Trace) -> None:
     loads = [node for node in trace.nodes() if node.op == "load"]
     tries = None
     for store in trace.stores:

@@ -73,7 +73,7 @@ def note_frame() -> None:
 class Recorder:
     def __init__(self, taken: set[str]) -> None:
         self.extents: dict[str, Poly] = {}  # of every axis
-        self.window_axes: set[str] = set()  # the axes of the outputs
+        self.window_axes: set[str] = set()  # the axes that all outputs have
         self.numbered_axes: dict[str, tuple[int, int]] = {}  # declared as numbers: place from the end, extent
         self.sources: dict[str, Source] = {}
         self.buffers: dict[str, Buffer] = {}

@@ -274,9 +274,9 @@ class Tensor:
         for earlier in scope.stores:
             if earlier.buffer == self.name and earlier.position == tuple(position):
                 raise KernelError(f"this element of {self.name} is written twice", "choose with dsl.where")
-            if {name for index in earlier.position for name in index.symbols} != own:
+            if earlier.buffer == self.name and earlier.axes != own:
                 raise KernelError(
-                    f"{self.name} and {earlier.buffer} are written along different axes",
-                    "give all outputs the same axes, or split the kernel in two",
+                    f"{self.name} is written twice, along different axes",
+                    "write it once at its axes, and choose the value with dsl.where",
                 )
         scope.stores.append(Store(self.name, tuple(position), node, condition))

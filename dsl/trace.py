@@ -56,6 +56,10 @@ class Store(NamedTuple):
     value: Node
     condition: Node = build.TRUE
 
+    @property
+    def axes(self) -> frozenset[str]:
+        return frozenset(name for index in self.position for name in index.symbols)
+
 
 class Requirement(NamedTuple):
     """`condition` is a boolean node without loads. Earlier requirements make it safe to evaluate."""
@@ -95,7 +99,7 @@ class Wish(NamedTuple):
 class Trace:
     name: str
     buffers: Mapping[str, Buffer]
-    axes: tuple[Axis, ...]  # of the window, outermost first
+    axes: tuple[Axis, ...]  # of the window, outermost first; other stores than the first may have others
     stores: tuple[Store, ...]
     sources: Mapping[str, Source] = field(default_factory=dict)
     requirements: tuple[Requirement, ...] = ()
@@ -121,6 +125,24 @@ class Trace:
     def rewritten(self, rule: build.Rule) -> Trace:
         names = dict(self.names)
         return replace(self.with_roots(build.rewrite(self.roots, rule, names)), names=names)
+
+    def by_window(self) -> tuple[Trace, ...]:
+        """One trace for each set of axes that outputs are written along. The first has this one's window."""
+        groups: dict[frozenset[str], list[Store]] = {}
+        for store in self.stores:
+            groups.setdefault(store.axes, []).append(store)
+        if len(groups) < 2:
+            return (self,)
+        traces = []
+        for stores in groups.values():
+            pairs = zip(stores[0].position, self.buffers[stores[0].buffer].shape, strict=True)
+            axes = tuple(Axis(str(index), extent) for index, extent in pairs if index.symbols)
+            traces.append(replace(self, axes=axes, stores=tuple(stores)))
+        return tuple(traces)
+
+    def optional_axes(self) -> frozenset[str]:
+        """The axes of the window that some output lacks, so that it has elements though they are empty."""
+        return frozenset(a.name for part in self.by_window() for a in self.axes if a not in part.axes)
 
     def facts(self) -> Facts:
         """What holds at every point of a valid call's window."""
@@ -164,6 +186,8 @@ class Trace:
 
     def in_place_pairs(self) -> frozenset[tuple[str, str]]:
         """The (input, output) pairs that may be the same memory: each point reads only where it writes."""
+        if len(self.by_window()) > 1:
+            return frozenset()
         units = {name: 0 for name, extent in self.axes if extent == 1}
         loads = [node.attr for node in self.nodes() if node.op == "load"]
         accesses = [load for load in loads if self.buffers[load.buffer].role == "input"] + list(self.stores)

@@ -69,7 +69,7 @@ class Variant:
     def library_rank(self) -> int:
         """How many axes "..." stands for in code for any shape. Callers slide over the others."""
         outputs = [operand for operand in self.kernel.operands.values() if operand.role != "input"]
-        return 0 if not outputs[0].batched else 1 if outputs[0].labels else 2
+        return 0 if not outputs[0].batched else 1 if any(output.labels for output in outputs) else 2
 
     def trace(self, batch_rank: int | None = None) -> Trace:
         return _trace(self, self.library_rank if batch_rank is None else batch_rank)
@@ -185,6 +185,7 @@ def _declare_tensors(
     batch = [f"...{name}" for name in (("row", "col") if batch_rank < 3 else "ijklmn")[:batch_rank]]
     axes: dict[str, str] = {}
     slots: dict[str, int] = {}
+    written: list[set[str]] = []
     for first, is_output in ((SRC, False), (DST, True)):
         names = [name for name, operand in kernel.operands.items() if (operand.role == "output") == is_output]
         slots |= {name: slot for slot, name in enumerate(names, first)}
@@ -207,7 +208,7 @@ def _declare_tensors(
                 axes[label] = scope.axis(word, poly(extent))
             own.append(axes[label])
         if operand.role != "input":
-            scope.window_axes.update(own)
+            written.append(set(own))
         buffer = scope.buffers[member.name] = Buffer(
             member.name,
             member.dtype,
@@ -225,6 +226,7 @@ def _declare_tensors(
         )
         tensor = Tensor(buffer, labels, labels.index(operand.scales_along) if operand.scales_along else None)
         arguments[member.operand] = [*arguments[member.operand], tensor] if operand.variadic else tensor
+    scope.window_axes = set.intersection(*written)
     return axes | ({"...": axes[batch[-1]]} if batch and batch[-1] in axes else {})
 
 
