@@ -36,6 +36,7 @@ def bench(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     input_shapes: model_options.InputShapes = None,
+    dims: model_options.Dims = None,
     custom: model_options.CustomFiles = None,
     explain: options.Explain = False,
 ) -> None:
@@ -60,8 +61,8 @@ def bench(
         )
     variants = []  # of the launches, in code for any shape
     with options.tuner(tuning, ["neon"], core) as tuner:
-        if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
-            program = model_options.load(Path(subject), input_shapes, custom, fast_math).program
+        if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
+            program = model_options.load(Path(subject), input_shapes, custom, fast_math, dims=dims).program
             _check_ready(layers, len(program.layers), executable)
             title = Path(subject).name + (", with fast math" if fast_math else "")
             workload = specialized(title, core, jobs.model_job(program.with_traces(tuner.trace)))

@@ -39,12 +39,17 @@ _EXAMPLE_WIDTH = 256
 _INPUT_SCALE, _OUTPUT_SCALE, _ZERO_POINT = 0.02, 0.3, 3
 
 
-def is_model(subject: str, inputs: Any, dtype: Any, settings: Any, input_shapes: Any, custom: Any) -> bool:
+def is_model(
+    subject: str, inputs: Any, dtype: Any, settings: Any, input_shapes: Any, dims: Any, custom: Any
+) -> bool:
     """Refuses the options that are for the other kind of subject."""
     if found := Path(subject).suffix.lower() in (".tflite", ".circle", ".onnx"):
         refuse({"--input": inputs, "--type": dtype, "--set": settings}, "it is for kernels, not models")
     else:
-        refuse({"--input-shape": input_shapes, "--custom": custom}, "it is for models, not kernels")
+        refuse(
+            {"--input-shape": input_shapes, "--dim": dims, "--custom": custom},
+            "it is for models, not kernels",
+        )
     return found
 
 

@@ -25,6 +25,7 @@ def compile_model(
     ] = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
+    dims: model_options.Dims = None,
     custom: model_options.CustomFiles = None,
     output_tensors: model_options.OutputTensors = None,
     tuning: options.TuningFile = None,
@@ -44,7 +45,7 @@ def compile_model(
 
         connection = find_device(device)
         settings, device = replace(settings, device=connection.properties), connection.identity
-    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors)
+    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims)
     with options.tuner(tuning, [settings.target], settings.cpu, device) as tuner:
         settings = replace(settings, device=tuner.device or settings.device)
         library = library_of(model.program.with_traces(tuner.trace), settings)

@@ -14,6 +14,7 @@ from .status import ExitStatus
 def inspect_model(
     path: model_options.ModelFile,
     input_shapes: model_options.InputShapes = None,
+    dims: model_options.Dims = None,
     custom: model_options.CustomFiles = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -23,7 +24,7 @@ def inspect_model(
 
     shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
     with about(path):
-        importer = importers.read(path, shapes, subjects, fast_math=False)
+        importer = importers.read(path, shapes, subjects, fast_math=False, dims=model_options.sizes(dims))
         report = inspection.inspect(importer)
         if as_json:
             print(json.dumps(report, indent=2))

@@ -21,6 +21,10 @@ InputShapes = Annotated[
         help="Fix an input's shape, as in image=1x3x224x224. Repeatable.",
     ),
 ]
+Dims = Annotated[
+    list[str] | None,
+    typer.Option("--dim", metavar="NAME=N", help="Fix the axis of that name in every input. Repeatable."),
+]
 CustomFiles = Annotated[
     list[Path] | None,
     typer.Option("--custom", metavar="FILE.py", help="Kernels for the model's custom operators. Repeatable."),
@@ -38,11 +42,31 @@ OutputTensors = Annotated[
 ]
 
 
-def shapes(settings: list[str] | None) -> dict[str, tuple[int, ...]]:
-    found = {}
+def shapes(settings: list[str] | None) -> dict[str, tuple[int | str, ...]]:
+    found: dict[str, tuple[int | str, ...]] = {}
     for setting in settings or ():
         name, _, text = setting.rpartition("=")
-        found[name] = shape(text, "--input-shape")
+        axes = [axis.strip() for axis in text.strip("()[], ").split(",")]
+        if any(axis.isidentifier() for axis in axes) and all(
+            re.fullmatch(r"\d{1,18}|[^\W\d]\w*", a) for a in axes
+        ):
+            found[name] = tuple(int(axis) if axis.isdecimal() else axis for axis in axes)
+        else:
+            found[name] = shape(text, "--input-shape")
+    return found
+
+
+def sizes(settings: list[str] | None) -> dict[str, int]:
+    found = {}
+    for setting in settings or ():
+        parts = re.fullmatch(r"(.+?) *= *(\d{1,18})", setting.strip())
+        if not parts:
+            raise typer.BadParameter(
+                f"expected NAME=N, as in batch_size=1, got {setting!r}", param_hint="--dim"
+            )
+        if parts[1] in found:
+            raise typer.BadParameter(f"{parts[1]!r} is given twice", param_hint="--dim")
+        found[parts[1]] = int(parts[2])
     return found
 
 
@@ -64,12 +88,14 @@ def load(
     custom: list[Path] | None,
     fast_math: bool,
     output_tensors: list[str] | None = None,
+    dims: list[str] | None = None,
 ) -> Model:
     from ..models import load_model
 
     return load_model(
         path,
         input_shapes=shapes(input_shapes),
+        dims=sizes(dims),
         custom=custom_subjects(custom),
         fast_math=fast_math,
         output_tensors=output_tensors or (),

@@ -30,6 +30,7 @@ def report(
     inputs: bench_options.Inputs = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
+    dims: model_options.Dims = None,
     custom: model_options.CustomFiles = None,
 ) -> None:
     """Write one HTML page about a kernel or a model.
@@ -50,8 +51,8 @@ def report(
     if no_run:
         bench_options.refuse({"--backend": backends}, "--no-run runs nothing")
     core, findings = find_cpu(cpu), Findings()
-    if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
-        program = model_options.load(Path(subject), input_shapes, custom, fast_math).program
+    if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
+        program = model_options.load(Path(subject), input_shapes, custom, fast_math, dims=dims).program
         if not no_run:
             checks = check_layers(program, backends or [], core)
             findings = findings_of(checks, lambda: specialized(subject, core, model_job(program)))

@@ -48,6 +48,7 @@ def run_model(
     cpu: options.CpuName = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
+    dims: model_options.Dims = None,
     custom: model_options.CustomFiles = None,
     output_tensors: model_options.OutputTensors = None,
 ) -> None:
@@ -61,7 +62,7 @@ def run_model(
     from ..project.files import Kind, check_replaceable, write_file
     from ..runtime import registry
 
-    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors)
+    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims)
     program = model.program
     runtime = None if against is None else runtimes.find_runtime(against, path)
     if output:
@@ -95,7 +96,9 @@ def run_model(
         print(f"all {len(program.layers)} layers agree with numpy")
     if runtime:
         shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
-        importer = importers.read(path, shapes, subjects, fast_math, output_tensors or ())
+        importer = importers.read(
+            path, shapes, subjects, fast_math, output_tensors or (), model_options.sizes(dims)
+        )
         _show_agreement(runtimes.compare(runtime, path, importer, runner, given), runtime.description)
 
 

@@ -41,6 +41,7 @@ def tune(
     fast_math: model_options.FastMath = False,
     compiler: bench_options.Compiler = None,
     input_shapes: model_options.InputShapes = None,
+    dims: model_options.Dims = None,
     custom: model_options.CustomFiles = None,
 ) -> None:
     """Search for faster steps, for `emit` and `compile` to use.
@@ -56,8 +57,10 @@ def tune(
     else:
         bench_options.refuse({"--device": device}, "it is for --target opencl")
         run = _neon_run(output, cpu, compiler)
-    if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, custom):
-        kernels = kernels_of_model(model_options.load(Path(subject), input_shapes, custom, fast_math).program)
+    if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
+        kernels = kernels_of_model(
+            model_options.load(Path(subject), input_shapes, custom, fast_math, dims=dims).program
+        )
     else:
         kernels = kernels_of_call(bench_options.invocation(subject, inputs, dtype, settings, fast_math))
     print(f"Tuning {len(kernels)} kernel(s) for {run.machine}, for up to {budget} s", flush=True)

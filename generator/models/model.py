@@ -14,6 +14,7 @@ from acl_gen.dsl.dtypes import Array
 
 from ..runtime.backend import Backend
 from . import importers
+from .dims import checked_dims
 from .errors import ModelError, about, need, printable
 from .graph import Graph, Signature
 from .passes import simplify
@@ -103,21 +104,23 @@ def _checked(value: Any, port: Port) -> Array:
 def load_model(
     path: str | os.PathLike[str],
     *,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    dims: Mapping[str, int] | None = None,
     custom: Sequence[Kernel | Operator] = (),
     fast_math: bool = False,
     output_tensors: Sequence[str] = (),
 ) -> Model:
     """Read a .tflite, .circle or .onnx file.
 
-    `input_shapes` fixes dynamic axes, by input name or position. `custom` kernels and operators stand for the
-    custom operators of the same name. `fast_math` allows one step of error in each quantized operator.
+    `dims` fixes dynamic axes by their names, and `input_shapes` whole inputs, by name or position.
+    `custom` kernels and operators stand for the custom operators of the same name.
+    `fast_math` allows one step of error in each quantized operator.
     `output_tensors` names the tensors to take as the outputs; only the nodes that lead to them are read.
     """
     file = Path(path)
     names = [output_tensors] if isinstance(output_tensors, str) else [*map(str, output_tensors)]
     with about(file):
-        importer = importers.read(file, input_shapes or {}, custom, fast_math, names)
+        importer = importers.read(file, input_shapes or {}, custom, fast_math, names, checked_dims(dims))
         if importer.unsupported:
             raise ModelError(importer.refusal(_MAX_LISTED))
         return Model([file, *importer.data_files], planned(importer.graph))

@@ -12,6 +12,7 @@ from ...runtime.errors import MissingToolError
 from ..errors import MAX_FILE_BYTES, ModelError, need
 from ..graph import Graph
 from .importer import Importer, Unsupported
+from .input_shapes import Extents, InputShapes
 
 __all__ = ["Importer", "Unsupported", "read"]
 
@@ -21,10 +22,11 @@ _LFS_POINTER = b"version https://git-lfs"
 
 def read(
     path: Path,
-    input_shapes: Mapping[str, Sequence[int]],
+    input_shapes: Mapping[str, Extents],
     custom: Sequence[Kernel | Operator],
     fast_math: bool,
     output_tensors: Sequence[str] = (),
+    dims: Mapping[str, int] | None = None,
 ) -> Importer:
     """The format is told by the content, whatever the file is called."""
     try:
@@ -39,6 +41,8 @@ def read(
         module = importlib.import_module(".tflite" if content[4:8] in _FLATBUFFERS else ".onnx", __name__)
     except ModuleNotFoundError as error:
         raise MissingToolError(f"{path} needs {error.name}; run `pip install 'acl-gen[models]'`") from None
-    importer = Importer(Graph(fast_math=fast_math), input_shapes, custom, output_tensors)
+    importer = Importer(
+        Graph(fast_math=fast_math), InputShapes(input_shapes, dims or {}), custom, output_tensors
+    )
     module.read(importer, content, path)
     return importer

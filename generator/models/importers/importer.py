@@ -1,10 +1,10 @@
-"""What all formats share: input shapes, custom operators, and the list of nodes that are refused."""
+"""What all formats share: custom operators, and the list of nodes that are refused."""
 
 from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ import numpy as np
 
 from acl_gen.dsl import Error, Kernel, KernelError, Operator
 
-from ..errors import ModelError, need, printable
+from ..errors import ModelError, printable
 from ..graph import Graph, GraphTensor, Origin
+from .input_shapes import InputShapes
 from .wiring import Wiring
 
 # What reading a field that is absent, or of the wrong type or length, ends in.
@@ -40,14 +41,14 @@ class Importer:
     def __init__(
         self,
         graph: Graph,
-        input_shapes: Mapping[str, Sequence[int]],
+        input_shapes: InputShapes,
         custom: Sequence[Kernel | Operator],
         output_tensors: Sequence[str] = (),
     ) -> None:
         self.graph = graph
         self.unsupported: list[Unsupported] = []
         self.data_files: list[Path] = []  # that the model refers to
-        self.input_shapes = {str(key): shape for key, shape in input_shapes.items()}
+        self.input_shapes = input_shapes
         self._custom = {_plain(subject.name): subject for subject in custom}
         self.output_tensors = output_tensors
         self.wiring = Wiring()
@@ -59,37 +60,6 @@ class Importer:
         """The part of the file to read: all of it, or what leads to the tensors that were asked for."""
         self.wiring = whole.cut_at(self.output_tensors) if self.output_tensors else whole
         return self.wiring
-
-    def shapes_of(
-        self,
-        inputs: Sequence[tuple[str, Sequence[int | None] | None]],
-        aliases: Mapping[str, int] | None = None,
-    ) -> list[tuple[int, ...]]:
-        """The shape of each input: the one given for its name, place or alias, or else the declared one."""
-        keys = [[name, str(at), *[""] * (len(inputs) == 1)] for at, (name, _) in enumerate(inputs)]
-        taken = {key for own in keys for key in own}
-        aliases = {alias: at for alias, at in (aliases or {}).items() if alias not in taken}
-        for alias, at in aliases.items():
-            keys[at].append(alias)
-        for key in self.input_shapes.keys() - {key for own in keys for key in own}:
-            names = ", ".join(map(printable, [*(name for name, _ in inputs), *aliases]))
-            raise ModelError(f"--input-shape must name one of the inputs {names}, but names {key!r}")
-        shapes = []
-        for (name, declared), own in zip(inputs, keys, strict=True):
-            shape = next((self.input_shapes[key] for key in own if key in self.input_shapes), declared)
-            spelled = "x".join("?" if extent is None else str(extent) for extent in declared or [None])
-            need(
-                shape is not None and None not in shape,
-                f"the input {printable(name)} has dynamic axes; fix them with "
-                f"--input-shape {printable(name)}={spelled}",
-            )
-            extents = tuple(int(extent or 0) for extent in shape or ())
-            need(
-                not declared or len(declared) == len(extents),
-                f"the input {printable(name)} is {spelled}, so its shape cannot be {extents}",
-            )
-            shapes.append(extents)
-        return shapes
 
     def has_custom(self, name: str) -> bool:
         return _plain(name) in self._custom

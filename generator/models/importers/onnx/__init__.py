@@ -102,7 +102,7 @@ class _Reader:
 
     def read(self) -> None:
         inputs = [value for value in self.main.input if value.name not in self.initializers]
-        shapes = self.importer.shapes_of([(str(value.name), _shape(value)) for value in inputs])
+        shapes = self.importer.input_shapes.of([(str(value.name), _shape(value)) for value in inputs])
         for value, shape in zip(inputs, shapes, strict=True):
             self.add_input(value, shape)
         wiring = self.importer.cut(self.wiring())
@@ -138,7 +138,7 @@ class _Reader:
     def declared(self, name: str) -> dsl.TensorInfo | None:
         value = self.described.get(name)
         with contextlib.suppress(dsl.Error):
-            if value and (shape := _shape(value)) is not None and None not in shape:
+            if value and (shape := _shape(value)) is not None and all(isinstance(n, int) for n in shape):
                 return dsl.TensorInfo(shape, element_type(value.type.tensor_type.elem_type))  # type: ignore[arg-type]
         return None
 
@@ -213,10 +213,11 @@ def _owner(node: FileNode) -> str | None:
     return None
 
 
-def _shape(value: Any) -> list[int | None] | None:
+def _shape(value: Any) -> list[int | str | None] | None:
     kind = value.type.tensor_type
     if not kind.HasField("shape"):
         return None
     return [
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in kind.shape.dim
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else str(dim.dim_param) or None
+        for dim in kind.shape.dim
     ]

@@ -40,7 +40,7 @@ class _TfliteReader:
         inputs = entries(self.main.inputs)
         input_names, output_names = self.signature_names("inputs"), self.signature_names("outputs")
         declared = [(self.tensors.name(index), self.tensors.input_shape(index)) for index in inputs]
-        shapes = self.importer.shapes_of(declared, _positions(input_names, inputs))
+        shapes = self.importer.input_shapes.of(declared, _positions(input_names, inputs))
         for index, shape in zip(inputs, shapes, strict=True):
             self.graph.inputs.append(self.placeholder(index, shape))
         wiring = self.importer.cut(self.wiring(output_names))
