@@ -18,9 +18,9 @@ from acl_gen.dsl.view import Storage
 from ..c.contract_support import support_files
 from ..c.render import render
 from ..harness import values
-from ..models.program.layers import Block, Layer, Place
 from ..neon import library
 from ..neon.cpus import Cpu
+from ..program.layers import Block, Layer, Place
 from ..project.subjects import Subject
 from .jobs import Job, layers_job
 from .workload import Workload, array_names

@@ -15,7 +15,7 @@ from acl_gen.dsl.dtypes import Array
 from ..harness import values
 from ..models import running
 from ..models.arrays import random_inputs
-from ..models.program.layers import Block, Layer, Port, Program, shape_of
+from ..program.layers import Block, Layer, Port, Program, shape_of
 from . import sampling
 from .cores import SectionWork
 

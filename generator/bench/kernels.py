@@ -11,7 +11,7 @@ from acl_gen.dsl.trace import Trace
 from acl_gen.dsl.variant import Variant
 
 from ..models.errors import printable
-from ..models.program.layers import Layer, Program
+from ..program.layers import Layer, Program
 from ..project.tuning import kernel_digest
 from .calls import Invocation
 from .jobs import Job, layers_job, work_of

@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from ..neon.host import IS_ARM_HOST
-from ..runtime.progress import doing
+from ..progress import doing
 from . import recording, replay
 from .cores import SectionWork, core_for, limit
 from .jobs import work_of

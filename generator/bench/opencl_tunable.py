@@ -14,10 +14,10 @@ from acl_gen.dsl.plan import Launch
 
 from ..models.output import Settings
 from ..models.output.opencl import lowered
-from ..models.program.layers import Block, Layer
 from ..opencl import PORTABLE, DeviceRoutine
 from ..opencl.routines import scheduled
 from ..opencl.structure import DeviceStructure
+from ..program.layers import Block, Layer
 from ..project.tuning import Choices, with_choices
 from ..runtime.opencl_backend import OpenclBackend
 from ..runtime.opencl_device import cl

@@ -9,7 +9,7 @@ import numpy as np
 
 from acl_gen.dsl.dtypes import Array
 
-from ..models.program.layers import Layer
+from ..program.layers import Layer
 
 Window = tuple[tuple[int, int], ...]
 

@@ -9,8 +9,8 @@ from ..c.contract_support import template_text
 from ..c.render import render
 from ..models.errors import printable
 from ..models.output import Settings, library_of
-from ..models.program.layers import Block
 from ..neon.cpus import Cpu
+from ..program.layers import Block
 from ..runtime.toolchain import Files, Toolchain
 from .jobs import Job, work_of
 

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..harness.results import Report, Result
-from ..runtime.progress import doing
+from ..progress import doing
 
 _SECONDS_BETWEEN_LINES = 10
 _MAX_EXPLAINED = 20

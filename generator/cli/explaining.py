@@ -13,8 +13,8 @@ from ..explain.account import Account, account_of
 from ..explain.dump import dump_files
 from ..explain.history import History, on_neon, on_opencl
 from ..models.errors import printable
-from ..models.program.layers import Layer
 from ..neon.cpus import Cpu
+from ..program.layers import Layer
 from ..project.dumps import write_dump
 
 

@@ -16,7 +16,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from ..runtime import progress
+from .. import progress
 
 _QUIET_SECONDS = 2.0  # a command that ends sooner shows nothing
 _SECONDS_PER_FRAME = 0.125

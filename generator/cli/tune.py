@@ -103,7 +103,7 @@ def _neon_run(output: Path, cpu: str | None, compiler: str | None) -> TuningRun:
 
 
 def _tune(run: TuningRun, kernels: list[TunableKernel], budget: int) -> list[Outcome]:
-    from ..runtime.progress import doing
+    from ..progress import doing
 
     outcomes: list[Outcome] = []
     with doing("measuring the default", len(kernels)) as activity:

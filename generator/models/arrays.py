@@ -17,9 +17,9 @@ import numpy as np
 from acl_gen.dsl import ArgumentError
 from acl_gen.dsl.dtypes import Array
 
+from ..program.layers import Port
 from .errors import printable
 from .graph import Signature
-from .program.layers import Port
 
 # numpy passes on the errors of the parsers that it uses.
 _DAMAGED = (

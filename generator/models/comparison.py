@@ -12,9 +12,9 @@ from acl_gen import dsl
 from acl_gen.dsl.dtypes import Array
 
 from ..harness.bounds import error_bounds, sums_floats
+from ..program.layers import Block, Layer, Port, Program
+from ..progress import counted
 from ..runtime.backend import Backend
-from ..runtime.progress import counted
-from .program.layers import Block, Layer, Port, Program
 from .running import runner_for
 
 # Sums of floats are taken in another order, and maths functions differ in their last bits.

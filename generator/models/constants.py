@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from acl_gen.dsl import DType, Plan, ops
+from acl_gen.dsl import Plan, ops
 from acl_gen.dsl.call import Call
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node, walk
+
+from ..program.layers import strided
 
 # Past these a node runs with the model, so that a small file cannot take long or fill the memory.
 # Work counts one operation on one element as 1.
@@ -62,13 +64,6 @@ def _work(call: Call) -> int:
     nests = ({node.attr.axis.name, *node.free} & extents.keys() for node in sums)
     terms = max((math.prod(extents[axis] for axis in nest) for nest in nests), default=0)
     return math.prod(call.extents) * (terms + _operations(call.trace.roots))
-
-
-def strided(memory: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: DType) -> Array:
-    """A view of `memory`. The offset counts bytes, and strides count elements."""
-    if not math.prod(shape):
-        return np.empty(shape, dtype.numpy)
-    return np.ndarray(shape, dtype.numpy, memory, offset, [stride * dtype.size for stride in strides])
 
 
 def evaluate(

@@ -11,7 +11,6 @@ from ..runtime.errors import MissingToolError
 MAX_FILE_BYTES = 1 << 31
 MAX_TENSOR_BYTES = 1 << 31
 MAX_FOLDED_BYTES = 1 << 28
-MAX_ARENA_BYTES = 1 << 34
 MAX_NODES = 50_000
 MAX_SCATTERED = 1 << 22  # each entry takes a stored index
 

@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,23 +27,10 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.info import Described
 from acl_gen.dsl.view import Storage
 
+from ..program.layers import Origin as Origin
+from ..program.layers import Signature as Signature
 from . import constants
 from .errors import MAX_TENSOR_BYTES, ModelError, need
-
-
-class Origin(NamedTuple):
-    """A node of the model file."""
-
-    kind: str
-    name: str
-
-
-@dataclass(frozen=True)
-class Signature:
-    """The names that a TFLite signature gives to inputs and outputs, each with the position of its tensor."""
-
-    inputs: Mapping[str, int] = field(default_factory=dict)
-    outputs: Mapping[str, int] = field(default_factory=dict)
 
 
 def names_at(names: Mapping[str, int], position: int) -> list[str]:

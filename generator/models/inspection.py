@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..program.layers import Layer, Port, shape_of
 from .graph import Graph, names_at
 from .importers import Importer
 from .model import planned
-from .program.layers import Layer, Port, shape_of
 
 VERSION = 1
 

@@ -12,16 +12,16 @@ import numpy as np
 from acl_gen.dsl import ArgumentError, Kernel, Operator, TensorInfo
 from acl_gen.dsl.dtypes import Array
 
+from ..program.arena import plan_arena
+from ..program.fusion import fuse
+from ..program.layers import Port, Program
 from ..runtime.backend import Backend
 from . import importers
 from .dims import checked_dims
 from .errors import ModelError, about, need, printable
 from .graph import Graph, Signature
+from .launches import launches
 from .passes import simplify
-from .program.arena import plan_arena
-from .program.fusion import fuse
-from .program.launches import launches
-from .program.layers import Port, Program
 from .running import Runner, runner_for
 
 _MAX_LISTED = 50

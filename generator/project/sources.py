@@ -10,7 +10,7 @@ from acl_gen.dsl.variant import Variant
 
 from ..c.names import sanitize
 from ..neon.cpus import find_cpu
-from ..runtime.progress import counted, doing
+from ..progress import counted, doing
 from .cmake import Library
 from .manifest import as_library_name, as_target
 from .specs import Choice, Selection

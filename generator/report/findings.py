@@ -12,8 +12,8 @@ from ..harness.results import CheckSettings
 from ..harness.runner import backend_names, run_check
 from ..models.arrays import random_inputs
 from ..models.comparison import compare_layers, run_apart
-from ..models.program.layers import Program
 from ..neon.cpus import Cpu
+from ..program.layers import Program
 from ..project.specs import Choice
 from ..runtime import registry
 from ..runtime.errors import MissingToolError

@@ -23,8 +23,8 @@ from ..explain.history import AnyRoutine, History, on_neon, on_opencl
 from ..models import output
 from ..models.errors import printable
 from ..models.output.linking import link
-from ..models.program.layers import Layer, Program
 from ..neon.cpus import Cpu
+from ..program.layers import Layer, Program
 from ..project.forms import variants_of
 from ..project.specs import Choice
 from .code import ShownCode, code_of

@@ -15,6 +15,7 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
 from ..opencl import DeviceRoutine, program, routine
+from ..progress import counted
 from . import opencl_tensor
 from .backend import Backend
 from .configured import Executable, Loading
@@ -22,7 +23,6 @@ from .errors import BuildError
 from .opencl_device import cl, find_device
 from .opencl_launches import STEM, KernelLaunch, any_shape
 from .opencl_tensor import DeviceTensor
-from .progress import counted
 from .tensor import BaseTensor, Tensor
 
 # From this many elements on, a call is worth code of its own.

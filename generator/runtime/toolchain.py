@@ -17,9 +17,9 @@ from ..c.contract_support import support_files, template_text
 from ..neon.cpus import Cpu
 from ..neon.host import IS_ARM_HOST
 from ..neon.library_headers import NEON_HEADER, neon_headers
+from ..progress import doing
 from .cache import Cache, digest
 from .errors import BuildError, MissingToolError
-from .progress import doing
 
 Files = Mapping[str, str | bytes]
 Words = str | Sequence[str]

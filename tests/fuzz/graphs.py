@@ -7,7 +7,7 @@ from hypothesis import strategies
 
 from acl_gen import generator
 from acl_gen.generator.models import importers
-from acl_gen.generator.models.program.launches import launches
+from acl_gen.generator.models.launches import launches
 
 from ..generator.models.files import Tflite, together
 

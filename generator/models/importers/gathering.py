@@ -19,7 +19,7 @@ from .movement import axis_of, broadcast, cast, known, sliced
 def _check_indices(indices: GraphTensor, extents: Sequence[int], from_end: bool = True) -> None:
     """With several extents, the last axis of `indices` has an entry for each.
 
-    Indices that are not constant are checked when the model runs, by `program.index_checks`.
+    Indices that are not constant are checked when the model runs, by `models.index_checks`.
     """
     need(indices.dtype.storage.is_integer, "its indices cannot be floats")
     need(all(extents) or not indices.info.size, f"every index lies outside the extents {tuple(extents)}")

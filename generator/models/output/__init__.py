@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...program.layers import Program
 from ...project.cmake import Library
-from ..program.layers import Program
 from . import neon, opencl
 from .settings import Settings
 

@@ -10,9 +10,9 @@ import numpy as np
 from acl_gen.dsl import DType, TensorInfo
 
 from ...c.names import comment
+from ...program.layers import Layer, Port, Program, shape_of
 from ..errors import printable
 from ..graph import names_at
-from ..program.layers import Layer, Port, Program, shape_of
 from .settings import Settings
 
 

@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from ...c.names import sanitize
 from ...c.routine import Argument
 from ...lower.packed import Packed
-from ...runtime.progress import counted
-from ..program.layers import Layer, Program
+from ...program.layers import Layer, Program
+from ...progress import counted
 from .weights import Weights
 
 

@@ -10,8 +10,8 @@ from ...c.render import render
 from ...c.routine import Routine
 from ...neon.cpus import FEATURE_MACROS
 from ...neon.library_headers import neon_headers
+from ...program.layers import Layer, Program
 from ...project.cmake import Library
-from ..program.layers import Layer, Program
 from .description import header_values, summary
 from .linking import Linked, MemoryAddress, Step, link
 from .settings import Settings

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ... import opencl
 from ...c.render import render
+from ...program.arena import aligned
+from ...program.layers import Layer, Program
 from ...project.cmake import Library
-from ..program.arena import aligned
-from ..program.layers import Layer, Program
 from .description import header_values, summary
 from .linking import Linked, MemoryAddress, Step, link
 from .settings import Settings

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from acl_gen.dsl.dtypes import Array
 
-from ..program.arena import ALIGNMENT, aligned
+from ...program.arena import ALIGNMENT, aligned
 
 _LINE_BYTES = 256
 # Compilers read a string many times faster, and in far less memory, than a list of numbers.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...runtime.progress import counted
+from ...progress import counted
 from ..graph import Graph, GraphNode, GraphTensor
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from acl_gen.dsl.dtypes import Array
 
+from ...program.faults import refuse_faults
+from ...program.layers import Program
+from ...progress import counted
 from ...runtime.backend import Backend
-from ...runtime.progress import counted
-from ..program.index_checks import refuse_faults
-from ..program.layers import Program
 
 Runner = Callable[[Sequence[Array]], list[Array]]
 

@@ -9,13 +9,13 @@ import numpy as np
 from acl_gen.dsl.dtypes import Array
 
 from ...c.render import render
+from ...program.arena import ALIGNMENT
+from ...program.faults import refuse_faults
+from ...program.layers import Program
 from ...runtime.machine import Request, Span
 from ...runtime.neon_backend import NeonBackend
 from ...runtime.tensor import aligned_bytes
 from ..output import Settings, library_of
-from ..program.arena import ALIGNMENT
-from ..program.index_checks import refuse_faults
-from ..program.layers import Program
 
 _INDEX_OUT_OF_RANGE = 3  # as in the header
 

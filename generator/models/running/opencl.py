@@ -10,14 +10,14 @@ import numpy as np
 
 from acl_gen.dsl.dtypes import Array
 
+from ...program.faults import refuse_faults
+from ...program.layers import Program
 from ...runtime.opencl_backend import OpenclBackend
 from ...runtime.opencl_device import cl
 from ...runtime.opencl_launches import STEM
 from ...runtime.opencl_tensor import upload
 from ..output import Settings
 from ..output.opencl import Memory, lowered
-from ..program.index_checks import refuse_faults
-from ..program.layers import Program
 
 
 class OpenclRunner:

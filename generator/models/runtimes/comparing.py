@@ -19,6 +19,7 @@ from acl_gen.dsl import ops
 from acl_gen.dsl.dtypes import Array
 
 from ...harness.bounds import error_bounds, sums_floats
+from ...program.layers import Block, Layer, Program
 from ...runtime.backend import Backend
 from ..comparison import OF_LARGEST, run_apart
 from ..errors import about, need, printable
@@ -26,7 +27,6 @@ from ..graph import Graph, GraphNode, GraphTensor, Origin
 from ..importers import Importer
 from ..importers.wiring import Key
 from ..model import planned
-from ..program.layers import Block, Layer, Program
 from ..running import runner_for
 from .runtime import Observed, Runtime
 

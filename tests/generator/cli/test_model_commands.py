@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from acl_gen.generator import progress
 from acl_gen.generator.models import comparison, load_model, model
-from acl_gen.generator.runtime import progress
 
 from ..models.files import Onnx, floats
 

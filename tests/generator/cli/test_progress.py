@@ -7,9 +7,9 @@ import threading
 
 import pytest
 
+from acl_gen.generator import progress
 from acl_gen.generator.cli import progress_line as module
 from acl_gen.generator.cli.progress_line import progress_line
-from acl_gen.generator.runtime import progress
 
 ERASE = "\x1b[2K"
 KERNEL = """

@@ -13,8 +13,8 @@ from circle_schema import circle
 from onnx import helper, numpy_helper
 
 from acl_gen.generator.models import Model
-from acl_gen.generator.models.program.arena import plan_arena
-from acl_gen.generator.models.program.layers import Program
+from acl_gen.generator.program.arena import plan_arena
+from acl_gen.generator.program.layers import Program
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

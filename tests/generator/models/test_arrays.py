@@ -8,7 +8,7 @@ import pytest
 
 from acl_gen import dsl
 from acl_gen.generator.models.arrays import file_content, read_inputs
-from acl_gen.generator.models.program.layers import Port
+from acl_gen.generator.program.layers import Port
 
 from .files import Onnx
 

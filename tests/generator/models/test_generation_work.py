@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from acl_gen import generator
 from acl_gen.generator.models.arrays import random_inputs
 from acl_gen.generator.models.output import Settings, library_of
-from acl_gen.generator.models.program import arena
-from acl_gen.generator.models.program.heap import Heap
+from acl_gen.generator.program import arena
+from acl_gen.generator.program.heap import Heap
 
 from . import long_graphs
 from .files import Onnx, assert_agree, floats, reference

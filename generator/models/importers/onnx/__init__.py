@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped,u
 
 from acl_gen import dsl
 
-from ....runtime.progress import counted
+from ....progress import counted
 from ...errors import ModelError, need, printable
 from ...graph import GraphTensor, Origin
 from ..importer import CONTROL_FLOW, Importer

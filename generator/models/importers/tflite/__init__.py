@@ -9,7 +9,7 @@ from typing import Any
 
 from acl_gen import dsl
 
-from ....runtime.progress import counted
+from ....progress import counted
 from ...errors import ModelError, need
 from ...graph import GraphTensor, Origin, Signature, constant
 from ..importer import CONTROL_FLOW, Importer

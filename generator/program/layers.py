@@ -11,16 +11,29 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from acl_gen.dsl import TensorInfo, build, evaluate
+from acl_gen.dsl import DType, TensorInfo, build, evaluate
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.trace import Buffer, Trace
 
-from ..constants import strided
-from ..graph import Origin, Signature
-from .index_checks import IndexCheck
+from .faults import IndexCheck
 
 _VECTOR_BYTES = 16
+
+
+class Origin(NamedTuple):
+    """A node of the model file."""
+
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The names that a TFLite signature gives to inputs and outputs, each with the position of its tensor."""
+
+    inputs: Mapping[str, int] = field(default_factory=dict)
+    outputs: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -38,6 +51,13 @@ class Place(NamedTuple):
 
     block: Block
     offset: int = 0  # in bytes
+
+
+def strided(memory: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: DType) -> Array:
+    """A view of `memory`. The offset counts bytes, and strides count elements."""
+    if not math.prod(shape):
+        return np.empty(shape, dtype.numpy)
+    return np.ndarray(shape, dtype.numpy, memory, offset, [stride * dtype.size for stride in strides])
 
 
 def shape_of(buffer: Buffer) -> tuple[int, ...]:

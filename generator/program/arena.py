@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from ..errors import MAX_ARENA_BYTES, need
+from acl_gen.dsl import Error
+
 from .heap import Heap
 from .layers import Block, Layer, Program, shape_of, strides_of
 
 ALIGNMENT = 64
+MAX_ARENA_BYTES = 1 << 34
 # A search takes time with the tensors that are alive at each layer, so it is made only up to this mean.
 _MAX_MEAN_ALIVE = 128
 
@@ -37,7 +39,8 @@ def plan_arena(program: Program) -> Program:
         changes[tenant.lifetime.stop] -= tenant.size
     alive = list(accumulate(changes[:-1]))
     peak = max(alive, default=0)
-    need(peak <= MAX_ARENA_BYTES, f"it needs {peak} bytes at once; the limit is {MAX_ARENA_BYTES}")
+    if peak > MAX_ARENA_BYTES:
+        raise Error(f"it needs {peak} bytes at once; the limit is {MAX_ARENA_BYTES}")
     is_crowded = sum(len(tenant.lifetime) for tenant in tenants) > _MAX_MEAN_ALIVE * len(alive)
     plans = []
     for offsets in _swept(tenants) if is_crowded else _searched(tenants, alive):

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...runtime.progress import counted
+from ..progress import counted
 from . import compose
 from .copies import without_copies
 from .layers import Block, Layer, Program

@@ -1,1 +1,0 @@
-"""A graph as kernel launches over planned memory."""

@@ -1,0 +1,1 @@
+"""A program: launches on views of inputs, outputs, constants and scratch. Operators and models become one."""
