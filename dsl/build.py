@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -185,6 +186,8 @@ def rebuild(
             case "reduce":
                 kind, axis = node.attr
                 return reduce(kind, Axis(axis.name, move(axis.extent)), args[0], names)
+        if hasattr(node.attr, "moved"):
+            return Node(node.op, node.dtype, args, node.attr.moved(move), node.lanes)
     if args == node.args:
         return node
     if node.op in MEANING or node.op in CONVERSIONS:
@@ -227,15 +230,30 @@ def substitute_all(
     def binds(node: Node) -> bool:
         return node.op == "reduce" and node.attr.axis.name in values
 
+    def arriving(node: Node) -> set[str]:
+        return {symbol for name in node.free.intersection(values) for symbol in values[name].symbols}
+
     for node in walk(roots, depends):
         args = tuple(done.get(arg, arg) for arg in node.args)
         if binds(node):
             outer = {name: value for name, value in values.items() if name != node.attr.axis.name}
             args = (substitute(node.args[0], outer, names),)
-        done[node] = rebuild(node, args, lambda value: value.substitute(values), names)
+        if node.op == "reduce" and node.attr.axis.name in arriving(node):
+            done[node] = substitute(_over_new_axis(node, arriving(node), names), values, names)
+        else:
+            done[node] = rebuild(node, args, lambda value: value.substitute(values), names)
         if names and node in names:
             names.setdefault(done[node], names[node])
     return [done.get(root, root) for root in roots]
+
+
+def _over_new_axis(reduction: Node, taken: set[str], names: Names | None) -> Node:
+    """The same reduction, with an axis that cannot be mistaken for one of the `taken` symbols."""
+    (kind, (name, extent)), (body,) = reduction.attr, reduction.args
+    stem = name.partition("'")[0]
+    candidates = (f"{stem}{number}'" for number in itertools.count(2))
+    new = next(each for each in candidates if each not in taken and each not in body.free)
+    return reduce(kind, Axis(new, extent), substitute(body, {name: poly(new)}, names), names)
 
 
 def resolve(root: Node, facts: Facts, names: Names | None = None) -> Node:

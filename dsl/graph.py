@@ -136,7 +136,8 @@ def _free(op: str, args: tuple[Node, ...], attr: Any) -> frozenset[str]:
     if isinstance(attr, Access):
         symbols = (name for part in attr.position + attr.guards for name in part.symbols if name[0] != "@")
         return free | {attr.buffer, *symbols}
-    # The generator's own operations say which symbols they bind, and which they read.
+    # Any other attribute says which symbols it `binds` and which `symbols` it reads. If it holds
+    # polynomials, `moved(move)` gives it with a function applied to each.
     return free.difference(getattr(attr, "binds", ())).union(getattr(attr, "symbols", ()))
 
 
