@@ -12,6 +12,7 @@ from acl_gen.dsl import Error
 from acl_gen.generator.runtime.toolchain import find_tool
 
 LITERT = "2.4.1"
+OPENCV = "5.1.0.95"
 PYTHON = "python3.13"
 _RELEASE = "trixie"
 _DEBIAN = f"""
@@ -19,7 +20,7 @@ libarm-compute-dev libarm-compute43 libxnnpack-dev libxnnpack0.20241108 libcpuin
 libpthreadpool-dev libc6 libstdc++6 libgcc-s1 {PYTHON}-minimal lib{PYTHON}-minimal lib{PYTHON}-stdlib
 libbz2-1.0 libexpat1 libffi8 liblzma5 libssl3t64 libzstd1 zlib1g
 """
-_WHEELS = (f"ai-edge-litert=={LITERT}", "numpy==2.4.6")
+_WHEELS = (f"ai-edge-litert=={LITERT}", f"opencv-python-headless=={OPENCV}", "numpy==2.4.6")
 _N1_MIDR = "0x00000000414fd0c0"
 _N1_CPUINFO = {
     "Features": "fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp",
