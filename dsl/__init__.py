@@ -21,20 +21,25 @@ from .dtypes import (
 from .errors import ArgumentError, Error, KernelError, ScheduleWarning
 from .functions import (
     absolute,
+    absolute_difference,
     ceil,
     clip,
     constant,
     doubling_high_multiply,
     floor,
     function,
+    halving_add,
     isnan,
     leading_zeros,
     maximum,
     minimum,
+    popcount,
+    reciprocal,
     require,
     rint,
     round_away,
     rounded,
+    rounding_halving_add,
     rounding_shift,
     saturating_add,
     saturating_subtract,
@@ -46,7 +51,7 @@ from .functions import (
 from .functions import absolute as abs
 from .info import Quantization, TensorInfo
 from .kernels import Kernel, kernel
-from .maths import cos, erf, exp, expm1, log, log1p, logistic, power, sin, tanh
+from .maths import atan2, cos, erf, exp, expm1, log, log1p, logistic, power, rsqrt, sin, tanh
 from .operands import Between, InOut, Input, Output, Scalar
 from .operators import Example, Form, Operator, Tolerance, operator
 from .plan import Plan
@@ -80,8 +85,10 @@ __all__ = [
     "View",
     "abs",
     "absolute",
+    "absolute_difference",
     "argmax",
     "argmin",
+    "atan2",
     "axis",
     "ceil",
     "clip",
@@ -98,6 +105,7 @@ __all__ = [
     "fixed_point",
     "floor",
     "function",
+    "halving_add",
     "isnan",
     "kernel",
     "leading_zeros",
@@ -110,6 +118,7 @@ __all__ = [
     "min",
     "minimum",
     "operator",
+    "popcount",
     "power",
     "prod",
     "qasymm8",
@@ -117,13 +126,16 @@ __all__ = [
     "qsymm8",
     "qsymm16",
     "quantize",
+    "reciprocal",
     "requantize",
     "require",
     "rescale",
     "rint",
     "round_away",
     "rounded",
+    "rounding_halving_add",
     "rounding_shift",
+    "rsqrt",
     "s8",
     "s16",
     "s32",

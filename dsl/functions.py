@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec
 
 from . import build
-from .dtypes import DType, as_dtype, boolean, f32, s16, s32
+from .dtypes import DType, as_dtype, boolean, f32, plain, s16, s32
 from .errors import KernelError
 from .graph import Function, Node, walk
 from .poly import greatest, least
@@ -56,6 +56,11 @@ def absolute(x: Value) -> Value:
 def sqrt(x: Operand) -> Value:
     """The square root, correctly rounded."""
     return primitive("sqrt", x, takes="floats")
+
+
+def reciprocal(x: Operand) -> Value:
+    """1 / x, correctly rounded."""
+    return primitive("div", 1, x, takes="floats")
 
 
 def floor(x: Operand) -> Value:
@@ -111,6 +116,24 @@ def saturating_subtract(a: Operand, b: Operand) -> Value:
     return primitive("sub_sat", a, b, takes="integers")
 
 
+def absolute_difference(a: Operand, b: Operand) -> Value:
+    """|a - b|, which cannot overflow: for signed integers it has the unsigned type of their width."""
+    _, dtype, weak = unify(a, b)
+    if weak or dtype.is_float:
+        return abs(primitive("sub", a, b))
+    return primitive("absolute_difference", a, b).view(plain("uint", dtype.bits))
+
+
+def halving_add(a: Operand, b: Operand) -> Value:
+    """(a + b) >> 1 of integers. The sum cannot overflow."""
+    return primitive("halving_add", a, b, takes="integers")
+
+
+def rounding_halving_add(a: Operand, b: Operand) -> Value:
+    """(a + b + 1) >> 1 of integers. The sum cannot overflow."""
+    return primitive("rounding_halving_add", a, b, takes="integers")
+
+
 def rounding_shift(x: Operand, count: Operand) -> Value:
     """x / 2**count, to nearest with ties up. It cannot overflow."""
     return shift("shr_round", x, count)
@@ -127,6 +150,11 @@ def leading_zeros(x: Value) -> Value:
     if x.dtype.bits > 32:
         raise KernelError(f"leading_zeros does not take {x.dtype}", "convert with .astype(dsl.u32)")
     return primitive("clz", x, takes="integers")
+
+
+def popcount(x: Operand) -> Value:
+    """The count of an integer's bits that are one, in its own type."""
+    return primitive("popcount", x, takes="integers")
 
 
 def _only(dtype: DType, *allowed: DType) -> None:

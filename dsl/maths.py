@@ -22,7 +22,7 @@ from .functions import (
     trunc,
     where,
 )
-from .value import Operand, Value
+from .value import Operand, Value, primitive
 
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH = 0.693145751953125  # 15 bits, so that its product with an exponent is exact
@@ -44,6 +44,17 @@ _ATANH = (0.6666666, 0.40000972, 0.2849877, 0.24279876)
 _SIN = (-0.16666667, 0.008333354, -0.00019842389, 2.726325e-06)
 _COS = (-0.49999997, 0.041666415, -0.001388211, 2.4071975e-05)
 _ERF = (0.12837917, -0.37612626, 0.11283579, -0.026853347, 0.005187162, -0.0007997853, 7.806903e-05)
+# (atan(r) - r) / r**3, in r**2 on [0, 1].
+_ATAN = (
+    -0.33333153,
+    0.19993773,
+    -0.14211056,
+    0.10666004,
+    -0.075522125,
+    0.043211833,
+    -0.01636791,
+    0.0029206877,
+)
 # (r coth r - 1) / r**2, in r**2 for |r| <= ln 2 / 4.
 _COTH = (0.33333254, -0.022134757)
 # log(erfc(1 + t)) on [0, 3].
@@ -227,6 +238,35 @@ def cos(x: Value) -> Value:
     """The cosine of an angle of any size in radians, within 2 ULP."""
     _need_floats(x)
     return _sine(abs(x), 1)
+
+
+def atan2(y: Operand, x: Operand) -> Value:
+    """The angle of the point (x, y) in radians, from -pi to pi, within 3 ULP."""
+    return _atan2(y, x)  # type: ignore[arg-type]
+
+
+@function
+def _atan2(y: Value, x: Value) -> Value:
+    """The angle of the point (x, y), with the special cases of C's atan2."""
+    _need_floats(y, x)
+    across, up = abs(x), abs(y)
+    # Two zeros and two infinities have no quotient.
+    slope = where(across == up, where(up == 0, up, 1), minimum(across, up) / maximum(across, up))
+    square = rounded(slope * slope)
+    angle = slope + slope * square * _horner(square, _ATAN)
+    angle = where(up > across, math.pi / 2 - angle, angle)
+    return _with_sign_of(y, where(x.view(s32) < 0, math.pi - angle, angle))
+
+
+@function
+def rsqrt(x: Value) -> Value:
+    """1 / sqrt(x), within 2 ULP."""
+    _need_floats(x)
+    estimate = primitive("rsqrt_estimate", x)
+    # The result is estimate / sqrt(1 - miss), and miss is so small that three terms of that series do.
+    miss = 1 - rounded(x * estimate) * estimate
+    refined = estimate + estimate * _horner(miss, (0.5, 0.375, 0.3125)) * miss
+    return where(isnan(refined), estimate, refined)  # at 0 and at infinity the estimate is exact
 
 
 def _long_log(x: Value) -> tuple[Value, Value]:

@@ -60,6 +60,18 @@ def _leading_zeros(a: Array) -> Any:
     return 8 * a.itemsize - np.frexp(a.view(f"u{a.itemsize}").astype(np.float64))[1]
 
 
+def _popcount(a: Array) -> Any:
+    return sum((a >> bit) & 1 for bit in range(8 * a.itemsize))
+
+
+def _rsqrt_estimate(a: Array) -> Any:
+    """Arm's: 1 / sqrt of the middle of the numbers that share a's first 8 bits, rounded to 9 bits."""
+    fraction, exponent = np.frexp(a.astype(np.float64))
+    middle = np.ldexp((np.floor(fraction * 256) + 0.5) / 256, exponent)
+    fraction, exponent = np.frexp(1 / np.sqrt(middle))
+    return np.where(a == 0, 1 / a, np.ldexp(np.rint(fraction * 512) / 512, exponent))
+
+
 def _join(*parts: Array) -> Any:
     return sum(part.view(np.uint8).astype(np.uint64) << 8 * at for at, part in enumerate(parts))
 
@@ -85,6 +97,7 @@ MEANING: dict[str, Callable[..., Any]] = {
     "min": _extreme(np.minimum, True),
     "max": _extreme(np.maximum, False),
     "sqrt": np.sqrt,
+    "rsqrt_estimate": _rsqrt_estimate,
     "floor": np.floor,
     "ceil": np.ceil,
     "trunc": np.trunc,
@@ -104,6 +117,7 @@ MEANING: dict[str, Callable[..., Any]] = {
     "halving_add": lambda a, b: (a & b) + ((a ^ b) >> 1),  # (a + b) >> 1, which cannot overflow
     "rounding_halving_add": lambda a, b: (a | b) - ((a ^ b) >> 1),  # (a + b + 1) >> 1
     "clz": _leading_zeros,
+    "popcount": _popcount,
     "lt": np.less,
     "le": np.less_equal,
     "eq": np.equal,

@@ -67,7 +67,7 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
             return min(a << c, a << d), max(b << c, b << d)
         case "shr" | "shr_round", [(a, b), (c, d)] if c >= 0 and d < node.dtype.bits:
             return min(a >> c, a >> d), max(b >> c, b >> d) + (node.op == "shr_round" and d > 0)
-        case "clz", _:
+        case "clz" | "popcount", _:
             return 0, node.dtype.bits
         case "table", [_, entries]:
             return entries

@@ -22,8 +22,12 @@ FUNCTIONS = {
     "sin": (np.sin, 2),
     "cos": (np.cos, 2),
     "sqrt": (np.sqrt, 0.5),
+    "reciprocal": (np.reciprocal, 0.5),
+    "rsqrt": (lambda x: 1 / np.sqrt(x), 2),
+    "atan2": (np.arctan2, 3),
     "power": (np.power, 8),
 }
+OF_TWO = ("atan2", "power")
 EVERY_F16 = np.arange(2**16, dtype=np.uint16).view(np.float16)
 _CHUNK = 1 << 20
 
@@ -38,7 +42,9 @@ def mapped(x, y, dst, function: str):
 
 @np.errstate(all="ignore")
 def arguments(function, x):
-    """`power` gets exponents that spread its results over all of their type's range."""
+    """`power` gets exponents that spread its results over their type's range, and `atan2` all angles."""
+    if function == "atan2":
+        return x, (x * np.random.default_rng(0).standard_cauchy(x.size)).astype(x.dtype)
     if function != "power":
         return (x,)
     reach = math.log(np.finfo(x.dtype).max) + 1

@@ -22,7 +22,7 @@ from acl_gen.dsl.trace import Trace
 
 FUNCTION_ULPS = 16
 _ROUNDING = ("add", "sub", "mul", "div", "fma", "sqrt", "cast", "index", "const")
-_SINGULAR_AT_ZERO = ("log", "power")
+_SINGULAR_AT_ZERO = ("log", "power", "rsqrt")
 _UNDERFLOW = 2.0**-100  # an error below this comes from the allowance for subnormals, and not from rounding
 
 

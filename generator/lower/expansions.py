@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 from acl_gen import dsl
@@ -121,6 +122,27 @@ def _leading_zeros(x: Value) -> Value:
 
 
 @dsl.function
+def _popcount(x: Value) -> Value:
+    """Adds neighbouring bits, then pairs of them, and so on."""
+    counts, width = x.view(_unsigned(x)), 1
+    while width < x.dtype.bits:
+        lower_halves = counts.dtype.max // ((1 << width) + 1)
+        counts = (counts & lower_halves) + (counts >> width & lower_halves)
+        width *= 2
+    return counts.view(x.dtype)
+
+
+@dsl.function
+def _rsqrt_estimate(x: Value) -> Value:
+    """The 9 bits that Arm's instruction gives, so that every target refines the same estimate."""
+    subnormal = x < 2.0**-126
+    middle = (dsl.where(subnormal, x * 2.0**24, x).view(u32) & 0xFFFF0000 | 0x8000).view(f32)
+    estimate = ((1 / dsl.sqrt(middle)).view(u32) + 0x4000 & 0xFFFF8000).view(f32)
+    is_ordinary = (x > 0) & (x < math.inf)
+    return dsl.where(is_ordinary, dsl.where(subnormal, estimate * 2.0**12, estimate), 1 / dsl.sqrt(x))
+
+
+@dsl.function
 def _divide(a: Value, b: Value) -> Value:
     """Toward zero. A zero divisor gives 0, and the lowest value over -1 wraps."""
     if a.dtype.kind == "uint":
@@ -188,6 +210,8 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "shr_round": _rounding_shift,
     "doubling_high": _doubling_high_multiply,
     "clz": _leading_zeros,
+    "popcount": _popcount,
+    "rsqrt_estimate": _rsqrt_estimate,
     "div": _divide,
     "sdot": _signed_dot,
     "udot": _unsigned_dot,

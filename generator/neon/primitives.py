@@ -12,6 +12,7 @@ INSTRUCTIONS = {
     "min": arithmetic.MINIMUM,
     "max": arithmetic.MAXIMUM,
     "sqrt": arithmetic.SQUARE_ROOT,
+    "rsqrt_estimate": arithmetic.RSQRT_ESTIMATE,
     "floor": arithmetic.FLOOR,
     "ceil": arithmetic.CEILING,
     "trunc": arithmetic.TRUNCATE,

@@ -30,7 +30,10 @@ from .registers import Registers, held, intrinsic, lanes_in, register_type, rein
 from .selector import Selector
 
 _C_OPERATORS_ON_FLOATS = ("add", "sub", "mul", "div", "neg")
-_CHEAP_TO_EXPAND = ("min", "max", "cast_sat", "sdot", "udot")
+_CHEAP_TO_EXPAND = (
+    *("min", "max", "cast_sat", "sdot", "udot"),
+    *("absolute_difference", "halving_add", "rounding_halving_add"),
+)
 _NUMBER_WORDS = {0: "zero", 1: "one", 2: "two", -1: "minus_one", 0.5: "one_half"}
 _NUMBERS_IN_NAMES = range(1000)  # k255 reads well, and k2147483647 does not
 

@@ -28,7 +28,7 @@ from .costs import VECTOR_BYTES
 from .selector import INTEGERS, OpenCLSelector
 
 _COMPARISONS = ("lt", "le", "eq")
-_INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz")
+_INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz", "popcount")
 _SUFFIXES = {u32: "u", s64: "L", u64: "uL"}
 _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 

@@ -211,6 +211,16 @@ ACL_GEN_ROUNDING_SHIFT(vrshlq_u64, uint64x2, int64x2, 64)
 #undef vrshlq_s64
 ACL_GEN_ROUNDING_SHIFT(vrshlq_s64, int64x2, int64x2, 64)
 
+/* Arm's estimate is that for the middle of the numbers that share the first 8 bits, rounded to 9 bits. */
+static inline float acl_gen_host_rsqrt_estimate(float a) {
+  int exponent = 0;
+  double fraction = frexp(a, &exponent);
+  fraction = frexp(1 / sqrt(ldexp((floor(fraction * 256) + 0.5) / 256, exponent)), &exponent);
+  return a == 0 ? 1 / a : (float)ldexp(rint(fraction * 512) / 512, exponent);
+}
+#undef vrsqrteq_f32
+ACL_GEN_UNARY(vrsqrteq_f32, float32x4, float32x4, acl_gen_host_rsqrt_estimate(a))
+
 /* A widening shift may be by the whole narrow width. */
 #undef vshll_n_u8
 #define vshll_n_u8(a, n) vshlq_n_u16(vmovl_u8(a), n)

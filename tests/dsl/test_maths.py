@@ -6,7 +6,7 @@ import pytest
 from acl_gen import dsl
 from acl_gen.dsl.operators import plan
 
-from ..accuracy import EVERY_F16, FUNCTIONS, arguments, exact_values, largest_error, mapped
+from ..accuracy import EVERY_F16, FUNCTIONS, OF_TWO, arguments, exact_values, largest_error, mapped
 
 SPECIAL = np.float32([0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, np.inf, -np.inf, np.nan, 1e-40, 3e38, -3e38])
 # Where exp overflows and leaves the normal numbers, and the f32 that is nearest to a multiple of pi / 2.
@@ -16,7 +16,7 @@ EDGES = np.float32([88.72283, 88.72284, -87.33654, -87.7, -104, 16367173 * 2.0**
 @pytest.fixture(scope="module")
 def error_of(backend):
     backend.prepare(
-        plan(mapped, [dsl.TensorInfo((1,), dtype)] * (1 + (name == "power")), {"function": name})
+        plan(mapped, [dsl.TensorInfo((1,), dtype)] * (1 + (name in OF_TWO)), {"function": name})
         for dtype, name in itertools.product([dsl.f32, dsl.f16], FUNCTIONS)
     )
 
@@ -40,8 +40,9 @@ def test_every_f16_is_all_but_correctly_rounded(error_of, name):
     assert error_of(name, *arguments(name, EVERY_F16)) <= 0.5 + FUNCTIONS[name][1] / 2**13
 
 
-def test_power_has_the_special_cases_of_c(error_of):
-    assert error_of("power", *(grid.ravel() for grid in np.meshgrid(SPECIAL, SPECIAL))) <= 8
+@pytest.mark.parametrize("name", OF_TWO)
+def test_a_function_of_two_values_has_the_special_cases_of_c(error_of, name):
+    assert error_of(name, *(grid.ravel() for grid in np.meshgrid(SPECIAL, SPECIAL))) <= FUNCTIONS[name][1]
 
 
 @pytest.mark.parametrize(

@@ -17,12 +17,15 @@ dsl.where({a} < 0, -{a}, {a})"""
 _FLOATS = """
 {a} / {b} | {b} / {a} | dsl.sqrt({a}) | dsl.floor({a}) | dsl.ceil({a}) | dsl.trunc({a}) | dsl.rint({a})
 dsl.round_away({a}) | dsl.rounded({a} * {b}) + {c} | {a} * {b} - {c}
+dsl.reciprocal({a}) | dsl.absolute_difference({a}, {b})
 {a} / {divisor} | {a} / {divisor} + {c}"""
 _INTEGERS = """
 {a} // {b} | {a} % {b} | dsl.truncate_divide({a}, {b}) | {a} & {b} | {a}|{b} | {a} ^ {b} | ~{a} | {b} - {a}
 {a} << {n} | {a} >> {n} | {a} >> {n} | dsl.rounding_shift({a}, {n}) | {b} + dsl.rounding_shift({a}, {n})
 {a} // {d} | {a} % {d} | dsl.truncate_divide({a}, {d})
-dsl.saturating_add({a}, {b}) | dsl.saturating_subtract({a}, {b})"""
+dsl.saturating_add({a}, {b}) | dsl.saturating_subtract({a}, {b}) | dsl.popcount({a})
+dsl.halving_add({a}, {b}) | dsl.rounding_halving_add({a}, {b})
+dsl.absolute_difference({a}, {b}).astype({a}.dtype)"""
 # What pixels and samples go through once they are widened. `half` rounds a shift by `s`.
 _WIDENED = """
 {a} + {b} | {a} - {b} | {a} * {b} | {a} * {k} | {k} - {a} | {a} * {k} + {b} * {j} | {a} * {k} - {j} | -{a}
@@ -30,7 +33,8 @@ _WIDENED = """
 ({a} + {b} + {c} + 2) >> 2 | {a} + 2 * {b} + {c} | ({a} + {half}) >> {s} | ({a} * {b} + {half}) >> {s}
 ({a} * {k} + {b} * {j} + {half}) >> {s} | dsl.rounding_shift({a}, {s}) | {a} >> {s} | {a} << {s} | {a} & {k}
 ({a} * {b} + 127) // 255 | {a} * {b} + {c} * (255 - {b}) | {a} // {k} | {a} % {k}
-dsl.truncate_divide({a}, {k})
+dsl.truncate_divide({a}, {k}) | dsl.halving_add({a}, {b}) | dsl.rounding_halving_add({a}, {b})
+dsl.absolute_difference({a}, {b}).astype({a}.dtype) | dsl.popcount({a})
 abs({a} - {b}) | dsl.where({a} > {b}, {a} - {b}, {b} - {a}) | dsl.where({a} <= {b}, {b} - {a}, {a} - {b})
 dsl.maximum({a}, {b}) - dsl.minimum({a}, {b}) | ({a} - {b}) ** 2 | abs({a}) + abs({b}) | {a} ^ {b}
 dsl.maximum({a} - {b}, 0) | dsl.minimum({a} + {b}, {k}) | dsl.where({a} + {b} > {k}, {c}, {j})
@@ -43,7 +47,7 @@ dsl.maximum({a}, {low}) | dsl.where({a} < {low}, {low}, dsl.where({a} > {high}, 
 dsl.where({a} >= {high}, {high}, dsl.maximum({a}, {low}))"""
 _WEIGHTS = [1, 2, 3, 4, 5, 9, 15, 29, 77, 127, 128, 150, 255, 256, 298, 516, 4096, 23170, 32767]
 _DIVISORS = [2.0, 0.25, -8.0, 3.0, 9.0, 10.0, 127.5, 255.0, 255.0, -127.0, 0.229, 32767.0, 32768.0, 65535.0]
-_MATHS = ["exp", "expm1", "log", "log1p", "logistic", "tanh", "erf", "sin", "cos"]
+_MATHS = ["exp", "expm1", "log", "log1p", "logistic", "tanh", "erf", "sin", "cos", "rsqrt"]
 _COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 
 
@@ -128,7 +132,9 @@ class Expressions:
         forms = _forms(_NUMBERS) + _forms(_FLOATS if dtype in FLOATS else _INTEGERS)
         forms += ["dsl.doubling_high_multiply({a}, {b})"] * 2 * (dtype in ("s16", "s32"))
         forms += ["dsl.leading_zeros({a})"] * (dtype not in FLOATS and bits(dtype) < 64)
-        forms += [f"dsl.{self.random.choice(_MATHS)}({{a}})"] * (dtype in ("f16", "f32"))
+        forms += [f"dsl.{self.random.choice(_MATHS)}({{a}})", "dsl.atan2({a}, {b})"] * (
+            dtype in ("f16", "f32")
+        )
         form = self.random.choice(forms)
         makers = {
             "a": lambda: self.value(dtype, scope, depth),

@@ -20,7 +20,10 @@ from acl_gen.dsl.trace import Trace
 _WIDTHS = (8, 16, 32)
 # The low bits of these results depend on the low bits of their arguments alone.
 _LOW_BITS = ("add", "sub", "mul", "neg", "and", "or", "xor", "not", "shl")
-_EXACT = ("add", "sub", "mul", "neg", "and", "shl", "shr", "shr_round", "min", "max", "abs", "select")
+_EXACT = (
+    *("add", "sub", "mul", "neg", "and", "shl", "shr", "shr_round", "min", "max", "abs", "select"),
+    *("absolute_difference", "halving_add", "rounding_halving_add"),
+)
 _SHIFTS = ("shl", "shr", "shr_round")
 _COMPARISONS = ("lt", "le", "eq")
 _MAX_DEPTH = 16  # to which a truncation is pushed down

@@ -46,6 +46,7 @@ MAXIMUM = Instruction(
 SQUARE_ROOT = Instruction(
     "the square root of a", Family("vsqrtq_f32 vsqrtq_f64"), Family("vsqrtq_f16", feature="fp16")
 )
+RSQRT_ESTIMATE = Instruction("1 / the square root of a, to 9 bits", Family("vrsqrteq_f32"))
 
 # Products that join a sum. The fused ones round once.
 MULTIPLY_ADD = Instruction("a + b * c", Family("vmlaq_u8 vmlaq_s8 vmlaq_u16 vmlaq_s16 vmlaq_u32 vmlaq_s32"))
@@ -119,6 +120,7 @@ LEADING_ZEROS = Instruction(
     "the count of zeros above the highest one of a",
     Family("vclzq_u8 vclzq_s8 vclzq_u16 vclzq_s16 vclzq_u32 vclzq_s32"),
 )
+COUNT_ONES = Instruction("the count of ones in a", Family("vcntq_u8"))
 SHIFT_LEFT = Instruction(
     "a << n",
     Family("vshlq_n_u8 vshlq_n_s8 vshlq_n_u16 vshlq_n_s16 vshlq_n_u32 vshlq_n_s32 vshlq_n_u64 vshlq_n_s64"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from acl_gen.dsl.build import const
+from acl_gen.dsl.dtypes import u8
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import wraps
 
@@ -89,6 +90,19 @@ def pair_sums(neon: Selector, node: Node, onto: Node | None = None) -> Registers
         start = reinterpret(total, onto.dtype, wide)
         summed = intrinsic(widths.ACCUMULATE_PAIRS_LONG, wide, start, terms, of=value.dtype, hint="sum")
         registers.append(reinterpret(summed, wide, onto.dtype))
+    return registers
+
+
+def count_ones(neon: Selector, node: Node) -> Registers:
+    """The instruction counts in bytes, so wider lanes add those up in pairs."""
+    registers = []
+    for register in neon.parts(node.args[0]):
+        dtype = u8
+        counts = intrinsic(arithmetic.COUNT_ONES, u8, reinterpret(register, node.dtype, u8), hint="ones")
+        while dtype.bits < node.dtype.bits:
+            narrow, dtype = dtype, resized(dtype, 2 * dtype.bits)
+            counts = intrinsic(widths.ADD_PAIRS_LONG, dtype, counts, of=narrow, hint="ones")
+        registers.append(reinterpret(counts, dtype, node.dtype))
     return registers
 
 
