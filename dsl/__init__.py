@@ -57,6 +57,9 @@ from .operators import Example, Form, Operator, Tolerance, operator
 from .plan import Plan
 from .quantized import dequantize, fixed_point, quantize, requantize, rescale
 from .reductions import argmax, argmin, axis, max, mean, min, prod, sum, tabulate
+from .scans import cumsum, scan
+from .stages import stage
+from .tables import table
 from .tensor import Tensor
 from .value import Value
 from .view import View
@@ -94,6 +97,7 @@ __all__ = [
     "clip",
     "constant",
     "cos",
+    "cumsum",
     "dequantize",
     "doubling_high_multiply",
     "erf",
@@ -142,9 +146,12 @@ __all__ = [
     "s64",
     "saturating_add",
     "saturating_subtract",
+    "scan",
     "sin",
     "sqrt",
+    "stage",
     "sum",
+    "table",
     "tabulate",
     "tanh",
     "trunc",

@@ -188,7 +188,9 @@ def _extents(kernel: Kernel, members: dict[Member, TensorInfo | None]) -> tuple[
         for key, extent in zip(keys, (1,) * len(absent) + shape, strict=True):
             literal = isinstance(key, str) and key.isdecimal()
             known = int(key) if literal else extents.get(key, extent)
-            stretches = not literal and (isinstance(key, int) or key in may_broadcast)
+            stretches = (
+                not literal and (isinstance(key, int) or key in may_broadcast) and keys.count(key) == 1
+            )
             if operand.role == "output" and key in extents:
                 continue  # compared once the whole shape is known
             if known != extent and not (stretches and 1 in (known, extent)):

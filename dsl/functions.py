@@ -194,7 +194,7 @@ def function(body: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]
         if scope.requirements:
             raise KernelError(f"{body.__name__} has a requirement", "call dsl.require in the kernel's body")
         if not isinstance(result, Value) or any(
-            node.op in ("load", "index", "test", "reduce", "table")
+            node.op in ("load", "index", "test", "reduce", "table", "stage", "scan")
             or (node.op == "scalar" and node not in parameters)
             for node in walk([result.node])
         ):

@@ -6,6 +6,9 @@ Beside the primitives there are these operations, with their `attr`:
     index   a Poly, as `dtype`         test    a Poly; true where it is >= 0
     load    an Access                  reduce  a Reduction of args[0]
     call    a Function of args         table   an Axis; args[1] at that axis = args[0]
+    stage   a Stage: args[0] at a position     state   a State, in the step of a scan
+    entry   a TableEntry; args as for a load
+    scan    a Scan; args are the first values of its states, and then their steps
     known   nothing; true only if the generator finds that args[0] holds everywhere, so that it can choose
             the cheaper of two equal expressions
 """
@@ -21,7 +24,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .dtypes import Array, DType
-from .poly import Poly
+from .poly import Poly, poly
 
 
 class Axis(NamedTuple):
@@ -43,6 +46,88 @@ class Access(NamedTuple):
     buffer: str
     position: tuple[Poly, ...]
     guards: tuple[Poly, ...] = ()
+
+
+class Stage(NamedTuple):
+    """args[0], which depends on no axis but the `parameters`, with `position` in their place.
+
+    "@1", "@2"... stand for args[1], args[2]... `shape` has the extents of the parameters that have one.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    position: tuple[Poly, ...]
+    shape: tuple[Poly | None, ...]
+    place: str | None = None  # where the author wants its values kept
+
+    @property
+    def binds(self) -> tuple[str, ...]:
+        return self.parameters
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        parts = (*self.position, *filter(None, self.shape))
+        return frozenset(name for part in parts for name in part.symbols if name[0] != "@")
+
+    def moved(self, move: Callable[[Poly], Poly]) -> Stage:
+        shape = tuple(extent and move(extent) for extent in self.shape)
+        return self._replace(position=tuple(map(move, self.position)), shape=shape)
+
+
+class TableEntry(NamedTuple):
+    """An element of a table of numbers, which `data` holds in C order. The rest is as in an Access."""
+
+    data: bytes
+    shape: tuple[Poly, ...]
+    position: tuple[Poly, ...]
+    guards: tuple[Poly, ...] = ()
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(
+            name for part in self.position + self.guards for name in part.symbols if name[0] != "@"
+        )
+
+    def moved(self, move: Callable[[Poly], Poly]) -> TableEntry:
+        return self._replace(position=tuple(map(move, self.position)), guards=tuple(map(move, self.guards)))
+
+    def array(self, dtype: DType) -> Array:
+        return np.frombuffer(self.data, dtype.numpy).reshape([*map(int, self.shape)])
+
+
+class Scan(NamedTuple):
+    """State number `component`, after the step at which `axis` is at `position`."""
+
+    axis: Axis
+    states: tuple[str, ...]
+    component: int
+    position: Poly
+    reverse: bool = False
+
+    @property
+    def binds(self) -> tuple[str, ...]:
+        return (self.axis.name, *self.states)
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return self.position.symbols | self.axis.extent.symbols
+
+    def moved(self, move: Callable[[Poly], Poly]) -> Scan:
+        return self._replace(axis=Axis(self.axis.name, move(self.axis.extent)), position=move(self.position))
+
+
+class State(NamedTuple):
+    """A state of a scan, before the step at this position of `axis`."""
+
+    name: str
+    axis: str
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(self)
+
+    def moved(self, move: Callable[[Poly], Poly]) -> State:
+        return self._replace(axis=str(move(poly(self.axis))))
 
 
 @dataclass(frozen=True, eq=False)

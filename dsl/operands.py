@@ -74,14 +74,10 @@ class OperandDeclaration(Declared):
         batched = labels[:1] == ["..."]
         labels = labels[batched:]
         named = [label for label in labels if not label.isdecimal()]
-        if (
-            not all(label.removesuffix("#").isidentifier() for label in named)
-            or len(set(named)) < len(named)
-            or len(labels) > MAX_RANK
-        ):
+        if not all(label.removesuffix("#").isidentifier() for label in named) or len(labels) > MAX_RANK:
             raise KernelError(
                 f"{axes!r} does not describe axes",
-                f'give up to {MAX_RANK} different names or numbers, as in "h w 3"; "..." may come first',
+                f'give up to {MAX_RANK} names or numbers, as in "h w 3"; "..." may come first',
             )
         if options.get("scales_along") not in (None, *named):
             raise KernelError(f"scales_along is not one of {axes!r}", "name the axis that has the scales")

@@ -17,6 +17,7 @@ from .graph import Access, Node, walk
 from .kernels import Kernel
 from .poly import Poly, poly
 from .trace import Store, Trace
+from .writing import recurring_axis, scan_advice
 
 _TRIES = 1 << 15
 _SMALL = 6  # most conflicts show in tensors below this size
@@ -26,7 +27,8 @@ _CONNECTIVES = {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xo
 
 def check_order(kernel: Kernel, trace: Trace) -> None:
     for part in trace.by_window():
-        _check_window(kernel, part)
+        if not part.stores[0].is_scatter:
+            _check_window(kernel, part)
         others = {store.buffer for store in trace.stores} - {store.buffer for store in part.stores}
         for node in part.nodes():
             if node.op == "load" and node.attr.buffer in others:
@@ -49,9 +51,11 @@ def _check_window(kernel: Kernel, trace: Trace) -> None:
                 if not (conflict := tries.conflict(store, load)):
                     continue
                 example = f": {conflict}"
+            fix = "declare an input and an output in the place of the dsl.InOut"
+            if axis := recurring_axis(trace.buffers[store.buffer], load):
+                fix = f"to read the old values, {fix}; {scan_advice(axis)}"
             raise kernel.error(
-                f"{store.buffer} is read at elements that are written in no fixed order{example}",
-                "declare an input and an output in the place of the dsl.InOut",
+                f"{store.buffer} is read at elements that are written in no fixed order{example}", fix
             )
 
 
@@ -78,6 +82,9 @@ class _Tries:
             if source.dtype is None:
                 self._values[name] = self._symbol(source.kind)
         reduced = [node.attr.axis for node in self._nodes if node.op == "reduce"]
+        reduced += [node.attr.axis for node in self._nodes if node.op == "scan"]
+        for stage in (node.attr for node in self._nodes if node.op == "stage"):
+            self._values |= {name: self._numbers() for name in stage.parameters}
         for name, extent in (*trace.axes, *reduced):
             self._values[name] = self._below(extent)
         valid = np.ones(_TRIES, bool)
@@ -159,7 +166,7 @@ class _Tries:
         return self._truths[condition]
 
     def _is_of_indices(self, node: Node) -> bool:
-        has_own_axis = any(inner.op in ("reduce", "table") for inner in walk([node]))
+        has_own_axis = any(inner.op in ("reduce", "table", "stage", "scan") for inner in walk([node]))
         return node.free <= self._values.keys() and not has_own_axis
 
     def _symbol(self, kind: str) -> Array:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
+from typing import NamedTuple
 
 from . import build
 from .dtypes import DType
 from .errors import KernelError, author_frame, author_line
 from .facts import Facts
 from .graph import Names, Node
+from .intervals import interval
 from .poly import Poly, greatest, least, poly
 from .trace import Buffer, Requirement, Source, SourceLine, Store, conjuncts
 
@@ -70,11 +73,27 @@ def note_frame() -> None:
         active.frames.append(frame)
 
 
+class DeferredCheck(NamedTuple):
+    """`check` is to see `position` once the parameters of a stage in it are known."""
+
+    position: Poly
+    check: Callable[[Poly], object]
+    where: tuple[str, int]
+
+
 class Recorder:
     def __init__(self, taken: set[str]) -> None:
         self.extents: dict[str, Poly] = {}  # of every axis
         self.window_axes: set[str] = set()  # the axes that all outputs have
         self.numbered_axes: dict[str, tuple[int, int]] = {}  # declared as numbers: place from the end, extent
+        self.limits: dict[str, Poly] = {}  # the ends of the axes that stop early at some points
+        self.copied_from: dict[str, str] = {}  # by the axis of a reduction, the one that the author named
+        self.open_states: set[str] = set()  # of the scans whose steps are running
+        self.open_stages: list[tuple[str, list[DeferredCheck]]] = []  # those whose functions are running
+        self._unbounded: set[str] = set()  # the parameters of stages without a shape
+        # Reads of written tensors that only the update of that very element may use, as in hist[i] += 1.
+        self.doubtful_reads: dict[Node, KernelError] = {}
+        self.updated_reads: set[Node] = set()
         self.sources: dict[str, Source] = {}
         self.buffers: dict[str, Buffer] = {}
         self.requirements: list[Requirement] = []
@@ -107,6 +126,54 @@ class Recorder:
         self.extents[name] = extent
         return name
 
+    def stage_axis(self, name: str, extent: Poly | None) -> str:
+        """Without an extent it takes any value."""
+        name = self.axis(name, poly(1) if extent is None else extent)
+        if extent is None:
+            self._unbounded.add(name)
+        return name
+
+    def bounded_extent(self, axis: str) -> Poly | None:
+        return None if axis in self._unbounded else self.extents[axis]
+
+    @contextmanager
+    def in_stage(self, name: str) -> Iterator[list[DeferredCheck]]:
+        self.open_stages.append((name, []))
+        try:
+            yield self.open_stages[-1][1]
+        finally:
+            self.open_stages.pop()
+
+    @contextmanager
+    def in_scan(self, states: Sequence[str]) -> Iterator[None]:
+        self.open_states.update(states)
+        try:
+            yield
+        finally:
+            self.open_states.difference_update(states)
+
+    def defer(
+        self, index: Poly, check: Callable[[Poly], object], where: tuple[str, int] | None = None
+    ) -> bool:
+        """Whether an index depends on where a stage is called. If so, it is checked at each call."""
+        if self._unbounded.isdisjoint(index.symbols):
+            return False
+        if not self.open_stages:
+            raise KernelError("a parameter of a stage is used outside it", "return the value from the stage")
+        checks = self.open_stages[-1][1]
+        if not any(each.position == index and each.check == check for each in checks):
+            checks.append(DeferredCheck(index, check, where or author_line()))
+        return True
+
+    def check_at(self, deferred: DeferredCheck, position: Mapping[str, Poly], stage: str) -> None:
+        index = deferred.position.substitute(position)
+        try:
+            if not self.defer(index, deferred.check, deferred.where):
+                deferred.check(index)
+        except KernelError as error:
+            problem = f"{error.problem}, where line {author_line()[1]} calls {stage}"
+            raise KernelError(problem, error.fix, deferred.where) from None
+
     def symbol(self, wanted: str, source: Source) -> str:
         known = (name for name, other in self.sources.items() if other == source)
         name = next(known, None) or self.unique(wanted)
@@ -125,6 +192,8 @@ class Recorder:
     def require_to_fit(self, index: Poly, dtype: DType) -> None:
         """An index that takes a narrow type must fit it, as a literal must."""
         if self.facts().holds(index - dtype.min) and self.facts().holds(dtype.max - index):
+            return
+        if self.defer(index, lambda placed: self.require_to_fit(placed, dtype)):
             return
         if (extremes := self.extremes(index)) is None:
             raise KernelError(
@@ -148,13 +217,22 @@ class Recorder:
             if in_window:
                 facts = facts.assuming(*(self.extents[name] - 1 for name in sorted(self.window_axes)))
                 for name, extent in self.extents.items():
-                    facts = facts.bounding(name, 0, extent - 1)
+                    if name not in self._unbounded:
+                        facts = facts.bounding(name, 0, extent - 1)
+                    if name in self.limits:
+                        facts = facts.bounding(name, None, self.limits[name] - 1)
             self._facts = state, facts
         return self._facts[1]
 
     def extremes(self, index: Poly) -> tuple[Poly, Poly] | None:
         """The lowest and highest value of an index over its axes, where it is monotonic in each."""
         axes = sorted(index.symbols & self.extents.keys())
+        if not self._unbounded.isdisjoint(axes):
+            return None
+        if any(index.slope(name) is None for name in axes):
+            is_exact = all(atom.op == "div" for atom in index.applications()) and len(index.varying) == 1
+            ranges = {name: (poly(0), self.extents[name] - 1) for name in axes}
+            return interval(index, ranges, self.facts()) if is_exact else None
         low = high = index.substitute(dict.fromkeys(axes, 0))
         for name in axes:
             slope = index.slope(name)

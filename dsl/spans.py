@@ -26,6 +26,9 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
         return int(node.value), int(node.value)
     if node.op == "load":
         return None
+    if node.op == "entry" and not node.attr.guards:
+        entries = node.attr.array(node.dtype)
+        return int(entries.min()), int(entries.max())
     spans = [arg.span for arg in node.args if arg.span]
     if len(spans) != len(node.args):
         return None
@@ -37,6 +40,8 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
     match node.op, spans:
         case "cast" | "splat", [only]:
             return only
+        case "within", _:
+            return node.attr  # type: ignore[no-any-return]
         case "cast_sat", [only]:
             return clamped(*only)
         case "add" | "add_sat", [(a, b), (c, d)]:
@@ -69,7 +74,7 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
             return min(a >> c, a >> d), max(b >> c, b >> d) + (node.op == "shr_round" and d > 0)
         case "clz" | "popcount", _:
             return 0, node.dtype.bits
-        case "table", [_, entries]:
+        case ("table", [_, entries]) | ("stage", [entries, *_]):
             return entries
         case "reduce", [(a, b)] if node.attr.kind == "add" and node.attr.axis.extent.value is not None:
             count = node.attr.axis.extent.value

@@ -5,19 +5,17 @@ from __future__ import annotations
 import copy
 from typing import Any, Literal, get_args
 
-from . import build
+from . import build, writing
 from .dtypes import DType, boolean, f32, s32, s64
 from .errors import KernelError
 from .graph import Access, Node
 from .poly import Poly, apply, poly
 from .recorder import note_origin, recorder
 from .spans import span
-from .trace import Buffer, Source, Store
+from .trace import Buffer, Source
 from .value import Operand, Value, as_node, from_index, index_of
 
 BorderMode = Literal["constant", "edge", "reflect", "symmetric", "wrap", "checked"]
-
-MAX_FIELDS = 4  # a last axis of up to this many elements is written out, as the fields of a pixel are
 
 
 class Tensor:
@@ -114,7 +112,9 @@ class Tensor:
             if new is None or new.symbols & {old, *scope.extents}:
                 raise KernelError(f"{label} needs an extent", "compute it from extents and int parameters")
             del scope.sources[old]
-            scope.extents[axis] = new
+            for each, known in scope.extents.items():
+                if str(known) == old:
+                    scope.extents[each] = new
             scope.require(build.test(new), f"the extent of {label}, {new}, must not be negative")
 
     def border(self, mode: BorderMode, value: Operand | None = None) -> Tensor:
@@ -154,11 +154,28 @@ class Tensor:
         return entries
 
     def __getitem__(self, key: Any) -> Value:
-        if self._buffer.role == "output":
-            raise KernelError(
-                f"{self.name} is an output, so it cannot be read",
-                "keep the value in a variable, use dsl.sum to accumulate, or declare it dsl.InOut",
-            )
+        if self._buffer.role == "input":
+            return self._element(key)
+        self._entries(key)
+        try:
+            if self._buffer.role == "inout":
+                return self._element(key)
+            problem = f"{self.name} is an output, so it cannot be read"
+            fix = "keep the value in a variable, use dsl.sum to accumulate, or declare it dsl.InOut"
+            error = KernelError(problem, fix)
+        except KernelError as outside:
+            error = outside
+        element = self._target(key)
+        if axis := writing.recurring_axis(self._buffer, element.node):
+            error = KernelError(error.problem, writing.scan_advice(axis))
+        recorder().doubtful_reads.setdefault(element.node, error)
+        return element
+
+    def _target(self, key: Any) -> Value:
+        """The element that a scatter updates. Without a border mode, its guards say where there is none."""
+        return (self if self._border else self.border("constant", 0))._element(key)
+
+    def _element(self, key: Any) -> Value:
         scope, position, guards = recorder(), [], []
         computed: list[Node] = []
         for entry, label, extent in zip(self._entries(key), self._labels, self._extents(), strict=True):
@@ -187,8 +204,15 @@ class Tensor:
             fill = self.zero_point.astype(self.dtype) if self.dtype.is_quantized else 0
         return build.cast(as_node(fill, self.dtype), self.dtype.storage)
 
+    def _check_inside(self, index: Poly, label: str, extent: Poly) -> None:
+        facts = recorder().facts()
+        if not (facts.holds(index := facts.simplify(index)) and facts.holds(extent - 1 - index)):
+            self._brought_inside(index, label, extent)
+
     def _brought_inside(self, index: Poly, label: str, extent: Poly) -> Poly:
         scope = recorder()
+        if scope.defer(index, lambda placed: self._check_inside(placed, label, extent)):
+            return index if self._border in (None, "checked") else apply(str(self._border), index, extent)
         idle = build.FALSE
         walked = [scope.extents[a] for a in sorted(scope.window_axes | index.symbols & scope.extents.keys())]
         for length in dict.fromkeys(walked):
@@ -218,65 +242,26 @@ class Tensor:
         self._store(key, value, build.TRUE)
 
     def update(self, key: Any, value: Operand, where: Value) -> None:
-        """Write one element of a dsl.InOut operand, only where the condition holds."""
-        if self._buffer.role != "inout":
-            raise KernelError(
-                f"every element of {self.name} must be written",
-                "assign a dsl.where(), or declare it dsl.InOut",
-            )
+        """Write an element only where the condition holds: of a dsl.InOut, or at a computed index."""
         self._store(key, value, as_node(where, boolean))
 
     def _store(self, key: Any, value: Operand, condition: Node) -> None:
+        if recorder().open_stages or recorder().open_states:
+            raise KernelError(
+                f"{self.name} is written inside a stage or the step of a scan",
+                "return the value, and assign it in the kernel's body",
+            )
         if self._buffer.role == "input":
             raise KernelError(f"{self.name} is an input, so it cannot be written", "declare it dsl.Output")
-        scope, position = recorder(), []
+        position = []
         for entry, axis, extent in zip(self._entries(key), self._buffer.axes, self._extents(), strict=True):
             index = index_of(entry)
             numbered = index is not None and extent.value and index.value in range(extent.value)
-            if index is None or not (numbered or index == poly(axis)):
-                raise KernelError(
-                    f"{self.name} must be written at its own axes",
-                    f"take them from {self.name}.axes, and move offsets and strides into the loads",
-                )
-            position.append(index)
-        scope.note_names()
-        note_origin("store", self.name, tuple(position))
+            if index is not None and (numbered or index == poly(axis)):
+                position.append(index)
+        recorder().note_names()
         node = build.cast(as_node(value, self.dtype), self.dtype.storage)
-        for field in self._fields(position):
-            roots = (build.substitute(root, field, scope.names) for root in (node, condition))
-            self._record([index.substitute(field) for index in position], *roots)
-
-    def _fields(self, position: list[Poly]) -> list[dict[str, Poly]]:
-        """For each store, what takes the place of the axes that are declared as numbers.
-
-        Those of other operands go along with this one's, if they have the same place and extent. A last one
-        of up to 4 fills no vector, so it is written out, and becomes the fields of an interleaved store.
-        """
-        numbered = recorder().numbered_axes
-        own = {numbered[str(index)]: index for index in position if str(index) in numbered}
-        along = {name: own[kind] for name, kind in numbered.items() if kind in own}
-        for (place, extent), last in own.items():
-            if place == -1 and 1 <= extent <= MAX_FIELDS:
-                fields = [{str(last): field} for field in range(extent)]
-                return [{name: index.substitute(field) for name, index in along.items()} for field in fields]
-        return [along]
-
-    def _record(self, position: list[Poly], node: Node, condition: Node) -> None:
-        scope = recorder()
-        own = {name for index in position for name in index.symbols}
-        if loose := sorted((node.free | condition.free) & scope.extents.keys() - own):
-            raise KernelError(
-                f"the value depends on axis {loose[0]}, which {self.name} does not have",
-                f"read at the axes of {self.name}, or reduce over it, as in dsl.sum(value, {loose[0]})",
-            )
-        if (node.free | condition.free) - {*scope.extents, *scope.sources, *scope.buffers}:
-            raise KernelError("the value comes from another kernel", "compute it in this body")
-        for earlier in scope.stores:
-            if earlier.buffer == self.name and earlier.position == tuple(position):
-                raise KernelError(f"this element of {self.name} is written twice", "choose with dsl.where")
-            if earlier.buffer == self.name and earlier.axes != own:
-                raise KernelError(
-                    f"{self.name} is written twice, along different axes",
-                    "write it once at its axes, and choose the value with dsl.where",
-                )
-        scope.stores.append(Store(self.name, tuple(position), node, condition))
+        if len(position) == len(self._labels):
+            writing.store(self._buffer, position, node, condition)
+        else:
+            writing.scatter(self._buffer, self._target(key).node, node, condition)

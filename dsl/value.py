@@ -99,6 +99,7 @@ class Value:
         raise KernelError(
             "a traced value is not a Python number",
             "use the functions of dsl in place of math or numpy, and dsl.sum in place of a loop; "
+            "to look it up in an array or a list, write dsl.table(ARRAY)[index]; "
             "to make a parameter or an extent a number, name it in static=",
         )
 

@@ -23,6 +23,7 @@ from .tensor import Tensor
 from .trace import Buffer, Source, Trace, Wish
 from .value import Value, from_index, held_as
 from .variant_names import variant_name
+from .writing import check_reads
 
 MAX_NODES = 20_000
 MAX_UNROLLED = 250_000  # operations times the elements of one step
@@ -97,6 +98,7 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
             arguments[name] = _parameter(scope, kernel.parameters[name], variant.dtype, layout)
         axes = _declare_tensors(scope, variant, batch_rank, arguments)
         _run_body(kernel, arguments)
+        check_reads()
     buffers = {
         name: replace(buffer, shape=tuple(scope.extents[axis] for axis in buffer.axes))
         for name, buffer in scope.buffers.items()
@@ -105,7 +107,7 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
     trace = Trace(
         name=variant.name,
         buffers=buffers,
-        axes=tuple(Axis(str(i), scope.extents[str(i)]) for i in scope.stores[0].position if i.symbols),
+        axes=_window(scope, buffers),
         stores=tuple(scope.stores),
         sources=scope.sources,
         requirements=tuple(scope.requirements),
@@ -120,6 +122,15 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
     _check_size(kernel, trace)
     check_order(kernel, trace)
     return trace
+
+
+def _window(scope: Recorder, buffers: dict[str, Buffer]) -> tuple[Axis, ...]:
+    """The axes of the output that is written first."""
+    first = scope.stores[0]
+    names = (
+        buffers[first.buffer].axes if first.is_scatter else [str(at) for at in first.position if at.symbols]
+    )
+    return tuple(Axis(name, scope.extents[name]) for name in names)
 
 
 def _wishes(kernel: Kernel, axes: dict[str, str]) -> tuple[Wish, ...]:
@@ -206,7 +217,11 @@ def _declare_tensors(
                 word, source = label.removeprefix("..."), Source("extent", member.name, (at,))
                 extent = fixed[label] if label in fixed else scope.symbol(f"{word}_size", source)
                 axes[label] = scope.axis(word, poly(extent))
-            own.append(axes[label])
+            # An axis that is named again is another of the same extent.
+            again = f"{label} {labels[: len(own)].count(label)}" if label in labels[: len(own)] else label
+            if again not in axes:
+                axes[again] = scope.axis(label, scope.extents[axes[label]])
+            own.append(axes[again])
         if operand.role != "input":
             written.append(set(own))
         buffer = scope.buffers[member.name] = Buffer(
@@ -255,8 +270,15 @@ def _run_body(kernel: Kernel, arguments: dict[str, Any]) -> None:
 
 def _check_coverage(kernel: Kernel, scope: Recorder, buffers: dict[str, Buffer]) -> None:
     for name, buffer in buffers.items():
-        written = {store.position for store in scope.stores if store.buffer == name}
-        if buffer.role != "input" and not written:
+        stores = [store for store in scope.stores if store.buffer == name]
+        written = {store.position for store in stores if not store.is_scatter}
+        has_batch = [other for other, operand in kernel.operands.items() if operand.batched]
+        if len(written) < len(stores) and has_batch and name not in has_batch:
+            raise kernel.error(
+                f'{name} cannot gather what lies along the "..." of {has_batch[0]}',
+                f'name all axes of {has_batch[0]}, or start those of {name} with "..." too',
+            )
+        if buffer.role != "input" and not stores:
             index = ", ".join(["..."] * bool(buffer.batch_rank) + [*buffer.axes[buffer.batch_rank :]])
             raise kernel.error(f"the output {name} is never written", f"assign {name}[{index or '...'}]")
         if buffer.role == "output":

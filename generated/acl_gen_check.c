@@ -208,8 +208,9 @@ acl_gen_status acl_gen_check(acl_gen_call *call, const acl_gen_kernel *kernel, c
                              const void *params) {
   call->kernel = kernel;
   call->params = params ? params : kernel->default_params;
-  call->batch_rank = call->packed_count = 0;
-  call->packed_size = call->packed_start = 0;
+  call->batch_rank = call->packed_count = call->scratch_count = 0;
+  call->packed_size = call->packed_start = call->workspace_size = 0;
+  call->workspace = acl_gen_get_const_tensor(pack, ACL_GEN_INT_1);
   call->packed = acl_gen_get_const_tensor(pack, ACL_GEN_INT_0);
   if (kernel->takes_params && !call->params)
     return acl_gen_error(ACL_GEN_MISSING, "params", "some parameter has no default, so this cannot be NULL");
@@ -230,15 +231,20 @@ acl_gen_status acl_gen_check(acl_gen_call *call, const acl_gen_kernel *kernel, c
   return acl_gen_ok();
 }
 
+static acl_gen_dimension dimension_of(const acl_gen_axis *axis, ptrdiff_t extent, ptrdiff_t step) {
+  const ptrdiff_t at_least_one = extent > 1 ? extent : 1;
+  return (acl_gen_dimension){0, axis->optional ? at_least_one : extent, axis->whole ? at_least_one : step};
+}
+
 acl_gen_window acl_gen_full_window(const acl_gen_call *call) {
   const acl_gen_kernel *kernel = call->kernel;
   acl_gen_window window = {.rank = 0};
   for (int axis = 0; axis < call->batch_rank; axis++) {
-    const ptrdiff_t step = axis == call->batch_rank - 1 ? kernel->axes[kernel->batch_rank - 1].step : 1;
-    window.axes[window.rank++] = (acl_gen_dimension){0, call->batch[axis], step};
+    const acl_gen_axis *last = &kernel->axes[kernel->batch_rank ? kernel->batch_rank - 1 : 0];
+    window.axes[window.rank++] = dimension_of(last, call->batch[axis], axis == call->batch_rank - 1 ? last->step : 1);
   }
   for (int axis = kernel->batch_rank; axis < kernel->axis_count && kernel->axes[axis].step; axis++)
-    window.axes[window.rank++] = (acl_gen_dimension){0, call->extents[axis], kernel->axes[axis].step};
+    window.axes[window.rank++] = dimension_of(&kernel->axes[axis], call->extents[axis], kernel->axes[axis].step);
   return window;
 }
 

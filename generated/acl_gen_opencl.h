@@ -22,6 +22,8 @@
 extern "C" {
 #endif
 
+#define ACL_GEN_CL_MAX_PHASES 16
+
 /* A built kernel, which NAME_create fills in. */
 typedef struct {
   cl_program program; /* kept after a failed build too, for clGetProgramBuildInfo */
@@ -30,6 +32,9 @@ typedef struct {
   size_t group_size;
   uint64_t key;       /* of the source, the device and its driver */
   const void *source;
+  /* Some kernels take several launches. `kernel` and `group_size` are those of the first. */
+  cl_kernel phase_kernels[ACL_GEN_CL_MAX_PHASES];
+  size_t phase_group_sizes[ACL_GEN_CL_MAX_PHASES];
 } acl_gen_cl_kernel;
 
 /* Safe after a failed NAME_create, and twice. */

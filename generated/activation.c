@@ -233,6 +233,11 @@ acl_gen_status activation_clip_f32_configure(
   return acl_gen_configure(&activation_clip_f32_kernel, pack, params, window);
 }
 
+acl_gen_status activation_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const activation_clip_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&activation_clip_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status activation_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const activation_clip_f32_params *params) {
   return acl_gen_run(&activation_clip_f32_kernel, pack, window, params, NULL);
@@ -359,6 +364,10 @@ acl_gen_status activation_logistic_f32_validate(const acl_gen_pack *pack, const 
 
 acl_gen_status activation_logistic_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&activation_logistic_f32_kernel, pack, params, window);
+}
+
+acl_gen_status activation_logistic_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&activation_logistic_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status activation_logistic_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {

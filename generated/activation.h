@@ -37,6 +37,8 @@ typedef struct {
 acl_gen_status activation_clip_f32_validate(const acl_gen_pack *pack, const activation_clip_f32_params *params);
 acl_gen_status activation_clip_f32_configure(
     const acl_gen_pack *pack, const activation_clip_f32_params *params, acl_gen_window *window);
+acl_gen_status activation_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const activation_clip_f32_params *params, size_t *bytes);
 acl_gen_status activation_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const activation_clip_f32_params *params);
 
@@ -47,6 +49,7 @@ acl_gen_status activation_clip_f32_run(
  */
 acl_gen_status activation_logistic_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status activation_logistic_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status activation_logistic_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status activation_logistic_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus

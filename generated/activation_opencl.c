@@ -88,9 +88,11 @@ static const char *const activation_clip_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source activation_clip_f32_opencl_source = {
-  "activation_clip_f32_opencl", activation_clip_f32_opencl_lines, 53, 64, false,
+static const acl_gen_cl_phase activation_clip_f32_opencl_phases[] = {
+  {"activation_clip_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source activation_clip_f32_opencl_source = {activation_clip_f32_opencl_lines, 53, activation_clip_f32_opencl_phases, 1};
 
 acl_gen_status activation_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -120,7 +122,7 @@ static acl_gen_status activation_clip_f32_opencl_compute(const acl_gen_call *cal
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &activation_clip_f32_opencl_source, acl_arguments, 14, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &activation_clip_f32_opencl_source, 0, acl_arguments, 14, acl_items));
   return acl_gen_ok();
 }
 
@@ -149,6 +151,11 @@ acl_gen_status activation_clip_f32_opencl_validate(
 acl_gen_status activation_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const activation_clip_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&activation_clip_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status activation_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const activation_clip_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&activation_clip_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status activation_clip_f32_opencl_run(
@@ -225,9 +232,11 @@ static const char *const activation_logistic_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source activation_logistic_f32_opencl_source = {
-  "activation_logistic_f32_opencl", activation_logistic_f32_opencl_lines, 63, 64, false,
+static const acl_gen_cl_phase activation_logistic_f32_opencl_phases[] = {
+  {"activation_logistic_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source activation_logistic_f32_opencl_source = {activation_logistic_f32_opencl_lines, 63, activation_logistic_f32_opencl_phases, 1};
 
 acl_gen_status activation_logistic_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -254,7 +263,7 @@ static acl_gen_status activation_logistic_f32_opencl_compute(const acl_gen_call 
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &activation_logistic_f32_opencl_source, acl_arguments, 12, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &activation_logistic_f32_opencl_source, 0, acl_arguments, 12, acl_items));
   return acl_gen_ok();
 }
 
@@ -282,6 +291,11 @@ acl_gen_status activation_logistic_f32_opencl_validate(const acl_gen_pack *pack,
 acl_gen_status activation_logistic_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&activation_logistic_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status activation_logistic_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&activation_logistic_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status activation_logistic_f32_opencl_run(

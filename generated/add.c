@@ -419,6 +419,10 @@ acl_gen_status add_f32_configure(const acl_gen_pack *pack, const void *params, a
   return acl_gen_configure(&add_f32_kernel, pack, params, window);
 }
 
+acl_gen_status add_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status add_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&add_f32_kernel, pack, window, params, NULL);
 }
@@ -694,6 +698,10 @@ acl_gen_status add_clip_f32_validate(const acl_gen_pack *pack, const add_clip_f3
 acl_gen_status add_clip_f32_configure(
     const acl_gen_pack *pack, const add_clip_f32_params *params, acl_gen_window *window) {
   return acl_gen_configure(&add_clip_f32_kernel, pack, params, window);
+}
+
+acl_gen_status add_clip_f32_workspace_size(const acl_gen_pack *pack, const add_clip_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_clip_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_clip_f32_run(
@@ -1485,6 +1493,10 @@ acl_gen_status add_qs8_validate(const acl_gen_pack *pack, const void *params) {
 
 acl_gen_status add_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&add_qs8_kernel, pack, params, window);
+}
+
+acl_gen_status add_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_qs8_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
@@ -2370,6 +2382,10 @@ acl_gen_status add_clip_qs8_configure(
   return acl_gen_configure(&add_clip_qs8_kernel, pack, params, window);
 }
 
+acl_gen_status add_clip_qs8_workspace_size(const acl_gen_pack *pack, const add_clip_qs8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_clip_qs8_kernel, pack, params, bytes);
+}
+
 acl_gen_status add_clip_qs8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const add_clip_qs8_params *params) {
   return acl_gen_run(&add_clip_qs8_kernel, pack, window, params, NULL);
@@ -2808,6 +2824,10 @@ acl_gen_status add_fast8_qs8_validate(const acl_gen_pack *pack, const void *para
 
 acl_gen_status add_fast8_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&add_fast8_qs8_kernel, pack, params, window);
+}
+
+acl_gen_status add_fast8_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_fast8_qs8_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_fast8_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {

@@ -36,6 +36,7 @@ extern "C" {
  */
 acl_gen_status add_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 /* add_clip_f32
@@ -51,6 +52,7 @@ typedef struct {
 acl_gen_status add_clip_f32_validate(const acl_gen_pack *pack, const add_clip_f32_params *params);
 acl_gen_status add_clip_f32_configure(
     const acl_gen_pack *pack, const add_clip_f32_params *params, acl_gen_window *window);
+acl_gen_status add_clip_f32_workspace_size(const acl_gen_pack *pack, const add_clip_f32_params *params, size_t *bytes);
 acl_gen_status add_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const add_clip_f32_params *params);
 
@@ -62,6 +64,7 @@ acl_gen_status add_clip_f32_run(
  */
 acl_gen_status add_qs8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 /* add_clip_qs8
@@ -77,6 +80,7 @@ typedef struct {
 acl_gen_status add_clip_qs8_validate(const acl_gen_pack *pack, const add_clip_qs8_params *params);
 acl_gen_status add_clip_qs8_configure(
     const acl_gen_pack *pack, const add_clip_qs8_params *params, acl_gen_window *window);
+acl_gen_status add_clip_qs8_workspace_size(const acl_gen_pack *pack, const add_clip_qs8_params *params, size_t *bytes);
 acl_gen_status add_clip_qs8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const add_clip_qs8_params *params);
 
@@ -88,6 +92,7 @@ acl_gen_status add_clip_qs8_run(
  */
 acl_gen_status add_fast8_qs8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_fast8_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_fast8_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_fast8_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus

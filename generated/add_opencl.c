@@ -169,9 +169,11 @@ static const char *const add_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source add_f32_opencl_source = {
-  "add_f32_opencl", add_f32_opencl_lines, 33, 64, false,
+static const acl_gen_cl_phase add_f32_opencl_phases[] = {
+  {"add_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source add_f32_opencl_source = {add_f32_opencl_lines, 33, add_f32_opencl_phases, 1};
 
 acl_gen_status add_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -203,7 +205,7 @@ static acl_gen_status add_f32_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_f32_opencl_source, acl_arguments, 16, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_f32_opencl_source, 0, acl_arguments, 16, acl_items));
   return acl_gen_ok();
 }
 
@@ -230,6 +232,10 @@ acl_gen_status add_f32_opencl_validate(const acl_gen_pack *pack, const void *par
 
 acl_gen_status add_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&add_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status add_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_f32_opencl_run(
@@ -303,9 +309,11 @@ static const char *const add_clip_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source add_clip_f32_opencl_source = {
-  "add_clip_f32_opencl", add_clip_f32_opencl_lines, 60, 64, false,
+static const acl_gen_cl_phase add_clip_f32_opencl_phases[] = {
+  {"add_clip_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source add_clip_f32_opencl_source = {add_clip_f32_opencl_lines, 60, add_clip_f32_opencl_phases, 1};
 
 acl_gen_status add_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -340,7 +348,7 @@ static acl_gen_status add_clip_f32_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_clip_f32_opencl_source, acl_arguments, 18, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_clip_f32_opencl_source, 0, acl_arguments, 18, acl_items));
   return acl_gen_ok();
 }
 
@@ -369,6 +377,11 @@ acl_gen_status add_clip_f32_opencl_validate(const acl_gen_pack *pack, const add_
 acl_gen_status add_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const add_clip_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&add_clip_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status add_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const add_clip_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_clip_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_clip_f32_opencl_run(
@@ -509,9 +522,11 @@ static const char *const add_qs8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source add_qs8_opencl_source = {
-  "add_qs8_opencl", add_qs8_opencl_lines, 127, 64, false,
+static const acl_gen_cl_phase add_qs8_opencl_phases[] = {
+  {"add_qs8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source add_qs8_opencl_source = {add_qs8_opencl_lines, 127, add_qs8_opencl_phases, 1};
 
 acl_gen_status add_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -562,7 +577,7 @@ static acl_gen_status add_qs8_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 15 - call->window[1].start, 16);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_qs8_opencl_source, acl_arguments, 31, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_qs8_opencl_source, 0, acl_arguments, 31, acl_items));
   return acl_gen_ok();
 }
 
@@ -591,6 +606,10 @@ acl_gen_status add_qs8_opencl_validate(const acl_gen_pack *pack, const void *par
 
 acl_gen_status add_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&add_qs8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status add_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_qs8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_qs8_opencl_run(
@@ -735,9 +754,11 @@ static const char *const add_clip_qs8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source add_clip_qs8_opencl_source = {
-  "add_clip_qs8_opencl", add_clip_qs8_opencl_lines, 131, 64, false,
+static const acl_gen_cl_phase add_clip_qs8_opencl_phases[] = {
+  {"add_clip_qs8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source add_clip_qs8_opencl_source = {add_clip_qs8_opencl_lines, 131, add_clip_qs8_opencl_phases, 1};
 
 acl_gen_status add_clip_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -793,7 +814,7 @@ static acl_gen_status add_clip_qs8_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 15 - call->window[1].start, 16);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_clip_qs8_opencl_source, acl_arguments, 33, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_clip_qs8_opencl_source, 0, acl_arguments, 33, acl_items));
   return acl_gen_ok();
 }
 
@@ -824,6 +845,11 @@ acl_gen_status add_clip_qs8_opencl_validate(const acl_gen_pack *pack, const add_
 acl_gen_status add_clip_qs8_opencl_configure(
     const acl_gen_pack *pack, const add_clip_qs8_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&add_clip_qs8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status add_clip_qs8_opencl_workspace_size(
+    const acl_gen_pack *pack, const add_clip_qs8_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_clip_qs8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_clip_qs8_opencl_run(
@@ -901,9 +927,11 @@ static const char *const add_fast8_qs8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source add_fast8_qs8_opencl_source = {
-  "add_fast8_qs8_opencl", add_fast8_qs8_opencl_lines, 64, 64, false,
+static const acl_gen_cl_phase add_fast8_qs8_opencl_phases[] = {
+  {"add_fast8_qs8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source add_fast8_qs8_opencl_source = {add_fast8_qs8_opencl_lines, 64, add_fast8_qs8_opencl_phases, 1};
 
 acl_gen_status add_fast8_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -945,7 +973,7 @@ static acl_gen_status add_fast8_qs8_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 15 - call->window[1].start, 16);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_fast8_qs8_opencl_source, acl_arguments, 20, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &add_fast8_qs8_opencl_source, 0, acl_arguments, 20, acl_items));
   return acl_gen_ok();
 }
 
@@ -992,6 +1020,10 @@ acl_gen_status add_fast8_qs8_opencl_validate(const acl_gen_pack *pack, const voi
 
 acl_gen_status add_fast8_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&add_fast8_qs8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status add_fast8_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&add_fast8_qs8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status add_fast8_qs8_opencl_run(

@@ -37,6 +37,7 @@ extern "C" {
  */
 acl_gen_status add_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -56,6 +57,8 @@ typedef struct {
 acl_gen_status add_clip_f32_opencl_validate(const acl_gen_pack *pack, const add_clip_f32_opencl_params *params);
 acl_gen_status add_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const add_clip_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status add_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const add_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status add_clip_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const add_clip_f32_opencl_params *params);
@@ -70,6 +73,7 @@ acl_gen_status add_clip_f32_opencl_create(
  */
 acl_gen_status add_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_qs8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -89,6 +93,8 @@ typedef struct {
 acl_gen_status add_clip_qs8_opencl_validate(const acl_gen_pack *pack, const add_clip_qs8_opencl_params *params);
 acl_gen_status add_clip_qs8_opencl_configure(
     const acl_gen_pack *pack, const add_clip_qs8_opencl_params *params, acl_gen_window *window);
+acl_gen_status add_clip_qs8_opencl_workspace_size(
+    const acl_gen_pack *pack, const add_clip_qs8_opencl_params *params, size_t *bytes);
 acl_gen_status add_clip_qs8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const add_clip_qs8_opencl_params *params);
@@ -103,6 +109,7 @@ acl_gen_status add_clip_qs8_opencl_create(
  */
 acl_gen_status add_fast8_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_fast8_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_fast8_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_fast8_qs8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);

@@ -346,6 +346,11 @@ acl_gen_status bias_swish_f32_configure(
   return acl_gen_configure(&bias_swish_f32_kernel, pack, params, window);
 }
 
+acl_gen_status bias_swish_f32_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&bias_swish_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status bias_swish_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const bias_swish_f32_params *params) {
   return acl_gen_run(&bias_swish_f32_kernel, pack, window, params, NULL);
@@ -600,6 +605,11 @@ acl_gen_status bias_swish_f16_validate(const acl_gen_pack *pack, const bias_swis
 acl_gen_status bias_swish_f16_configure(
     const acl_gen_pack *pack, const bias_swish_f16_params *params, acl_gen_window *window) {
   return acl_gen_configure(&bias_swish_f16_kernel, pack, params, window);
+}
+
+acl_gen_status bias_swish_f16_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f16_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&bias_swish_f16_kernel, pack, params, bytes);
 }
 
 acl_gen_status bias_swish_f16_run(

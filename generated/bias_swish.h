@@ -33,6 +33,8 @@ typedef struct {
 acl_gen_status bias_swish_f32_validate(const acl_gen_pack *pack, const bias_swish_f32_params *params);
 acl_gen_status bias_swish_f32_configure(
     const acl_gen_pack *pack, const bias_swish_f32_params *params, acl_gen_window *window);
+acl_gen_status bias_swish_f32_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f32_params *params, size_t *bytes);
 acl_gen_status bias_swish_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const bias_swish_f32_params *params);
 
@@ -49,6 +51,8 @@ typedef struct {
 acl_gen_status bias_swish_f16_validate(const acl_gen_pack *pack, const bias_swish_f16_params *params);
 acl_gen_status bias_swish_f16_configure(
     const acl_gen_pack *pack, const bias_swish_f16_params *params, acl_gen_window *window);
+acl_gen_status bias_swish_f16_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f16_params *params, size_t *bytes);
 acl_gen_status bias_swish_f16_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const bias_swish_f16_params *params);
 

@@ -134,9 +134,11 @@ static const char *const bias_swish_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source bias_swish_f32_opencl_source = {
-  "bias_swish_f32_opencl", bias_swish_f32_opencl_lines, 104, 64, false,
+static const acl_gen_cl_phase bias_swish_f32_opencl_phases[] = {
+  {"bias_swish_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source bias_swish_f32_opencl_source = {bias_swish_f32_opencl_lines, 104, bias_swish_f32_opencl_phases, 1};
 
 acl_gen_status bias_swish_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -179,7 +181,7 @@ static acl_gen_status bias_swish_f32_opencl_compute(const acl_gen_call *call) {
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)((call->window[3].end - call->window[3].start - index_min(call->window[3].end - call->window[3].start, 16)) / 16 + 1);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &bias_swish_f32_opencl_source, acl_arguments, 24, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &bias_swish_f32_opencl_source, 0, acl_arguments, 24, acl_items));
   return acl_gen_ok();
 }
 
@@ -213,6 +215,11 @@ acl_gen_status bias_swish_f32_opencl_validate(const acl_gen_pack *pack, const bi
 acl_gen_status bias_swish_f32_opencl_configure(
     const acl_gen_pack *pack, const bias_swish_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&bias_swish_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status bias_swish_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&bias_swish_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status bias_swish_f32_opencl_run(
@@ -357,9 +364,11 @@ static const char *const bias_swish_f16_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source bias_swish_f16_opencl_source = {
-  "bias_swish_f16_opencl", bias_swish_f16_opencl_lines, 131, 64, false,
+static const acl_gen_cl_phase bias_swish_f16_opencl_phases[] = {
+  {"bias_swish_f16_opencl", 64, false},
 };
+
+static const acl_gen_cl_source bias_swish_f16_opencl_source = {bias_swish_f16_opencl_lines, 131, bias_swish_f16_opencl_phases, 1};
 
 acl_gen_status bias_swish_f16_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -402,7 +411,7 @@ static acl_gen_status bias_swish_f16_opencl_compute(const acl_gen_call *call) {
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)((call->window[3].end - call->window[3].start - index_min(call->window[3].end - call->window[3].start, 16)) / 16 + 1);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &bias_swish_f16_opencl_source, acl_arguments, 24, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &bias_swish_f16_opencl_source, 0, acl_arguments, 24, acl_items));
   return acl_gen_ok();
 }
 
@@ -436,6 +445,11 @@ acl_gen_status bias_swish_f16_opencl_validate(const acl_gen_pack *pack, const bi
 acl_gen_status bias_swish_f16_opencl_configure(
     const acl_gen_pack *pack, const bias_swish_f16_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&bias_swish_f16_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status bias_swish_f16_opencl_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f16_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&bias_swish_f16_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status bias_swish_f16_opencl_run(

@@ -34,6 +34,8 @@ typedef struct {
 acl_gen_status bias_swish_f32_opencl_validate(const acl_gen_pack *pack, const bias_swish_f32_opencl_params *params);
 acl_gen_status bias_swish_f32_opencl_configure(
     const acl_gen_pack *pack, const bias_swish_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status bias_swish_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f32_opencl_params *params, size_t *bytes);
 acl_gen_status bias_swish_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const bias_swish_f32_opencl_params *params);
@@ -53,6 +55,8 @@ typedef struct {
 acl_gen_status bias_swish_f16_opencl_validate(const acl_gen_pack *pack, const bias_swish_f16_opencl_params *params);
 acl_gen_status bias_swish_f16_opencl_configure(
     const acl_gen_pack *pack, const bias_swish_f16_opencl_params *params, acl_gen_window *window);
+acl_gen_status bias_swish_f16_opencl_workspace_size(
+    const acl_gen_pack *pack, const bias_swish_f16_opencl_params *params, size_t *bytes);
 acl_gen_status bias_swish_f16_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const bias_swish_f16_opencl_params *params);

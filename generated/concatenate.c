@@ -261,6 +261,10 @@ acl_gen_status concatenate_width_of2_f32_configure(
   return acl_gen_configure(&concatenate_width_of2_f32_kernel, pack, params, window);
 }
 
+acl_gen_status concatenate_width_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_width_of2_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status concatenate_width_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&concatenate_width_of2_f32_kernel, pack, window, params, NULL);
@@ -531,6 +535,10 @@ acl_gen_status concatenate_width_of4_f32_configure(
   return acl_gen_configure(&concatenate_width_of4_f32_kernel, pack, params, window);
 }
 
+acl_gen_status concatenate_width_of4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_width_of4_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status concatenate_width_of4_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&concatenate_width_of4_f32_kernel, pack, window, params, NULL);
@@ -785,6 +793,11 @@ acl_gen_status concatenate_width_of3_clip_f32_configure(
   return acl_gen_configure(&concatenate_width_of3_clip_f32_kernel, pack, params, window);
 }
 
+acl_gen_status concatenate_width_of3_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_width_of3_clip_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status concatenate_width_of3_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const concatenate_width_of3_clip_f32_params *params) {
   return acl_gen_run(&concatenate_width_of3_clip_f32_kernel, pack, window, params, NULL);
@@ -992,6 +1005,10 @@ acl_gen_status concatenate_height_of2_f32_validate(const acl_gen_pack *pack, con
 acl_gen_status concatenate_height_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_height_of2_f32_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_height_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_height_of2_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_height_of2_f32_run(
@@ -1304,6 +1321,10 @@ acl_gen_status concatenate_depth_of2_f32_validate(const acl_gen_pack *pack, cons
 acl_gen_status concatenate_depth_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_depth_of2_f32_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_depth_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_depth_of2_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_depth_of2_f32_run(
@@ -1654,6 +1675,10 @@ acl_gen_status concatenate_batch_of2_f32_validate(const acl_gen_pack *pack, cons
 acl_gen_status concatenate_batch_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_batch_of2_f32_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_batch_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_batch_of2_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_batch_of2_f32_run(

@@ -44,6 +44,7 @@ extern "C" {
 acl_gen_status concatenate_width_of2_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_width_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_width_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_width_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
@@ -58,6 +59,7 @@ acl_gen_status concatenate_width_of2_f32_run(
 acl_gen_status concatenate_width_of4_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_width_of4_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_width_of4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_width_of4_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
@@ -76,6 +78,8 @@ acl_gen_status concatenate_width_of3_clip_f32_validate(
     const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_params *params);
 acl_gen_status concatenate_width_of3_clip_f32_configure(
     const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_params *params, acl_gen_window *window);
+acl_gen_status concatenate_width_of3_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_params *params, size_t *bytes);
 acl_gen_status concatenate_width_of3_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const concatenate_width_of3_clip_f32_params *params);
 
@@ -88,6 +92,7 @@ acl_gen_status concatenate_width_of3_clip_f32_run(
 acl_gen_status concatenate_height_of2_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_height_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_height_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_height_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
@@ -100,6 +105,7 @@ acl_gen_status concatenate_height_of2_f32_run(
 acl_gen_status concatenate_depth_of2_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_depth_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_depth_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_depth_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
@@ -112,6 +118,7 @@ acl_gen_status concatenate_depth_of2_f32_run(
 acl_gen_status concatenate_batch_of2_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_batch_of2_f32_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_batch_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_batch_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 

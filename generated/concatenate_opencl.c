@@ -82,9 +82,11 @@ static const char *const concatenate_width_of2_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source concatenate_width_of2_f32_opencl_source = {
-  "concatenate_width_of2_f32_opencl", concatenate_width_of2_f32_opencl_lines, 37, 64, false,
+static const acl_gen_cl_phase concatenate_width_of2_f32_opencl_phases[] = {
+  {"concatenate_width_of2_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source concatenate_width_of2_f32_opencl_source = {concatenate_width_of2_f32_opencl_lines, 37, concatenate_width_of2_f32_opencl_phases, 1};
 
 acl_gen_status concatenate_width_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -118,7 +120,7 @@ static acl_gen_status concatenate_width_of2_f32_opencl_compute(const acl_gen_cal
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_width_of2_f32_opencl_source, acl_arguments, 17, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_width_of2_f32_opencl_source, 0, acl_arguments, 17, acl_items));
   return acl_gen_ok();
 }
 
@@ -158,6 +160,11 @@ acl_gen_status concatenate_width_of2_f32_opencl_validate(const acl_gen_pack *pac
 acl_gen_status concatenate_width_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_width_of2_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_width_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_width_of2_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_width_of2_f32_opencl_run(
@@ -235,9 +242,11 @@ static const char *const concatenate_width_of4_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source concatenate_width_of4_f32_opencl_source = {
-  "concatenate_width_of4_f32_opencl", concatenate_width_of4_f32_opencl_lines, 64, 64, false,
+static const acl_gen_cl_phase concatenate_width_of4_f32_opencl_phases[] = {
+  {"concatenate_width_of4_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source concatenate_width_of4_f32_opencl_source = {concatenate_width_of4_f32_opencl_lines, 64, concatenate_width_of4_f32_opencl_phases, 1};
 
 acl_gen_status concatenate_width_of4_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -285,7 +294,7 @@ static acl_gen_status concatenate_width_of4_f32_opencl_compute(const acl_gen_cal
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_width_of4_f32_opencl_source, acl_arguments, 27, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_width_of4_f32_opencl_source, 0, acl_arguments, 27, acl_items));
   return acl_gen_ok();
 }
 
@@ -333,6 +342,11 @@ acl_gen_status concatenate_width_of4_f32_opencl_validate(const acl_gen_pack *pac
 acl_gen_status concatenate_width_of4_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_width_of4_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_width_of4_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_width_of4_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_width_of4_f32_opencl_run(
@@ -424,9 +438,11 @@ static const char *const concatenate_width_of3_clip_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source concatenate_width_of3_clip_f32_opencl_source = {
-  "concatenate_width_of3_clip_f32_opencl", concatenate_width_of3_clip_f32_opencl_lines, 78, 64, false,
+static const acl_gen_cl_phase concatenate_width_of3_clip_f32_opencl_phases[] = {
+  {"concatenate_width_of3_clip_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source concatenate_width_of3_clip_f32_opencl_source = {concatenate_width_of3_clip_f32_opencl_lines, 78, concatenate_width_of3_clip_f32_opencl_phases, 1};
 
 acl_gen_status concatenate_width_of3_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -470,7 +486,7 @@ static acl_gen_status concatenate_width_of3_clip_f32_opencl_compute(const acl_ge
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_width_of3_clip_f32_opencl_source, acl_arguments, 24, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_width_of3_clip_f32_opencl_source, 0, acl_arguments, 24, acl_items));
   return acl_gen_ok();
 }
 
@@ -516,6 +532,11 @@ acl_gen_status concatenate_width_of3_clip_f32_opencl_validate(
 acl_gen_status concatenate_width_of3_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_width_of3_clip_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_width_of3_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_width_of3_clip_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_width_of3_clip_f32_opencl_run(
@@ -572,9 +593,11 @@ static const char *const concatenate_height_of2_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source concatenate_height_of2_f32_opencl_source = {
-  "concatenate_height_of2_f32_opencl", concatenate_height_of2_f32_opencl_lines, 43, 64, false,
+static const acl_gen_cl_phase concatenate_height_of2_f32_opencl_phases[] = {
+  {"concatenate_height_of2_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source concatenate_height_of2_f32_opencl_source = {concatenate_height_of2_f32_opencl_lines, 43, concatenate_height_of2_f32_opencl_phases, 1};
 
 acl_gen_status concatenate_height_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -614,7 +637,7 @@ static acl_gen_status concatenate_height_of2_f32_opencl_compute(const acl_gen_ca
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)floor_div(call->window[2].end + 3 - call->window[2].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_height_of2_f32_opencl_source, acl_arguments, 22, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_height_of2_f32_opencl_source, 0, acl_arguments, 22, acl_items));
   return acl_gen_ok();
 }
 
@@ -655,6 +678,11 @@ acl_gen_status concatenate_height_of2_f32_opencl_validate(const acl_gen_pack *pa
 acl_gen_status concatenate_height_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_height_of2_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_height_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_height_of2_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_height_of2_f32_opencl_run(
@@ -714,9 +742,11 @@ static const char *const concatenate_depth_of2_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source concatenate_depth_of2_f32_opencl_source = {
-  "concatenate_depth_of2_f32_opencl", concatenate_depth_of2_f32_opencl_lines, 46, 64, false,
+static const acl_gen_cl_phase concatenate_depth_of2_f32_opencl_phases[] = {
+  {"concatenate_depth_of2_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source concatenate_depth_of2_f32_opencl_source = {concatenate_depth_of2_f32_opencl_lines, 46, concatenate_depth_of2_f32_opencl_phases, 1};
 
 acl_gen_status concatenate_depth_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -762,7 +792,7 @@ static acl_gen_status concatenate_depth_of2_f32_opencl_compute(const acl_gen_cal
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_depth_of2_f32_opencl_source, acl_arguments, 27, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_depth_of2_f32_opencl_source, 0, acl_arguments, 27, acl_items));
   return acl_gen_ok();
 }
 
@@ -804,6 +834,11 @@ acl_gen_status concatenate_depth_of2_f32_opencl_validate(const acl_gen_pack *pac
 acl_gen_status concatenate_depth_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_depth_of2_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_depth_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_depth_of2_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_depth_of2_f32_opencl_run(
@@ -869,9 +904,11 @@ static const char *const concatenate_batch_of2_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source concatenate_batch_of2_f32_opencl_source = {
-  "concatenate_batch_of2_f32_opencl", concatenate_batch_of2_f32_opencl_lines, 52, 64, false,
+static const acl_gen_cl_phase concatenate_batch_of2_f32_opencl_phases[] = {
+  {"concatenate_batch_of2_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source concatenate_batch_of2_f32_opencl_source = {concatenate_batch_of2_f32_opencl_lines, 52, concatenate_batch_of2_f32_opencl_phases, 1};
 
 acl_gen_status concatenate_batch_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -923,7 +960,7 @@ static acl_gen_status concatenate_batch_of2_f32_opencl_compute(const acl_gen_cal
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)(call->window[3].end - call->window[3].start);
   acl_items *= (size_t)floor_div(call->window[4].end + 3 - call->window[4].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_batch_of2_f32_opencl_source, acl_arguments, 32, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &concatenate_batch_of2_f32_opencl_source, 0, acl_arguments, 32, acl_items));
   return acl_gen_ok();
 }
 
@@ -966,6 +1003,11 @@ acl_gen_status concatenate_batch_of2_f32_opencl_validate(const acl_gen_pack *pac
 acl_gen_status concatenate_batch_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&concatenate_batch_of2_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status concatenate_batch_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&concatenate_batch_of2_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status concatenate_batch_of2_f32_opencl_run(

@@ -45,6 +45,8 @@ extern "C" {
 acl_gen_status concatenate_width_of2_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_width_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_width_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_width_of2_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -62,6 +64,8 @@ acl_gen_status concatenate_width_of2_f32_opencl_create(
 acl_gen_status concatenate_width_of4_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_width_of4_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_width_of4_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_width_of4_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -83,6 +87,8 @@ acl_gen_status concatenate_width_of3_clip_f32_opencl_validate(
     const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_opencl_params *params);
 acl_gen_status concatenate_width_of3_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status concatenate_width_of3_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status concatenate_width_of3_clip_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const concatenate_width_of3_clip_f32_opencl_params *params);
@@ -98,6 +104,8 @@ acl_gen_status concatenate_width_of3_clip_f32_opencl_create(
 acl_gen_status concatenate_height_of2_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_height_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_height_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_height_of2_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -113,6 +121,8 @@ acl_gen_status concatenate_height_of2_f32_opencl_create(
 acl_gen_status concatenate_depth_of2_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_depth_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_depth_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_depth_of2_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -128,6 +138,8 @@ acl_gen_status concatenate_depth_of2_f32_opencl_create(
 acl_gen_status concatenate_batch_of2_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status concatenate_batch_of2_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_batch_of2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_batch_of2_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);

@@ -891,6 +891,10 @@ acl_gen_status conv3d_f32_configure(const acl_gen_pack *pack, const conv3d_f32_p
   return acl_gen_configure(&conv3d_f32_kernel, pack, params, window);
 }
 
+acl_gen_status conv3d_f32_workspace_size(const acl_gen_pack *pack, const conv3d_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&conv3d_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status conv3d_f32_packed_size(const acl_gen_pack *pack, const conv3d_f32_params *params, size_t *bytes) {
   return acl_gen_packed_size(&conv3d_f32_kernel, pack, params, bytes);
 }

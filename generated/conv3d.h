@@ -53,6 +53,7 @@ typedef struct {
 
 acl_gen_status conv3d_f32_validate(const acl_gen_pack *pack, const conv3d_f32_params *params);
 acl_gen_status conv3d_f32_configure(const acl_gen_pack *pack, const conv3d_f32_params *params, acl_gen_window *window);
+acl_gen_status conv3d_f32_workspace_size(const acl_gen_pack *pack, const conv3d_f32_params *params, size_t *bytes);
 acl_gen_status conv3d_f32_packed_size(const acl_gen_pack *pack, const conv3d_f32_params *params, size_t *bytes);
 acl_gen_status conv3d_f32_pack(const acl_gen_pack *pack, const conv3d_f32_params *params);
 acl_gen_status conv3d_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const conv3d_f32_params *params);

@@ -198,9 +198,11 @@ static const char *const conv3d_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source conv3d_f32_opencl_source = {
-  "conv3d_f32_opencl", conv3d_f32_opencl_lines, 153, 64, false,
+static const acl_gen_cl_phase conv3d_f32_opencl_phases[] = {
+  {"conv3d_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source conv3d_f32_opencl_source = {conv3d_f32_opencl_lines, 153, conv3d_f32_opencl_phases, 1};
 
 acl_gen_status conv3d_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -361,7 +363,7 @@ static acl_gen_status conv3d_f32_opencl_compute(const acl_gen_call *call) {
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 1 - call->window[3].start, 2);
   acl_items *= (size_t)floor_div(call->window[4].end + 3 - call->window[4].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &conv3d_f32_opencl_source, acl_arguments, 45, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &conv3d_f32_opencl_source, 0, acl_arguments, 45, acl_items));
   return acl_gen_ok();
 }
 
@@ -472,6 +474,11 @@ acl_gen_status conv3d_f32_opencl_validate(const acl_gen_pack *pack, const conv3d
 acl_gen_status conv3d_f32_opencl_configure(
     const acl_gen_pack *pack, const conv3d_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&conv3d_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status conv3d_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const conv3d_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&conv3d_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status conv3d_f32_opencl_packed_size(

@@ -53,6 +53,8 @@ typedef struct {
 acl_gen_status conv3d_f32_opencl_validate(const acl_gen_pack *pack, const conv3d_f32_opencl_params *params);
 acl_gen_status conv3d_f32_opencl_configure(
     const acl_gen_pack *pack, const conv3d_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status conv3d_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const conv3d_f32_opencl_params *params, size_t *bytes);
 acl_gen_status conv3d_f32_opencl_packed_size(
     const acl_gen_pack *pack, const conv3d_f32_opencl_params *params, size_t *bytes);
 acl_gen_status conv3d_f32_opencl_pack(

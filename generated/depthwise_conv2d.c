@@ -560,6 +560,11 @@ acl_gen_status depthwise_conv2d_f32_configure(
   return acl_gen_configure(&depthwise_conv2d_f32_kernel, pack, params, window);
 }
 
+acl_gen_status depthwise_conv2d_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_conv2d_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status depthwise_conv2d_f32_packed_size(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params, size_t *bytes) {
   return acl_gen_packed_size(&depthwise_conv2d_f32_kernel, pack, params, bytes);
@@ -1117,6 +1122,11 @@ acl_gen_status depthwise_3x3_f32_validate(const acl_gen_pack *pack, const depthw
 acl_gen_status depthwise_3x3_f32_configure(
     const acl_gen_pack *pack, const depthwise_3x3_f32_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_f32_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_f32_packed_size(
@@ -1721,6 +1731,11 @@ acl_gen_status depthwise_3x3_clip_f32_validate(const acl_gen_pack *pack, const d
 acl_gen_status depthwise_3x3_clip_f32_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_clip_f32_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_clip_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_clip_f32_packed_size(
@@ -2349,6 +2364,11 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_validate(
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_stride2x2_clip_f32_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_stride2x2_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_stride2x2_clip_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_packed_size(
@@ -3541,6 +3561,11 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_validate(
 acl_gen_status depthwise_3x3_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_clip_qs8_qc8_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_clip_qs8_qc8_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_clip_qs8_qc8_packed_size(
@@ -4799,6 +4824,11 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_validate(
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_stride2x2_clip_qs8_qc8_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_stride2x2_clip_qs8_qc8_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_packed_size(

@@ -56,6 +56,8 @@ typedef struct {
 acl_gen_status depthwise_conv2d_f32_validate(const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params);
 acl_gen_status depthwise_conv2d_f32_configure(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_conv2d_f32_packed_size(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_conv2d_f32_pack(const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params);
@@ -81,6 +83,8 @@ typedef struct {
 acl_gen_status depthwise_3x3_f32_validate(const acl_gen_pack *pack, const depthwise_3x3_f32_params *params);
 acl_gen_status depthwise_3x3_f32_configure(
     const acl_gen_pack *pack, const depthwise_3x3_f32_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_f32_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_f32_pack(const acl_gen_pack *pack, const depthwise_3x3_f32_params *params);
@@ -107,6 +111,8 @@ typedef struct {
 acl_gen_status depthwise_3x3_clip_f32_validate(const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params);
 acl_gen_status depthwise_3x3_clip_f32_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_f32_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_f32_pack(const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params);
@@ -134,6 +140,8 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_validate(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_stride2x2_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_pack(
@@ -162,6 +170,8 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_validate(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_pack(
@@ -190,6 +200,8 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_validate(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_pack(

@@ -168,9 +168,11 @@ static const char *const depthwise_conv2d_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source depthwise_conv2d_f32_opencl_source = {
-  "depthwise_conv2d_f32_opencl", depthwise_conv2d_f32_opencl_lines, 73, 64, false,
+static const acl_gen_cl_phase depthwise_conv2d_f32_opencl_phases[] = {
+  {"depthwise_conv2d_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source depthwise_conv2d_f32_opencl_source = {depthwise_conv2d_f32_opencl_lines, 73, depthwise_conv2d_f32_opencl_phases, 1};
 
 acl_gen_status depthwise_conv2d_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -275,7 +277,7 @@ static acl_gen_status depthwise_conv2d_f32_opencl_compute(const acl_gen_call *ca
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_conv2d_f32_opencl_source, acl_arguments, 35, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_conv2d_f32_opencl_source, 0, acl_arguments, 35, acl_items));
   return acl_gen_ok();
 }
 
@@ -372,6 +374,11 @@ acl_gen_status depthwise_conv2d_f32_opencl_configure(
   return acl_gen_configure(&depthwise_conv2d_f32_opencl_kernel, pack, params, window);
 }
 
+acl_gen_status depthwise_conv2d_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_conv2d_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_conv2d_f32_opencl_kernel, pack, params, bytes);
+}
+
 acl_gen_status depthwise_conv2d_f32_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_opencl_params *params, size_t *bytes) {
   return acl_gen_packed_size(&depthwise_conv2d_f32_opencl_kernel, pack, params, bytes);
@@ -461,9 +468,11 @@ static const char *const depthwise_3x3_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source depthwise_3x3_f32_opencl_source = {
-  "depthwise_3x3_f32_opencl", depthwise_3x3_f32_opencl_lines, 67, 64, false,
+static const acl_gen_cl_phase depthwise_3x3_f32_opencl_phases[] = {
+  {"depthwise_3x3_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source depthwise_3x3_f32_opencl_source = {depthwise_3x3_f32_opencl_lines, 67, depthwise_3x3_f32_opencl_phases, 1};
 
 acl_gen_status depthwise_3x3_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -558,7 +567,7 @@ static acl_gen_status depthwise_3x3_f32_opencl_compute(const acl_gen_call *call)
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_f32_opencl_source, acl_arguments, 29, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_f32_opencl_source, 0, acl_arguments, 29, acl_items));
   return acl_gen_ok();
 }
 
@@ -631,6 +640,11 @@ acl_gen_status depthwise_3x3_f32_opencl_validate(
 acl_gen_status depthwise_3x3_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_f32_opencl_packed_size(
@@ -748,9 +762,11 @@ static const char *const depthwise_3x3_clip_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source depthwise_3x3_clip_f32_opencl_source = {
-  "depthwise_3x3_clip_f32_opencl", depthwise_3x3_clip_f32_opencl_lines, 93, 64, false,
+static const acl_gen_cl_phase depthwise_3x3_clip_f32_opencl_phases[] = {
+  {"depthwise_3x3_clip_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source depthwise_3x3_clip_f32_opencl_source = {depthwise_3x3_clip_f32_opencl_lines, 93, depthwise_3x3_clip_f32_opencl_phases, 1};
 
 acl_gen_status depthwise_3x3_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -847,7 +863,7 @@ static acl_gen_status depthwise_3x3_clip_f32_opencl_compute(const acl_gen_call *
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_clip_f32_opencl_source, acl_arguments, 31, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_clip_f32_opencl_source, 0, acl_arguments, 31, acl_items));
   return acl_gen_ok();
 }
 
@@ -917,6 +933,11 @@ acl_gen_status depthwise_3x3_clip_f32_opencl_validate(
 acl_gen_status depthwise_3x3_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_clip_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_clip_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_clip_f32_opencl_packed_size(
@@ -1034,9 +1055,11 @@ static const char *const depthwise_3x3_stride2x2_clip_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_f32_opencl_source = {
-  "depthwise_3x3_stride2x2_clip_f32_opencl", depthwise_3x3_stride2x2_clip_f32_opencl_lines, 93, 64, false,
+static const acl_gen_cl_phase depthwise_3x3_stride2x2_clip_f32_opencl_phases[] = {
+  {"depthwise_3x3_stride2x2_clip_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_f32_opencl_source = {depthwise_3x3_stride2x2_clip_f32_opencl_lines, 93, depthwise_3x3_stride2x2_clip_f32_opencl_phases, 1};
 
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -1133,7 +1156,7 @@ static acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_compute(const acl_
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_stride2x2_clip_f32_opencl_source, acl_arguments, 31, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_stride2x2_clip_f32_opencl_source, 0, acl_arguments, 31, acl_items));
   return acl_gen_ok();
 }
 
@@ -1204,6 +1227,11 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_validate(
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_stride2x2_clip_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_stride2x2_clip_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_packed_size(
@@ -1361,9 +1389,11 @@ static const char *const depthwise_3x3_clip_qs8_qc8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source depthwise_3x3_clip_qs8_qc8_opencl_source = {
-  "depthwise_3x3_clip_qs8_qc8_opencl", depthwise_3x3_clip_qs8_qc8_opencl_lines, 133, 64, false,
+static const acl_gen_cl_phase depthwise_3x3_clip_qs8_qc8_opencl_phases[] = {
+  {"depthwise_3x3_clip_qs8_qc8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source depthwise_3x3_clip_qs8_qc8_opencl_source = {depthwise_3x3_clip_qs8_qc8_opencl_lines, 133, depthwise_3x3_clip_qs8_qc8_opencl_phases, 1};
 
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -1590,7 +1620,7 @@ static acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_compute(const acl_gen_ca
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_clip_qs8_qc8_opencl_source, acl_arguments, 41, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_clip_qs8_qc8_opencl_source, 0, acl_arguments, 41, acl_items));
   return acl_gen_ok();
 }
 
@@ -1665,6 +1695,11 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_validate(
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_clip_qs8_qc8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_clip_qs8_qc8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_packed_size(
@@ -1822,9 +1857,11 @@ static const char *const depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_source = {
-  "depthwise_3x3_stride2x2_clip_qs8_qc8_opencl", depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_lines, 133, 64, false,
+static const acl_gen_cl_phase depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_phases[] = {
+  {"depthwise_3x3_stride2x2_clip_qs8_qc8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_source = {depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_lines, 133, depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_phases, 1};
 
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -2051,7 +2088,7 @@ static acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_compute(const 
   acl_items *= (size_t)(call->window[1].end - call->window[1].start);
   acl_items *= (size_t)(call->window[2].end - call->window[2].start);
   acl_items *= (size_t)floor_div(call->window[3].end + 3 - call->window[3].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_source, acl_arguments, 41, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_source, 0, acl_arguments, 41, acl_items));
   return acl_gen_ok();
 }
 
@@ -2128,6 +2165,11 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_params *params,
     acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_packed_size(

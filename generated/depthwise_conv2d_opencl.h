@@ -56,6 +56,8 @@ acl_gen_status depthwise_conv2d_f32_opencl_validate(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_opencl_params *params);
 acl_gen_status depthwise_conv2d_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_conv2d_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_conv2d_f32_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_conv2d_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_conv2d_f32_opencl_pack(
@@ -85,6 +87,8 @@ acl_gen_status depthwise_3x3_f32_opencl_validate(
     const acl_gen_pack *pack, const depthwise_3x3_f32_opencl_params *params);
 acl_gen_status depthwise_3x3_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_f32_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_f32_opencl_pack(
@@ -115,6 +119,8 @@ acl_gen_status depthwise_3x3_clip_f32_opencl_validate(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_opencl_params *params);
 acl_gen_status depthwise_3x3_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_f32_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_f32_opencl_pack(
@@ -145,6 +151,8 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_validate(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_opencl_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_pack(
@@ -175,6 +183,8 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_validate(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_opencl_params *params);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_opencl_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_pack(
@@ -206,6 +216,8 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_validate(
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_params *params,
     acl_gen_window *window);
+acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_pack(

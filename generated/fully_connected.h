@@ -50,6 +50,7 @@ extern "C" {
  */
 acl_gen_status fully_connected_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status fully_connected_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status fully_connected_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status fully_connected_f32_packed_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status fully_connected_f32_pack(const acl_gen_pack *pack, const void *params);
 acl_gen_status fully_connected_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
@@ -74,6 +75,8 @@ acl_gen_status fully_connected_clip_qs8_qc8_validate(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params);
 acl_gen_status fully_connected_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params, acl_gen_window *window);
+acl_gen_status fully_connected_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status fully_connected_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status fully_connected_clip_qs8_qc8_pack(

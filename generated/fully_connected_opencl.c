@@ -151,9 +151,11 @@ static const char *const fully_connected_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source fully_connected_f32_opencl_source = {
-  "fully_connected_f32_opencl", fully_connected_f32_opencl_lines, 69, 64, false,
+static const acl_gen_cl_phase fully_connected_f32_opencl_phases[] = {
+  {"fully_connected_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source fully_connected_f32_opencl_source = {fully_connected_f32_opencl_lines, 69, fully_connected_f32_opencl_phases, 1};
 
 acl_gen_status fully_connected_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -230,7 +232,7 @@ static acl_gen_status fully_connected_f32_opencl_compute(const acl_gen_call *cal
   size_t acl_items = 1;
   acl_items *= (size_t)floor_div(call->window[0].end + 1 - call->window[0].start, 2);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &fully_connected_f32_opencl_source, acl_arguments, 18, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &fully_connected_f32_opencl_source, 0, acl_arguments, 18, acl_items));
   return acl_gen_ok();
 }
 
@@ -272,6 +274,10 @@ acl_gen_status fully_connected_f32_opencl_validate(const acl_gen_pack *pack, con
 acl_gen_status fully_connected_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&fully_connected_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status fully_connected_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&fully_connected_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status fully_connected_f32_opencl_packed_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
@@ -486,9 +492,11 @@ static const char *const fully_connected_clip_qs8_qc8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source fully_connected_clip_qs8_qc8_opencl_source = {
-  "fully_connected_clip_qs8_qc8_opencl", fully_connected_clip_qs8_qc8_opencl_lines, 192, 64, false,
+static const acl_gen_cl_phase fully_connected_clip_qs8_qc8_opencl_phases[] = {
+  {"fully_connected_clip_qs8_qc8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source fully_connected_clip_qs8_qc8_opencl_source = {fully_connected_clip_qs8_qc8_opencl_lines, 192, fully_connected_clip_qs8_qc8_opencl_phases, 1};
 
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -641,7 +649,7 @@ static acl_gen_status fully_connected_clip_qs8_qc8_opencl_compute(const acl_gen_
   size_t acl_items = 1;
   acl_items *= (size_t)floor_div(call->window[0].end + 1 - call->window[0].start, 2);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &fully_connected_clip_qs8_qc8_opencl_source, acl_arguments, 28, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &fully_connected_clip_qs8_qc8_opencl_source, 0, acl_arguments, 28, acl_items));
   return acl_gen_ok();
 }
 
@@ -688,6 +696,11 @@ acl_gen_status fully_connected_clip_qs8_qc8_opencl_validate(
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_configure(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&fully_connected_clip_qs8_qc8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status fully_connected_clip_qs8_qc8_opencl_workspace_size(
+    const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&fully_connected_clip_qs8_qc8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_packed_size(

@@ -50,6 +50,7 @@ extern "C" {
 acl_gen_status fully_connected_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status fully_connected_f32_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status fully_connected_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status fully_connected_f32_opencl_packed_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status fully_connected_f32_opencl_pack(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const void *params);
@@ -77,6 +78,8 @@ acl_gen_status fully_connected_clip_qs8_qc8_opencl_validate(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_opencl_params *params);
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_configure(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_opencl_params *params, acl_gen_window *window);
+acl_gen_status fully_connected_clip_qs8_qc8_opencl_workspace_size(
+    const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_opencl_params *params, size_t *bytes);
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_packed_size(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_opencl_params *params, size_t *bytes);
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_pack(

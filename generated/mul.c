@@ -340,6 +340,10 @@ acl_gen_status mul_f32_configure(const acl_gen_pack *pack, const void *params, a
   return acl_gen_configure(&mul_f32_kernel, pack, params, window);
 }
 
+acl_gen_status mul_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&mul_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status mul_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&mul_f32_kernel, pack, window, params, NULL);
 }
@@ -629,6 +633,11 @@ acl_gen_status mul_scale_clip_f32_validate(const acl_gen_pack *pack, const mul_s
 acl_gen_status mul_scale_clip_f32_configure(
     const acl_gen_pack *pack, const mul_scale_clip_f32_params *params, acl_gen_window *window) {
   return acl_gen_configure(&mul_scale_clip_f32_kernel, pack, params, window);
+}
+
+acl_gen_status mul_scale_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const mul_scale_clip_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&mul_scale_clip_f32_kernel, pack, params, bytes);
 }
 
 acl_gen_status mul_scale_clip_f32_run(

@@ -57,6 +57,7 @@ extern "C" {
  */
 acl_gen_status mul_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status mul_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status mul_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status mul_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 /* mul_scale_clip_f32
@@ -73,6 +74,8 @@ typedef struct {
 acl_gen_status mul_scale_clip_f32_validate(const acl_gen_pack *pack, const mul_scale_clip_f32_params *params);
 acl_gen_status mul_scale_clip_f32_configure(
     const acl_gen_pack *pack, const mul_scale_clip_f32_params *params, acl_gen_window *window);
+acl_gen_status mul_scale_clip_f32_workspace_size(
+    const acl_gen_pack *pack, const mul_scale_clip_f32_params *params, size_t *bytes);
 acl_gen_status mul_scale_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const mul_scale_clip_f32_params *params);
 

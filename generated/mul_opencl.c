@@ -98,9 +98,11 @@ static const char *const mul_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source mul_f32_opencl_source = {
-  "mul_f32_opencl", mul_f32_opencl_lines, 33, 64, false,
+static const acl_gen_cl_phase mul_f32_opencl_phases[] = {
+  {"mul_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source mul_f32_opencl_source = {mul_f32_opencl_lines, 33, mul_f32_opencl_phases, 1};
 
 acl_gen_status mul_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -132,7 +134,7 @@ static acl_gen_status mul_f32_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &mul_f32_opencl_source, acl_arguments, 16, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &mul_f32_opencl_source, 0, acl_arguments, 16, acl_items));
   return acl_gen_ok();
 }
 
@@ -159,6 +161,10 @@ acl_gen_status mul_f32_opencl_validate(const acl_gen_pack *pack, const void *par
 
 acl_gen_status mul_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&mul_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status mul_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&mul_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status mul_f32_opencl_run(
@@ -232,9 +238,11 @@ static const char *const mul_scale_clip_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source mul_scale_clip_f32_opencl_source = {
-  "mul_scale_clip_f32_opencl", mul_scale_clip_f32_opencl_lines, 60, 64, false,
+static const acl_gen_cl_phase mul_scale_clip_f32_opencl_phases[] = {
+  {"mul_scale_clip_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source mul_scale_clip_f32_opencl_source = {mul_scale_clip_f32_opencl_lines, 60, mul_scale_clip_f32_opencl_phases, 1};
 
 acl_gen_status mul_scale_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -270,7 +278,7 @@ static acl_gen_status mul_scale_clip_f32_opencl_compute(const acl_gen_call *call
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &mul_scale_clip_f32_opencl_source, acl_arguments, 19, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &mul_scale_clip_f32_opencl_source, 0, acl_arguments, 19, acl_items));
   return acl_gen_ok();
 }
 
@@ -308,6 +316,11 @@ acl_gen_status mul_scale_clip_f32_opencl_validate(
 acl_gen_status mul_scale_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const mul_scale_clip_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&mul_scale_clip_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status mul_scale_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const mul_scale_clip_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&mul_scale_clip_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status mul_scale_clip_f32_opencl_run(

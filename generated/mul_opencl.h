@@ -58,6 +58,7 @@ extern "C" {
  */
 acl_gen_status mul_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status mul_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status mul_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status mul_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -79,6 +80,8 @@ acl_gen_status mul_scale_clip_f32_opencl_validate(
     const acl_gen_pack *pack, const mul_scale_clip_f32_opencl_params *params);
 acl_gen_status mul_scale_clip_f32_opencl_configure(
     const acl_gen_pack *pack, const mul_scale_clip_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status mul_scale_clip_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const mul_scale_clip_f32_opencl_params *params, size_t *bytes);
 acl_gen_status mul_scale_clip_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const mul_scale_clip_f32_opencl_params *params);

@@ -306,6 +306,10 @@ acl_gen_status quantize_f32_qu8_configure(const acl_gen_pack *pack, const void *
   return acl_gen_configure(&quantize_f32_qu8_kernel, pack, params, window);
 }
 
+acl_gen_status quantize_f32_qu8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_f32_qu8_kernel, pack, params, bytes);
+}
+
 acl_gen_status quantize_f32_qu8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&quantize_f32_qu8_kernel, pack, window, params, NULL);
 }
@@ -463,6 +467,10 @@ acl_gen_status quantize_f32_qs8_validate(const acl_gen_pack *pack, const void *p
 
 acl_gen_status quantize_f32_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_f32_qs8_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_f32_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_f32_qs8_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_f32_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
@@ -626,6 +634,10 @@ acl_gen_status quantize_even_fast_f32_qs8_configure(
   return acl_gen_configure(&quantize_even_fast_f32_qs8_kernel, pack, params, window);
 }
 
+acl_gen_status quantize_even_fast_f32_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_even_fast_f32_qs8_kernel, pack, params, bytes);
+}
+
 acl_gen_status quantize_even_fast_f32_qs8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&quantize_even_fast_f32_qs8_kernel, pack, window, params, NULL);
@@ -773,6 +785,10 @@ acl_gen_status quantize_f32_qs16_validate(const acl_gen_pack *pack, const void *
 
 acl_gen_status quantize_f32_qs16_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_f32_qs16_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_f32_qs16_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_f32_qs16_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_f32_qs16_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
@@ -934,6 +950,11 @@ acl_gen_status quantize_channels_f32_s8_validate(
 acl_gen_status quantize_channels_f32_s8_configure(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_params *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_channels_f32_s8_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_channels_f32_s8_workspace_size(
+    const acl_gen_pack *pack, const quantize_channels_f32_s8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_channels_f32_s8_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_channels_f32_s8_run(

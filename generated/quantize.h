@@ -33,6 +33,7 @@ extern "C" {
  */
 acl_gen_status quantize_f32_qu8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_f32_qu8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_f32_qu8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qu8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 /* quantize_f32_qs8
@@ -42,6 +43,7 @@ acl_gen_status quantize_f32_qu8_run(const acl_gen_pack *pack, const acl_gen_wind
  */
 acl_gen_status quantize_f32_qs8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_f32_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_f32_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 /* quantize_even_fast_f32_qs8
@@ -52,6 +54,7 @@ acl_gen_status quantize_f32_qs8_run(const acl_gen_pack *pack, const acl_gen_wind
 acl_gen_status quantize_even_fast_f32_qs8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_even_fast_f32_qs8_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_even_fast_f32_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_even_fast_f32_qs8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
@@ -62,6 +65,7 @@ acl_gen_status quantize_even_fast_f32_qs8_run(
  */
 acl_gen_status quantize_f32_qs16_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_f32_qs16_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_f32_qs16_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qs16_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 /* quantize_channels_f32_s8
@@ -78,6 +82,8 @@ acl_gen_status quantize_channels_f32_s8_validate(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_params *params);
 acl_gen_status quantize_channels_f32_s8_configure(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_params *params, acl_gen_window *window);
+acl_gen_status quantize_channels_f32_s8_workspace_size(
+    const acl_gen_pack *pack, const quantize_channels_f32_s8_params *params, size_t *bytes);
 acl_gen_status quantize_channels_f32_s8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const quantize_channels_f32_s8_params *params);
 

@@ -78,9 +78,11 @@ static const char *const quantize_f32_qu8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source quantize_f32_qu8_opencl_source = {
-  "quantize_f32_qu8_opencl", quantize_f32_qu8_opencl_lines, 42, 64, false,
+static const acl_gen_cl_phase quantize_f32_qu8_opencl_phases[] = {
+  {"quantize_f32_qu8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source quantize_f32_qu8_opencl_source = {quantize_f32_qu8_opencl_lines, 42, quantize_f32_qu8_opencl_phases, 1};
 
 acl_gen_status quantize_f32_qu8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -109,7 +111,7 @@ static acl_gen_status quantize_f32_qu8_opencl_compute(const acl_gen_call *call) 
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_f32_qu8_opencl_source, acl_arguments, 14, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_f32_qu8_opencl_source, 0, acl_arguments, 14, acl_items));
   return acl_gen_ok();
 }
 
@@ -136,6 +138,10 @@ acl_gen_status quantize_f32_qu8_opencl_validate(const acl_gen_pack *pack, const 
 
 acl_gen_status quantize_f32_qu8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_f32_qu8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_f32_qu8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_f32_qu8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_f32_qu8_opencl_run(
@@ -191,9 +197,11 @@ static const char *const quantize_f32_qs8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source quantize_f32_qs8_opencl_source = {
-  "quantize_f32_qs8_opencl", quantize_f32_qs8_opencl_lines, 42, 64, false,
+static const acl_gen_cl_phase quantize_f32_qs8_opencl_phases[] = {
+  {"quantize_f32_qs8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source quantize_f32_qs8_opencl_source = {quantize_f32_qs8_opencl_lines, 42, quantize_f32_qs8_opencl_phases, 1};
 
 acl_gen_status quantize_f32_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -222,7 +230,7 @@ static acl_gen_status quantize_f32_qs8_opencl_compute(const acl_gen_call *call) 
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_f32_qs8_opencl_source, acl_arguments, 14, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_f32_qs8_opencl_source, 0, acl_arguments, 14, acl_items));
   return acl_gen_ok();
 }
 
@@ -249,6 +257,10 @@ acl_gen_status quantize_f32_qs8_opencl_validate(const acl_gen_pack *pack, const 
 
 acl_gen_status quantize_f32_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_f32_qs8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_f32_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_f32_qs8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_f32_qs8_opencl_run(
@@ -304,9 +316,11 @@ static const char *const quantize_even_fast_f32_qs8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source quantize_even_fast_f32_qs8_opencl_source = {
-  "quantize_even_fast_f32_qs8_opencl", quantize_even_fast_f32_qs8_opencl_lines, 42, 64, false,
+static const acl_gen_cl_phase quantize_even_fast_f32_qs8_opencl_phases[] = {
+  {"quantize_even_fast_f32_qs8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source quantize_even_fast_f32_qs8_opencl_source = {quantize_even_fast_f32_qs8_opencl_lines, 42, quantize_even_fast_f32_qs8_opencl_phases, 1};
 
 acl_gen_status quantize_even_fast_f32_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -336,7 +350,7 @@ static acl_gen_status quantize_even_fast_f32_qs8_opencl_compute(const acl_gen_ca
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_even_fast_f32_qs8_opencl_source, acl_arguments, 14, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_even_fast_f32_qs8_opencl_source, 0, acl_arguments, 14, acl_items));
   return acl_gen_ok();
 }
 
@@ -364,6 +378,11 @@ acl_gen_status quantize_even_fast_f32_qs8_opencl_validate(const acl_gen_pack *pa
 acl_gen_status quantize_even_fast_f32_qs8_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_even_fast_f32_qs8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_even_fast_f32_qs8_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_even_fast_f32_qs8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_even_fast_f32_qs8_opencl_run(
@@ -415,9 +434,11 @@ static const char *const quantize_f32_qs16_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source quantize_f32_qs16_opencl_source = {
-  "quantize_f32_qs16_opencl", quantize_f32_qs16_opencl_lines, 38, 64, false,
+static const acl_gen_cl_phase quantize_f32_qs16_opencl_phases[] = {
+  {"quantize_f32_qs16_opencl", 64, false},
 };
+
+static const acl_gen_cl_source quantize_f32_qs16_opencl_source = {quantize_f32_qs16_opencl_lines, 38, quantize_f32_qs16_opencl_phases, 1};
 
 acl_gen_status quantize_f32_qs16_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -445,7 +466,7 @@ static acl_gen_status quantize_f32_qs16_opencl_compute(const acl_gen_call *call)
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_f32_qs16_opencl_source, acl_arguments, 13, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_f32_qs16_opencl_source, 0, acl_arguments, 13, acl_items));
   return acl_gen_ok();
 }
 
@@ -473,6 +494,10 @@ acl_gen_status quantize_f32_qs16_opencl_validate(const acl_gen_pack *pack, const
 acl_gen_status quantize_f32_qs16_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_f32_qs16_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_f32_qs16_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_f32_qs16_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_f32_qs16_opencl_run(
@@ -528,9 +553,11 @@ static const char *const quantize_channels_f32_s8_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source quantize_channels_f32_s8_opencl_source = {
-  "quantize_channels_f32_s8_opencl", quantize_channels_f32_s8_opencl_lines, 42, 64, false,
+static const acl_gen_cl_phase quantize_channels_f32_s8_opencl_phases[] = {
+  {"quantize_channels_f32_s8_opencl", 64, false},
 };
+
+static const acl_gen_cl_source quantize_channels_f32_s8_opencl_source = {quantize_channels_f32_s8_opencl_lines, 42, quantize_channels_f32_s8_opencl_phases, 1};
 
 acl_gen_status quantize_channels_f32_s8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -563,7 +590,7 @@ static acl_gen_status quantize_channels_f32_s8_opencl_compute(const acl_gen_call
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)floor_div(call->window[1].end + 3 - call->window[1].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_channels_f32_s8_opencl_source, acl_arguments, 16, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &quantize_channels_f32_s8_opencl_source, 0, acl_arguments, 16, acl_items));
   return acl_gen_ok();
 }
 
@@ -593,6 +620,11 @@ acl_gen_status quantize_channels_f32_s8_opencl_validate(
 acl_gen_status quantize_channels_f32_s8_opencl_configure(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&quantize_channels_f32_s8_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status quantize_channels_f32_s8_opencl_workspace_size(
+    const acl_gen_pack *pack, const quantize_channels_f32_s8_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&quantize_channels_f32_s8_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status quantize_channels_f32_s8_opencl_run(

@@ -34,6 +34,7 @@ extern "C" {
  */
 acl_gen_status quantize_f32_qu8_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_f32_qu8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_f32_qu8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qu8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -47,6 +48,7 @@ acl_gen_status quantize_f32_qu8_opencl_create(
  */
 acl_gen_status quantize_f32_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_f32_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_f32_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qs8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -61,6 +63,8 @@ acl_gen_status quantize_f32_qs8_opencl_create(
 acl_gen_status quantize_even_fast_f32_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_even_fast_f32_qs8_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_even_fast_f32_qs8_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_even_fast_f32_qs8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -75,6 +79,7 @@ acl_gen_status quantize_even_fast_f32_qs8_opencl_create(
 acl_gen_status quantize_f32_qs16_opencl_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status quantize_f32_qs16_opencl_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_f32_qs16_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qs16_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params);
@@ -95,6 +100,8 @@ acl_gen_status quantize_channels_f32_s8_opencl_validate(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_opencl_params *params);
 acl_gen_status quantize_channels_f32_s8_opencl_configure(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_opencl_params *params, acl_gen_window *window);
+acl_gen_status quantize_channels_f32_s8_opencl_workspace_size(
+    const acl_gen_pack *pack, const quantize_channels_f32_s8_opencl_params *params, size_t *bytes);
 acl_gen_status quantize_channels_f32_s8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const quantize_channels_f32_s8_opencl_params *params);

@@ -199,6 +199,10 @@ acl_gen_status range_f32_configure(const acl_gen_pack *pack, const range_f32_par
   return acl_gen_configure(&range_f32_kernel, pack, params, window);
 }
 
+acl_gen_status range_f32_workspace_size(const acl_gen_pack *pack, const range_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&range_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status range_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_f32_params *params) {
   return acl_gen_run(&range_f32_kernel, pack, window, params, NULL);
 }
@@ -301,6 +305,10 @@ acl_gen_status range_s32_validate(const acl_gen_pack *pack, const range_s32_para
 
 acl_gen_status range_s32_configure(const acl_gen_pack *pack, const range_s32_params *params, acl_gen_window *window) {
   return acl_gen_configure(&range_s32_kernel, pack, params, window);
+}
+
+acl_gen_status range_s32_workspace_size(const acl_gen_pack *pack, const range_s32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&range_s32_kernel, pack, params, bytes);
 }
 
 acl_gen_status range_s32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_s32_params *params) {

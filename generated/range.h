@@ -46,6 +46,7 @@ typedef struct {
 
 acl_gen_status range_f32_validate(const acl_gen_pack *pack, const range_f32_params *params);
 acl_gen_status range_f32_configure(const acl_gen_pack *pack, const range_f32_params *params, acl_gen_window *window);
+acl_gen_status range_f32_workspace_size(const acl_gen_pack *pack, const range_f32_params *params, size_t *bytes);
 acl_gen_status range_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_f32_params *params);
 
 /* range_s32
@@ -60,6 +61,7 @@ typedef struct {
 
 acl_gen_status range_s32_validate(const acl_gen_pack *pack, const range_s32_params *params);
 acl_gen_status range_s32_configure(const acl_gen_pack *pack, const range_s32_params *params, acl_gen_window *window);
+acl_gen_status range_s32_workspace_size(const acl_gen_pack *pack, const range_s32_params *params, size_t *bytes);
 acl_gen_status range_s32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_s32_params *params);
 
 #ifdef __cplusplus

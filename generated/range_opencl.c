@@ -98,9 +98,11 @@ static const char *const range_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source range_f32_opencl_source = {
-  "range_f32_opencl", range_f32_opencl_lines, 22, 64, false,
+static const acl_gen_cl_phase range_f32_opencl_phases[] = {
+  {"range_f32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source range_f32_opencl_source = {range_f32_opencl_lines, 22, range_f32_opencl_phases, 1};
 
 acl_gen_status range_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -121,7 +123,7 @@ static acl_gen_status range_f32_opencl_compute(const acl_gen_call *call) {
   };
   size_t acl_items = 1;
   acl_items *= (size_t)floor_div(call->window[0].end + 3 - call->window[0].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &range_f32_opencl_source, acl_arguments, 7, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &range_f32_opencl_source, 0, acl_arguments, 7, acl_items));
   return acl_gen_ok();
 }
 
@@ -166,6 +168,11 @@ acl_gen_status range_f32_opencl_configure(
   return acl_gen_configure(&range_f32_opencl_kernel, pack, params, window);
 }
 
+acl_gen_status range_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const range_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&range_f32_opencl_kernel, pack, params, bytes);
+}
+
 acl_gen_status range_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const range_f32_opencl_params *params) {
@@ -198,9 +205,11 @@ static const char *const range_s32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source range_s32_opencl_source = {
-  "range_s32_opencl", range_s32_opencl_lines, 21, 64, false,
+static const acl_gen_cl_phase range_s32_opencl_phases[] = {
+  {"range_s32_opencl", 64, false},
 };
+
+static const acl_gen_cl_source range_s32_opencl_source = {range_s32_opencl_lines, 21, range_s32_opencl_phases, 1};
 
 acl_gen_status range_s32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -221,7 +230,7 @@ static acl_gen_status range_s32_opencl_compute(const acl_gen_call *call) {
   };
   size_t acl_items = 1;
   acl_items *= (size_t)floor_div(call->window[0].end + 3 - call->window[0].start, 4);
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &range_s32_opencl_source, acl_arguments, 7, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &range_s32_opencl_source, 0, acl_arguments, 7, acl_items));
   return acl_gen_ok();
 }
 
@@ -268,6 +277,11 @@ acl_gen_status range_s32_opencl_validate(const acl_gen_pack *pack, const range_s
 acl_gen_status range_s32_opencl_configure(
     const acl_gen_pack *pack, const range_s32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&range_s32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status range_s32_opencl_workspace_size(
+    const acl_gen_pack *pack, const range_s32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&range_s32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status range_s32_opencl_run(

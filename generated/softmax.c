@@ -338,6 +338,10 @@ acl_gen_status softmax_f32_configure(
   return acl_gen_configure(&softmax_f32_kernel, pack, params, window);
 }
 
+acl_gen_status softmax_f32_workspace_size(const acl_gen_pack *pack, const softmax_f32_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&softmax_f32_kernel, pack, params, bytes);
+}
+
 acl_gen_status softmax_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const softmax_f32_params *params) {
   return acl_gen_run(&softmax_f32_kernel, pack, window, params, NULL);

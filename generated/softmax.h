@@ -43,6 +43,7 @@ typedef struct {
 acl_gen_status softmax_f32_validate(const acl_gen_pack *pack, const softmax_f32_params *params);
 acl_gen_status softmax_f32_configure(
     const acl_gen_pack *pack, const softmax_f32_params *params, acl_gen_window *window);
+acl_gen_status softmax_f32_workspace_size(const acl_gen_pack *pack, const softmax_f32_params *params, size_t *bytes);
 acl_gen_status softmax_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const softmax_f32_params *params);
 

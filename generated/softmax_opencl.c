@@ -128,9 +128,11 @@ static const char *const softmax_f32_opencl_lines[] = {
   "}\n",
 };
 
-static const acl_gen_cl_source softmax_f32_opencl_source = {
-  "softmax_f32_opencl", softmax_f32_opencl_lines, 85, 64, true,
+static const acl_gen_cl_phase softmax_f32_opencl_phases[] = {
+  {"softmax_f32_opencl", 64, true},
 };
+
+static const acl_gen_cl_source softmax_f32_opencl_source = {softmax_f32_opencl_lines, 85, softmax_f32_opencl_phases, 1};
 
 acl_gen_status softmax_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -161,7 +163,7 @@ static acl_gen_status softmax_f32_opencl_compute(const acl_gen_call *call) {
   size_t acl_items = 1;
   acl_items *= (size_t)(call->window[0].end - call->window[0].start);
   acl_items *= (size_t)64;
-  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &softmax_f32_opencl_source, acl_arguments, 14, acl_items));
+  ACL_GEN_TRY(acl_gen_cl_enqueue(call, &softmax_f32_opencl_source, 0, acl_arguments, 14, acl_items));
   return acl_gen_ok();
 }
 
@@ -200,6 +202,11 @@ acl_gen_status softmax_f32_opencl_validate(const acl_gen_pack *pack, const softm
 acl_gen_status softmax_f32_opencl_configure(
     const acl_gen_pack *pack, const softmax_f32_opencl_params *params, acl_gen_window *window) {
   return acl_gen_configure(&softmax_f32_opencl_kernel, pack, params, window);
+}
+
+acl_gen_status softmax_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const softmax_f32_opencl_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&softmax_f32_opencl_kernel, pack, params, bytes);
 }
 
 acl_gen_status softmax_f32_opencl_run(

@@ -44,6 +44,8 @@ typedef struct {
 acl_gen_status softmax_f32_opencl_validate(const acl_gen_pack *pack, const softmax_f32_opencl_params *params);
 acl_gen_status softmax_f32_opencl_configure(
     const acl_gen_pack *pack, const softmax_f32_opencl_params *params, acl_gen_window *window);
+acl_gen_status softmax_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const softmax_f32_opencl_params *params, size_t *bytes);
 acl_gen_status softmax_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const softmax_f32_opencl_params *params);

@@ -7,6 +7,7 @@
 
 #define ACL_GEN_MAX_AXES 64
 #define ACL_GEN_MAX_PACKED 32
+#define ACL_GEN_MAX_SCRATCH 16
 
 #define ACL_GEN_TRY(expression)                      \
   do {                                             \
@@ -49,6 +50,8 @@ typedef struct {
   bool broadcasts; /* an input may have extent 1, or lack the axis */
   ptrdiff_t extent;
   ptrdiff_t step;  /* 0 where it is not an axis of the window */
+  bool whole;      /* the window cannot be cut along it */
+  bool optional;   /* some output lacks it, so its window is never empty */
 } acl_gen_axis;
 
 typedef enum { ACL_GEN_INPUT, ACL_GEN_INOUT, ACL_GEN_OUTPUT } acl_gen_role;
@@ -112,13 +115,35 @@ struct acl_gen_call {
   const acl_gen_tensor *packed;
   int packed_count;
   size_t packed_size, packed_start, packed_offsets[ACL_GEN_MAX_PACKED]; /* in bytes */
+  const acl_gen_tensor *workspace;
+  int scratch_count;
+  size_t workspace_size, scratch_offsets[ACL_GEN_MAX_SCRATCH]; /* likewise */
 };
+
+static inline size_t acl_gen_aligned_bytes(ptrdiff_t count, size_t element_size) {
+  const size_t spare = ACL_GEN_PACKED_ALIGNMENT - 1;
+  return ((size_t)(count > 0 ? count : 0) * element_size + spare) & ~spare;
+}
 
 /* Makes room for the next packed array. */
 static inline void acl_gen_reserve(acl_gen_call *call, ptrdiff_t count, size_t element_size) {
-  const size_t spare = ACL_GEN_PACKED_ALIGNMENT - 1;
   call->packed_offsets[call->packed_count++] = call->packed_size;
-  call->packed_size += ((size_t)(count > 0 ? count : 0) * element_size + spare) & ~spare;
+  call->packed_size += acl_gen_aligned_bytes(count, element_size);
+}
+
+/* Makes room in the workspace for the next array that one phase passes to another. */
+static inline void acl_gen_reserve_scratch(acl_gen_call *call, ptrdiff_t count, size_t element_size) {
+  call->scratch_offsets[call->scratch_count++] = call->workspace_size;
+  call->workspace_size += acl_gen_aligned_bytes(count, element_size);
+}
+
+/* Where such an array starts, in bytes from the `data` of slot INT_1. */
+static inline size_t acl_gen_scratch_offset(const acl_gen_call *call, int array) {
+  return call->workspace->offset + call->scratch_offsets[array];
+}
+
+static inline void *acl_gen_scratch(const acl_gen_call *call, int array) {
+  return (void *)((uintptr_t)call->workspace->data + acl_gen_scratch_offset(call, array));
 }
 
 /* Where a packed array starts, in bytes from the `data` of slot INT_0. */
@@ -147,6 +172,8 @@ acl_gen_status acl_gen_configure(const acl_gen_kernel *kernel, const acl_gen_pac
                                  acl_gen_window *window);
 acl_gen_status acl_gen_packed_size(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const void *params,
                                    size_t *bytes);
+acl_gen_status acl_gen_workspace_size(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const void *params,
+                                      size_t *bytes);
 acl_gen_status acl_gen_prepare(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const void *params,
                                void *context);
 acl_gen_status acl_gen_run(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const acl_gen_window *window,

@@ -178,6 +178,38 @@ static acl_gen_status check_packed(const acl_gen_call *call) {
   return acl_gen_ok();
 }
 
+/* Without bytes to hold, slot INT_1 may be empty. */
+static acl_gen_status check_workspace(acl_gen_call *call, const acl_gen_pack *pack) {
+  static const acl_gen_tensor none = {.dtype = ACL_GEN_U8};
+  const acl_gen_tensor *workspace = call->workspace;
+  if (!call->workspace_size) {
+    call->workspace = &none;
+    return acl_gen_ok();
+  }
+  if (!workspace || !workspace->data)
+    return acl_gen_error(ACL_GEN_MISSING, "workspace", "slot INT_1 must hold it");
+  if (!acl_gen_get_tensor(pack, ACL_GEN_INT_1))
+    return acl_gen_error(ACL_GEN_READ_ONLY, "workspace", "it is written, but is const in the pack");
+  if (workspace->dtype != ACL_GEN_U8 || workspace->rank != 1 || workspace->strides[0] != 1)
+    return acl_gen_error(ACL_GEN_BAD_TYPE, "workspace", "it must be a dense u8 tensor with one axis");
+  ACL_GEN_TRY(acl_gen_check_layout(workspace, "workspace"));
+  if ((size_t)workspace->shape[0] < call->workspace_size)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "it is smaller than the kernel reports for this call");
+  if (((call->kernel->on_device ? 0 : (uintptr_t)workspace->data) + workspace->offset) % ACL_GEN_PACKED_ALIGNMENT)
+    return acl_gen_error(ACL_GEN_BAD_LAYOUT, "workspace", "its data must be aligned to 16 bytes");
+  return acl_gen_ok();
+}
+
+acl_gen_status acl_gen_workspace_size(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const void *params,
+                                      size_t *bytes) {
+  acl_gen_call call;
+  ACL_GEN_TRY(acl_gen_check(&call, kernel, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = call.workspace_size;
+  return acl_gen_ok();
+}
+
 acl_gen_status acl_gen_packed_size(const acl_gen_kernel *kernel, const acl_gen_pack *pack, const void *params,
                                    size_t *bytes) {
   acl_gen_call call;
@@ -210,6 +242,7 @@ acl_gen_status acl_gen_run(const acl_gen_kernel *kernel, const acl_gen_pack *pac
   call.context = context;
   ACL_GEN_TRY(acl_gen_check(&call, kernel, pack, params));
   ACL_GEN_TRY(check_packed(&call));
+  ACL_GEN_TRY(check_workspace(&call, pack));
   ACL_GEN_TRY(acl_gen_check_memory(&call, false));
   const acl_gen_window full = acl_gen_full_window(&call);
   if (window)

@@ -1439,6 +1439,11 @@ acl_gen_status conv2d_clip_qs8_qc8_configure(
   return acl_gen_configure(&conv2d_clip_qs8_qc8_kernel, pack, params, window);
 }
 
+acl_gen_status conv2d_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&conv2d_clip_qs8_qc8_kernel, pack, params, bytes);
+}
+
 acl_gen_status conv2d_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params, size_t *bytes) {
   return acl_gen_packed_size(&conv2d_clip_qs8_qc8_kernel, pack, params, bytes);
@@ -2313,6 +2318,11 @@ acl_gen_status fully_connected_round_twice_qs8_qc8_validate(const acl_gen_pack *
 acl_gen_status fully_connected_round_twice_qs8_qc8_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
   return acl_gen_configure(&fully_connected_round_twice_qs8_qc8_kernel, pack, params, window);
+}
+
+acl_gen_status fully_connected_round_twice_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  return acl_gen_workspace_size(&fully_connected_round_twice_qs8_qc8_kernel, pack, params, bytes);
 }
 
 acl_gen_status fully_connected_round_twice_qs8_qc8_packed_size(

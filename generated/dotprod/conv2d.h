@@ -82,6 +82,8 @@ typedef struct {
 acl_gen_status conv2d_clip_qs8_qc8_validate(const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params);
 acl_gen_status conv2d_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params, acl_gen_window *window);
+acl_gen_status conv2d_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status conv2d_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status conv2d_clip_qs8_qc8_pack(const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params);
@@ -103,6 +105,8 @@ acl_gen_status conv2d_clip_qs8_qc8_run(
 acl_gen_status fully_connected_round_twice_qs8_qc8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status fully_connected_round_twice_qs8_qc8_configure(
     const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status fully_connected_round_twice_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status fully_connected_round_twice_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status fully_connected_round_twice_qs8_qc8_pack(const acl_gen_pack *pack, const void *params);

@@ -1404,6 +1404,11 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_configure(
   return acl_gen_configure(&depthwise_3x3_clip_qs8_qc8_kernel, pack, params, window);
 }
 
+acl_gen_status depthwise_3x3_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_clip_qs8_qc8_kernel, pack, params, bytes);
+}
+
 acl_gen_status depthwise_3x3_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes) {
   return acl_gen_packed_size(&depthwise_3x3_clip_qs8_qc8_kernel, pack, params, bytes);
@@ -2736,6 +2741,11 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_validate(
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, acl_gen_window *window) {
   return acl_gen_configure(&depthwise_3x3_stride2x2_clip_qs8_qc8_kernel, pack, params, window);
+}
+
+acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&depthwise_3x3_stride2x2_clip_qs8_qc8_kernel, pack, params, bytes);
 }
 
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_packed_size(

@@ -56,6 +56,8 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_validate(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_pack(
@@ -84,6 +86,8 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_validate(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_configure(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, acl_gen_window *window);
+acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params, size_t *bytes);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_pack(

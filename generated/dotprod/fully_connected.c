@@ -1313,6 +1313,11 @@ acl_gen_status fully_connected_clip_qs8_qc8_configure(
   return acl_gen_configure(&fully_connected_clip_qs8_qc8_kernel, pack, params, window);
 }
 
+acl_gen_status fully_connected_clip_qs8_qc8_workspace_size(
+    const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params, size_t *bytes) {
+  return acl_gen_workspace_size(&fully_connected_clip_qs8_qc8_kernel, pack, params, bytes);
+}
+
 acl_gen_status fully_connected_clip_qs8_qc8_packed_size(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params, size_t *bytes) {
   return acl_gen_packed_size(&fully_connected_clip_qs8_qc8_kernel, pack, params, bytes);

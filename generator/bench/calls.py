@@ -147,7 +147,7 @@ def _described(
         "name": function.contract.name,
         "tensors": tensors,
         "params": [*function.contract.params.encode(launch.call.values)],
-        "packs": bool(function.routine.packed),
+        "packs": bool(function.contract.packed),
         "packs_once": packs_once,
     }
 

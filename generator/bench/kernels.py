@@ -10,7 +10,11 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.trace import Trace
 from acl_gen.dsl.variant import Variant
 
+from ..lower.phases import split_phases
 from ..models.errors import printable
+from ..neon.cpus import find_cpu
+from ..neon.routines import target_for
+from ..opencl.routines import DEVICE
 from ..program.layers import Layer, Program
 from ..project.tuning import kernel_digest
 from .calls import Invocation
@@ -29,6 +33,12 @@ class TunableKernel:
     @property
     def trace(self) -> Trace:
         return self.variant.trace() if self.variant else self.layers[0].trace
+
+    @property
+    def has_phases(self) -> bool:
+        """On either target, since one tuning file serves both."""
+        targets = target_for(find_cpu(None)), DEVICE
+        return any(split_phases(self.trace, target).traces != (self.trace,) for target in targets)
 
     @property
     def constants(self) -> dict[str, Array] | None:

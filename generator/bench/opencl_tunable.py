@@ -117,7 +117,7 @@ class OpenclTunable(Tunable):
         for (call, views), layer in zip(kernel.invocation.launches, kernel.invocation.layers, strict=True):
             chosen = replace(call, variant=tuned) if call.variant == kernel.variant else call
             launches.append(self._enqueuing(Launch(chosen, views), layer, buffers))
-        return any_shape(tuned.trace(), PORTABLE), launches
+        return any_shape(tuned.trace(), PORTABLE).routines[0], launches
 
     def _enqueuing(self, launch: Launch, layer: Layer, buffers: _Buffers) -> _Enqueue:
         operands = {}

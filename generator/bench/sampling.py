@@ -26,6 +26,8 @@ def whole(layer: Layer) -> Window:
 
 def windows_to_check(layer: Layer) -> list[Window]:
     """The whole layer; or parts that do not overlap, and hold both ends of every axis."""
+    if layer.trace.whole_axes() or len(layer.trace.by_window()) > 1:
+        return [whole(layer)]
     extents = [int(axis.extent) for axis in layer.trace.axes]
     excess = (_POINT_WORK * layer.points + layer.multiply_adds) / _MOST_WORK
     pieces = []

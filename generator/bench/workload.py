@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..c.contract_support import template_text
@@ -10,7 +10,9 @@ from ..c.render import render
 from ..models.errors import printable
 from ..models.output import Settings, library_of
 from ..neon.cpus import Cpu
+from ..neon.routines import target_for
 from ..program.layers import Block
+from ..program.phases import with_phases
 from ..runtime.toolchain import Files, Toolchain
 from .jobs import Job, work_of
 
@@ -62,6 +64,7 @@ def toolchain_for(cpu: Cpu, compiler: str | None, tuned_for: str | None = None) 
 
 def specialized(title: str, cpu: Cpu, job: Job) -> Workload:
     """The C that `acl-gen compile` writes."""
+    job = replace(job, program=with_phases(job.program, target_for(cpu)))
     settings, names, inputs = Settings(cpu=cpu), [*array_names(job).values()], len(job.inputs)
     caller = render("bench/model.c.j2", name=settings.name, inputs=names[:inputs], outputs=names[inputs:])
     return Workload(title, cpu, job, {**library_of(job.program, settings).files, "bench_model.c": caller})

@@ -15,15 +15,18 @@ from acl_gen.dsl.trace import Buffer, Trace
 from acl_gen.dsl.variant import Variant
 
 from ..lower.packed import Packed
+from ..lower.phases import Phases, elements_of
 from .contract_params import Params
-from .contract_scope import Scope, string
+from .contract_scope import Callee, Scope, string
 from .names import comment
 from .render import render
+from .routine import Lowered, Routine
 from .scalar import ScalarC
 from .wrapping import signature
 
-# The sizes of the arrays in acl_gen.h and acl_gen_kernel.h. One entry of a pack is for the packed data.
-_LIMITS = {"tensors": 31, "axes": 64, "packed arrays": 32}
+# The sizes of the arrays in acl_gen.h and acl_gen_kernel.h. A pack also holds the packed data or the
+# workspace.
+_LIMITS = {"tensors": 31, "axes": 64, "packed arrays": 32, "phases": 16, "whole stages": 16}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class Contract:
 
     variant: Variant
     name: str
+    phases: Phases
     steps: Mapping[str, int] = field(default_factory=dict)
     padding: Mapping[str, int] = field(default_factory=dict)
     packed: Sequence[Packed] = ()
@@ -55,21 +59,50 @@ class Contract:
         )
         axes = [*dict.fromkeys([*(axis.name for axis in trace.axes), *(a for b in operands for a in b.axes)])]
         vars(self).update(trace=trace, params=Params(self.variant), operands=operands, axes=axes)
-        counts = len(operands), len(axes), len(self.packed)
+        tensors = len(operands) + int(bool(self.packed and self.phases.scratch))
+        counts = tensors, len(axes), len(self.packed), len(self.phases.traces), len(self.phases.scratch)
         for (what, limit), count in zip(_LIMITS.items(), counts, strict=True):
             if count > limit:
                 problem = f"{self.variant.kernel.name} has {count} {what}; generated code takes {limit}"
                 raise self.variant.kernel.error(problem, "split it into several kernels")
+
+    @classmethod
+    def of(
+        cls, variant: Variant, name: str, phases: Phases, routines: Sequence[Lowered], **options: Any
+    ) -> Contract:
+        """With all that the routines of its phases ask of a call."""
+        steps: dict[str, int] = {}
+        for axis, step in (pair for each in routines for pair in each.steps.items()):
+            steps[axis] = math.lcm(steps.get(axis, 1), step)
+        padding = {buffer: multiple for each in routines for buffer, multiple in each.padding.items()}
+        packed = [array for each in routines for array in each.packed]
+        direct = {
+            argument.key for each in routines for argument in each.arguments if argument.kind == "buffer"
+        }
+        return cls(variant, name, phases, steps, padding, packed, direct, **options)
+
+    def filling(self, packers: Sequence[Routine]) -> Scope:
+        """The body of the function that fills the packed arrays, from one routine for each."""
+        scope = self.scope()
+        for packer, array in zip(packers, self.packed, strict=True):
+            scope.call(packer, Callee(array.trace, [array]))
+        return scope
 
     @property
     def packed_only(self) -> frozenset[str]:
         """The operands whose data is not needed once it is packed."""
         return frozenset(b.name for b in self.operands if b.constant and b.name not in self.read_directly)
 
-    def window_steps(self, rank: int) -> list[int]:
-        """The step of each axis of the window of a call, which has `rank` of them."""
-        steps = [self._step(axis.name) for axis in self.trace.axes]
-        return ([1] * rank + steps)[len(steps) :]
+    def window_steps(self, extents: Sequence[int]) -> list[int]:
+        """The step of each axis of the window of a call."""
+        names = [axis.name for axis in self.trace.axes]
+        steps = [self._step(name) for name in names]
+        steps = ([1] * len(extents) + steps)[len(steps) :]
+        names = (names[:1] * len(extents) + names)[len(names) :]
+        return [
+            step if name in self.phases.cut else max(n, 1)
+            for name, step, n in zip(names, steps, extents, strict=True)
+        ]
 
     def _step(self, axis: str) -> int:
         """The support code moves the pointers along "...", so there any cut is safe but in a padded row."""
@@ -87,11 +120,16 @@ class Contract:
         summary = (inspect.getdoc(self.variant.kernel) or "").partition("\n\n")[0]
         slots = [(_slot(b.slot), b.name, str(b.dtype), self._described(b)) for b in self.operands]
         slots += [("INT_0", "packed", "u8", f"what {self.name}_pack writes")] * bool(self.packed)
+        if self.phases.scratch:
+            slots.append(("INT_1", "workspace", "u8", f"as many bytes as {self.name}_workspace_size gives"))
         widths = [max(map(len, column)) for column in zip(*slots, strict=True)]
         lines = [*summary.splitlines(), *[""] * bool(summary)]
         lines += ["  ".join(map(str.ljust, slot, widths)).rstrip() for slot in slots]
-        steps = zip(self.trace.axes, self.window_steps(len(self.trace.axes)), strict=True)
-        lines += [f"\nCut the window's {axis.name} at multiples of {n}." for axis, n in steps if n > 1]
+        for name, _ in self.trace.axes:
+            if name not in self.phases.cut:
+                lines.append(f"\nThe window cannot be cut along {name}.")
+            elif self._step(name) > 1:
+                lines.append(f"\nCut the window's {name} at multiples of {self._step(name)}.")
         values = {"lines": comment("\n".join(lines)).split("\n")}
         return render("project/contract.h.j2", **values, **self._common(run, pack))
 
@@ -115,6 +153,7 @@ class Contract:
         parameters = {
             "validate": [tensors, params],
             "configure": [tensors, params, "acl_gen_window *window"],
+            "workspace_size": [tensors, params, "size_t *bytes"],
             "packed_size": [tensors, params, "size_t *bytes"],
             "pack": [*filter(None, pack.split(", ")), tensors, params],
             "run": [*filter(None, run.split(", ")), tensors, "const acl_gen_window *window", params],
@@ -196,6 +235,8 @@ class Contract:
             "broadcasts": broadcasts,
             "extent": extent.value,
             "step": self._step(axis),
+            "whole": axis in dict(self.trace.axes) and axis not in self.phases.cut,
+            "optional": axis in self.trace.optional_axes(),
         }
 
     def _literal_axes(self) -> set[str]:
@@ -224,10 +265,19 @@ class Contract:
             scope.refuse_unless(scope.value(condition), message)
         derived = {a: n for b in self.operands for a, n in zip(b.axes, b.shape, strict=True) if n.symbols}
         for axis, extent in derived.items():
-            if axis not in self._extent_axes().values():
-                scope.add(f"call->extents[{self.axes.index(axis)}] = {scope.index(extent)};")
+            if axis in self._extent_axes().values():
+                continue
+            known, value = f"call->extents[{self.axes.index(axis)}]", scope.index(extent)
+            readers = [b.name for b in self.operands if axis in b.axes and b.role != "output"]
+            if readers and str(extent) in self._extent_axes():  # its label stands twice
+                scope.refuse_unless(f"{known} == {value}", f"two axes of {readers[0]} must be equally long")
+            scope.add(f"{known} = {value};")
         for packed in self.packed:
             scope.add(f"acl_gen_reserve(call, {scope.index(packed.size)}, {packed.dtype.size});")
+        for scratch in self.phases.scratch:
+            scope.add(
+                f"acl_gen_reserve_scratch(call, {scope.index(elements_of(scratch))}, {scratch.dtype.size});"
+            )
         return scope.function(f"{self.name}_rules", mutable=True)
 
 

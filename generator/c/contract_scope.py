@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
 
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Buffer, Trace
 
 from ..lower.packed import Packed
+from ..lower.phases import Phases, runs_if
 from .contract_params import Params
 from .indices import bracketed
 from .names import Namer
@@ -35,7 +37,17 @@ class CallLayout(Protocol):
     @property
     def packed(self) -> Sequence[Packed]: ...
     @property
+    def phases(self) -> Phases: ...
+
+    @property
     def dialect(self) -> ScalarC: ...
+
+
+class Callee(NamedTuple):
+    """What a routine computes, and the packed arrays that it reads or fills."""
+
+    trace: Trace
+    packed: Sequence[Packed]
 
 
 def string(text: str) -> str:
@@ -101,20 +113,56 @@ class Scope:
     def value(self, node: Node) -> str:
         return self.lookup(node.attr) if node.op == "scalar" else self._dialect.expression(node, self.symbol)
 
-    def argument(self, argument: Argument) -> str:
+    def argument(self, argument: Argument, callee: Callee) -> str:
         """What to pass to a routine on the host."""
         contract, key = self._contract, argument.key
-        packed = [array.name for array in contract.packed]
-        if argument.kind in ("buffer", "packed") and key in packed:
-            return f"acl_gen_packed(call, {packed.index(key)})"
+        if argument.kind in ("buffer", "packed") and (number := self.packed_number(key, callee)) is not None:
+            return f"acl_gen_packed(call, {number})"
+        if argument.kind == "buffer" and (number := self.scratch_number(key)) is not None:
+            return f"acl_gen_scratch(call, {number})"
         if argument.kind in ("buffer", "packed"):
             scaled = contract.trace.buffers[key].scales_of
             return f"{self.view(scaled)}->scales" if scaled else f"{self.view(key)}->data"
         if argument.kind in ("start", "end"):
-            return f"call->window[{contract.axes.index(key)}].{argument.kind}"
+            return self.bound(key, argument.kind, callee.trace)
         if argument.node:
             return self.value(argument.node)
-        return self.symbol(key) if contract.trace.sources[key].kind == "extent" else self.lookup(key)
+        kind, axis, _, _ = callee.trace.sources[key]
+        if kind in ("before", "after"):
+            at = contract.axes.index(axis)
+            return (
+                f"call->window[{at}].start"
+                if kind == "before"
+                else f"call->extents[{at}] - call->window[{at}].end"
+            )
+        return self.symbol(key) if kind == "extent" else self.lookup(key)
+
+    def packed_number(self, name: str, callee: Callee) -> int | None:
+        """The place among the call's packed arrays of the one that a routine knows by this name."""
+        own = (array for array in callee.packed if array.name == name)
+        return next((self._contract.packed.index(array) for array in own), None)
+
+    def scratch_number(self, name: str) -> int | None:
+        return next((at for at, each in enumerate(self._contract.phases.scratch) if each.name == name), None)
+
+    def bound(self, axis: str, side: str, phase: Trace) -> str:
+        """The "start" or the "end" of a phase's range of an axis."""
+        if axis in self._contract.phases.cut:
+            return f"call->window[{self._contract.axes.index(axis)}].{side}"
+        return "0" if side == "start" else self.index(dict(phase.axes)[axis])
+
+    @contextmanager
+    def running(self, phase: Trace) -> Iterator[None]:
+        """What is added meanwhile is skipped where the phase has nothing to do."""
+        kernel = self._contract.trace
+        certain = [extent - 1 for name, extent in kernel.axes if name not in kernel.optional_axes()]
+        conditions = [each for each in runs_if(phase) if each not in certain]
+        is_alone, start = len(self._contract.phases.traces) == 1, len(self._statements)
+        yield
+        if conditions or not is_alone:
+            text = self._dialect.index_text(self.symbol)
+            head = f"if ({' && '.join(map(text.condition, conditions))}) {{" if conditions else "{"
+            self._statements[start:] = [head, *(f"  {line}" for line in self._statements[start:]), "}"]
 
     def add(self, statement: str) -> None:
         self._statements.append(statement)
@@ -122,12 +170,15 @@ class Scope:
     def refuse_unless(self, condition: str, reason: str) -> None:
         self._statements += [f"if (!{bracketed(condition)})", f"  return acl_gen_refuse({string(reason)});"]
 
-    def call(self, routine: Routine) -> None:
+    def call(self, routine: Routine, callee: Callee) -> None:
         if routine.struct:
-            fields = [f"    .{argument.name} = {self.argument(argument)}," for argument in routine.arguments]
+            fields = [
+                f"    .{argument.name} = {self.argument(argument, callee)}," for argument in routine.arguments
+            ]
             self._statements += [f"{routine.name}(&(const {routine.struct}){{", *fields, "});"]
             return
-        *lines, last = listed(map(self.argument, routine.arguments), f"{routine.name}(", "    ", margin=4)
+        passed = (self.argument(argument, callee) for argument in routine.arguments)
+        *lines, last = listed(passed, f"{routine.name}(", "    ", margin=4)
         self._statements += [*lines, f"{last});"]
 
     def function(self, name: str, mutable: bool = False) -> str:

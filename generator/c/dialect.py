@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Names, Node
@@ -42,6 +42,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def store(self, store: LaneStore) -> list[Line]: ...
+
+    @abstractmethod
+    def define_tables(self, used: Collection[str]) -> None:
+        """Add to the helpers the array of each table among these buffers."""
 
     def array(self, array: Allocate, name: str) -> str:
         return f"{self.ctype(array.dtype)} {name}[{array.size}];"

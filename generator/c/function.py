@@ -76,6 +76,8 @@ class _Functions:
     def __init__(self, versions: Versions, program: LoopProgram, dialect: Dialect, name: str) -> None:
         self._program, self._dialect, self._name = program, dialect, name
         self._namer = Namer([name, _STRUCT])
+        for key in (key for key, buffer in program.buffers.items() if buffer.data is not None):
+            self._namer[key]  # a table's array has its name already
         self._arguments = self._candidates({array.name for array in versions.packed})
         self._nest_names = Namer([_STRUCT])
         self._nests: list[_CFunction] = []
@@ -86,7 +88,7 @@ class _Functions:
         program, dialect, index = self._program, self._dialect, f"{self._dialect.index_type} "
         found = {}
         for key, buffer in sorted(program.buffers.items(), key=lambda item: item[1].role != "input"):
-            if buffer.role != "scratch":
+            if buffer.role != "scratch" and buffer.data is None:
                 kind: Literal["packed", "buffer"] = "packed" if key in packed else "buffer"
                 found[key] = Argument(kind, key, self._namer[key], dialect.pointer_type(key), buffer.dtype)
         for key, source in program.sources.items():
@@ -109,6 +111,7 @@ class _Functions:
         bounds = {symbol for pair in program.window.values() for symbol in pair}
         taken = printer.used.union(bounds, *(nest.used for nest in self._nests))
         arguments = [argument for key, argument in self._arguments.items() if key in taken]
+        self._dialect.define_tables(taken)
         struct = f"{self._name}_args" if program.sources and len(arguments) > _MOST_PLAIN_PARAMETERS else ""
         for call, nest, own in self._calls:
             passed = [_STRUCT] if struct else [argument.name for argument in self._among(nest.used)]

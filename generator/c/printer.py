@@ -26,6 +26,7 @@ from ..lower.ir.statements import (
     Let,
     Nest,
     Note,
+    Reread,
     Skip,
     Statement,
     WorkItem,
@@ -151,6 +152,8 @@ class Printer:
             case Barrier(buffers):
                 here.items.append([dialect.barrier(statement)])
                 self._placement.forget(buffers)
+            case Reread(buffers):
+                self._placement.forget(buffers)
             case WorkItem():
                 self._work_item(statement)
             case Note(text):
@@ -209,7 +212,7 @@ def _defined_in(body: Body) -> set[str]:
     for statement in statements(body):
         if isinstance(statement, Assign):
             names.add(statement.name)
-        elif isinstance(statement, Barrier):
+        elif isinstance(statement, Barrier | Reread):
             names |= statement.buffers
     for statement in body:
         if isinstance(statement, Let | Declare | Allocate | WorkItem):

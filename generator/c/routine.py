@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Node
@@ -32,6 +32,11 @@ class Argument:
     node: Node | None = None
 
 
+def phase_names(name: str, count: int) -> list[str]:
+    """Of the routines of a kernel with so many phases."""
+    return [name] if count == 1 else [f"{name}_phase{number}" for number in range(1, count + 1)]
+
+
 @dataclass(frozen=True, eq=False)
 class Routine:
     """A function that checks nothing: the call must be valid and its window not empty.
@@ -51,3 +56,24 @@ class Routine:
     padding: Mapping[str, int]  # by buffer: what the last axis must be padded up to a multiple of
     features: frozenset[str] = frozenset()  # of the CPU, beyond Armv8.0
     parts: int = 1
+
+
+class Lowered(Protocol):
+    """What the routines of all targets have."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def arguments(self) -> tuple[Argument, ...]: ...
+    @property
+    def packed(self) -> tuple[Packed, ...]: ...
+    @property
+    def helpers(self) -> Mapping[str, str]: ...
+
+    @property
+    def steps(self) -> Mapping[str, int]: ...
+
+    @property
+    def padding(self) -> Mapping[str, int]: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from .inline_functions import call_function
 from .names import Namer
 from .printer import Printer
 from .render import render
+from .tables import table_definition
 
 OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "quotient": "/", "and": "&", "or": "|", "xor": "^",
@@ -51,6 +52,7 @@ class ScalarC(Dialect):
     """Portable C99. Its text needs <math.h>, <stddef.h>, <stdint.h> and <string.h>."""
 
     address_space = ""
+    table_qualifier = "static const"
 
     def __init__(self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None) -> None:
         super().__init__(buffers, names)
@@ -67,6 +69,12 @@ class ScalarC(Dialect):
         qualifiers = self.address_space + ("const " if declared.role == "input" else "")
         return f"{qualifiers}{self.ctype(declared.dtype.storage)} *"
 
+    def define_tables(self, used: Collection[str]) -> None:
+        for name, buffer in self.buffers.items():
+            if buffer.data is not None and name in used:
+                declared = f"{self.table_qualifier} {self.ctype(buffer.dtype)}"
+                self.helpers[name] = table_definition(buffer, declared, self.literal)
+
     def parts(self, node: Node) -> list[Node]:
         return [self.scalar(node)]
 
@@ -75,7 +83,8 @@ class ScalarC(Dialect):
 
     def store(self, store: LaneStore) -> list[Line]:
         (value,) = store.values
-        return [Line("{0} = {1};", (element(store.buffer, store.address), self.scalar(value)))]
+        target = element(store.buffer, store.address, *map(self.scalar, store.computed))
+        return [Line("{0} = {1};", (target, self.scalar(value)))]
 
     def scalar(self, node: Node) -> Node:
         return self.recursion.call(self._named_scalar, node, key=node)

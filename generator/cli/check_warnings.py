@@ -6,11 +6,14 @@ import contextlib
 from collections.abc import Iterable, Sequence
 
 from acl_gen.dsl import Error
+from acl_gen.dsl.graph import find
 
 from .. import opencl
 from ..harness.results import OCLGRIND
+from ..lower.phases import split_phases
 from ..neon.cpus import Cpu
-from ..neon.routines import planned
+from ..neon.routines import planned, target_for
+from ..opencl.routines import DEVICE
 from ..project.specs import Choice
 
 
@@ -22,7 +25,10 @@ def warn_of_schedules(choices: Iterable[Choice], backends: Sequence[str], cpu: C
             continue
         with contextlib.suppress(Error):  # the check itself reports what is wrong with a kernel
             for trace in (variant.trace() for variant in choice.variants()):
-                if trace.wishes and (on_cpu or not on_device):
-                    planned(trace, cpu)
-                if trace.wishes and (on_device or not on_cpu):
-                    opencl.routine(trace, "checked")
+                has_wishes = trace.wishes or any(node.attr.place for node in find(trace.roots, "stage"))
+                if has_wishes and (on_cpu or not on_device):
+                    for phase in split_phases(trace, target_for(cpu)).traces:
+                        planned(phase, cpu)
+                if has_wishes and (on_device or not on_cpu):
+                    for phase in split_phases(trace, DEVICE).traces:
+                        opencl.routine(phase, "checked")

@@ -6,14 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from acl_gen.dsl.trace import Trace
 from acl_gen.dsl.variant import Variant
 
 from ..c.contract_files import arrange
+from ..c.routine import phase_names
 from ..explain.account import Account, account_of
 from ..explain.dump import dump_files
 from ..explain.history import History, on_neon, on_opencl
+from ..lower.ir.program import stem_of
+from ..lower.phases import split_phases
 from ..models.errors import printable
 from ..neon.cpus import Cpu
+from ..neon.routines import target_for
+from ..opencl.routines import DEVICE
 from ..program.layers import Layer
 from ..project.dumps import write_dump
 
@@ -26,9 +32,9 @@ def look_into(
     dump: Path | None,
 ) -> None:
     dumped = {}
-    for variant, history in _histories(groups, targets, cpu):
+    for title, history in _histories(groups, targets, cpu):
         if explain:
-            print(account_of(history).text(variant.name), end="\n\n")
+            print(account_of(history).text(title), end="\n\n")
         if dump:
             dumped[history.routine.name] = dump_files(history)
     if dump:
@@ -38,14 +44,29 @@ def look_into(
 
 def _histories(
     groups: Mapping[str, Sequence[Variant]], targets: Sequence[str], cpu: Cpu
-) -> Iterator[tuple[Variant, History]]:
+) -> Iterator[tuple[str, History]]:
     """Under the names that the routines have in the library."""
     for on_cpu, on_device in zip(arrange(groups), arrange(groups, "_opencl"), strict=True):
         for variant, name in on_cpu.names.items():
-            if "neon" in targets:
-                yield variant, on_neon(variant.trace(), f"{name}_loops", cpu)
-            if "opencl" in targets:
-                yield variant, on_opencl(variant.trace(), on_device.names[variant])
+            on_neon_phases = (
+                split_phases(variant.trace(), target_for(cpu)).traces if "neon" in targets else ()
+            )
+            for trace, own in zip(
+                on_neon_phases, phase_names(f"{name}_loops", len(on_neon_phases)), strict=True
+            ):
+                yield _title(variant, trace, on_neon_phases), on_neon(trace, own, cpu)
+            launches = split_phases(variant.trace(), DEVICE).traces if "opencl" in targets else ()
+            for trace, own in zip(
+                launches, phase_names(on_device.names[variant], len(launches)), strict=True
+            ):
+                yield _title(variant, trace, launches), on_opencl(trace, own)
+
+
+def _title(variant: Variant, phase: Trace, phases: Sequence[Trace]) -> str:
+    if len(phases) == 1:
+        return variant.name
+    written = " and ".join(dict.fromkeys(stem_of(store.buffer) for store in phase.stores))
+    return f"{variant.name}, phase {phases.index(phase) + 1} of {len(phases)}, which writes {written},"
 
 
 def measured_accounts(

@@ -63,6 +63,9 @@ def tune(
         )
     else:
         kernels = kernels_of_call(bench_options.invocation(subject, inputs, dtype, settings, fast_math))
+    for kernel in (each for each in kernels if each.has_phases):
+        print(f"{kernel.about}: not tuned, as it runs in several phases; give it steps= by hand")
+    kernels = [kernel for kernel in kernels if not kernel.has_phases]
     print(f"Tuning {len(kernels)} kernel(s) for {run.machine}, for up to {budget} s", flush=True)
     try:
         outcomes = _tune(run, kernels, budget)

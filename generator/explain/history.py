@@ -14,11 +14,14 @@ from ..c.routine import Routine
 from ..lower import addresses
 from ..lower.ir.program import LoopProgram
 from ..lower.layouts import dense_strides
+from ..lower.phases import main_phase
 from ..lower.schedule.choices import Schedule
 from ..lower.structure import Structure
 from ..lower.version import Versions
 from ..lower.watching import watching
 from ..neon.cpus import Cpu
+from ..neon.routines import target_for
+from ..opencl.routines import DEVICE
 
 AnyRoutine = Routine | opencl.DeviceRoutine
 
@@ -67,6 +70,8 @@ class History:
 def on_neon(
     trace: Trace, name: str, cpu: Cpu, constants: Mapping[str, Array] | None = None, splittable: bool = False
 ) -> History:
+    """Of the main phase, if there are several."""
+    trace = main_phase(trace, target_for(cpu))
     return _watched(
         trace, lambda: neon.routine(trace, name, cpu, constants=constants, splittable=splittable), cpu
     )
@@ -79,6 +84,7 @@ def on_opencl(
     constants: Mapping[str, Array] | None = None,
     alignment: Mapping[str, int] | None = None,
 ) -> History:
+    trace = main_phase(trace, DEVICE)
     return _watched(
         trace, lambda: opencl.routine(trace, name, device, constants=constants, alignment=alignment)
     )

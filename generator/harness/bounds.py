@@ -9,6 +9,7 @@ across zero, there is no bound, and NaN says so.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,10 +18,15 @@ import numpy as np
 
 from acl_gen.dsl import DType, build, evaluate, f64
 from acl_gen.dsl.dtypes import Array, boolean
-from acl_gen.dsl.graph import Node, Reduction, walk
-from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.graph import Access, Node, Reduction, State, walk
+from acl_gen.dsl.poly import ONE, ZERO
+from acl_gen.dsl.scatters import accumulation
+from acl_gen.dsl.trace import Store, Trace
 
 FUNCTION_ULPS = 16
+# A scan may be off by so many times the largest error of one step, for each step. To follow the errors
+# through its states would give no useful bound: in a filter that rings, the worst case grows without end.
+SCAN_GAIN = 16
 _ROUNDING = ("add", "sub", "mul", "div", "fma", "sqrt", "cast", "index", "const")
 _SINGULAR_AT_ZERO = ("log", "power", "rsqrt")
 _UNDERFLOW = 2.0**-100  # an error below this comes from the allowance for subnormals, and not from rounding
@@ -29,7 +35,13 @@ _UNDERFLOW = 2.0**-100  # an error below this comes from the allowance for subno
 @functools.lru_cache(maxsize=1024)
 def sums_floats(trace: Trace) -> bool:
     """Whether the result depends on an order of summing, which each backend chooses."""
-    return any(map(_is_float_sum, trace.nodes()))
+    return any(map(_is_float_sum, trace.nodes())) or any(map(_scattered_sum, trace.stores))
+
+
+def _scattered_sum(store: Store) -> Node | None:
+    """The term, if a scatter adds floats."""
+    kind, term = (store.is_scatter and accumulation(store)) or ("", store.value)
+    return term if kind == "add" and term.dtype.is_float else None
 
 
 def _is_float_sum(node: Node) -> bool:
@@ -44,25 +56,47 @@ def error_bounds(
     `exact` names the scalars that were not rounded on their way into the kernel.
     """
     bounds = {name: np.zeros(array.shape) for name, array in outputs.items()}
-    stored = {f"error of {name}": bound for name, bound in bounds.items()}
+    stored: dict[str, Array] = {f"error of {name}": bound for name, bound in bounds.items()}
+    stored |= {f"doubt of {name}": np.zeros(1) for name in bounds}
+    values = {**outputs, **values}  # a scatter reads its output
     rounded = {f"{name} is rounded": name not in exact for name in trace.sources}
     evaluate.run(_error_trace(trace), {**values, **stored, **rounded})
-    return bounds
+    return {name: bound + stored[f"doubt of {name}"][0] for name, bound in bounds.items()}
 
 
 @functools.lru_cache(maxsize=64)
 def _error_trace(trace: Trace) -> Trace:
     """The trace that stores the bounds for each output NAME in the buffer "error of NAME"."""
     errors: dict[Node, Node | None] = {}
-    roots = [store.value for store in trace.stores]
+    roots = [root for store in trace.stores for root in (store.value, *store.computed)]
     _analyse(roots, errors)
-    doubts, stores = _doubts(roots, errors), []
+    doubts, stores, buffers = _doubts(roots, errors), list[Store](), dict(trace.buffers)
     for store in trace.stores:
         bound = errors[store.value] or _number(0)
         if doubt := doubts[store.value]:
             bound = Node("select", f64, (doubt, _number(np.nan), bound))
-        stores.append(store._replace(buffer=f"error of {store.buffer}", value=bound))
-    return replace(trace, stores=tuple(stores))
+        own = store._replace(buffer=f"error of {store.buffer}", value=bound)
+        stores += _of_scatter(store, own, errors) if store.is_scatter else [own]
+        buffers |= {f"{kind} of {store.buffer}": buffers[store.buffer] for kind in ("error", "doubt")}
+    return replace(trace, stores=tuple(stores), buffers=buffers)
+
+
+def _of_scatter(store: Store, own: Store, errors: Mapping[Node, Node | None]) -> list[Store]:
+    """Errors pile up in an element. An index in doubt may reach any element."""
+    stores = [own]
+    if store.buffer in store.value.free:
+        bound = own.value
+        if term := _scattered_sum(store):
+            count = Node("index", f64, attr=math.prod((extent for _, extent in store.over or ()), start=ONE))
+            bound = _add(bound, _mul(_ulps(term, term.dtype, 1), count))
+        elif store.value.dtype.is_float and not accumulation(store):
+            bound = _number(np.nan)  # what it does with the errors of earlier updates is not followed
+        before = Node("load", f64, (_number(0), *store.computed), Access(own.buffer, store.position))
+        stores = [own._replace(value=_add(before, bound))]
+    for error in filter(None, map(errors.__getitem__, store.computed)):
+        in_doubt = _less(_number(0), error)
+        stores.append(Store(f"doubt of {store.buffer}", (ZERO,), _number(np.inf), in_doubt, (), store.over))
+    return stores
 
 
 def _doubts(roots: list[Node], errors: Mapping[Node, Node | None]) -> dict[Node, Node | None]:
@@ -73,6 +107,10 @@ def _doubts(roots: list[Node], errors: Mapping[Node, Node | None]) -> dict[Node,
         if node.op == "select" and any(parts[1:]):
             chosen = (part or build.FALSE for part in parts[1:])
             parts = [parts[0], Node("select", boolean, (node.args[0], *chosen))]
+        elif node.op == "stage" and parts[0]:
+            parts[0] = Node("stage", boolean, (parts[0], *node.args[1:]), node.attr)
+        elif node.op == "scan" and (known := [part for part in parts if part]):
+            parts = [_less(_number(0), _highest_so_far(node, [*map(_wide, known)]))]
         elif node.op == "reduce" and parts[0]:
             parts = [_less(_number(0), _over(node, "max", _wide(parts[0])))]
         elif (argument := _singular_argument(node)) and (error := errors[argument]):
@@ -129,6 +167,13 @@ def _inherited(node: Node, errors: dict[Node, Node | None]) -> Node | None:
     inexact = [(at, error) for at, arg in enumerate(node.args) if (error := errors[arg])]
     if not inexact:
         return None
+    if node.op == "stage" and inexact[0][0] == 0:
+        own = Node("stage", f64, (inexact[0][1], *node.args[1:]), node.attr)
+        return functools.reduce(_add, (_effect(node, at, error) for at, error in inexact[1:]), own)
+    if node.op == "scan":
+        steps = node.attr.axis.extent - node.attr.position if node.attr.reverse else node.attr.position + 1
+        worst = _highest_so_far(node, [error for _, error in inexact])
+        return _mul(worst, Node("index", f64, attr=steps * SCAN_GAIN))
     if node.op == "reduce":
         error, kind = inexact[0][1], node.attr.kind
         if kind == "mul":
@@ -142,7 +187,7 @@ def _effect(node: Node, at: int, error: Node) -> Node:
     """What an error in one argument does to the result."""
     if node.op == "table" and at == 1:
         return Node("table", f64, (node.args[0], error), node.attr)
-    if node.op == "table" or (node.op == "load" and at):
+    if node.op == "table" or (node.op in ("load", "entry", "stage") and at):
         # An index in doubt may pick any element.
         return Node("select", f64, (_less(_number(0), error), _number(np.inf), _number(0)))
     arg, moves = node.args[at], []
@@ -152,6 +197,15 @@ def _effect(node: Node, at: int, error: Node) -> Node:
         result = Node(node.op, node.dtype, (*node.args[:at], moved, *node.args[at + 1 :]), node.attr)
         moves.append(_magnitude(Node("sub", f64, (_wide(result), _wide(node)))))
     return Node("max", f64, tuple(moves))
+
+
+def _highest_so_far(scan: Node, values: list[Node]) -> Node:
+    """The scan, with one more state: the highest that any of these values of its steps has been."""
+    count, name = len(scan.attr.states), f"highest {scan.attr.states[0]}"
+    before = Node("state", f64, attr=State(name, scan.attr.axis.name))
+    highest = functools.reduce(lambda a, b: Node("max", f64, (a, b)), values, before)
+    longer = scan.attr._replace(states=(*scan.attr.states, name), component=count)
+    return Node("scan", f64, (*scan.args[:count], _number(0), *scan.args[count:], highest), longer)
 
 
 def _inlined(body: Node, arguments: Mapping[Node, Node]) -> Node:

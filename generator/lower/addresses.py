@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Access, Axis, Names, Node, find
-from acl_gen.dsl.poly import ZERO, Apply, Poly, poly
-from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.poly import ONE, ZERO, Apply, Poly, poly
+from acl_gen.dsl.trace import Buffer, Trace
 
 _ANY_STEP = 1 << 48
 
@@ -20,6 +22,15 @@ def made_up(name: str, extent: Poly) -> Axis:
 
 def address_of(position: Iterable[Poly], strides: Iterable[Poly]) -> Poly:
     return sum((at * stride for at, stride in zip(position, strides, strict=True)), ZERO)
+
+
+def dense_strides_of(shape: Sequence[Poly]) -> tuple[Poly, ...]:
+    return tuple(math.prod(shape[at + 1 :], start=ONE) for at in range(len(shape)))
+
+
+def dense_buffer(name: str, dtype: DType, shape: Sequence[Poly]) -> Buffer:
+    """Scratch memory in C order."""
+    return Buffer(name, dtype, "scratch", tuple(shape), dense_strides_of(shape))
 
 
 def flatten(trace: Trace) -> Trace:
@@ -121,20 +132,23 @@ def merge(trace: Trace, at: int) -> Trace:
     values = {outer.name: poly(inner.name) // inner.extent, inner.name: poly(inner.name) % inner.extent}
     joined = Axis(inner.name, outer.extent * inner.extent)
     merged = substitute(trace, values, (*trace.axes[:at], joined, *trace.axes[at + 2 :]))
-    return replace(
-        merged, steps={t: {a: n for a, n in s.items() if a != outer.name} for t, s in trace.steps.items()}
-    )
+    steps = {key: {a: n for a, n in each.items() if a != outer.name} for key, each in trace.steps.items()}
+    return replace(merged, steps=steps, serial=tuple(axis for axis in trace.serial if axis != outer.name))
 
 
 def collapse(trace: Trace, target: str) -> Trace:
     """Drop the axes of one element from a bound trace, and join those that are contiguous everywhere."""
     units = {name: ZERO for name, extent in trace.axes if extent == 1}
     trace = substitute(trace, units, [axis for axis in trace.axes if axis.name not in units])
+    trace = replace(trace, serial=tuple(axis for axis in trace.serial if axis not in units))
     for at in reversed(range(len(trace.axes) - 1)):
         pair = {axis.name for axis in trace.axes[at : at + 2]}
         constants = [load for load in loads(trace.roots) if is_constant(trace, load)]
         would_repeat_constants = any(len(pair & load.free) == 1 for load in constants)
-        if trace.axes[at].name in trace.steps.get(target, {}) or would_repeat_constants:
+        is_mixed = not pair.isdisjoint(trace.serial) and not (
+            pair <= {*trace.serial} and trace.stores[0].is_scatter
+        )
+        if trace.axes[at].name in trace.steps.get(target, {}) or would_repeat_constants or is_mixed:
             continue
         merged = merge(trace, at)
         if irregularity(merged) <= irregularity(trace):

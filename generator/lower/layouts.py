@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from acl_gen.dsl.graph import Node, find
 from acl_gen.dsl.poly import Poly, poly
-from acl_gen.dsl.tensor import MAX_FIELDS
 from acl_gen.dsl.trace import Trace
+from acl_gen.dsl.writing import MAX_FIELDS
 
 from .addresses import loads
 from .ir.values import all_of
@@ -50,8 +50,13 @@ def dense_strides(trace: Trace) -> dict[str, int]:
         fields = buffer.shape[-1].value
         wanted = [1, fields] if fields and fields <= MAX_FIELDS and len(buffer.strides) > 1 else [1]
         pairs = zip(reversed(buffer.strides), wanted, strict=False)
-        dense |= {str(stride): value for stride, value in pairs if stride.symbols}
-    return dense
+        dense |= {str(stride): value for stride, value in pairs if _is_stride(stride, trace)}
+    # A scatter is fastest where the window has all of its output.
+    return dense | {name: 0 for name, source in trace.sources.items() if source.kind in ("before", "after")}
+
+
+def _is_stride(value: Poly, trace: Trace) -> bool:
+    return str(value) in trace.sources and trace.sources[str(value)].kind == "stride"
 
 
 def strides_that_matter(trace: Trace, dense: Mapping[str, int]) -> dict[str, int]:
@@ -60,7 +65,9 @@ def strides_that_matter(trace: Trace, dense: Mapping[str, int]) -> dict[str, int
         addresses += [store.position[0] for store in trace.stores]
     elif not find(trace.roots, "reduce"):
         return {}
-    return {name: value for name, value in dense.items() if any(name in each.symbols for each in addresses)}
+    used = {name for each in addresses for name in each.symbols}
+    used |= {name for store in trace.stores for name in store.condition.free}
+    return {name: value for name, value in dense.items() if name in used}
 
 
 def without_batch_strides(trace: Trace, dense: Mapping[str, int]) -> dict[str, int]:
@@ -80,7 +87,7 @@ def short_axes(structure: Structure) -> tuple[str, ...]:
     A window that cuts one takes other code, so the kernel must have no sum whose order would show that.
     """
     has_long_axis = None in structure.extents.values()
-    if not has_long_axis or any(node.dtype.is_float for node in structure.reductions):
+    if not has_long_axis or structure.is_ordered or any(node.dtype.is_float for node in structure.reductions):
         return ()
     return tuple(axis for axis, extent in structure.extents.items() if extent and extent <= costs.SHORT_AXIS)
 

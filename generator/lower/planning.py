@@ -16,6 +16,7 @@ from .canonical import canonicalise
 from .canonical.long_sums import roll_float_sums
 from .fit.byte_sums import with_short_byte_sums
 from .fit.division import by_reciprocals
+from .fit.entries import load_entries
 from .fit.narrowing import narrow
 from .fit.packing import Packer
 from .fit.products import dot_products, narrow_products
@@ -23,6 +24,9 @@ from .fit.tables import mark_tables
 from .layouts import dense_strides
 from .packed import Packed
 from .schedule.direction import Direction, choose_direction
+from .serial.running import run_sums
+from .serial.scans import carry_scans, forwards
+from .stages.placement import inline_stages
 from .structure import Structure
 from .target import Target
 from .watching import Watcher
@@ -45,22 +49,27 @@ class Planner:
     def of(
         cls, trace: Trace, target: Target, constants: Mapping[str, Array] | None, watcher: Watcher
     ) -> Planner:
+        """The trace is one phase, and those of its stages that are kept have become loads."""
         watcher.saw("trace", trace)
         if any(axis.extent == 0 for axis in trace.axes):
             # Nothing runs, and the passes may take it that every element which a kernel reads exists.
             trace = trace.with_roots([build.const(0, root.dtype) for root in trace.roots])
         if trace.leftover.get(target.key) == "padded" and not _padding_suffices(trace):
             trace = replace(trace, leftover={**trace.leftover, target.key: "partial"})
-        if target.packs_lanes and not trace.sources:
+        trace = watcher.apply(inline_stages, trace)
+        in_place = may_run_in_place(trace)
+        trace = watcher.apply(load_entries, watcher.apply(carry_scans, trace, target))
+        if target.packs_lanes and not trace.sources and not trace.serial:
             trace = watcher.apply(with_short_byte_sums, trace)
         canonical = canonicalise(watcher.apply(mark_tables, trace, target), constants, watcher)
+        canonical = watcher.apply(run_sums, canonical, target)
         if target.packs_lanes:  # a device would share such a sum among its work items, and so lose the order
             canonical = watcher.apply(roll_float_sums, canonical)
-        flat = addresses.flatten(canonical)
+        flat = forwards(addresses.flatten(canonical))
         if not trace.sources:
             flat = addresses.collapse(flat, target.key)
         watcher.saw("flatten", flat)
-        return cls(flat, target, constants, dense_strides(trace), _may_run_in_place(trace), watcher)
+        return cls(flat, target, constants, dense_strides(trace), in_place, watcher)
 
     def fitted(self, strides: Mapping[str, int]) -> tuple[Trace, Direction]:
         """The trace in the target's arithmetic, with the vector axis last. It stays right for any strides."""
@@ -92,7 +101,7 @@ class Planner:
         return result
 
 
-def _may_run_in_place(trace: Trace) -> bool:
+def may_run_in_place(trace: Trace) -> bool:
     pairs = [(trace.buffers[source], trace.buffers[target]) for source, target in trace.in_place_pairs()]
     updates = any(buffer.role == "inout" for buffer in trace.buffers.values())
     return updates or any(len(source.shape) == len(target.shape) for source, target in pairs)
@@ -103,6 +112,10 @@ def _padding_suffices(trace: Trace) -> bool:
 
     Bound code has its own lanes and merged rows, for which no caller was asked for padding.
     """
+    if find(trace.roots, "stage", "scan", "entry") or any(
+        b.role == "scratch" for b in trace.buffers.values()
+    ):
+        return False
     if not trace.sources or not trace.axes or any(buffer.with_padding for buffer in trace.buffers.values()):
         return False
     last = trace.axes[-1].name

@@ -14,6 +14,7 @@ from acl_gen.dsl.poly import BORDER_OPS, Apply, Poly, ceil_div, least
 from acl_gen.dsl.trace import Source
 
 from .addresses import loads, polynomials
+from .ir.values import CARRIED
 from .target import Target
 from .words import join_loads, whole_words
 
@@ -114,11 +115,39 @@ def in_region(
 ) -> list[Node]:
     """The expressions where the facts hold: without the tests that those decide, and with words read
     whole."""
+    if steps := find(roots, *CARRIED):
+        return _with_first_states(roots, steps, facts, names)
     if not find(roots, "join"):
         return build.resolve_all(roots, facts, names)
     join = partial(join_loads, vector=vector, ragged=target.packs_lanes)
     resolved = build.resolve_all(build.rewrite(roots, join, names), facts, names)
     return build.rewrite(build.rewrite(resolved, whole_words, names), join, names)
+
+
+def _with_first_states(roots: Sequence[Node], steps: list[Node], facts: Facts, names: Names) -> list[Node]:
+    """A first state is computed before the loops over its axis, even before a segment that is empty."""
+    before = facts.without([steps[0].attr.axis])
+    firsts = {
+        step.attr.states: build.resolve_all(step.args[: len(step.attr.states)], before, names)
+        for step in steps
+    }
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        own = firsts[node.attr.states] if node.op in CARRIED else []
+        return build.rebuild(node, (*own, *args[len(own) :]))
+
+    return build.rewrite(build.resolve_all(roots, facts, names), rule, names)
+
+
+def with_guards(value: Node, axis: str, guards: Sequence[Poly]) -> Node:
+    """With nothing read along the axis unless the guards hold. The value is then of no use."""
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        if node.op != "load" or axis not in node.free:
+            return build.rebuild(node, args)
+        return build.load(node.attr._replace(guards=(*node.attr.guards, *guards)), node.dtype, *args)
+
+    return build.rewrite([value], rule)[0] if guards else value
 
 
 def without_guard(body: Node, guard: Poly, names: Names) -> Node:

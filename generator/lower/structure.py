@@ -16,7 +16,7 @@ from acl_gen.dsl.poly import BORDER_OPS, Apply, Poly
 from acl_gen.dsl.trace import Trace
 
 from .addresses import is_constant, loads, polynomials
-from .ir.values import DOTS, IN_ORDER
+from .ir.values import CARRIED, DOTS, IN_ORDER
 from .regions import Threshold, thresholds
 
 FIELD_COUNTS = (2, 3, 4)  # of interleaved fields that one instruction loads or stores
@@ -108,6 +108,22 @@ class Structure:
         ]
 
     @cached_property
+    def carried(self) -> list[Node]:
+        """The steps of scans. All run along the last of the serial axes."""
+        return find(self.trace.roots, *CARRIED)
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        """Whether it has a scan or a scatter."""
+        return bool(self.trace.serial) or self.trace.stores[0].is_scatter
+
+    @cached_property
+    def free_axes(self) -> list[str]:
+        """Those along which points are independent, and no computed index of a store changes."""
+        computed = {name for store in self.trace.stores for index in store.computed for name in index.free}
+        return [axis for axis in self.extents if axis not in self.trace.serial and axis not in computed]
+
+    @cached_property
     def reductions(self) -> list[Node]:
         return find(self.trace.roots, "reduce")
 
@@ -136,6 +152,11 @@ class Structure:
             columns=tuple(axis for axis in self.extents if axis in right.free - left.free),
             batch=tuple(axis for axis in self.extents if axis in left.free & right.free),
         )
+
+    def natural_lanes(self, vector: str, vector_bytes: int) -> int:
+        """Enough to fill one register with the narrowest type that is read or written."""
+        moving = [read for read in self.reads if read.depends_on(vector)] + self.stores
+        return vector_bytes // min(reference.size for reference in moving)
 
     def matrix_product(self, vector: str) -> Contraction | None:
         """The first contraction that has the vector axis on one side alone."""

@@ -14,6 +14,7 @@ from .layouts import Layout
 from .packed import Packed
 from .panels import Panels
 from .schedule.choices import Schedule
+from .stages.tiles import Tiles
 from .target import Target
 
 
@@ -47,3 +48,5 @@ class Versions:
     packed: tuple[Packed, ...]
     blocked: frozenset[str]
     in_place: bool
+    tiles: Tiles | None = None  # where stages are kept; these versions are then those of its last step
+    earlier: tuple[Versions, ...] = ()  # those of its other steps

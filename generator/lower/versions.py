@@ -25,11 +25,14 @@ from .layouts import (
 from .packed import Packed
 from .panels import Panels
 from .pixels import joined_rows, vectors_of_fields
-from .planning import Planner
+from .planning import Planner, may_run_in_place
 from .schedule import costs
 from .schedule.choices import SCALAR, Schedule
-from .schedule.cpu import cpu_schedule, natural_lanes
+from .schedule.cpu import cpu_schedule
 from .schedule.wishes import Lowering, with_warnings
+from .stages.placement import inline_stages, place_stages, warn_of_places
+from .stages.sharing import share_sliding_terms
+from .stages.tiles import Tiles, tiles_of
 from .structure import Structure
 from .target import HOST, Target
 from .version import Version, Versions
@@ -39,13 +42,44 @@ from .watching import Watcher
 def plan_versions(
     trace: Trace, target: Target, constants: Mapping[str, Array] | None, watcher: Watcher
 ) -> Versions:
-    planner = Planner.of(trace, target, constants, watcher)
-    general, schedule, packed, blocked = _scheduled(planner, planner.dense, may_align=True)
-    schedule = with_warnings(schedule, trace, Lowering(general, target.key))
-    dense = strides_that_matter(general, planner.dense)
-    if _reduces_along_terms(general, schedule):
-        dense = without_batch_strides(general, dense)
-    if dense:
+    """Of one phase."""
+    shared = share_sliding_terms(trace)
+    placed, places = place_stages(shared, target, may_be_whole=False)
+    warn_of_places(trace, places)
+    if places and all(extent != 0 for _, extent in trace.axes):
+        watcher.saw("trace", trace)
+        watcher.saw(share_sliding_terms.__name__, shared)
+        result = _in_tiles(tiles_of(placed, places, target), target, constants, watcher)
+        result = replace(result, in_place=may_run_in_place(trace))
+    else:
+        planner = Planner.of(trace, target, constants, watcher)
+        result = _with_other_layouts(_usual(trace, planner, may_align=True), trace, planner)
+    watcher.saw("schedule", result)
+    return result
+
+
+def _in_tiles(
+    tiles: Tiles, target: Target, constants: Mapping[str, Array] | None, watcher: Watcher
+) -> Versions:
+    """The versions of the outputs, with those of each step before them."""
+    arrays: dict[object, Packed] = {}
+    steps = []
+    for step in tiles.steps:
+        own = watcher if step is tiles.steps[-1] else Watcher()
+        planner = replace(Planner.of(step.trace, target, constants, own), _arrays=arrays)
+        steps.append(_usual(step.trace, planner, may_align=False))
+    *earlier, outputs = steps
+    reasons = (*tiles.reasons, *outputs.main.schedule.reasons)
+    main = outputs.main._replace(schedule=replace(outputs.main.schedule, reasons=reasons))
+    packed = tuple(dict.fromkeys(array for each in steps for array in each.packed))
+    return replace(outputs, main=main, packed=packed, tiles=tiles, earlier=tuple(earlier))
+
+
+def _usual(trace: Trace, planner: Planner, may_align: bool) -> Versions:
+    """Those for dense tensors, and one for any other."""
+    general, schedule, packed, blocked = _scheduled(planner, planner.dense, may_align)
+    schedule = with_warnings(schedule, trace, Lowering(general, planner.target.key))
+    if dense := _dense_that_matters(general, schedule, planner):
         usual = [
             Version.of(layout, general, schedule) for layout in dense_layouts(general, dense, schedule.vector)
         ]
@@ -54,13 +88,23 @@ def plan_versions(
     else:
         plain = Version.of(Layout(""), general, schedule, may_limit=False)
         versions = (plain,)
-    result = Versions(versions, plain, plain, target, packed, blocked, planner.in_place)
-    if dense and schedule.leftover != "padded":
-        result = _with_transposed(result, planner, dense)
-    if dense and not trace.steps.get(target.key) and target.key not in trace.leftover:
-        result = _with_short_rows(_with_panels(result, planner, dense), trace, planner, dense)
-    watcher.saw("schedule", result)
-    return result
+    return Versions(versions, plain, plain, planner.target, packed, blocked, planner.in_place)
+
+
+def _dense_that_matters(general: Trace, schedule: Schedule, planner: Planner) -> dict[str, int]:
+    dense = strides_that_matter(general, planner.dense)
+    return without_batch_strides(general, dense) if _reduces_along_terms(general, schedule) else dense
+
+
+def _with_other_layouts(versions: Versions, trace: Trace, planner: Planner) -> Versions:
+    dense, key = versions.plain.layout.values, planner.target.key
+    if not dense or Structure(planner.trace).is_ordered:
+        return versions
+    if versions.plain.schedule.leftover != "padded":
+        versions = _with_transposed(versions, planner, dense)
+    if not trace.steps.get(key) and key not in trace.leftover:
+        versions = _with_short_rows(_with_panels(versions, planner, dense), trace, planner, dense)
+    return versions
 
 
 def plain_version(trace: Trace) -> Versions:
@@ -113,6 +157,7 @@ def _with_short_rows(
 ) -> Versions:
     """With the fields of a pixel as an axis, or with the last two axes joined, as the last may be short."""
     needs_packing = any(buffer.constant for buffer in trace.buffers.values()) or find(trace.roots, "table")
+    trace = inline_stages(trace)
     if needs_packing or any(buffer.batch_rank > 1 for buffer in trace.buffers.values()) or not trace.axes:
         return versions
     rolled = planner.watcher.apply(roll_fields, trace) if len(trace.stores) > 1 else trace
@@ -158,13 +203,14 @@ def _scheduled(
 def _narrow_period(structure: Structure, vector: str, target: Target) -> int | None:
     """For rows too narrow to fill vectors: the lanes after which a flat loop's broadcast operands repeat."""
     trace, width = structure.trace, structure.extents[vector]
-    lanes = natural_lanes(structure, vector, target)
+    lanes = structure.natural_lanes(vector, target.vector_bytes)
     if trace.sources or len(trace.axes) < 2 or not width or width % lanes == 0:
         return None
     if (
         math.lcm(width, lanes) > costs.LONGEST_PERIOD * lanes
         or trace.steps.get(target.key)
         or structure.contractions
+        or structure.is_ordered
     ):
         return None
     row = trace.axes[-2].name

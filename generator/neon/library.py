@@ -9,12 +9,14 @@ from acl_gen.dsl.variant import Variant
 
 from ..c.contract import Contract
 from ..c.contract_files import arrange
+from ..c.contract_scope import Callee
 from ..c.contract_support import support_files
 from ..c.render import render
-from ..c.routine import Routine
+from ..c.routine import Routine, phase_names
+from ..lower.phases import split_phases
 from .cpus import FEATURE_MACROS, Cpu, find_cpu
 from .library_headers import neon_headers
-from .routines import routine, scalar_routine
+from .routines import routine, scalar_routine, target_for
 from .selection import Neon
 
 
@@ -33,7 +35,7 @@ class LibraryFunction(NamedTuple):
     """One variant. `definitions` need the declarations of `contract.header()` before them."""
 
     contract: Contract
-    routine: Routine
+    routines: tuple[Routine, ...]  # one for each phase
     definitions: Definitions
 
     @property
@@ -55,25 +57,25 @@ def sources(groups: Mapping[str, Iterable[Variant]], cpu: Cpu | str | None = Non
 
 
 def function(variant: Variant, cpu: Cpu, name: str) -> LibraryFunction:
-    loops = routine(variant.trace(), f"{name}_loops", cpu)
-    packers = [scalar_routine(p.trace, f"{name}_fill_{at}") for at, p in enumerate(loops.packed)]
-    direct = {argument.key for argument in loops.arguments if argument.kind == "buffer"}
-    contract = Contract(variant, name, loops.steps, loops.padding, loops.packed, direct, dialect=Neon())
-    texts = [f"/* ---- {name} ---- */\n", loops.text, *(packer.text for packer in packers)]
+    phases = split_phases(variant.trace(), target_for(cpu))
+    names = phase_names(f"{name}_loops", len(phases.traces))
+    loops = tuple(routine(trace, own, cpu) for trace, own in zip(phases.traces, names, strict=True))
+    contract = Contract.of(variant, name, phases, loops, dialect=Neon())
+    packers = [scalar_routine(array.trace, f"{name}_fill_{at}") for at, array in enumerate(contract.packed)]
+    texts = [f"/* ---- {name} ---- */\n", *(each.text for each in (*loops, *packers))]
     if packers:
-        scope = contract.scope()
-        for packer in packers:
-            scope.call(packer)
-        texts.append(scope.function(f"{name}_fill"))
+        texts.append(contract.filling(packers).function(f"{name}_fill"))
     scope = contract.scope()
-    scope.call(loops)
+    for trace, each in zip(phases.traces, loops, strict=True):
+        with scope.running(trace):
+            scope.call(each, Callee(trace, each.packed))
     texts += [scope.function(f"{name}_compute"), contract.source()]
-    helpers = {
-        key: text for part in (loops, *packers) for key, text in part.helpers.items()
-    } | contract.dialect.helpers
-    return LibraryFunction(
-        contract, loops, Definitions("\n\n".join(text.strip() for text in texts), helpers, loops.features)
+    helpers = {key: text for part in (*loops, *packers) for key, text in part.helpers.items()}
+    features = frozenset().union(*(each.features for each in loops))
+    definitions = Definitions(
+        "\n\n".join(text.strip() for text in texts), helpers | contract.dialect.helpers, features
     )
+    return LibraryFunction(contract, loops, definitions)
 
 
 def translation_unit(codes: Sequence[Definitions], opening: str = "", header: str = "") -> str:

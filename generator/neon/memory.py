@@ -99,7 +99,8 @@ def store(neon: Selector, write: LaneStore) -> list[Line]:
     writable = poly(write.values[0].lanes) if write.count is None else write.count
     step, lines = lanes_in(dtype), []
     for at, registers in enumerate(neon.side_by_side(*write.values)):
-        target, count = pointer(write.buffer, write.address + at * step * fields), writable - at * step
+        target = pointer(write.buffer, write.address + at * step * fields, *map(neon.scalar, write.computed))
+        count = writable - at * step
         if fields > 1:
             line = _statement(_FIELD_STORES[fields].of(dtype).name, target, _group(neon, registers, dtype))
         elif _fills_register(count, dtype):

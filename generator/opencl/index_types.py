@@ -19,7 +19,10 @@ def index_type(trace: Trace) -> str:
     sizes: dict[str, int] = {}
     for name, extent in axes:
         sizes[name] = max(sizes.get(name, 0), int(extent))
-    found = [_magnitude(store.position[0], sizes) for store in trace.stores]
+    found = []
+    for store in trace.stores:
+        computed = {f"@{at}": max(map(abs, span(arg))) for at, arg in enumerate(store.computed, 1)}
+        found.append(_magnitude(store.position[0], sizes | computed))
     for node in trace.nodes():
         if node.op == "load":
             computed = {f"@{at}": max(map(abs, span(arg))) for at, arg in enumerate(node.args) if at}

@@ -10,13 +10,14 @@ from acl_gen.dsl.variant import Variant
 from ..c import portable
 from ..c.contract import Contract
 from ..c.contract_files import arrange
-from ..c.contract_scope import Scope, string
+from ..c.contract_scope import Callee, Scope, string
 from ..c.contract_support import BANNER, support_files, template_text
 from ..c.indices import bracketed
 from ..c.render import render
-from ..c.routine import Argument
+from ..c.routine import Argument, phase_names
 from ..c.wrapping import signature
-from .routines import DeviceRoutine, program, routine
+from ..lower.phases import split_phases
+from .routines import DEVICE, DeviceRoutine, program, routine
 
 _SUPPORT = ("acl_gen_opencl.h", "acl_gen_opencl_kernel.h", "acl_gen_opencl.c")
 _TARGET = "const acl_gen_cl_kernel *kernel, cl_command_queue queue"
@@ -25,7 +26,7 @@ _BINARY = ["const void *binary", "size_t binary_size"]
 
 
 class _Launcher(NamedTuple):
-    routine: DeviceRoutine
+    routines: list[DeviceRoutine]
     declarations: str
     definitions: str
     helpers: Mapping[str, str]  # of the host's C
@@ -41,7 +42,9 @@ def sources(groups: Mapping[str, Iterable[Variant]]) -> dict[str, str]:
         if launchers:
             helpers = {name: text for launcher in launchers for name, text in launcher.helpers.items()}
             texts = [*helpers.values(), *(launcher.definitions for launcher in launchers)]
-            files[f"{group.stem}.cl"] = program((launcher.routine for launcher in launchers), group.opening)
+            files[f"{group.stem}.cl"] = program(
+                (each for launcher in launchers for each in launcher.routines), group.opening
+            )
             files[f"{group.stem}.c"] = render(
                 "opencl/library.c.j2", opening=group.opening, stem=group.stem, texts=texts
             )
@@ -49,64 +52,74 @@ def sources(groups: Mapping[str, Iterable[Variant]]) -> dict[str, str]:
 
 
 def _launcher(variant: Variant, name: str) -> _Launcher:
-    kernel = routine(variant.trace(), name)
-    packers = [portable.routine(array.trace, f"{name}_fill_{at}") for at, array in enumerate(kernel.packed)]
-    direct = {argument.key for argument in kernel.arguments if argument.kind == "buffer"}
-    contract = Contract(variant, name, kernel.steps, kernel.padding, kernel.packed, direct, on_device=True)
+    phases = split_phases(variant.trace(), DEVICE)
+    names = phase_names(name, len(phases.traces))
+    kernels = [routine(trace, own) for trace, own in zip(phases.traces, names, strict=True)]
+    contract = Contract.of(variant, name, phases, kernels, on_device=True)
+    packers = [portable.routine(array.trace, f"{name}_fill_{at}") for at, array in enumerate(contract.packed)]
     create = signature(f"acl_gen_status {name}_create", _CREATE + _BINARY)
-    lines = [string(line).removesuffix('"') + '\\n"' for line in program([kernel]).splitlines() if line]
-    texts = [render("opencl/source.c.j2", name=name, lines=lines, routine=kernel, head=create)]
+    lines = [string(line).removesuffix('"') + '\\n"' for line in program(kernels).splitlines() if line]
+    texts = [render("opencl/source.c.j2", name=name, lines=lines, routines=kernels, head=create)]
     if packers:
-        on_host, mapped = contract.scope(), contract.scope()
-        for packer in packers:
-            on_host.call(packer)
+        mapped = contract.scope()
         mapped.add(f"ACL_GEN_TRY(acl_gen_cl_fill(call, {name}_fill_on_host));")
         texts += [packer.text for packer in packers]
-        texts += [on_host.function(f"{name}_fill_on_host"), mapped.function(f"{name}_fill")]
+        texts += [contract.filling(packers).function(f"{name}_fill_on_host"), mapped.function(f"{name}_fill")]
+    scope = contract.scope()
+    for number, (trace, kernel) in enumerate(zip(phases.traces, kernels, strict=True)):
+        with scope.running(trace):
+            _enqueue(kernel, number, Callee(trace, kernel.packed), contract, scope)
     texts += [
-        _compute(contract, kernel),
+        scope.function(f"{name}_compute"),
         contract.source(_TARGET, _TARGET, "&(acl_gen_cl_target){kernel, queue}"),
     ]
     helpers = {key: text for packer in packers for key, text in packer.helpers.items()}
     return _Launcher(
-        kernel,
+        kernels,
         f"{contract.header(_TARGET, _TARGET).rstrip()}\n{create};",
         "\n\n".join(text.strip() for text in texts),
         helpers | contract.dialect.helpers,
     )
 
 
-def _compute(contract: Contract, kernel: DeviceRoutine) -> str:
-    scope = contract.scope()
+def _enqueue(kernel: DeviceRoutine, phase: int, callee: Callee, contract: Contract, scope: Scope) -> None:
     bounds = {
-        symbol: f"call->window[{contract.axes.index(axis)}].{side}"
+        symbol: bracketed(scope.bound(axis, side, callee.trace))
         for axis, symbols in kernel.window.items()
         for symbol, side in zip(symbols, ("start", "end"), strict=True)
     }
     text = contract.dialect.index_text(lambda symbol: bounds.get(symbol) or scope.symbol(symbol))
     scope.add("const acl_gen_cl_argument acl_arguments[] = {")
     for argument in kernel.arguments:
-        scope.add(f"  {{{_passed(argument, contract, scope)}}}, /* {argument.name} */")
+        scope.add(f"  {{{_passed(argument, callee, scope)}}}, /* {argument.name} */")
     scope.add("};")
     scope.add("size_t acl_items = 1;")
     for count in kernel.counts:
         scope.add(f"acl_items *= (size_t){bracketed(text.value(count))};")
-    name, length = contract.name, len(kernel.arguments)
-    scope.add(f"ACL_GEN_TRY(acl_gen_cl_enqueue(call, &{name}_source, acl_arguments, {length}, acl_items));")
-    return scope.function(f"{name}_compute")
+    source, length = f"&{contract.name}_source", len(kernel.arguments)
+    scope.add(
+        f"ACL_GEN_TRY(acl_gen_cl_enqueue(call, {source}, {phase}, acl_arguments, {length}, acl_items));"
+    )
 
 
-def _passed(argument: Argument, contract: Contract, scope: Scope) -> str:
+def _passed(argument: Argument, callee: Callee, scope: Scope) -> str:
     """The size and the address of an argument."""
-    packed = {array.name: (at, array.dtype.size) for at, array in enumerate(contract.packed)}
     if argument.kind in ("buffer", "packed"):
-        tensor = "call->packed" if argument.kind == "packed" else f"{scope.view(argument.key)}->tensor"
-        return f"sizeof(cl_mem), &{tensor}->data"
-    if argument.kind != "offset":
-        value = scope.argument(argument)
-    elif argument.key in packed:
-        value = "(cl_long)(acl_gen_packed_offset(call, {}) / {})".format(*packed[argument.key])
-    else:
-        value = f"{scope.view(argument.key)}->offset"
+        return f"sizeof(cl_mem), &{_memory(argument, callee, scope)[0]}->data"
+    value = (
+        _memory(argument, callee, scope)[1] if argument.kind == "offset" else scope.argument(argument, callee)
+    )
     ctype = f"cl_{argument.ctype.strip()}"
     return f"sizeof({ctype}), &({ctype}){{{value}}}"
+
+
+def _memory(argument: Argument, callee: Callee, scope: Scope) -> tuple[str, str]:
+    """The tensor in which an array lies, and the array's offset there in elements."""
+    key = argument.key
+    if (number := scope.packed_number(key, callee)) is not None:
+        size = next(array.dtype.size for array in callee.packed if array.name == key)
+        return "call->packed", f"(cl_long)(acl_gen_packed_offset(call, {number}) / {size})"
+    if (number := scope.scratch_number(key)) is not None:
+        size = callee.trace.buffers[key].dtype.size
+        return "call->workspace", f"(cl_long)(acl_gen_scratch_offset(call, {number}) / {size})"
+    return f"{scope.view(key)}->tensor", f"{scope.view(key)}->offset"

@@ -16,7 +16,7 @@ from .selector import OpenCLSelector
 
 def _way(opencl: OpenCLSelector, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
     """ "aligned", "checked" if it pays to test the address at run time, or "" for vloadN and vstoreN."""
-    if buffer in opencl.local:
+    if buffer in opencl.local or opencl.buffers[buffer].data is not None:
         return ""
     size = opencl.buffers[buffer].dtype.size
     known = math.gcd(opencl.alignment.get(buffer, size), *(n * size for n in address.terms.values()))
@@ -37,9 +37,10 @@ def load(opencl: OpenCLSelector, node: Node) -> Node:
         opencl.vector_type(stored, lanes),
     )
     if count:
-        read = call(
-            opencl.inline_function("load_partial", stored, lanes), own, source, number(*count), hint=buffer
-        )
+        is_table = opencl.buffers[buffer].data is not None
+        prefix, space = ("load_partial_entries", "__constant") if is_table else ("", "__global const")
+        name = opencl.inline_function("load_partial", stored, lanes, prefix, space=space)
+        read = call(name, own, source, number(*count), hint=buffer)
     elif way := _way(opencl, buffer, address, stored, lanes):
         if way == "aligned" and lanes != node.lanes:
             name = opencl.inline_function("load_words", node.dtype, node.lanes)
@@ -87,7 +88,7 @@ def store(opencl: OpenCLSelector, write: LaneStore) -> list[Line]:
     lines = []
     for at, value in enumerate(values):
         address = write.address + at * lanes
-        operands = opencl.scalar(value), pointer(write.buffer, address)
+        operands = opencl.scalar(value), pointer(write.buffer, address, *map(opencl.scalar, write.computed))
         if write.count is not None or write.skipped != 0:
             span = write.skipped, poly(lanes) if write.count is None else write.count
             name = opencl.inline_function("store_partial", dtype, lanes)

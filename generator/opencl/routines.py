@@ -40,6 +40,7 @@ from .structure import DeviceStructure
 from .wishes import lowering_of
 
 _DOT_BYTES = 4
+DEVICE = Target(TARGET, packs_rows=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +149,8 @@ def _candidates(
         namer[symbol]  # operands and parameters choose their names first
     candidates = []
     for key, buffer in sorted(trace.buffers.items(), key=lambda item: item[1].role != "input"):
+        if buffer.data is not None:
+            continue
         ctype = dialect.pointer_type(key) + ("restrict " if key in unshared else "")
         candidates.append(
             Argument("packed" if key in packed else "buffer", key, namer[key], ctype, buffer.dtype)
@@ -181,6 +184,7 @@ def _printed(
 
     printer = Printer(dialect, namer)
     lines = printer.lines(loops.body, loops.facts)
+    dialect.define_tables(printer.used)
     arguments = [argument for argument in candidates if argument.key in printer.used] + bounds
     moves = [
         f"{namer[argument.key]} += {argument.name};" for argument in arguments if argument.kind == "offset"
@@ -199,13 +203,13 @@ def scheduled(
     trace: Trace, device: Device, constants: Mapping[str, Array] | None, watcher: Watcher | None = None
 ) -> tuple[ItemWork, GridSchedule, tuple[Packed, ...]]:
     is_tuned = not (trace.sources or device.is_cpu)  # for a GPU, and for these very shapes and scales
-    target = Target(TARGET, dot_bytes=_DOT_BYTES if is_tuned else 0, packs_rows=True)
+    target = replace(DEVICE, dot_bytes=_DOT_BYTES if is_tuned else 0)
     planner = Planner.of(trace, target, constants, watcher or Watcher())
     flat, direction = planner.fitted(planner.dense)
     schedule = GridSchedule()
     if not any(extent == 0 for _, extent in flat.axes):
         structure = DeviceStructure(addresses.specialize(flat, planner.dense))
-        schedule = device_schedule(structure, direction, device)
+        schedule = device_schedule(structure, direction, device).in_order_for(flat)
     # Packed rows are padded to whole steps, which the `padded` policy reads.
     block = schedule.step if schedule.leftover == "padded" else schedule.lanes
     flat, packed, _ = planner.packed(flat, schedule.vector, block)

@@ -26,6 +26,8 @@ def device_schedule(structure: DeviceStructure, direction: Direction, device: De
         group_size=min(device.max_group_size, group_size),
     )
     vector = direction.vector
+    if structure.is_ordered:
+        return _ordered(schedule.because(direction.reason), structure, vector)
     if vector is None:
         schedule = _rows(schedule.because(direction.reason), structure, device)
     elif vector in structure.served_axes:
@@ -34,6 +36,19 @@ def device_schedule(structure: DeviceStructure, direction: Direction, device: De
     else:
         schedule = _vectors(schedule.because(direction.reason), structure, vector, device)
     return with_tuning(schedule, structure)
+
+
+def _ordered(schedule: GridSchedule, structure: DeviceStructure, vector: str | None) -> GridSchedule:
+    """A work item walks the serial axes whole, and no point is computed twice."""
+    if structure.trace.serial:
+        schedule = schedule.because(f"A work item runs along all of {', '.join(structure.trace.serial)}.")
+    if vector is None:
+        return schedule
+    moving = [read for read in structure.reads if read.depends_on(vector)] + structure.stores
+    lanes = costs.VECTOR_BYTES // max(reference.size for reference in moving)
+    leftover = "scalar" if schedule.leftover == "scalar" else "partial"
+    schedule = replace(schedule, vector=vector, lanes=lanes, leftover=leftover)
+    return with_authors_steps(schedule, structure) if usable_steps(structure, TARGET) else schedule
 
 
 def _vectors(schedule: GridSchedule, structure: DeviceStructure, vector: str, device: Device) -> GridSchedule:

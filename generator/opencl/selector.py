@@ -23,6 +23,7 @@ class OpenCLSelector(ScalarC):
     """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple."""
 
     address_space = "__global "
+    table_qualifier = "__constant"
 
     def __init__(self, program: LoopProgram, packed: Sequence[Packed], alignment: Mapping[str, int]) -> None:
         super().__init__(program.buffers, program.names)
@@ -38,6 +39,8 @@ class OpenCLSelector(ScalarC):
     def pointer_type(self, buffer: str) -> str:
         if buffer in self.local:
             return f"__local {self.ctype(self.buffers[buffer].dtype)} *"
+        if self.buffers[buffer].data is not None:
+            return f"__constant {self.ctype(self.buffers[buffer].dtype)} *"
         return super().pointer_type(buffer)
 
     def ctype(self, dtype: DType) -> str:

@@ -29,6 +29,8 @@ class DeviceStructure(Structure):
     @cached_property
     def served_axes(self) -> list[str]:
         """The axes along which reduced values stay the same, as in softmax, and are too dear to repeat."""
+        if self.is_ordered:  # and those whose points run in order
+            return [*self.trace.serial]
         reduced = {node.attr.axis for node in self.data_reductions}
         terms = math.prod(axis.extent.value or 1 for axis in reduced)
         served = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from acl_gen.dsl import build
@@ -37,7 +37,7 @@ def inline(producer: Layer, consumer: Layer) -> Layer | None:
             value = build.load(value.attr._replace(guards=guards), value.dtype, fill)
         values[load] = value
         placings.append(axes)
-    trace = _replaced(replace(consumer.trace, names=names), values)
+    trace = replace(consumer.trace, names=names).replaced(values)
     trace = with_guest(trace, producer.trace, placings)
     return _joined(producer, consumer, trace, consumer.operator if consumer.origins else producer.operator)
 
@@ -54,7 +54,7 @@ def extend(producer: Layer, consumer: Layer) -> Layer | None:
     if consumer.points != producer.points or any(load.dtype != store.value.dtype for load in loads):
         return None
     names = {**consumer.trace.names, **producer.trace.names}
-    trace = _replaced(replace(consumer.trace, names=names), dict.fromkeys(loads, store.value))
+    trace = replace(consumer.trace, names=names).replaced(dict.fromkeys(loads, store.value))
     trace = trace.with_roots([build.substitute(root, axes, trace.names) for root in trace.roots])
     (result,) = trace.stores
     buffers = dict(trace.buffers)
@@ -76,7 +76,7 @@ def extend(producer: Layer, consumer: Layer) -> Layer | None:
                 buffers[name] = buffer
                 plain[own[0]] = build.load(Access(name, tuple(position)), own[0].dtype)
     stores = (Store(result.buffer, store.position, result.value),)
-    trace = _replaced(replace(producer.trace, buffers=buffers, stores=stores, names=trace.names), plain)
+    trace = replace(producer.trace, buffers=buffers, stores=stores, names=trace.names).replaced(plain)
     return _joined(producer, consumer, with_guest(trace, consumer.trace, [axes]), producer.operator)
 
 
@@ -150,10 +150,6 @@ def _along(buffer: Buffer, position: Sequence[Poly], like: Buffer, axes: Sequenc
     return replace(
         buffer, shape=like.shape, strides=tuple(steady), axes=like.axes, batch_rank=like.batch_rank
     )
-
-
-def _replaced(trace: Trace, values: Mapping[Node, Node]) -> Trace:
-    return trace.rewritten(lambda node, args: values.get(node) or build.rebuild(node, args))
 
 
 def _joined(producer: Layer, consumer: Layer, trace: Trace, operator: str) -> Layer:

@@ -13,7 +13,7 @@ import numpy as np
 
 from acl_gen.dsl import DType, TensorInfo, build, evaluate
 from acl_gen.dsl.dtypes import Array
-from acl_gen.dsl.graph import Node
+from acl_gen.dsl.graph import Node, find
 from acl_gen.dsl.trace import Buffer, Trace
 
 from .faults import IndexCheck
@@ -114,10 +114,10 @@ class Layer:
 
     @property
     def is_simple(self) -> bool:
-        """Whether it stores one value at each point of its window."""
+        """Whether it stores one value at each point of its window, which no other point helps to compute."""
         trace = self.trace
         plain = len(trace.stores) == 1 and trace.stores[0].condition is build.TRUE
-        return plain and self.result.role == "output"
+        return plain and self.result.role == "output" and not find(trace.roots, "stage", "scan")
 
     def alignments(self) -> dict[str, int]:
         """The power of two, up to a vector's bytes, that divides each buffer's address."""

@@ -49,7 +49,9 @@ def moved_origins(trace: Trace, axes: Mapping[str, Poly]) -> tuple[SourceLine, .
 def _symbols(layer: Layer) -> set[str]:
     tables = (node.attr.name for node in layer.trace.nodes() if node.op == "table")
     reduced = (node.attr.axis.name for node in layer.reductions)
-    return {*layer.places, *(axis.name for axis in layer.trace.axes), *reduced, *tables}
+    bound = (name for node in layer.trace.nodes() for name in getattr(node.attr, "binds", ()))
+    looped = (axis.name for part in layer.trace.by_window() for axis in part.axes)
+    return {*layer.places, *looped, *reduced, *tables, *bound}
 
 
 def _renaming(new: Mapping[str, str]) -> Callable[[Node, tuple[Node, ...]], Node]:

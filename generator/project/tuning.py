@@ -207,7 +207,7 @@ def kernel_digest(trace: Trace) -> str:
     parts = (
         [(b.name, b.dtype, b.role, b.shape, b.strides, b.constant) for b in trace.buffers.values()],
         trace.axes,
-        [(store.buffer, store.position) for store in trace.stores],
+        [(store.buffer, store.position, *(store.over or ())) for store in trace.stores],
         _spelled([*trace.roots, *(requirement.condition for requirement in trace.requirements)]),
     )
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

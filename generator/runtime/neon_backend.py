@@ -61,7 +61,7 @@ class NeonBackend(Backend):
 
     def padding_multiples(self, call: Call) -> Mapping[str, int]:
         is_padded = call.trace.leftover.get("neon") == "padded"
-        return library_function(call.variant, self.cpu).routine.padding if is_padded else {}
+        return library_function(call.variant, self.cpu).contract.padding if is_padded else {}
 
     def prepare(self, plans: Iterable[Plan]) -> None:
         variants = dict.fromkeys(launch.call.variant for plan in plans for launch in plan.launches)

@@ -15,9 +15,12 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.variant import Variant
 
+from ..c.routine import Argument, Routine, phase_names
+from ..lower.phases import elements_of, split_phases
 from ..neon.cpus import Cpu
 from ..neon.library import Definitions, LibraryFunction, function
 from ..neon.routines import routine as neon_routine
+from ..neon.routines import target_for
 from .abi import Frame
 from .configured import Executable
 from .machine import Machine, Request, Span
@@ -75,7 +78,7 @@ class AnyShape(_NeonLaunch):
         self.code = self._function.code
         contract, extents = self._function.contract, self._call.extents
         self.window = Window(
-            Dimension(0, *axis) for axis in zip(extents, contract.window_steps(len(extents)), strict=True)
+            Dimension(0, *axis) for axis in zip(extents, contract.window_steps(extents), strict=True)
         )
         self._params = contract.params.encode(self._call.values)
         self._scales = {
@@ -87,35 +90,42 @@ class AnyShape(_NeonLaunch):
     def link(self, entry: EntryPoint) -> None:
         super().link(entry)
         self._packed = None
-        if self._function.routine.packed and self._constants is not None and self.window.size:
+        if self._function.contract.packed and self._constants is not None and self.window.size:
             known = self._constants.keys() & self._views.keys()
             self._packed = self._pack({name: self._constants[name].ctypes.data for name in known})
 
     def run(self, operands: Mapping[str, Operand], boxes: Sequence[Box], threads: int) -> None:
         addresses = {name: operand.address for name, operand in operands.items()}
         packed = self._packed
-        if packed is None and self._function.routine.packed:
+        if packed is None and self._function.contract.packed:
             packed = self._pack({n: a for n, a in addresses.items() if self._call.trace.buffers[n].constant})
         read = {name: at for name, at in addresses.items() if name not in self._function.contract.packed_only}
-        self._invoke("run", read, packed, boxes, threads)
+        arrays = {} if packed is None else {Slot.INT_0: packed}
+        if self._function.contract.phases.scratch:
+            arrays[Slot.INT_1] = self._allocated("workspace_size")
+        self._invoke("run", read, arrays, boxes, threads)
 
     def _pack(self, addresses: Mapping[str, int]) -> Array:
-        size = np.zeros(1, np.uint64)
-        self._invoke("packed_size", {}, size)
-        packed = aligned_bytes(int(size[0]))
-        self._invoke("pack", addresses, packed)
+        packed = self._allocated("packed_size")
+        self._invoke("pack", addresses, {Slot.INT_0: packed})
         return packed
+
+    def _allocated(self, query: str) -> Array:
+        size = np.zeros(1, np.uint64)
+        self._invoke(query, {}, {}, size=size)
+        return aligned_bytes(int(size[0]))
 
     def _invoke(
         self,
         verb: str,
         addresses: Mapping[str, int],
-        extra: Array | None,
+        arrays: Mapping[Slot, Array],
         boxes: Sequence[Box] = (),
         threads: int = 1,
+        size: Array | None = None,
     ) -> None:
-        """`extra` is the packed data, or the place for its size."""
-        frame = Frame(len(self._views) + 1, boxes, self._params)
+        """`arrays` are the packed data and the workspace. `size` takes the answer of a query."""
+        frame = Frame(len(self._views) + len(arrays), boxes, self._params)
         memory = {name: self._span(name, address) for name, address in addresses.items()}
         spans = [_span_of("the pack", frame.memory), *memory.values()]
         spans += [
@@ -129,12 +139,15 @@ class AnyShape(_NeonLaunch):
             offset = addresses.get(name, 0) - data
             frame.add(buffer.slot, view.info, data, buffer.role != "input", offset=offset, scales=scales)
         calls: list[tuple[int, ...]] = [(frame.pack, window, frame.params) for window in frame.windows]
-        if extra is not None:
-            spans.append(_span_of("the packed data", extra, verb != "run", _PACKED_ALIGNMENT))
-            if verb == "packed_size":
-                calls = [(frame.pack, frame.params, extra.ctypes.data)]
-            else:
-                frame.add(Slot.INT_0, TensorInfo(extra.shape, u8), extra.ctypes.data, verb == "pack")
+        for slot, array in arrays.items():
+            name, is_written = (
+                ("the packed data", verb == "pack") if slot == Slot.INT_0 else ("the workspace", True)
+            )
+            spans.append(_span_of(name, array, is_written, _PACKED_ALIGNMENT))
+            frame.add(slot, TensorInfo(array.shape, u8), array.ctypes.data, is_written)
+        if size is not None:
+            spans.append(_span_of("the size", size, writable=True))
+            calls = [(frame.pack, frame.params, size.ctypes.data)]
         calls = calls or [(frame.pack, frame.params)]
         library, name = self._entry
         reply = self._machine.call(Request(library, f"{name}_{verb}", calls, spans, frame.pointers, threads))
@@ -143,55 +156,77 @@ class AnyShape(_NeonLaunch):
 
 
 class Specialized(_NeonLaunch):
-    """Its window has one axis, which counts the routine's parts."""
+    """Its window has one axis, which counts the routine's parts, or with several phases is one step."""
 
     def _generate(self, cpu: Cpu) -> None:
-        if not all(self._call.extents):
-            self.code, self.window = Definitions(""), Window([(0, 0)])
-            return
         self._trace = self._call.bound()
-        self._routine = routine = neon_routine(
-            self._trace, f"{STEM}_part", cpu, constants=self._constants, splittable=True
-        )
-        self.window = Window([(0, routine.parts)])
-        self._pointers = [argument for argument in routine.arguments if argument.kind in ("buffer", "packed")]
-        passed = [
-            f"pointers[{self._pointers.index(argument)}]"
-            if argument in self._pointers
-            else f"*{argument.kind}"
-            for argument in routine.arguments
+        self._phases = split_phases(self._trace, target_for(cpu))
+        traces = self._phases.traces if all(self._call.extents) else ()
+        self._routines = [
+            neon_routine(trace, name, cpu, constants=self._constants, splittable=True)
+            for trace, name in zip(traces, phase_names(f"{STEM}_part", len(traces)), strict=True)
         ]
-        entry = (
-            f"int {STEM}(void *const *pointers, const ptrdiff_t *start, const ptrdiff_t *end)\n{{\n"
-            "    (void)pointers, (void)start, (void)end;\n"
-            f"    {routine.name}({', '.join(passed)});\n    return 0;\n}}\n"
+        self.window = Window([(0, self._routines[0].parts if len(traces) == 1 else min(len(traces), 1))])
+        calls = "".join(
+            f"    if (*phase == {at}) {_call_of(each)};\n" for at, each in enumerate(self._routines)
         )
-        self.code = Definitions(f"{routine.text}\n{entry}", routine.helpers, routine.features)
-        self._packed = {p.name: _aligned(p.data) for p in routine.packed if p.data is not None}
+        entry = (
+            f"int {STEM}(void *const *pointers, const ptrdiff_t *phase, const ptrdiff_t *parts)\n{{\n"
+            f"    (void)pointers, (void)phase, (void)parts;\n{calls}    return 0;\n}}\n"
+        )
+        self.code = Definitions(
+            "\n".join([*(each.text for each in self._routines), entry]),
+            {name: text for each in self._routines for name, text in each.helpers.items()},
+            frozenset().union(*(each.features for each in self._routines)),
+        )
+        known = (array for each in self._routines for array in each.packed)
+        self._packed = {array: _aligned(array.data) for array in known if array.data is not None}
 
     def run(self, operands: Mapping[str, Operand], boxes: Sequence[Box], threads: int) -> None:
-        buffers = self._trace.buffers
-        packed = self._packed | {
-            p.name: _aligned(p.compute(self._arrays(operands)))
-            for p in self._routine.packed
-            if p.data is None
+        scratch = {
+            each.name: aligned_bytes(int(elements_of(each)) * each.dtype.size)
+            for each in self._phases.scratch
         }
+        for phase, routine in enumerate(self._routines):
+            if len(self._routines) > 1:
+                whole = Window([(0, routine.parts)])
+                boxes = [box for part in whole.split(threads) for box in part.boxes(whole)]
+            packed = {
+                array.name: self._packed[array]
+                if array in self._packed
+                else _aligned(array.compute(self._arrays(operands)))
+                for array in routine.packed
+            }
+            self._run_phase(phase, operands, packed | scratch, boxes, threads)
+
+    def _run_phase(
+        self,
+        phase: int,
+        operands: Mapping[str, Operand],
+        own: Mapping[str, Array],
+        boxes: Sequence[Box],
+        threads: int,
+    ) -> None:
+        """`own` are the arrays that are no operands."""
         addresses, spans = [], []
-        for argument in self._pointers:
-            if argument.kind == "packed":
-                spans.append(_span_of(argument.key, packed[argument.key], alignment=_PACKED_ALIGNMENT))
+        for kind, key in ((each.kind, each.key) for each in _pointers(self._routines[phase])):
+            if key in own:
+                spans.append(_span_of(key, own[key], kind == "buffer", _PACKED_ALIGNMENT))
                 addresses.append(spans[-1].address)
             else:
-                operand = operands[argument.key]
-                spans.append(self._span(argument.key, operand.address))
+                operand = operands[key]
+                spans.append(self._span(key, operand.address))
                 addresses.append(
-                    (operand.with_padding() if buffers[argument.key].with_padding else operand).address
+                    (operand.with_padding() if self._trace.buffers[key].with_padding else operand).address
                 )
-        frame = np.array([*addresses, *(bound for (box,) in boxes for bound in box)], np.uint64)
-        places = range(frame.ctypes.data, frame.ctypes.data + frame.nbytes, frame.itemsize)
-        calls = [(places[0], places[at], places[at + 1]) for at in range(len(addresses), len(frame), 2)]
+        frame = np.array([*addresses, phase, *(bound for (box,) in boxes for bound in box)], np.uint64)
+        places, count = (
+            range(frame.ctypes.data, frame.ctypes.data + frame.nbytes, frame.itemsize),
+            len(addresses),
+        )
+        calls = [(places[0], places[count], place) for place in places[count + 1 :: 2]]
         spans.append(_span_of("the arguments", frame))
-        self._machine.call(Request(*self._entry, calls, spans, places[: len(addresses)], threads, False))
+        self._machine.call(Request(*self._entry, calls, spans, places[:count], threads, False))
 
     def _arrays(self, operands: Mapping[str, Operand]) -> dict[str, Array]:
         arrays = self._call.scales() | {name: operand.array for name, operand in operands.items()}
@@ -200,6 +235,19 @@ class Specialized(_NeonLaunch):
             for name, buffer in self._trace.buffers.items()
             if buffer.constant
         }
+
+
+def _pointers(routine: Routine) -> list[Argument]:
+    return [argument for argument in routine.arguments if argument.kind in ("buffer", "packed")]
+
+
+def _call_of(routine: Routine) -> str:
+    pointers = _pointers(routine)
+    passed = (
+        f"pointers[{pointers.index(each)}]" if each in pointers else f"parts[{int(each.kind == 'end')}]"
+        for each in routine.arguments
+    )
+    return f"{routine.name}({', '.join(passed)})"
 
 
 def _aligned(array: Array) -> Array:

@@ -12,7 +12,7 @@ from acl_gen.dsl.call import Call
 from .backend import Backend
 from .configured import Executable, Loading
 from .tensor import Operand
-from .window import Box, Window
+from .window import Box, window_of
 
 
 class NumpyBackend(Backend):
@@ -29,7 +29,7 @@ class NumpyBackend(Backend):
 class _Evaluated(Executable):
     def __init__(self, call: Call) -> None:
         self._call = call
-        self.window = Window((0, extent) for extent in call.extents)
+        self.window = window_of(call, dict(call.trace.axes).keys() - call.trace.whole_axes())
 
     def run(self, operands: Mapping[str, Operand], boxes: Sequence[Box], threads: int) -> None:
         buffers = self._call.trace.buffers

@@ -14,14 +14,14 @@ from acl_gen.dsl.call import Call
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.view import Storage
 
-from ..opencl import DeviceRoutine, program, routine
+from ..opencl import DeviceRoutine, program
 from ..progress import counted
 from . import opencl_tensor
 from .backend import Backend
 from .configured import Executable, Loading
 from .errors import BuildError
 from .opencl_device import cl, find_device
-from .opencl_launches import STEM, KernelLaunch, any_shape
+from .opencl_launches import STEM, KernelLaunch, Kernels, any_shape
 from .opencl_tensor import DeviceTensor
 from .tensor import BaseTensor, Tensor
 
@@ -46,7 +46,7 @@ class OpenclBackend(Backend):
         self.device = self.connection.properties
         self._by_key: dict[str, Any] = {}
         self._kernels: weakref.WeakKeyDictionary[DeviceRoutine, tuple[Any, int]] = weakref.WeakKeyDictionary()
-        self._bound: dict[object, DeviceRoutine] = {}
+        self._bound: dict[object, Kernels] = {}
         self._events: list[Any] | None = None
 
     @property
@@ -55,7 +55,8 @@ class OpenclBackend(Backend):
 
     def padding_multiples(self, call: Call) -> Mapping[str, int]:
         is_padded = call.trace.leftover.get("opencl") == "padded"
-        return any_shape(call.variant.trace(), self.device).padding if is_padded else {}
+        routines = any_shape(call.variant.trace(), self.device).routines if is_padded else ()
+        return {name: multiple for each in routines for name, multiple in each.padding.items()}
 
     def allocate(self, info: TensorInfo) -> DeviceTensor:
         return opencl_tensor.allocate(self.connection, info)
@@ -94,7 +95,9 @@ class OpenclBackend(Backend):
 
     def prepare(self, plans: Iterable[Plan]) -> None:
         variants = dict.fromkeys(launch.call.variant for plan in plans for launch in plan.launches)
-        self.build([any_shape(variant.trace(), self.device) for variant in variants])
+        self.build(
+            [each for variant in variants for each in any_shape(variant.trace(), self.device).routines]
+        )
 
     def load(self, launches: Sequence[Loading], specialize: bool) -> list[Executable]:
         made, needed = [], []
@@ -107,12 +110,12 @@ class OpenclBackend(Backend):
 
     def specialized(
         self, call: Call, constants: Mapping[str, Array] | None, alignment: Mapping[str, int]
-    ) -> DeviceRoutine:
+    ) -> Kernels:
         """Lowering takes longer than most calls, so the latest routines without constants are kept."""
         values = tuple(value if isinstance(value, int) else value.tobytes() for value in call.values.values())
         key = call.trace, values, tuple(alignment.items())
         made = None if constants else self._bound.pop(key, None)
-        made = made or routine(call.bound(), STEM, self.device, constants=constants, alignment=alignment)
+        made = made or Kernels.of(call.bound(), self.device, constants=constants, alignment=alignment)
         if not constants:
             self._bound = dict([*self._bound.items(), (key, made)][-256:])
         return made

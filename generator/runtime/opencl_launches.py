@@ -7,7 +7,7 @@ import itertools
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,12 +17,14 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.trace import Trace
 
+from ..lower.phases import Phases, elements_of, runs_if, split_phases
 from ..opencl import Device, DeviceRoutine, routine
+from ..opencl.routines import DEVICE
 from .configured import Executable
 from .opencl_device import Connection, cl
 from .opencl_tensor import DeviceTensor, upload
 from .tensor import Operand, Tensor
-from .window import Box, Dimension, Window
+from .window import Box, Dimension, Window, window_of
 
 # Code is generated under this name, and takes a unique one when it is compiled.
 STEM = "acl_gen_entry"
@@ -31,9 +33,21 @@ STEM = "acl_gen_entry"
 _enqueuing = threading.Lock()
 
 
+class Kernels(NamedTuple):
+    """One routine for each phase."""
+
+    phases: Phases
+    routines: tuple[DeviceRoutine, ...]
+
+    @classmethod
+    def of(cls, trace: Trace, device: Device, **options: Any) -> Kernels:
+        phases = split_phases(trace, DEVICE)
+        return cls(phases, tuple(routine(each, STEM, device, **options) for each in phases.traces))
+
+
 @functools.lru_cache(maxsize=2048)
-def any_shape(trace: Trace, device: Device) -> DeviceRoutine:
-    return routine(trace, STEM, device)
+def any_shape(trace: Trace, device: Device) -> Kernels:
+    return Kernels.of(trace, device)
 
 
 class KernelSupplier(Protocol):
@@ -44,7 +58,7 @@ class KernelSupplier(Protocol):
 
     def specialized(
         self, call: Call, constants: Mapping[str, Array] | None, alignment: Mapping[str, int]
-    ) -> DeviceRoutine: ...
+    ) -> Kernels: ...
 
     def kernel(self, source: DeviceRoutine) -> tuple[Any, int]: ...
 
@@ -64,16 +78,22 @@ class KernelLaunch(Executable):
     ) -> None:
         self._backend, self._call, self._constants = backend, launch.call, constants
         self._specialize, self._large = specialize, large
-        self._bound: dict[tuple[int, ...], DeviceRoutine] = {}
+        self._bound: dict[tuple[int, ...], Kernels] = {}
         self._packed: dict[object, dict[str, Any]] = {}
         call = launch.call
         self._whole = tuple((0, extent) for extent in call.extents)
         self._batch_rank = max(buffer.batch_rank for buffer in call.trace.buffers.values())
         self._trace = call.variant.trace() if self._is_like_library() else call.trace
-        steps = [1] * len(call.extents)
-        if call.trace.leftover.get("opencl") == "padded" and steps:
-            steps[-1] = math.lcm(*any_shape(self._trace, backend.device).steps.values())
-        self.window = Window(Dimension(0, *axis) for axis in zip(call.extents, steps, strict=True))
+        self.window = window_of(call, split_phases(call.trace, DEVICE).cut)
+        if call.trace.leftover.get("opencl") == "padded" and call.extents and self.window[-1].step == 1:
+            steps = (
+                step
+                for each in any_shape(self._trace, backend.device).routines
+                for step in each.steps.values()
+            )
+            self.window = Window(
+                [*self.window.dimensions[:-1], Dimension(0, call.extents[-1], math.lcm(*steps))]
+            )
         if specialize:
             self.window = Window([(0, int(all(call.extents)))])
 
@@ -86,9 +106,11 @@ class KernelLaunch(Executable):
         if not self.window.size:
             return []
         bound = self._specialize or self._large
-        return [self._specialized(views) if bound else any_shape(self._trace, self._backend.device)]
+        return [
+            *(self._specialized(views) if bound else any_shape(self._trace, self._backend.device)).routines
+        ]
 
-    def _specialized(self, offsets: Mapping[str, int]) -> DeviceRoutine:
+    def _specialized(self, offsets: Mapping[str, int]) -> Kernels:
         buffers = self._call.trace.buffers
         alignment = {
             name: math.gcd(offset, 16) for name, offset in offsets.items() if not buffers[name].constant
@@ -103,14 +125,39 @@ class KernelLaunch(Executable):
         operands = {n: o.with_padding() if buffers[n].with_padding else o for n, o in operands.items()}
         if self._specialize or (self._large and sum(map(_size, boxes)) == _size(self._whole)):
             bound = self._specialized({name: operand.address for name, operand in operands.items()})
-            self._enqueue(bound, operands, {}, {})
+            self._run_phases(bound, operands, {}, {}, {})
             return
-        kernel = any_shape(self._trace, self._backend.device)
+        kernels = any_shape(self._trace, self._backend.device)
         for box in boxes:
             for values, moved, window in self._slices(box):
-                bounds = zip((kernel.window[axis.name] for axis in self._trace.axes), window, strict=True)
-                values |= {s: at for symbols, span in bounds for s, at in zip(symbols, span, strict=True)}
-                self._enqueue(kernel, operands, values, moved)
+                ranges = dict(zip((axis.name for axis in self._trace.axes), window, strict=True))
+                self._run_phases(kernels, operands, values, moved, ranges)
+
+    def _run_phases(
+        self,
+        kernels: Kernels,
+        operands: Mapping[str, Operand],
+        values: Mapping[str, Any],
+        moved: Mapping[str, int],
+        ranges: Mapping[str, tuple[int, int]],
+    ) -> None:
+        phases, connection = kernels.phases, self._backend.connection
+        with connection.reporting():
+            sizes = {
+                each.name: elements_of(each).evaluate(values) * each.dtype.size for each in phases.scratch
+            }
+            scratch = {
+                name: cl.Buffer(connection.context, cl.mem_flags.READ_WRITE, max(size, 1))
+                for name, size in sizes.items()
+            }
+        for trace, kernel in zip(phases.traces, kernels.routines, strict=True):
+            if any(condition.evaluate(values) < 0 for condition in runs_if(trace)):
+                continue
+            own = dict(values)
+            for axis, symbols in kernel.window.items():
+                span = ranges[axis] if axis in phases.cut else (0, dict(trace.axes)[axis].evaluate(values))
+                own |= zip(symbols, span, strict=True)
+            self._enqueue(kernel, operands, own, moved, scratch)
 
     def _slices(self, box: Box) -> Iterator[tuple[dict[str, Any], dict[str, int], Box]]:
         """Calls of the kernel, which has a fixed count of axes for "...": symbols, offsets and window."""
@@ -177,14 +224,15 @@ class KernelLaunch(Executable):
         operands: Mapping[str, Operand],
         values: Mapping[str, Any],
         moved: Mapping[str, int],
+        scratch: Mapping[str, Any],
     ) -> None:
-        packed, given = self._packed_buffers(kernel, operands, values), []
+        own, given = {**self._packed_buffers(kernel, operands, values), **scratch}, []
         for argument in kernel.arguments:
             kind, key = argument.kind, argument.key
             if kind in ("buffer", "packed"):
-                given.append(packed[key] if key in packed else operands[key].tensor.location[0])
+                given.append(own[key] if key in own else operands[key].tensor.location[0])
             elif kind == "offset":
-                first = 0 if key in packed else operands[key].address // operands[key].info.dtype.size
+                first = 0 if key in own else operands[key].address // operands[key].info.dtype.size
                 given.append(np.int64(first + moved.get(key, 0)))
             elif argument.node:
                 given.append(evaluate.evaluate(argument.node, values)[()])

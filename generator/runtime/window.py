@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from acl_gen.dsl import ArgumentError
+from acl_gen.dsl.call import Call
 
 Box = tuple[tuple[int, int], ...]  # the (start, end) of each axis
 
@@ -108,7 +109,7 @@ class Window:
         if (
             len(parts) < 2
             or any((p.start, p.end) != (0, w.end) for p, w in zip(parts[1:], wholes[1:], strict=True))
-            or any(whole.step > 1 and whole.iterations > 1 for whole in wholes[:-1])
+            or any(whole.step > 1 and whole.end >= whole.step for whole in wholes[:-1])
             or any(whole.merged for whole in wholes)
         ):
             return self
@@ -153,6 +154,12 @@ class Window:
                         f"of {whole.step}; use Window.split"
                     )
         return boxes
+
+
+def window_of(call: Call, cut: Container[str]) -> Window:
+    """The maximal window of a call that may be cut anywhere along these axes, and nowhere else."""
+    pairs = zip(call.trace.axes, call.extents, strict=True)
+    return Window(Dimension(0, extent, 1 if axis.name in cut else max(extent, 1)) for axis, extent in pairs)
 
 
 def _unflatten(start: int, end: int, extents: tuple[int, ...]) -> list[Box]:

@@ -101,12 +101,17 @@ acl_gen_status acl_gen_cl_create(acl_gen_cl_kernel *kernel, const acl_gen_cl_sou
     ACL_GEN_TRY(checked(result));
     ACL_GEN_TRY(checked(build(kernel->program, device)));
   }
-  kernel->kernel = clCreateKernel(kernel->program, source->name, &result);
-  ACL_GEN_TRY(checked(result));
-  ACL_GEN_TRY(checked(clGetKernelWorkGroupInfo(kernel->kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL)));
-  if (source->needs_whole_group && limit < source->group_size)
-    return checked(CL_INVALID_WORK_GROUP_SIZE);
-  kernel->group_size = limit < source->group_size ? limit : source->group_size;
+  for (int at = 0; at < source->phase_count; at++) {
+    const acl_gen_cl_phase *phase = &source->phases[at];
+    const cl_kernel made = kernel->phase_kernels[at] = clCreateKernel(kernel->program, phase->name, &result);
+    ACL_GEN_TRY(checked(result));
+    ACL_GEN_TRY(checked(clGetKernelWorkGroupInfo(made, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL)));
+    if (phase->needs_whole_group && limit < phase->group_size)
+      return checked(CL_INVALID_WORK_GROUP_SIZE);
+    kernel->phase_group_sizes[at] = limit < phase->group_size ? limit : phase->group_size;
+  }
+  kernel->kernel = kernel->phase_kernels[0];
+  kernel->group_size = kernel->phase_group_sizes[0];
   kernel->source = source;
   return acl_gen_ok();
 }
@@ -114,8 +119,9 @@ acl_gen_status acl_gen_cl_create(acl_gen_cl_kernel *kernel, const acl_gen_cl_sou
 void acl_gen_cl_release(acl_gen_cl_kernel *kernel) {
   if (!kernel)
     return;
-  if (kernel->kernel)
-    clReleaseKernel(kernel->kernel);
+  for (int at = 0; at < ACL_GEN_CL_MAX_PHASES; at++)
+    if (kernel->phase_kernels[at])
+      clReleaseKernel(kernel->phase_kernels[at]);
   if (kernel->program)
     clReleaseProgram(kernel->program);
   memset(kernel, 0, sizeof *kernel);
@@ -187,7 +193,7 @@ static acl_gen_status check_queue(cl_command_queue queue) {
   return acl_gen_ok();
 }
 
-acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_source *source,
+acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_source *source, int phase,
                                   const acl_gen_cl_argument *arguments, cl_uint count, size_t items) {
   const acl_gen_cl_target *target = call->context;
   acl_gen_range bytes;
@@ -199,10 +205,14 @@ acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_sou
       ACL_GEN_TRY(locate(call->views[index].tensor, call->kernel->operands[index].name, &bytes));
   if (call->packed_count)
     ACL_GEN_TRY(locate(call->packed, "packed", &bytes));
+  if (call->workspace_size)
+    ACL_GEN_TRY(locate(call->workspace, "workspace", &bytes));
+  const cl_kernel kernel = target->kernel->phase_kernels[phase];
   for (cl_uint at = 0; at < count; at++)
-    ACL_GEN_TRY(checked(clSetKernelArg(target->kernel->kernel, at, arguments[at].size, arguments[at].value)));
-  const size_t group = target->kernel->group_size, total = (items + group - 1) / group * group;
-  return checked(clEnqueueNDRangeKernel(target->queue, target->kernel->kernel, 1, NULL, &total, &group, 0, NULL, NULL));
+    ACL_GEN_TRY(checked(clSetKernelArg(kernel, at, arguments[at].size, arguments[at].value)));
+  const size_t group = phase ? target->kernel->phase_group_sizes[phase] : target->kernel->group_size;
+  const size_t total = (items + group - 1) / group * group;
+  return checked(clEnqueueNDRangeKernel(target->queue, kernel, 1, NULL, &total, &group, 0, NULL, NULL));
 }
 
 /* `origin` gets the address at which the buffer would start, were all of it mapped. */

@@ -7,10 +7,15 @@
 
 typedef struct {
   const char *name;
-  const char *const *lines;
-  cl_uint line_count;
   size_t group_size;
   bool needs_whole_group;
+} acl_gen_cl_phase;
+
+typedef struct {
+  const char *const *lines;
+  cl_uint line_count;
+  const acl_gen_cl_phase *phases;
+  int phase_count;
 } acl_gen_cl_source;
 
 /* What call->context points to. */
@@ -26,7 +31,7 @@ typedef struct {
 
 acl_gen_status acl_gen_cl_create(acl_gen_cl_kernel *kernel, const acl_gen_cl_source *source, cl_context context,
                                  cl_device_id device, const void *binary, size_t binary_size);
-acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_source *source,
+acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_source *source, int phase,
                                   const acl_gen_cl_argument *arguments, cl_uint count, size_t items);
 
 /* Runs `fill` on the host, with the constant operands and the packed data mapped there. */

@@ -134,8 +134,11 @@ acl_gen_status acl_gen_check_memory(const acl_gen_call *call, bool packing) {
   for (int index = 0; index < kernel->operand_count && !packing; index++)
     if (call->views[index].tensor->dtype == ACL_GEN_EMPTY)
       return acl_gen_error(ACL_GEN_MISSING, kernel->operands[index].name, "it is empty; configure it first");
-  footprint packed, print;
+  footprint packed, workspace, print;
   const bool has_packed = call->packed_size && measure(call->packed, false, kernel->on_device, &packed);
+  const bool has_workspace = !packing && call->workspace_size && measure(call->workspace, false, kernel->on_device, &workspace);
+  if (has_packed && has_workspace && meet(&packed, &workspace))
+    return acl_gen_error(ACL_GEN_OVERLAP, "workspace", "it overlaps the packed data");
   for (int index = 0; index < kernel->operand_count; index++) {
     const acl_gen_operand *operand = &kernel->operands[index];
     if ((packing ? !operand->constant : operand->packed_only) || !measure_operand(call, index, &print))
@@ -148,6 +151,8 @@ acl_gen_status acl_gen_check_memory(const acl_gen_call *call, bool packing) {
       ACL_GEN_TRY(check_target(call, index, &print));
     if (has_packed && (packing || operand->role != ACL_GEN_INPUT) && meet(&packed, &print))
       return acl_gen_error(ACL_GEN_OVERLAP, operand->name, "it overlaps the packed data");
+    if (has_workspace && meet(&workspace, &print))
+      return acl_gen_error(ACL_GEN_OVERLAP, operand->name, "it overlaps the workspace");
   }
   return acl_gen_ok();
 }

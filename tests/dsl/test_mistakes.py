@@ -337,7 +337,7 @@ def test_mistakes_in_a_declaration_are_reported_at_the_decorator(body, options, 
     assert_reported(raised, declare, problem, fix)
 
 
-@pytest.mark.parametrize("axes", ["h h", "h ... w", "a b c d e f g", "h-1", ("h", "w")])
+@pytest.mark.parametrize("axes", ["h ... w", "a b c d e f g", "h-1", ("h", "w")])
 def test_bad_axes(axes):
     with pytest.raises(dsl.KernelError, match="does not describe axes"):
         dsl.Input(axes)
@@ -351,3 +351,110 @@ def test_a_function_of_the_language_outside_a_kernel():
 def test_an_error_survives_the_way_back_from_a_worker_process():
     error = dsl.KernelError("a problem", "a fix")
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
+
+
+@mistake("cannot be read", "dsl.scan(lambda before: ..., first_value, w)")
+def test_a_recurrence_on_the_output(src, dst):
+    h, w = dst.axes
+    dst[h, w] = dst[h, w - 1] + src[h, w]  # here
+
+
+@mistake("can leave axis w", "dsl.scan(", operands={"both": dsl.InOut("h w")})
+def test_a_recurrence_in_place(both):
+    h, w = both.axes
+    both[h, w] = both[h, w - 1] + both[h, w]  # here
+
+
+@mistake("not a Python number", "dsl.table(ARRAY)[index]", dtype=dsl.u8)
+def test_a_numpy_array_at_a_traced_index(src, dst):
+    dst[...] = np.arange(256)[src[...]]  # here
+
+
+@mistake("a computed index can leave axis i0 of table", 'table.border("edge")', dtype=dsl.u8)
+def test_a_table_that_is_too_short(src, dst):
+    dst[...] = dsl.table([1, 2, 3], dsl.u8)[src[...]]  # here
+
+
+@mistake("do not fit in u8", "dtype=", dtype=dsl.u8)
+def test_a_table_in_a_narrow_type(src, dst):
+    dsl.table([1, 300], dsl.u8)  # here
+
+
+@mistake("some elements may get no value", "start with dst[h, w] = 0", dtype=dsl.u8)
+def test_a_scatter_into_nothing(src, dst):
+    h, w = src.axes
+    dst[h, src[h, w]] = 1  # here
+
+
+@mistake(
+    "only that very element", "an input and an output", dtype=dsl.u8, operands={"both": dsl.InOut("h w")}
+)
+def test_a_scatter_that_reads_other_elements(both):
+    h, w = both.axes
+    both[h, both[h, w]] = 1  # here
+
+
+@mistake(
+    "after it has been written at a computed index",
+    "move this line",
+    dtype=dsl.u8,
+    operands={"both": dsl.InOut("h w")},
+)
+def test_a_first_value_after_a_scatter(both):
+    h, w = both.axes
+    both[h, w + 1] += 1
+    both[h, w] = 0  # here
+
+
+@mistake("can leave axis w of src", "src.border")
+def test_a_stage_that_is_called_outside_its_tensor(src, dst):
+    h, w = dst.axes
+
+    @dsl.stage
+    def doubled(y, x):
+        return src[y, x] * 2  # here
+
+    dst[h, w] = doubled(h, w) + doubled(h, w + 1)
+
+
+@mistake("calls itself", "dsl.scan")
+def test_a_stage_that_calls_itself(src, dst):
+    @dsl.stage
+    def total(y, x):
+        return total(y, x - 1) + src[y, x]  # here
+
+    dst[...] = total(*dst.axes)
+
+
+@mistake("has no shape", "@dsl.stage(shape=")
+def test_a_border_of_a_stage_without_a_shape(src, dst):
+    dsl.stage(lambda y, x: src[y, x]).border("edge")  # here
+
+
+@mistake("one integer index for each", "doubled(y, x)")
+def test_a_stage_with_too_few_indices(src, dst):
+    @dsl.stage
+    def doubled(y, x):
+        return src[y, x] * 2
+
+    dst[...] = doubled(dst.axes[0])  # here
+
+
+@mistake("is no place", "inline, rows, tile, whole")
+def test_an_unknown_place(src, dst):
+    dsl.stage(place="cache")(lambda y: 0)  # here
+
+
+@mistake("a tuple of 2 values", "return that")
+def test_a_step_that_drops_a_state(src, dst):
+    dst[...] = dsl.scan(lambda state: state[0] + src[...], (0.0, 0.0), dst.axes[1])  # here
+
+
+@mistake("runs along one axis", "tensor.axes")
+def test_a_scan_along_a_number(src, dst):
+    dst[...] = dsl.cumsum(src[...], 1)  # here
+
+
+@mistake("the first state depends on w", "at index 0")
+def test_a_first_state_that_moves(src, dst):
+    dst[...] = dsl.scan(lambda last: last * 2, src[...], dst.axes[1])  # here

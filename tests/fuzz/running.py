@@ -11,11 +11,15 @@ from acl_gen import dsl, generator
 from acl_gen.dsl import operators
 from acl_gen.generator import neon, opencl
 from acl_gen.generator.lower.ir.verify import verifying
+from acl_gen.generator.lower.phases import split_phases
+from acl_gen.generator.neon.cpus import find_cpu
+from acl_gen.generator.neon.routines import target_for
 from acl_gen.generator.opencl.device import Device
+from acl_gen.generator.opencl.routines import DEVICE
 from acl_gen.generator.runtime.numpy_backend import NumpyBackend
 
 from ..compilers import STRICT
-from ..generator.lower.interpreter.steps import Lowering
+from ..generator.lower.interpreter.steps import lowering_of
 from ..generator.opencl.devices import CPU, PORTABLE, SMALL_CARD
 from ..hosts import runnable_cpu
 from .kernels import CPUS
@@ -237,15 +241,25 @@ def lower(case, target):
     for _, trial in _trials(case, NUMPY):
         trace, known = _traced(case, trial)
         try:
-            if target == "opencl":
-                made = opencl.routine(trace, "kernel", machine_for(case, target), constants=known)
-            else:
-                made = neon.routine(trace, "kernel", case.cpu, constants=known, splittable=case.specialize)
+            made = routines_of(trace, known, machine_for(case, target), case.specialize)
         except Exception:
             return _note(case, f"lowering for {target}")
         case.passed += 1
-        return "".join([*made.helpers.values(), made.text])
+        return "".join(text for each in made for text in (*each.helpers.values(), each.text))
     return None
+
+
+def routines_of(trace, constants, machine, splittable=False):
+    """One for each phase."""
+    if isinstance(machine, Device):
+        return [
+            opencl.routine(each, "kernel", machine, constants=constants)
+            for each in split_phases(trace, DEVICE).traces
+        ]
+    phases = split_phases(trace, target_for(find_cpu(machine))).traces
+    return [
+        neon.routine(each, "kernel", machine, constants=constants, splittable=splittable) for each in phases
+    ]
 
 
 @verifying()
@@ -286,14 +300,19 @@ class _Padded(NumpyBackend):
         self._machine = machine
 
     def padding_multiples(self, call):
-        key, target = ("opencl", opencl) if isinstance(self._machine, Device) else ("neon", neon)
-        is_padded = call.trace.leftover.get(key) == "padded"
-        return _padding(target, call.variant.trace(), self._machine) if is_padded else {}
+        is_padded = (
+            call.trace.leftover.get("opencl" if isinstance(self._machine, Device) else "neon") == "padded"
+        )
+        return _padding(call.variant.trace(), self._machine) if is_padded else {}
 
 
 @functools.lru_cache(maxsize=16)
-def _padding(target, trace, machine):
-    return target.routine(trace, "kernel", machine).padding
+def _padding(trace, machine):
+    return {
+        name: multiple
+        for each in routines_of(trace, None, machine)
+        for name, multiple in each.padding.items()
+    }
 
 
 def interpret(case, machine):
@@ -301,18 +320,19 @@ def interpret(case, machine):
     lowerings = {}
     for at, trial in _trials(case, _Padded(machine)):
         trace, known = _traced(case, trial)
-        if trace not in lowerings:
-            lowerings[trace] = Lowering(trace, machine, known)
+        call = trial.launches[0][0].call
+        if (key := (trace, call.trace)) not in lowerings:
+            lowerings[key] = lowering_of(trace, call.trace, machine, known)
         name = None
         try:
-            for step in lowerings[trace].steps(trial.launches[0][0].call):
+            for step in lowerings[key].steps(call):
                 name = step.name
                 trial.check(step)
             case.passed += 1
         except dsl.ArgumentError as error:
             case.refusals.append(str(error))
         except Exception:
-            case.culprit = name or lowerings[trace].culprit
+            case.culprit = name or lowerings[key].culprit
             return _note(case, f"the interpreter, call {at}")
     return None
 

@@ -16,9 +16,9 @@ from acl_gen.dsl.trace import Trace
 
 def constant_arrays(trace: Trace, constants: Mapping[str, Array] | None) -> dict[str, Array] | None:
     """The given constants at their buffers' shapes. None where they or the shapes are unknown."""
-    if constants is None or trace.sources:
+    given = [(name, buffer.shape) for name, buffer in trace.buffers.items() if name in (constants or {})]
+    if constants is None or any(extent.symbols for _, shape in given for extent in shape):
         return None
-    given = ((name, buffer.shape) for name, buffer in trace.buffers.items() if name in constants)
     return {name: np.broadcast_to(constants[name], [*map(int, shape)]) for name, shape in given}
 
 

@@ -11,16 +11,19 @@ from dataclasses import replace
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import Array, boolean, u8
-from acl_gen.dsl.graph import Access, Axis, Node
+from acl_gen.dsl.graph import Access, Axis, Node, operation_bits
 from acl_gen.dsl.poly import ONE, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
-from ..addresses import address_of, loads, made_up, recombine
+from ..addresses import address_of, dense_strides_of, loads, made_up, recombine
 from ..canonical.known import constant_arrays
+from ..ir.values import CARRIED
 from ..packed import Packed
 from ..recursion import Recursion
 from ..target import Target
 from .tables import within
+
+_CARRIED = operation_bits(*CARRIED, "before")
 
 
 class Packer:
@@ -84,8 +87,10 @@ class Packer:
         """Whether `node` is constant, and its array would be no larger than the constants that it reads."""
         if node.free.isdisjoint(self._constant) or node.free & self._varying or node.dtype == boolean:
             return False
-        node, _ = self._by_phase(node)
         names = {axis.name for axis in axes}
+        if node.inside & _CARRIED or not node.free <= {*names, *self._source.sources, *self._constant}:
+            return False  # it depends on a state, or on where the window starts
+        node, _ = self._by_phase(node)
         reads = [load for load in loads([node]) if load.attr.buffer in self._constant]
         for load in reads:
             mixed = (part.symbols & names for part in load.attr.position + load.attr.guards)
@@ -185,4 +190,4 @@ def _without_table(node: Node, args: tuple[Node, ...]) -> Node:
 
 
 def _strides(axes: list[Axis]) -> tuple[Poly, ...]:
-    return tuple(math.prod((axis.extent for axis in axes[at + 1 :]), start=ONE) for at in range(len(axes)))
+    return dense_strides_of([axis.extent for axis in axes])

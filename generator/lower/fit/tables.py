@@ -20,9 +20,11 @@ from ..target import Target
 
 
 def mark_tables(trace: Trace, target: Target) -> Trace:
+    scattered = {store.buffer for store in trace.stores if store.is_scatter}
+
     def rule(node: Node, args: tuple[Node, ...]) -> Node:
         node = build.rebuild(node, args)
-        if node.op != "load" or len(node.args) < 2:
+        if node.op != "load" or len(node.args) < 2 or node.attr.buffer in scattered:
             return node
         return _brought_inside(node, trace.buffers[node.attr.buffer].shape, target)
 

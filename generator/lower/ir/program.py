@@ -145,7 +145,7 @@ def values_of(body: Iterable[Statement]) -> list[Node]:
         elif isinstance(statement, Write | Evaluate):
             values += values_of(statement.stores)
         elif isinstance(statement, LaneStore):
-            values += [*statement.values, statement.condition]
+            values += [*statement.values, statement.condition, *statement.computed]
         elif isinstance(statement, Skip):
             values.append(statement.condition)
         elif isinstance(statement, If):
@@ -165,6 +165,9 @@ def with_values(body: Body, new: Mapping[Node, Node]) -> Body:
             return Assign(statement.name, new.get(statement.value, statement.value))
         if isinstance(statement, Write):
             return replace(statement, stores=tuple(stored_with(store, new) for store in statement.stores))
+        if isinstance(statement, If):
+            branches = (Branch(new.get(test, test), body) for test, body in statement.branches)
+            return If(tuple(branches), statement.sealed)
         return statement
 
     return tuple(map(changed, body))
@@ -173,7 +176,8 @@ def with_values(body: Body, new: Mapping[Node, Node]) -> Body:
 def stored_with(store: LaneStore, new: Mapping[Node, Node]) -> LaneStore:
     values = tuple(new.get(value, value) for value in store.values)
     condition = new.get(store.condition, store.condition)
-    return LaneStore(store.buffer, store.address, values, condition, store.count, store.skipped)
+    computed = tuple(new.get(index, index) for index in store.computed)
+    return LaneStore(store.buffer, store.address, values, condition, store.count, store.skipped, computed)
 
 
 def stem_of(name: str) -> str:

@@ -19,6 +19,9 @@ from acl_gen.dsl.poly import ONE, ZERO, Poly
 
 from ..schedule.choices import Schedule
 
+# A write "stores" the states of scans here, so that each step advances them, even if it stores nothing else.
+KEPT_STATES = "%states"
+
 LoopKind = Literal["serial", "vector", "terms"]
 
 
@@ -100,7 +103,7 @@ class LaneStore:
     """Stores the lanes of a value side by side from `address`, or of several values interleaved.
 
     An address with the symbol LANE in it gives each lane's own place. Only the lanes from `skipped` up to
-    `count` are stored.
+    `count` are stored. "@1", "@2"... in the address stand for the `computed` indices, which are scalars.
     """
 
     buffer: str
@@ -109,6 +112,7 @@ class LaneStore:
     condition: Node = build.TRUE
     count: Poly | None = None
     skipped: Poly = ZERO
+    computed: tuple[Node, ...] = ()
 
     @property
     def lanes(self) -> int:
@@ -148,6 +152,13 @@ class Evaluate:
 @dataclass(frozen=True)
 class Keep:
     """What is read from these buffers is not hoisted out of this block."""
+
+    buffers: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Reread:
+    """These buffers have been stored to, so what is read from them is read anew, and in this block."""
 
     buffers: frozenset[str]
 
@@ -211,6 +222,7 @@ Statement = (
     | Evaluate
     | LaneStore
     | Keep
+    | Reread
     | Allocate
     | Barrier
     | WorkItem

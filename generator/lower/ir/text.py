@@ -27,6 +27,7 @@ from .statements import (
     Let,
     Nest,
     Note,
+    Reread,
     Skip,
     Statement,
     Stretch,
@@ -38,7 +39,7 @@ _INFIX = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^", "shl": "<<",
     "shr": ">>", "lt": "<", "le": "<=", "eq": "==",
 }  # fmt: skip
-_LEAVES = ("const", "scalar", "variable", "splat")  # too short to be worth a name
+_LEAVES = ("const", "scalar", "variable", "splat", "state", "before")  # too short to be worth a name
 _LONGEST_IN_LINE = 70
 _INDENT = "  "
 
@@ -47,8 +48,11 @@ def trace_text(trace: Trace) -> str:
     values = _Values(trace.roots, trace.names)
     axes = ", ".join(f"{name} in 0..{extent}" for name, extent in trace.axes)
     lines: list[str] = []
-    for buffer, position, value, condition in trace.stores:
-        text = f"{buffer}[{_listed(position)}] = {values.text(value)}{values.proviso(condition)}"
+    for buffer, position, value, condition, computed, over in trace.stores:
+        place = _with_computed(_listed(position), ["", *map(values.text, computed)])
+        text = f"{buffer}[{place}] = {values.text(value)}{values.proviso(condition)}"
+        if over and over != trace.axes:
+            text += " for " + _listed(f"{name} in 0..{extent}" for name, extent in over)
         lines += [*values.definitions(), text]
     return "".join([f"for {axes or 'one point'}:\n", *(f"{_INDENT}{line}\n" for line in lines)])
 
@@ -106,6 +110,8 @@ def _statement(statement: Statement, values: _Values, names: Names) -> Iterator[
             yield f"evaluate what the next {takers}"
         case Keep(buffers):
             yield f"keep loads of {_listed(sorted(buffers))} here"
+        case Reread(buffers):
+            yield f"read {_listed(sorted(buffers))} anew"
         case Allocate(name, dtype, size, is_local):
             yield f"allocate {name}: {dtype}[{size}]" + (", local" if is_local else "")
         case Barrier(buffers, orders_operands):
@@ -148,7 +154,7 @@ def _lanes(lanes: int, count: Poly | None, skipped: Poly = ZERO) -> str:
 
 
 def _store(store: LaneStore, values: _Values) -> str:
-    place = str(store.address)
+    place = _with_computed(str(store.address), ["", *map(values.text, store.computed)])
     if store.lanes > 1:
         place += f" : {_lanes(store.lanes, store.count, store.skipped)}"
     stored = _listed(map(values.text, store.values))
@@ -250,6 +256,28 @@ def _spelled(node: Node, args: list[str]) -> str:
             return f"{_operand(args[0])}.{attr}"
         case "call":
             return f"{attr.name}({_listed(args)})"
+        case "stage":
+            at = _listed(
+                f"{name} = {index}" for name, index in zip(attr.parameters, attr.position, strict=True)
+            )
+            return _with_computed(f"stage {attr.name}({args[0]} at {at})", args)
+        case "scan":
+            count, order = len(attr.states), "down" if attr.reverse else "up"
+            steps = zip(attr.states, args[count:], args[:count], strict=True)
+            text = _listed(f"{state} = {step} from {first}" for state, step, first in steps)
+            return f"scan({text} for {attr.axis.name} {order} to {attr.position}).{attr.component}"
+        case "step":
+            steps = zip(attr.states, args[len(attr.states) :], args, strict=False)
+            text = _listed(f"{state} = {step} from {first}" for state, step, first in steps)
+            return f"step({text} at {attr.time}).{attr.component}"
+        case "running":
+            return f"running_{attr.kind}({args[1]} from {args[0]} at {attr.time})"
+        case "before":
+            return str(attr.states[0])
+        case "entry":
+            return _read("table", _listed(attr.position), attr.guards, args)
+        case "state":
+            return str(attr.name)
         case "table":
             return f"table({args[1]} for {attr.name} = {args[0]})"
     if node.op in _INFIX:
@@ -261,4 +289,8 @@ def _read(buffer: str, place: str, guards: tuple[Poly, ...], args: list[str]) ->
     text = f"{buffer}[{place}]"
     if guards:
         text += f" if {' and '.join(f'{guard} >= 0' for guard in guards)} else {args[0]}"
+    return _with_computed(text, args)
+
+
+def _with_computed(text: str, args: list[str]) -> str:
     return re.sub(r"@(\d+)", lambda match: _operand(args[int(match[1])]), text)

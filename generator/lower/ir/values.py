@@ -20,7 +20,10 @@ rest are zero. Its guards hold for all lanes or for none. These operations are n
 
 And these last only from one pass to a later one:
 
-    within      args[0], an index into a table that lies in the inclusive range `attr`
+    within      args[0], such as an index into a table, which lies in the inclusive range `attr`
+    step        one state of a scan after this position; args are the first states and then their steps
+    before      a state before this position, in those steps; `attr` is a `Carried` in all three
+    running     args[0], with args[1] at each position so far combined onto it
     gather      a load whose lanes do not lie side by side; `attr` is a `Gather`
     terms       args[0] combined over the range of a `Terms`
     accumulate  args[0], with each further argument combined onto it; `attr` is an `Accumulation`
@@ -33,15 +36,17 @@ from functools import reduce
 from typing import NamedTuple
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType
+from acl_gen.dsl.dtypes import DType, plain
 from acl_gen.dsl.graph import Access, Names, Node, walk
 from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.primitives import CONVERSIONS, MEANING
+from acl_gen.dsl.spans import span
 
 LANE = "%lane"  # in the address of a store, and while a value is vectorised
 EACH = "%each"  # the lane, in a gather
 IN_ORDER = "add_in_order"  # a kind of reduction: floats that the author has added one by one
 DOTS = ("sdot", "udot")
+CARRIED = ("step", "running")
 LANEWISE = frozenset((*MEANING, *CONVERSIONS, "call", "quotient", "truncate", "within"))
 
 
@@ -72,6 +77,33 @@ class Accumulation(NamedTuple):
     kind: str
 
 
+class Carried(NamedTuple):
+    """States that the loop over `axis` carries. `time` counts its steps, and `place` has the other axes."""
+
+    axis: str
+    states: tuple[str, ...]
+    time: Poly
+    place: tuple[Poly, ...]
+    component: int = 0
+    kind: str = ""  # the primitive of a "running"
+    is_open: bool = False  # in a step, where its state is not bound
+
+    @property
+    def binds(self) -> tuple[str, ...]:
+        return self.states
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        own = self.states if self.is_open else ()
+        return self.time.symbols.union(own, *(index.symbols for index in self.place))
+
+    def moved(self, move: Callable[[Poly], Poly]) -> Carried:
+        return self._replace(time=move(self.time), place=tuple(map(move, self.place)))
+
+    def state(self, name: str, dtype: DType) -> Node:
+        return Node("before", dtype, (), self._replace(states=(name,), is_open=True))
+
+
 class Gather(NamedTuple):
     """An `Access` with the symbol EACH in it. With `wanted`, only so many lanes are read."""
 
@@ -99,6 +131,22 @@ class TableBytes(NamedTuple):
 
 def variable(name: str, like: Node) -> Node:
     return Node("variable", like.dtype, (), Variable(name), like.lanes)
+
+
+def bounded(value: Node, bounds: tuple[int, int]) -> Node:
+    """An integer, marked with its range where that says more than its type."""
+    is_whole_type = bounds[0] <= value.dtype.min and value.dtype.max <= bounds[1]
+    return value if is_whole_type else Node("within", value.dtype, (value,), bounds)
+
+
+def narrowest(value: Node) -> DType:
+    """The smallest type that holds a value."""
+    return narrowest_for(*span(value), value.dtype) if value.dtype.is_integer else value.dtype
+
+
+def narrowest_for(low: int, high: int, widest: DType) -> DType:
+    smaller = (plain(kind, bits) for bits in (8, 16, 32) if bits < widest.bits for kind in ("uint", "int"))
+    return next((dtype for dtype in smaller if dtype.min <= low and high <= dtype.max), widest)
 
 
 def splat(value: Node, lanes: int) -> Node:
@@ -259,6 +307,8 @@ def with_indices(node: Node, args: tuple[Node, ...], move: Callable[[Poly], Poly
             attr = Gather(attr.buffer, move(attr.address), guards, attr.wanted and move(attr.wanted))
         case "terms":
             attr = Terms(attr.kind, attr.name, move(attr.start), move(attr.end))
+        case "step" | "running" | "before":
+            attr = attr.moved(move)
         case "variable" | "reload":
             attr = Variable(str(move(Poly({(attr.name,): 1}))))
         case _:

@@ -13,6 +13,7 @@ from acl_gen.dsl.primitives import CONVERSIONS
 from ..watching import watching
 from .program import LoopProgram
 from .statements import (
+    KEPT_STATES,
     Allocate,
     Assign,
     Barrier,
@@ -151,10 +152,16 @@ class _Verifier:
             self._store(store, inner)
 
     def _store(self, store: LaneStore, known: set[str]) -> None:
+        if store.buffer == KEPT_STATES:
+            return
         is_buffer = store.buffer in known and store.buffer in self._dtypes
         _expect(is_buffer, f"{store.buffer} is stored to, but is no buffer")
         _expect(store.buffer not in self._inputs, f"{store.buffer} is stored to, but is an input")
-        self._indices([store.address, store.count, store.skipped], known | {LANE})
+        computed = {f"@{number}" for number in range(1, len(store.computed) + 1)}
+        self._indices([store.address, store.count, store.skipped], known | {LANE} | computed)
+        for index in store.computed:
+            self._value(index, known)
+            _expect(index.lanes == 1, f"the lanes of a store to {store.buffer} have indices of their own")
         self._condition(store.condition, known, store.lanes)
         for value in store.values:
             self._value(value, known)

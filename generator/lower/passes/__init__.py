@@ -12,11 +12,13 @@ from ..watching import Watcher
 from .accumulate import accumulate
 from .block_for_cache import block_for_cache
 from .bound_terms import bound_terms
+from .carry import carry
 from .drop_tests import drop_tests
 from .interleave import interleave
 from .lane_by_lane import lane_by_lane
 from .leftovers import leftovers
 from .look_up import look_up
+from .order_scatters import order_scatters
 from .order_stores import order_stores
 from .pair_rows import pair_rows
 from .permute import permute
@@ -50,6 +52,8 @@ STEP_PASSES: tuple[Pass, ...] = (
     seed_sums,
     vectorise,
     unroll_tiles,
+    carry,
+    order_scatters,
     pair_rows,
     accumulate,
     unroll_terms,

@@ -12,7 +12,7 @@ Reductions over one range that do not need each other share a loop, as the point
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
@@ -23,7 +23,7 @@ from acl_gen.dsl.graph import Node, operation_bits
 from acl_gen.dsl.poly import Poly, poly
 
 from ..ir.program import LoopProgram, Namespace, counters_of, stem_of, values_of, with_bodies, with_values
-from ..ir.statements import Assign, Body, Declare, For, If, Let, Nest, Statement, Write
+from ..ir.statements import Assign, Body, Declare, For, If, Let, Nest, Reread, Statement, Write
 from ..ir.values import DOTS, IN_ORDER, Variable, is_number, moved, rewritten, splat, variable, with_args
 
 _REDUCTIONS = ("terms", "accumulate", "team")
@@ -45,6 +45,11 @@ class _OpenBlock:
     body: list[Statement] = field(default_factory=list)
     results: dict[Node, Node] = field(default_factory=dict)  # the variable of each reduction
     bounds: dict[Poly, Poly] = field(default_factory=dict)  # the symbol of each bound of a loop
+
+    def changes(self, names: Set[str]) -> None:
+        """From here on these variables or buffers have other values."""
+        self.defines |= names
+        self.results = {node: result for node, result in self.results.items() if node.free.isdisjoint(names)}
 
 
 @dataclass(frozen=True)
@@ -145,14 +150,25 @@ class _Lowerer:
 
     def _add(self, statement: Statement, scope: _OpenBlock) -> None:
         if isinstance(statement, For):
-            statement = replace(statement, body=self._block(statement.body, _OpenBlock({statement.name})))
+            assigned = {each.name for each in statement.body if isinstance(each, Assign)}
+            inside = _OpenBlock({statement.name, *assigned})
+            statement = replace(statement, body=self._block(statement.body, inside))
+        elif isinstance(statement, Declare | Assign):
+            self._add_computed((statement,))
+            scope.changes({statement.name})
+            return
         elif isinstance(statement, If):
+            self._compute(_outermost_reductions(values_of([statement])))
+            (statement,) = with_values((statement,), self._with_results(values_of([statement])))
+            assert isinstance(statement, If)
             counters, sealed = counters_of(tuple(scope.body)), statement.sealed
             statement = with_bodies(
                 statement, lambda body: self._block(body, _OpenBlock({*counters}, sealed))
             )
         elif isinstance(statement, Let):
             scope.defines.add(statement.name)
+        elif isinstance(statement, Reread):
+            scope.changes(statement.buffers)
         scope.body.append(statement)
 
     def _add_computed(self, statements: Body) -> None:

@@ -63,7 +63,7 @@ def striped_stores(stores: Iterable[LaneStore]) -> dict[Stripe, dict[int, LaneSt
 
 def is_whole_scatter(store: LaneStore) -> bool:
     is_whole = store.condition is build.TRUE and store.count is None and store.skipped == 0
-    return is_whole and LANE in store.address.symbols
+    return is_whole and LANE in store.address.symbols and not store.computed
 
 
 def run_of(gather: Node, address: Poly, lanes: int) -> Node:

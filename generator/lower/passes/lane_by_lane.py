@@ -115,5 +115,6 @@ def _stores(store: LaneStore) -> list[LaneStore]:
         condition = build.make("and", lane_of(store.condition, lane), all_of(bounds))
         if condition is not build.FALSE:
             value = lane_of(store.values[0], lane)
-            stores.append(LaneStore(store.buffer, address.substitute({LANE: lane}), (value,), condition))
+            place = address.substitute({LANE: lane})
+            stores.append(LaneStore(store.buffer, place, (value,), condition, computed=store.computed))
     return stores

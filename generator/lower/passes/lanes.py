@@ -121,6 +121,10 @@ class Vectoriser:
             case "terms" | "accumulate" | "team":
                 wide = tuple(splat(arg, self._lanes) for arg in args)
                 return Node(node.op, node.dtype, wide, node.attr, self._lanes)
+            case "step" | "running" | "before":
+                in_first_lane = node.attr.moved(lambda index: index.substitute({LANE: 0}))
+                wide = tuple(splat(arg, self._lanes) for arg in args)
+                return Node(node.op, node.dtype, wide, in_first_lane, self._lanes)
         return combine(node, args)
 
     def _each_lane(self, node: Node) -> Node:

@@ -36,7 +36,7 @@ def leftovers(program: LoopProgram) -> LoopProgram:
 
 class _RowCutter:
     def __init__(self, loop: For, nest: Nest, program: LoopProgram, names: Namespace) -> None:
-        (self._write,) = (each for each in statements(loop.body) if isinstance(each, Write))
+        self._writes = [each for each in statements(loop.body) if isinstance(each, Write)]
         assert loop.start is not None
         self._body, self._axis, self._span = loop.body, loop.axis, Range(loop.start, loop.end)
         schedule = nest.schedule
@@ -66,7 +66,7 @@ class _RowCutter:
 
     def _vectors(
         self, *pieces: tuple[Poly, int], count: Poly | None = None, mostly_whole: bool = False
-    ) -> Statement:
+    ) -> Body:
         """Computes at once the pieces that have these starts and lengths."""
         stretches = []
         for start, length in pieces:
@@ -74,16 +74,16 @@ class _RowCutter:
             stretches += [
                 Stretch(start + at, min(length - at, lanes), count) for at in range(0, length, lanes)
             ]
-        write = replace(self._write, stretches=tuple(stretches), mostly_whole=mostly_whole)
-        (statement,) = with_writes(self._body, lambda _: write)
-        return statement
+        return with_writes(
+            self._body, lambda write: replace(write, stretches=tuple(stretches), mostly_whole=mostly_whole)
+        )
 
     def _counter(self) -> str:
         return self._names.fresh(self._axis if self._unit == 1 else f"{self._axis}_block")
 
     def _one_at_a_time(self, span: Range) -> For:
         name = self._names.fresh(self._axis)
-        return For(name, span.start, span.end, (self._vectors((poly(name), 1)),), axis=self._axis)
+        return For(name, span.start, span.end, self._vectors((poly(name), 1)), axis=self._axis)
 
     def _of_known_length(self, span: Range, length: int) -> Body:
         lanes, step, unit = self._lanes, self._step, self._unit
@@ -98,11 +98,13 @@ class _RowCutter:
         steps: list[Statement] = []
         if looped and (is_shared or not is_short):
             name = self._counter()
-            body = (self._vectors((poly(name) * unit, step)),)
+            body = self._vectors((poly(name) * unit, step))
             first, stop = span.start // unit, (span.start + looped) // unit
             steps.append(For(name, first, stop, body, poly(step // unit), axis=self._axis))
         elif looped and self._aligned and length > step:
-            steps.append(self._vectors((span.start, step)))
+            first_step = self._vectors((span.start, step))
+            # A block of its own keeps the symbols of its inner loops apart from those of the rest.
+            steps += first_step if len(first_step) == 1 else [If((Branch(build.TRUE, first_step),))]
         else:
             looped = 0
         return (*steps, *self._rest(span.start + looped, length - looped, ragged))
@@ -111,14 +113,14 @@ class _RowCutter:
         whole = [(start, length - ragged)] if length > ragged else []
         if ragged and self._policy == "overlap" and whole:
             # One write, which reads all before it stores, so that it is safe in place.
-            register = self._program.target.vector_bytes // self._write.stores[0].values[0].dtype.size
+            register = self._program.target.vector_bytes // self._writes[0].stores[0].values[0].dtype.size
             last = min(self._lanes, -(-ragged // register) * register)
-            return (self._vectors(*whole, (start + length - last, last)),)
+            return self._vectors(*whole, (start + length - last, last))
         policy = self._schedule.narrow_rows if self._policy == "overlap" else self._policy
         if ragged and policy == "scalar":
             singles = self._one_at_a_time(Range(start + length - ragged, start + length))
-            return (self._vectors(*whole), singles) if whole else (singles,)
-        return (self._vectors((start, length)),) if length else ()
+            return (*self._vectors(*whole), singles) if whole else (singles,)
+        return self._vectors((start, length)) if length else ()
 
     def _of_any_length(self, span: Range) -> Body:
         lanes, unit, end = self._lanes, self._unit, span.end
@@ -137,14 +139,14 @@ class _RowCutter:
             return For(counter, None, limit, inner, poly(step // unit), unit, axis=self._axis)
 
         if self._step > lanes:
-            body.append(loop(self._step, stop - self._step + 1, self._vectors((position, self._step))))
+            body.append(loop(self._step, stop - self._step + 1, *self._vectors((position, self._step))))
         if self._policy == "overlap" and not self._program.in_place and lanes > 1:
             # One loop serves the whole vectors and the shifted one.
             last = Let(self._names.fresh(f"{self._axis}_last"), least(position, end - lanes))
-            shifting = loop(lanes, end, last, self._vectors((poly(last.name), lanes)))
+            shifting = loop(lanes, end, last, *self._vectors((poly(last.name), lanes)))
             branches = Branch(build.test(span.length - lanes), (shifting,)), self._narrow_row(position)
             return (*body, If(branches))
-        body.append(loop(lanes, stop - lanes + 1, self._vectors((position, lanes))))
+        body.append(loop(lanes, stop - lanes + 1, *self._vectors((position, lanes))))
         if lanes == 1 or self._policy == "padded":
             return tuple(body)
         if self._policy == "scalar":
@@ -153,7 +155,7 @@ class _RowCutter:
             return (*body, If((self._partial(position),)))
         last = Let(self._names.fresh(f"{self._axis}_last"), end - lanes)
         both = self._vectors((position, lanes), (poly(last.name), lanes))
-        shifted = Branch(all_of([end - 1 - position, span.length - lanes]), (last, both))
+        shifted = Branch(all_of([end - 1 - position, span.length - lanes]), (last, *both))
         return (*body, If((shifted, self._narrow_row(position))))
 
     def _narrow_row(self, position: Poly) -> Branch:
@@ -164,10 +166,10 @@ class _RowCutter:
     def _partial(self, position: Poly) -> Branch:
         rest = Let(self._names.fresh("rest"), self._span.end - position)
         write = self._vectors((position, self._lanes), count=poly(rest.name))
-        return Branch(build.test(rest.value - 1), (rest, write))
+        return Branch(build.test(rest.value - 1), (rest, *write))
 
     def _only_stores_vary(self) -> bool:
-        reads = [read for read in loads(values_of([self._write])) if self._axis in read.free]
+        reads = [read for read in loads(values_of(self._writes)) if self._axis in read.free]
         return all(read.attr.buffer in self._program.blocked for read in reads)
 
     def _in_whole_blocks(self, span: Range) -> For:
@@ -175,4 +177,4 @@ class _RowCutter:
         lanes, name = self._lanes, self._counter()
         rest = Let(self._names.fresh("rest"), least(span.end - poly(name) * lanes, lanes))
         write = self._vectors((poly(name) * lanes, lanes), count=poly(rest.name), mostly_whole=True)
-        return For(name, span.start // lanes, span.end, (rest, write), scale=lanes, axis=self._axis)
+        return For(name, span.start // lanes, span.end, (rest, *write), scale=lanes, axis=self._axis)

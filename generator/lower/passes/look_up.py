@@ -24,7 +24,7 @@ def look_up(program: LoopProgram) -> LoopProgram:
         )
         return with_values(body, rewritten(values_of(body), _is_marked, _unmarked, program.names))
 
-    return program.map_blocks(looked_up_block) if program.target.table_bytes else program
+    return program.map_blocks(looked_up_block)
 
 
 def _is_marked(node: Node) -> bool:

@@ -5,9 +5,9 @@
                                                 for w in 1..n (vector):
                                                   dst[w] = src[w - 1]
 
-The vector axis, and an axis with a test of the author's, are cut into segments. Along the other axes, one
-nest takes the interior: the box that whole tiles cover, clear of every border. A second nest takes what that
-leaves, one point at a time.
+The vector axis, a serial one, and one with a test of the author's, are cut into segments. Along the others,
+one nest takes the interior: the box that whole tiles cover, clear of every border. A second nest takes what
+that leaves, one point at a time.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from acl_gen.dsl.graph import find
 from acl_gen.dsl.poly import Poly, greatest, least, poly
 
 from ..addresses import loads
-from ..ir.program import LoopProgram, Namespace, values_of, with_values
+from ..ir.program import LoopProgram, Namespace, statements, values_of, with_values
 from ..ir.statements import Body, For, Nest, Range, Skip, Statement
 from ..ir.values import all_of
 from ..regions import MAX_SEGMENTS, Threshold, in_region, thresholds, vanishes
@@ -52,13 +52,17 @@ class _BorderSplitter:
         self._schedule, self._vector = nest.schedule, nest.schedule.vector
         self._window, self._write = window_of(nest)
         self._roots = values_of([self._write])
-        found = thresholds(self._roots, self._window, program.sources, nest.facts) if self._vector else {}
+        is_worth_it = self._vector or nest.schedule.tile
+        found = thresholds(self._roots, self._window, program.sources, nest.facts) if is_worth_it else {}
         self._thresholds = found
         self._cuts = {axis: _cuts(each) for axis, each in found.items() if self._is_segmented(axis, each)}
 
     def _is_segmented(self, axis: str, found: list[Threshold]) -> bool:
-        if axis in self._schedule.tile or len(_cuts(found)) >= MAX_SEGMENTS:
+        is_serial = axis in self._schedule.serial
+        if (axis in self._schedule.tile and not is_serial) or len(_cuts(found)) >= MAX_SEGMENTS:
             return False
+        if is_serial and axis != self._vector:
+            return True
         return not self._schedule.aligned if axis == self._vector else any(each.chooses for each in found)
 
     def nests(self) -> Body:
@@ -85,7 +89,7 @@ class _BorderSplitter:
         for axis, span in self._window.items():
             has_no_border = axis in self._cuts or self._terms_skip_border(axis)
             found = [] if has_no_border else self._thresholds.get(axis, [])
-            if axis == self._vector or (not found and axis not in tile):
+            if axis == self._vector or axis in self._schedule.serial or (not found and axis not in tile):
                 continue
             known += [threshold.condition for threshold in found]
             start = reduce(greatest, (each.position for each in found if each.rising), span.start)
@@ -178,7 +182,7 @@ def _are_neighbours(first: Threshold, second: Threshold) -> bool:
 
 def _has_border(body: Body, axis: str) -> bool:
     """Whether a load's guard, border mode or clamp still changes along the axis."""
-    for read in loads(values_of(body)):
+    for read in loads(values_of(statements(body))):
         limits = [
             poly(atom) for atom in read.attr.position[0].applications() if atom.op not in ("div", "mod")
         ]

@@ -5,17 +5,18 @@
         dst[h, w] = ...               at (h = h), (h = h + 1):
                                         dst[h, w] = ...
 
-`split_borders` has left whole tiles, or else the last one may step back over the one before it.
+`split_borders` has left whole tiles, or else the last one may step back over the one before it. A serial
+axis ends with single positions.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from acl_gen.dsl.poly import Poly, least, poly
+from acl_gen.dsl.poly import Poly, greatest, least, poly
 
 from ..ir.program import LoopProgram, Namespace, joined, statements, with_writes
-from ..ir.statements import Body, For, Let, Nest, Range, Skip, Write
+from ..ir.statements import Body, For, Let, Nest, Range, Skip, Statement, Write
 
 
 def tile(program: LoopProgram) -> LoopProgram:
@@ -50,6 +51,12 @@ def _tiled(loop: For, nest: Nest, program: LoopProgram, names: Namespace) -> Bod
     if step == 1:
         return (loop,)
     body = _at(loop.body, axis, poly(axis), step)
+    if axis in nest.schedule.serial and (length is None or length % step):
+        whole = loop.start + nest.facts.simplify(greatest(loop.end - loop.start, 0)) // step * step
+        lets: list[Statement] = []
+        stop = names.let(lets, f"{axis}_stop", whole)
+        tiles = replace(loop, end=stop, step=poly(step), body=body)
+        return (*lets, tiles, replace(loop, start=stop)) if stop != loop.start else (loop,)
     if length is None or length % step == 0:
         return (replace(loop, step=poly(step), body=body),)
     name = names.fresh(f"{axis}_tile")

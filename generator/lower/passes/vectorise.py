@@ -43,5 +43,6 @@ def _stores(program: LoopProgram, write: Write, axis: str, stretch: Stretch) -> 
             address = first + poly(LANE) // lanes
         value = splat(new[store.values[0]], lanes)
         stored = None if store.buffer in program.blocked else count
-        stores.append(LaneStore(store.buffer, address, (value,), new[store.condition], stored, skipped))
+        condition, computed = new[store.condition], tuple(new[index] for index in store.computed)
+        stores.append(LaneStore(store.buffer, address, (value,), condition, stored, skipped, computed))
     return stores

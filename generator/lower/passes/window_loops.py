@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from acl_gen.dsl.graph import find
+from acl_gen.dsl.poly import ZERO
 from acl_gen.dsl.trace import Trace
 
-from ..ir.statements import Body, For, LaneStore, Nest, Range, Write
+from ..ir.statements import KEPT_STATES, Body, For, LaneStore, Nest, Range, Write
+from ..ir.values import CARRIED
 
 
 def loops_over(window: Mapping[str, Range], vector: str | None, write: Write) -> Body:
@@ -27,8 +30,9 @@ def window_of(nest: Nest) -> tuple[dict[str, Range], Write]:
 
 
 def write_of(trace: Trace) -> Write:
-    return Write(
-        tuple(
-            LaneStore(each.buffer, each.position[0], (each.value,), each.condition) for each in trace.stores
-        )
-    )
+    stores = [
+        LaneStore(each.buffer, each.position[0], (each.value,), each.condition, computed=each.computed)
+        for each in trace.stores
+    ]
+    states = [LaneStore(KEPT_STATES, ZERO, (node,)) for node in find(trace.roots, *CARRIED)]
+    return Write((*stores, *states))

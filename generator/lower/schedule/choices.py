@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from acl_gen.dsl.poly import Poly
+from acl_gen.dsl.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Schedule:
     unroll: int = 1  # vectors in one step
     tile: Mapping[str, int] = field(default_factory=dict)  # the steps of the other axes
     inner_axes: tuple[str, ...] = ()  # their loops lie inside that of the vector axis
+    serial: tuple[str, ...] = ()  # their points run in order, each once; the last may carry states
+    scatters: bool = False  # its stores may meet at one element
     edge_unroll: int = 1  # vectors in one step at the points that no tile covers
     leftover: str = "partial"
     narrow_rows: str = "partial"  # the policy for rows in which "overlap" has no room
@@ -35,6 +38,10 @@ class Schedule:
 
     def because(self, reason: str) -> Self:
         return replace(self, reasons=(*self.reasons, reason))
+
+    def in_order_for(self, trace: Trace) -> Self:
+        """With what the order of a trace's points asks of any schedule."""
+        return replace(self, serial=trace.serial, scatters=trace.stores[0].is_scatter)
 
     def despite(self, warning: str) -> Self:
         return replace(self, warnings=(*self.warnings, warning))

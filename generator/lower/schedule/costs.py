@@ -56,6 +56,32 @@ SHORT_INTERLEAVED_TERMS = 8
 FEWEST_LANES_ALONG_TERMS = 4
 MOST_SCALAR_TERMS = 4  # vectors of more lanes take their rest as one that steps back
 
+# Scans and scatters
+FEWEST_MASKED_TERMS = 9  # a shorter masked sum is as fast in vectors as a scan is
+FEWEST_SLIDING_TERMS = 6  # a running sum takes two operations, and leaves no tile to share loads
+FEWEST_SLIDING_TERMS_IN_A_ROW = 24  # there it takes the shifts of a prefix too
+FEWEST_SCATTERED_BINS = 9  # with fewer, comparing a whole vector with each is faster
+STEPS_OF_A_SCALAR_SCAN = 4  # in one turn of the loop
+UPDATES_AT_ONCE = 8  # of a scalar scatter, in one turn of the loop
+REGISTERS_OF_STATES = 16  # of all vectors in a step
+COPIES_FOR_THREADS = 8
+FEWEST_POINTS_FOR_THREADS = 1 << 16
+POINTS_FOR_THREAD_COPIES = 256  # for each element of the output
+POINTS_FOR_EACH_COPIED_ELEMENT = 2  # on a device, where a copy is what lets an item run at all
+MOST_COPIES = 1024
+
+# Stages, in operations for each value
+COST_OF_KEEPING = 2  # a store, and the loops around it
+WORTH_A_TILE = 1.2  # how many times the work a stage must take in line
+WORTH_A_PHASE = 4  # the same, for a whole buffer that lies outside the cache
+WORTH_SHARING = 2  # the same, for a part of a sum that the author has not made a stage
+UNKNOWN_EXTENT = 1000
+COST_OF_A_ROW = 400  # the ends of one nest's row
+COST_OF_A_TILE = 2000  # the call of one nest
+STRIP_WIDTHS = (16, 32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)
+TILE_SIDE = 8  # along a third axis on which neighbours share values
+TALLEST_BAND = 256
+
 # Permutations
 LONGEST_CHAIN_OF_LOADS = 4  # into the lanes of one register
 MOST_LOADS_TO_PERMUTE = 8  # for one register; beyond that, lane by lane is no slower

@@ -13,6 +13,7 @@ from ..target import Target
 from . import costs
 from .choices import Schedule
 from .direction import Direction
+from .ordered import ordered_schedule
 from .steps import with_authors_choices
 
 _PLAIN_ACCESSES = ("invariant", "contiguous", "table")
@@ -20,17 +21,13 @@ _PLAIN_ACCESSES = ("invariant", "contiguous", "table")
 
 def cpu_schedule(structure: Structure, direction: Direction, target: Target) -> Schedule:
     schedule = Schedule(direction.vector).because(direction.reason)
+    if structure.is_ordered:
+        return ordered_schedule(schedule, structure, target)
     if (vector := direction.vector) is not None:
-        schedule = replace(schedule, lanes=natural_lanes(structure, vector, target))
+        schedule = replace(schedule, lanes=structure.natural_lanes(vector, target.vector_bytes))
         schedule = _with_leftover(_tiled(schedule, structure, direction, target), structure, vector)
         schedule = replace(schedule, reloads_weights=target.reloads and bool(structure.contractions))
     return with_authors_choices(schedule, structure.trace, target)
-
-
-def natural_lanes(structure: Structure, vector: str, target: Target) -> int:
-    """Enough to fill one register with the narrowest type that is read or written."""
-    moving = [read for read in structure.reads if read.depends_on(vector)] + structure.stores
-    return target.vector_bytes // min(reference.size for reference in moving)
 
 
 def _tiled(schedule: Schedule, structure: Structure, direction: Direction, target: Target) -> Schedule:

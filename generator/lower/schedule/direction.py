@@ -26,6 +26,8 @@ def choose_direction(structure: Structure, target: Target) -> Direction:
     vector = _densest_axis(structure)
     if vector is None:
         return Direction(None, "The output is a single point, so only reductions can run in vectors.")
+    if structure.is_ordered:
+        return _ordered_direction(structure, vector, target)
     crossing = _reductions_across(structure, vector, target)
     if not crossing:
         return Direction(vector, f"Vectors run along {vector}, where the output lies side by side.")
@@ -46,6 +48,22 @@ def choose_direction(structure: Structure, target: Target) -> Direction:
         if classes - {"invariant"} == {"contiguous"}:
             return Direction(other, f"Vectors run along {other}, where the summed data lies side by side.")
     return Direction(vector, f"Vectors run along {vector}; no axis suits all of the summed data.")
+
+
+def _ordered_direction(structure: Structure, densest: str, target: Target) -> Direction:
+    if densest in structure.free_axes:
+        return Direction(densest, f"Vectors run along {densest}, where the points are independent.")
+    if not structure.carried:
+        return Direction(None, "Any two points may meet at one element, so they run one by one, in order.")
+    scanned = structure.carried[0].attr.axis
+    if target.packs_lanes and densest == scanned and all(node.op == "running" for node in structure.carried):
+        return Direction(
+            scanned, f"The step is associative, so vectors run along the scanned axis {scanned}."
+        )
+    others = [axis for axis in structure.free_axes if structure.extents[axis] != 1]
+    if target.packs_lanes and others:
+        return Direction(others[-1], f"Each step needs the one before it, so vectors run along {others[-1]}.")
+    return Direction(None, f"Each step along {scanned} needs the one before it, so they run one by one.")
 
 
 def _densest_axis(structure: Structure) -> str | None:

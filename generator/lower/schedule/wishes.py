@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acl_gen.dsl.errors import ScheduleWarning
-from acl_gen.dsl.tensor import MAX_FIELDS
 from acl_gen.dsl.trace import Trace, Wish
+from acl_gen.dsl.writing import MAX_FIELDS
 
 from .choices import Schedule
 

@@ -4,28 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from ...c.names import sanitize
-from ...c.routine import Argument
-from ...lower.packed import Packed
+from ...c.routine import Lowered
 from ...program.layers import Layer, Program
 from ...progress import counted
 from .weights import Weights
-
-
-class Lowered(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def text(self) -> str: ...
-    @property
-    def arguments(self) -> tuple[Argument, ...]: ...
-    @property
-    def packed(self) -> tuple[Packed, ...]: ...
-    @property
-    def helpers(self) -> Mapping[str, str]: ...
-
 
 _Routine = TypeVar("_Routine", bound=Lowered)
 

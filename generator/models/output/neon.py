@@ -10,7 +10,9 @@ from ...c.render import render
 from ...c.routine import Routine
 from ...neon.cpus import FEATURE_MACROS
 from ...neon.library_headers import neon_headers
+from ...neon.routines import target_for
 from ...program.layers import Layer, Program
+from ...program.phases import with_phases
 from ...project.cmake import Library
 from .description import header_values, summary
 from .linking import Linked, MemoryAddress, Step, link
@@ -29,7 +31,7 @@ def lowered(program: Program, settings: Settings) -> Linked[Routine]:
     def lower(layer: Layer, name: str) -> Routine:
         return neon.routine(layer.trace, name, settings.cpu, constants=layer.constants(), splittable=True)
 
-    return link(program, settings.name, lower)
+    return link(with_phases(program, target_for(settings.cpu)), settings.name, lower)
 
 
 def library(linked: Linked[Routine], settings: Settings) -> Library:

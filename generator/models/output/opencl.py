@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from ... import opencl
 from ...c.render import render
+from ...opencl.routines import DEVICE
 from ...program.arena import aligned
 from ...program.layers import Layer, Program
+from ...program.phases import with_phases
 from ...project.cmake import Library
 from .description import header_values, summary
 from .linking import Linked, MemoryAddress, Step, link
@@ -57,7 +59,7 @@ def lowered(program: Program, settings: Settings) -> Linked[opencl.DeviceRoutine
             layer.trace, name, settings.device, constants=layer.constants(), alignment=layer.alignments()
         )
 
-    return link(program, settings.name, lower)
+    return link(with_phases(program, DEVICE), settings.name, lower)
 
 
 def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library:

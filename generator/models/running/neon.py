@@ -9,9 +9,11 @@ import numpy as np
 from acl_gen.dsl.dtypes import Array
 
 from ...c.render import render
+from ...neon.routines import target_for
 from ...program.arena import ALIGNMENT
 from ...program.faults import refuse_faults
 from ...program.layers import Program
+from ...program.phases import with_phases
 from ...runtime.machine import Request, Span
 from ...runtime.neon_backend import NeonBackend
 from ...runtime.tensor import aligned_bytes
@@ -22,6 +24,7 @@ _INDEX_OUT_OF_RANGE = 3  # as in the header
 
 class NeonRunner:
     def __init__(self, program: Program, backend: NeonBackend) -> None:
+        program = with_phases(program, target_for(backend.cpu))
         self._program, self._machine, settings = program, backend.machine, Settings(cpu=backend.cpu)
         files, self._entry = dict(library_of(program, settings).files), f"{settings.name}_run"
         if backend.threads > 1:

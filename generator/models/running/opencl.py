@@ -22,9 +22,9 @@ from ..output.opencl import Memory, lowered
 
 class OpenclRunner:
     def __init__(self, program: Program, backend: OpenclBackend) -> None:
-        self._program, self._backend, self._memory = program, backend, Memory(program)
         self._lock = threading.Lock()  # runs share the device's buffer
         linked, connection = lowered(program, Settings(device=backend.device)), backend.connection
+        self._program, self._backend, self._memory = program, backend, Memory(linked.program)
         routines = {r.name: replace(r, text=r.text.replace(r.name, STEM)) for r in linked.kernels}
         backend.build([*routines.values()])
         self._launches, self._index_faults = [], linked.index_faults

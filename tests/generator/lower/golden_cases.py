@@ -3,11 +3,15 @@
 import re
 
 from acl_gen import dsl
-from acl_gen.generator import neon, opencl
+from acl_gen.generator import opencl
 from acl_gen.generator.lower.fit.float_indices import with_exact_indices
+from acl_gen.generator.lower.phases import split_phases
 from acl_gen.generator.lower.watching import watching
+from acl_gen.generator.neon.cpus import find_cpu
+from acl_gen.generator.neon.routines import target_for
+from acl_gen.generator.opencl.routines import DEVICE
 
-from ...fuzz.running import NUMPY, Case, Trial, assert_right, interpret
+from ...fuzz.running import NUMPY, Case, Trial, assert_right, interpret, routines_of
 from .texts_of_steps import texts_of
 
 BEFORE, AFTER = "==== before\n", "==== after\n"
@@ -56,10 +60,11 @@ class GoldenCase:
         (call, _), constants = Trial(self._case, NUMPY, **given).launches[0]
         trace, known = (call.bound(), constants) if self._case.specialize else (call.variant.trace(), None)
         with watching(lambda _, step, value: steps.append((step, value))):
-            if self._target == "opencl":
-                opencl.routine(trace, "kernel", constants=known)
-            else:
-                neon.routine(trace, "kernel", self._case.cpu, constants=known, splittable=given["parts"] > 1)
+            machine = opencl.PORTABLE if self._target == "opencl" else self._case.cpu
+            *_, last = split_phases(
+                trace, DEVICE if self._target == "opencl" else target_for(find_cpu(machine))
+            ).traces
+            routines_of(last, known, machine, splittable=given["parts"] > 1)
         if self.step == "with_exact_indices":  # no watcher sees it, since it runs once for each version
             packed = dict(steps)["pack"]
             exact, _ = with_exact_indices(packed, packed.axes[-1].name, may_limit=False)

@@ -14,6 +14,10 @@ import pytest
 
 from acl_gen.generator.lower import canonical, fit, passes
 from acl_gen.generator.lower.fit.packing import Packer
+from acl_gen.generator.lower.serial.running import run_sums
+from acl_gen.generator.lower.serial.scans import carry_scans
+from acl_gen.generator.lower.stages.placement import inline_stages
+from acl_gen.generator.lower.stages.sharing import share_sliding_terms
 from acl_gen.generator.opencl.combine_teams import combine_teams
 
 from .golden_cases import GoldenCase
@@ -33,6 +37,7 @@ def is_step(function):
 def find_steps():
     """By name. They are sought in the folders too, so that one which no list names is not overlooked."""
     listed = (*canonical.REWRITES, *passes.LOOP_PASSES, *passes.STEP_PASSES, combine_teams)
+    listed += share_sliding_terms, inline_stages, carry_scans, run_sums
     steps = {"pack": Packer} | {step.__name__: step for step in listed}
     for package in (canonical, fit, passes):
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):

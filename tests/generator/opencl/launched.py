@@ -20,7 +20,7 @@ from acl_gen.generator.runtime.window import Dimension, Window
 
 from ...compilers import STRICT
 
-_KERNEL_BYTES = 256  # more than an acl_gen_cl_kernel has
+_KERNEL_BYTES = 1024  # more than an acl_gen_cl_kernel has
 
 
 class _Status(ctypes.Structure):
@@ -60,9 +60,9 @@ class LauncherBackend(OpenclBackend):
 class _Launcher(Executable):
     def __init__(self, backend, built, name, call):
         self._backend, self._built, self._name, self._call = backend, built, name, call
-        self._routine = any_shape(call.variant.trace(), PORTABLE)
-        contract = Contract(call.variant, name, self._routine.steps, self._routine.padding)
-        steps = contract.window_steps(len(call.extents))
+        phases, routines = any_shape(call.variant.trace(), PORTABLE)
+        contract = self._contract = Contract.of(call.variant, name, phases, routines)
+        steps = contract.window_steps(call.extents)
         self.window = Window(Dimension(0, *axis) for axis in zip(call.extents, steps, strict=True))
         self._params = contract.params.encode(call.values)
 
@@ -73,7 +73,7 @@ class _Launcher(Executable):
         assert not status.code, (verb, status.operand, status.reason)
 
     def run(self, operands, boxes, threads):
-        connection, frame = self._backend.connection, Frame(len(operands) + 1, boxes, self._params)
+        connection, frame = self._backend.connection, Frame(len(operands) + 2, boxes, self._params)
         scales = {
             n: np.float32(o.info.quantization.scales) for n, o in operands.items() if o.info.quantization
         }
@@ -91,12 +91,17 @@ class _Launcher(Executable):
         kernel = ctypes.create_string_buffer(_KERNEL_BYTES)
         target = ctypes.addressof(kernel), connection.queue.int_ptr
         self._invoke("create", target[0], connection.context.int_ptr, connection.device.int_ptr, 0, 0)
-        if self._routine.packed:
+        if self._contract.packed:
             size = ctypes.c_size_t()
             self._invoke("packed_size", frame.pack, frame.params, ctypes.addressof(size))
             packed = self._backend.allocate(dsl.TensorInfo((size.value,), dsl.u8))
             frame.add(Slot.INT_0, packed.info, packed.buffer.int_ptr, True)
             self._invoke("pack", *target, frame.pack, frame.params)
+        needed = ctypes.c_size_t()
+        self._invoke("workspace_size", frame.pack, frame.params, ctypes.addressof(needed))
+        if needed.value:
+            workspace = self._backend.allocate(dsl.TensorInfo((needed.value,), dsl.u8))
+            frame.add(Slot.INT_1, workspace.info, workspace.buffer.int_ptr, True)
         for window in frame.windows:
             self._invoke("run", *target, frame.pack, window, frame.params)
         self._backend.finish()

@@ -1,5 +1,6 @@
 """Runs a trace, or the statements of a program after any pass. ir/statements.py describes them."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from acl_gen.dsl.graph import find
 from acl_gen.dsl.poly import poly
 from acl_gen.generator.lower.ir import statements as ir
 from acl_gen.generator.lower.ir.program import statements, values_of
-from acl_gen.generator.lower.ir.values import LANE
+from acl_gen.generator.lower.ir.values import CARRIED, LANE
 
 from .memory import IllegalProgramError, Memory
 from .threads import ranks_of
@@ -20,14 +21,40 @@ _MOST_TURNS = 1 << 20  # of a loop; no test's tensors are that long
 
 def run_trace(trace, storage, threads, window):
     """`window` has the (start, end) of each axis by name."""
+    if trace.serial or trace.stores[0].is_scatter:
+        ordered = [name for name in window if name in trace.serial or trace.stores[0].is_scatter]
+        others = {name: bounds for name, bounds in window.items() if name not in ordered}
+        for point in _in_order(trace, ordered, window, threads):
+            _run_points(trace, storage, threads.given(point), others)
+    else:
+        _run_points(trace, storage, threads, window)
+
+
+def _in_order(trace, ordered, window, threads):
+    """Each point of the axes whose order matters. A scan may count its time from the far end."""
+    points = [
+        dict(zip(ordered, at, strict=True))
+        for at in itertools.product(*(range(*window[name]) for name in ordered))
+    ]
+    for node in find(trace.roots, *CARRIED)[:1]:
+        axis, time = node.attr.axis, node.attr.time
+        points.sort(
+            key=lambda point: [
+                time.evaluate(threads.values | point) if name == axis else at for name, at in point.items()
+            ]
+        )
+    return points
+
+
+def _run_points(trace, storage, threads, window):
     for name, (start, end) in window.items():
         threads, _ = threads.spread(name, start, end)
     now = Values(storage, threads)
     results = [(now.of(store.value), now.of(store.condition)) for store in trace.stores]
     for store, (value, wanted) in zip(trace.stores, results, strict=True):
-        address = storage.address(store.buffer, [*map(now.index, store.position)], wanted)
+        position = [now.index(at, now.computed(store)) for at in store.position]
         memory, start = now.memory(store.buffer)
-        memory.write(start + address, value, wanted)
+        memory.write(start + storage.address(store.buffer, position, wanted), value, wanted)
 
 
 def run_program(program, storage, threads):
@@ -48,7 +75,7 @@ def run_work_items(program, storage, launches, count, schedule):
 
 class _Runner:
     def __init__(self, program, storage):
-        self._storage, self._vector = storage, None
+        self._storage, self._vector, self._serial = storage, None, ()
 
     def block(self, body, threads):
         for at, statement in enumerate(body):
@@ -71,7 +98,8 @@ class _Runner:
     def _statement(self, statement, threads, now):
         match statement:
             case ir.Nest():
-                self._vector = statement.schedule.vector
+                self._vector = self._storage.vector = statement.schedule.vector
+                self._serial, self._storage.states = statement.schedule.serial, {}
                 threads.run_where(True, partial(self.block, statement.body))
             case ir.For():
                 self._loop(statement, threads)
@@ -103,7 +131,9 @@ class _Runner:
             case ir.LaneStore():
                 self._pending(statement, now)()
             case _:
-                assert isinstance(statement, ir.Keep | ir.Note), f"the interpreter cannot run {statement}"
+                assert isinstance(statement, ir.Keep | ir.Note | ir.Reread), (
+                    f"the interpreter cannot run {statement}"
+                )
 
     def _loop(self, loop, threads):
         name, outside = loop.name, threads.given({})
@@ -133,7 +163,11 @@ class _Runner:
 
     def _has_independent_turns(self, loop, threads):
         """Whether it is the same to run all turns at once."""
-        if TEAM in threads.values or loop.start is None or self._may_read_what_it_stores(loop):
+        if TEAM in threads.values or loop.start is None or loop.axis in self._serial:
+            return False
+        if self._may_read_what_it_stores(loop) or any(
+            isinstance(each, ir.Nest) for each in statements(loop.body)
+        ):
             return False
         for each in statements(loop.body):
             goes_on_counting = isinstance(each, ir.For) and each.start is None
@@ -192,6 +226,8 @@ class _Runner:
 
     def _pending(self, store, now, wanted=True):
         """Computes what a store takes, and gives the function that stores it."""
+        if store.buffer == ir.KEPT_STATES:
+            return partial(len, now.of(*store.values))
         lanes, fields = np.arange(store.lanes), len(store.values)
         values = np.stack([now.of(value) for value in store.values], axis=-1)
         wanted = wanted & now.of(store.condition) & (lanes >= now.index(store.skipped))
@@ -199,7 +235,7 @@ class _Runner:
             wanted = wanted & (lanes < now.index(store.count))
         memory, start = now.memory(store.buffer)
         if LANE in store.address.symbols:
-            first = start + now.index(store.address, {LANE: lanes})
+            first = start + now.index(store.address, {LANE: lanes, **now.computed(store)})
         else:
-            first = start + now.index(store.address) + lanes * fields
+            first = start + now.index(store.address, now.computed(store)) + lanes * fields
         return partial(memory.write, first[..., None] + np.arange(fields), values, wanted[..., None])

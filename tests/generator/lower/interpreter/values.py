@@ -17,7 +17,7 @@ from .threads import ranks_of
 TEAM = "%team"  # a symbol that is equal in the threads of one team, and no others
 _LOOPS = ("reduce", "terms")
 # These evaluate their arguments themselves, in other threads or not at all.
-_LAZY = (*_LOOPS, "accumulate", "table", "known")
+_LAZY = (*_LOOPS, "accumulate", "table", "known", "step", "running")
 
 
 def start_of(buffer):
@@ -33,6 +33,8 @@ class Storage:
     layouts: dict = field(default_factory=dict)
     group_size: int = 1
     team_size: int = 1
+    vector: str | None = None  # the axis along the lanes
+    states: dict = field(default_factory=dict)  # of scans after each step, by their names, place and time
 
     def address(self, buffer, position, wanted):
         if buffer not in self.layouts:
@@ -58,6 +60,9 @@ class Values:
     def index(self, value, more=None):
         """`more` are the values of further symbols."""
         return value.evaluate(self._threads.values | more if more else self._threads.values)
+
+    def computed(self, store):
+        return _computed_indices([None, *map(self.of, store.computed)])
 
     def of(self, root):
         if root not in self._done:
@@ -119,6 +124,10 @@ class Values:
                 return args[0]
             case "reduce" | "terms" | "accumulate":
                 return self._reduction(node)
+            case "step" | "running":
+                return self._step(node)
+            case "before":
+                return self._threads.values[attr.states[0]]
             case "team":
                 return self._team(node, args[0])
         moved = _lanes_moved(node, args)
@@ -208,6 +217,38 @@ class Values:
         )
         return rows[inner_rows], factors
 
+    def _step(self, node):
+        """A state goes on from that of the step before, where there has been one. Earlier steps go first."""
+        carried, threads, states = node.attr, self._threads, self._storage.states
+        is_in_row = carried.axis == self._storage.vector
+        starts = [value for name, value in threads.values.items() if name.startswith(start_of(""))]
+        places = np.stack(
+            [threads.column(at) for at in (0, *starts, *map(self.index, carried.place))], axis=1
+        )
+        keys = [(carried.states, 1 if is_in_row else node.lanes, *place) for place in places.tolist()]
+        times, results = (
+            threads.column(self.index(carried.time)),
+            np.empty((threads.count, node.lanes), node.dtype.numpy),
+        )
+        for time in np.unique(times):
+            rows = np.flatnonzero(times == time)
+            now, earlier = threads.picked(rows), [states.get((keys[row], time - 1)) for row in rows]
+            for at, name in enumerate(carried.states):
+                first = Values(self._storage, now).of(node.args[at])
+                first = first[:, :1] if is_in_row else first
+                pairs = zip(first, earlier, strict=True)
+                now.values[name] = np.array([own if state is None else state[at] for own, state in pairs])
+            afters = [*map(Values(self._storage, now).of, node.args[len(carried.states) :])]
+            if node.op == "running":
+                afters = [
+                    _running(carried.kind, node.dtype, now.values[carried.states[0]], afters[0], is_in_row)
+                ]
+            results[rows] = afters[carried.component]
+            for at, row in enumerate(rows):
+                last = time + (node.lanes - 1 if is_in_row else 0)
+                states[keys[row], last] = [after[at, -1:] if is_in_row else after[at] for after in afters]
+        return results
+
     def _team(self, node, shares):
         members = self._threads.in_whole(TEAM, self._storage.team_size)
         totals = np.empty(shares.shape, shares.dtype)
@@ -217,6 +258,15 @@ class Values:
 
 def _computed_indices(args):
     return {f"@{at}": arg.astype(np.int64) for at, arg in enumerate(args) if at}
+
+
+def _running(op, dtype, before, terms, is_in_row):
+    if not is_in_row:
+        return compute(op, dtype, before, terms)
+    totals = [before]
+    for lane in range(terms.shape[1]):
+        totals.append(compute(op, dtype, totals[-1], terms[:, lane : lane + 1]))
+    return np.hstack(totals[1:])
 
 
 def _folded(op, dtype, values):

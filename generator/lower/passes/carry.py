@@ -1,0 +1,183 @@
+"""Keeps the states of scans in variables, which the loops over their axis carry from step to step.
+
+    for t in 0..n:                                           var level' = 0.0
+      dst[t] = step(level = 0.9 * level + src[t] ...)  =>    for t in 0..n:
+                                                               level' = 0.9 * level' + src[t]
+                                                               dst[t] = level'
+
+Where the axis runs along the lanes, a vector is combined with itself, shifted by one lane, then by two, and
+so on. That takes a step whose grouping is free, which the operation "running" stands for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from itertools import groupby
+
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Node, find, operation_bits
+from acl_gen.dsl.spans import span
+
+from ..ir.program import LoopProgram, Namespace, stem_of, values_of, with_bodies, with_values
+from ..ir.statements import KEPT_STATES, Assign, Body, Declare, For, Nest, Statement, Write
+from ..ir.values import (
+    CARRIED,
+    converted,
+    lane_of,
+    lanewise,
+    narrowest_for,
+    rewritten,
+    shuffle,
+    splat,
+    variable,
+    with_args,
+)
+
+_CARRIED = operation_bits(*CARRIED, "before")
+
+
+def carry(program: LoopProgram) -> LoopProgram:
+    names = Namespace(program)
+
+    def carried_nest(nest: Nest) -> Body:
+        if not nest.schedule.serial:
+            return (nest,)
+        return (replace(nest, body=_Carrier(program, nest, names).block(nest.body)),)
+
+    return program.replace_nests(carried_nest)
+
+
+class _Carrier:
+    """The scanned axis has the innermost loops, so its states start in the block that holds those."""
+
+    def __init__(self, program: LoopProgram, nest: Nest, names: Namespace) -> None:
+        self._program, self._nest, self._names = program, nest, names
+        self._axis = nest.schedule.serial[-1]
+        self._is_in_row = self._axis == nest.schedule.vector
+        self._variables: dict[Hashable, Node] = {}
+
+    def block(self, body: Body) -> Body:
+        outer, self._variables = self._variables, {}
+        result: list[Statement] = []
+        for is_write, run in groupby(body, lambda statement: isinstance(statement, Write)):
+            for statements in [tuple(run)] if is_write else [(each,) for each in run]:
+                first = statements[0]
+                if isinstance(first, For) and first.axis == self._axis:
+                    result += self._declarations(first.body)
+                    result.append(replace(first, body=self._stepped(first.body)))
+                elif is_write:
+                    result += [*self._declarations(statements), *self._stepped(statements)]
+                else:
+                    result.append(with_bodies(first, self.block))
+        self._variables = outer
+        return tuple(result)
+
+    def _key(self, node: Node, state: str) -> Hashable:
+        return state, node.attr.place, 1 if self._is_in_row else node.lanes
+
+    def _declarations(self, body: Body) -> list[Statement]:
+        """A state that no step reads needs no variable."""
+        declarations: list[Statement] = []
+        for node in find(values_of(body), *CARRIED):
+            read = {name for step in node.args for name in step.free}
+            for state, first in zip(node.attr.states, node.args, strict=False):
+                key = self._key(node, state)
+                if key not in self._variables and (node.op == "running" or state in read):
+                    first = lane_of(first, 0) if self._is_in_row else first
+                    name = self._names.fresh(state)
+                    self._variables[key] = variable(name, first)
+                    declarations.append(Declare(name, first, self._hint(node, state)))
+        return declarations
+
+    def _hint(self, node: Node, state: str) -> str:
+        own = node.attr._replace(component=node.attr.states.index(state))
+        steps = node.args[len(own.states) :]
+        candidates = (Node(node.op, node.dtype, node.args, own, node.lanes), steps[own.component])
+        return next(
+            (self._program.names[each] for each in candidates if each in self._program.names), stem_of(state)
+        )
+
+    def _stepped(self, body: Body) -> Body:
+        """The statements of one turn of the loop, after those that advance the states."""
+        writes = [each for each in body if isinstance(each, Write)]
+        advancing: list[Statement] = []
+        done: dict[Node, Node] = {}
+        afters: dict[Hashable, list[Node]] = {}
+        for node in sorted(find(values_of(writes), *CARRIED), key=lambda node: node.attr.time.offset):
+            key = node.args, node.attr._replace(component=0)
+            if key not in afters:
+                steps = self._with_variables([*node.args[len(node.attr.states) :]], done)
+                afters[key] = self._advance(node, steps, advancing)
+            done[node] = afters[key][node.attr.component]
+        plain = [
+            replace(write, stores=tuple(store for store in write.stores if store.buffer != KEPT_STATES))
+            for write in writes
+        ]
+        roots = values_of(plain)
+        new = dict(zip(roots, self._with_variables(roots, done), strict=True))
+        others = (each for each in body if not isinstance(each, Write))
+        return (*others, *advancing, *with_values(tuple(write for write in plain if write.stores), new))
+
+    def _with_variables(self, roots: list[Node], done: dict[Node, Node]) -> list[Node]:
+        def rule(node: Node, args: tuple[Node, ...]) -> Node:
+            if node.op == "before":
+                return self._variables[self._key(node, node.attr.states[0])]
+            return with_args(node, tuple(done.get(arg, arg) for arg in args))
+
+        def is_open(node: Node) -> bool:
+            return node.inside & _CARRIED != 0 and node not in done
+
+        new = rewritten(roots, is_open, rule, self._program.names) | done
+        return [new.get(root, root) for root in roots]
+
+    def _advance(self, node: Node, steps: list[Node], statements: list[Statement]) -> list[Node]:
+        """Gives the value of each state after the step, in a variable that no later step changes."""
+        states = [self._variables.get(self._key(node, state)) for state in node.attr.states]
+        if node.op == "running":
+            (total,), (term,) = states, steps
+            assert total
+            if term.lanes > total.lanes:
+                return [self._along_lanes(node, total, term, statements)]
+            steps = [lanewise(node.attr.kind, total, term)]
+        afters = [
+            self._held(step, f"next_{self._hint(node, state)}", statements)
+            for step, state in zip(steps, node.attr.states, strict=True)
+        ]
+        statements += [
+            Assign(state.attr.name, after) for state, after in zip(states, afters, strict=True) if state
+        ]
+        return afters
+
+    def _held(self, value: Node, hint: str, statements: list[Statement]) -> Node:
+        name = self._names.fresh("next")
+        statements.append(Declare(name, value, hint))
+        return variable(name, value)
+
+    def _along_lanes(self, node: Node, total: Node, term: Node, statements: list[Statement]) -> Node:
+        kind, low, high = node.attr.kind, *(span(term) if term.dtype.is_integer else (0, 0))
+        narrow = (
+            narrowest_for(min(low, 0) * term.lanes, high * term.lanes, term.dtype)
+            if kind == "add"
+            else term.dtype
+        )
+        prefix = _prefix(kind, converted(term, narrow), self._program.target.vector_bytes // narrow.size)
+        after = self._held(lanewise(kind, converted(prefix, term.dtype), total), "running", statements)
+        # From the prefix, and not from the result, so that no step waits for the vectors of the one before.
+        last = build.cast(lane_of(prefix, prefix.lanes - 1), term.dtype)
+        statements.append(Assign(total.attr.name, build.make(kind, total, last)))
+        return after
+
+
+def _prefix(kind: str, terms: Node, register: int) -> Node:
+    """Each lane, combined with all before it."""
+    pieces: list[Node] = []
+    for start in range(0, terms.lanes, register):
+        piece = shuffle([terms], range(start, min(start + register, terms.lanes)))
+        lanes, shift = piece.lanes, 1
+        nothing = splat(build.identity(kind, terms.dtype), lanes)
+        while shift < lanes:
+            piece = lanewise(kind, piece, shuffle([nothing, piece], range(lanes - shift, 2 * lanes - shift)))
+            shift *= 2
+        pieces.append(lanewise(kind, piece, lane_of(pieces[-1], register - 1)) if pieces else piece)
+    return shuffle(pieces, range(terms.lanes))
