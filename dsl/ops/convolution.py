@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from acl_gen import dsl
 
 from . import convolution_kernels as kernels
+from . import winograd
 from .common.activation import ActivationLike
 from .common.products import check_operands, infer_and_launch, stage_arguments
 from .common.sliding import Padding, Pair, Rounding, Triple, explicit_padding
@@ -79,6 +80,7 @@ def _geometry(
         dsl.Form(dsl.f32, {"activation": "relu"}),
         dsl.Form(dsl.f32, {"pointwise": True}),
         dsl.Form(dsl.f32, {"grouped": True}),
+        dsl.Form(dsl.f32, {"winograd": True}),
         dsl.Form(dsl.f16, {"bias": True}),
         dsl.Form(dsl.qasymm8),
         dsl.Form(dsl.qasymm8_signed, {"per_channel": True, "activation": "relu"}),
@@ -100,15 +102,20 @@ def conv2d(
     activation: ActivationLike = None,
     fast_math: bool = False,
 ) -> None:
-    """src (n, h, w, ci) with weights (kh, kw, ci / groups, co) and bias (co). It needs no scratch memory.
+    """src (n, h, w, ci) with weights (kh, kw, ci / groups, co) and bias (co).
 
-    Padding, rounding and quantized weights are as in depthwise_conv2d.
+    Padding, rounding and quantized weights are as in depthwise_conv2d. It needs no scratch memory, but with
+    `fast_math` an f32 3x3 convolution takes [Winograd's form](performance.md#winograd) where that is faster.
     """
     check_grouped(src, weights, bias, groups)
     geometry = _geometry(src, weights, stride, padding, dilation, rounding)
     stage = stage_arguments(src.dtype, activation, fast_math)
     shape = plan.infer(kernels.conv2d, src[..., : weights.shape[2]], weights, bias, **geometry, **stage)
-    launch_conv2d(plan, src, weights, bias, plan.output(shape, src.dtype), groups, geometry, stage)
+    dst = plan.output(shape, src.dtype)
+    if fast_math and groups == 1 and (tile := winograd.best_tile(weights, dst, stride, dilation)):
+        winograd.launch(plan, src, weights, bias, dst, tile, geometry["padding"], stage)
+    else:
+        launch_conv2d(plan, src, weights, bias, dst, groups, geometry, stage)
 
 
 def check_grouped(

@@ -16,6 +16,7 @@ from .indices import IndexText
 
 class Dialect(ABC):
     index_type = "ptrdiff_t"
+    vector_registers = 0  # that the order of statements has to fit; 0 leaves that to the compiler
 
     def __init__(self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None) -> None:
         self.buffers = buffers or {}
@@ -46,6 +47,11 @@ class Dialect(ABC):
     @abstractmethod
     def define_tables(self, used: Collection[str]) -> None:
         """Add to the helpers the array of each table among these buffers."""
+
+    @staticmethod
+    def registers_of(ctype: str) -> int:
+        """How many vector registers a value of a C type takes."""
+        return 0
 
     def array(self, array: Allocate, name: str) -> str:
         return f"{self.ctype(array.dtype)} {name}[{array.size}];"

@@ -27,6 +27,7 @@ class Placed:
     mutable: bool = False
     name: str | None = None
     length: int = 0
+    is_address: bool = False
 
     @property
     def is_named(self) -> bool:
@@ -52,6 +53,14 @@ class Placed:
             return text if self.code.form in ("call", "free") or in_chain or chooses else bracketed(text)
 
         return template.format(*map(operand, self.args))
+
+
+@dataclass(eq=False)
+class Stored:
+    """A statement that writes memory. `template` has {0}, {1}... for the arguments."""
+
+    template: str
+    args: list[Placed]
 
 
 @dataclass(eq=False)
@@ -99,7 +108,7 @@ def printed(scope: PlacedBlock, namer: Namer) -> list[Printed]:
                     lines.append(_declared(item, namer, hints[item.code.hint] > 1, numbers))
             case PlacedBlock():
                 lines += printed(item, namer)
-            case tuple((template, values)):
+            case tuple((template, values)) | Stored(template, values):
                 if template.startswith("/*") and lines:
                     lines.append("")
                 lines.append(template.format(*(value.text() for value in values)))

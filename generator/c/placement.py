@@ -139,9 +139,8 @@ class Placement:
             args.append(self._use(pointer, block))
         rest = text.value(offset - outer, facts)
         if node.op != "base":
-            return Placed(
-                Code(f"{base}[{rest}]" if node.op == "element" else _offset(base, rest), "", "free"), args
-            )
+            address = f"{base}[{rest}]" if node.op == "element" else _offset(base, rest)
+            return Placed(Code(address, "", "free"), args, is_address=True)
         loops = [stem_of(name).removesuffix("_block") for name in offset.symbols & block.defines]
         hint = f"{stem_of(buffer)}_at_{min(loops)}" if loops else f"{stem_of(buffer)}_origin"
         return Placed(

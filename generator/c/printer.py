@@ -34,7 +34,8 @@ from ..lower.ir.statements import (
 from .code import Line
 from .dialect import Dialect
 from .names import Namer
-from .placed import Branches, Loop, Placed, PlacedBlock, Printed, printed
+from .ordering import order_for_registers
+from .placed import Branches, Loop, Placed, PlacedBlock, Printed, Stored, printed
 from .placement import Placement
 
 # Gives the call that takes the place of a nest, from the facts there and the printer to spell its arguments.
@@ -113,6 +114,8 @@ class Printer:
         with self._placement.inside(block):
             for statement in body:
                 self._statement(statement)
+        if self._dialect.vector_registers:
+            order_for_registers(block, self._dialect.registers_of, self._dialect.vector_registers)
         return block
 
     def _statement(self, statement: Statement) -> None:
@@ -145,7 +148,7 @@ class Printer:
                     self._placement.compute_now([*conditions, *taken])
             case LaneStore():
                 for line in dialect.store(statement):
-                    self._add(line)
+                    here.items.append(Stored(line.text, [*map(self._placement.need, line.values)]))
             case Allocate(name):
                 here.spellings[name] = self._new_name(name)
                 here.items.append([dialect.array(statement, here.spellings[name])])

@@ -6,13 +6,11 @@ It takes the values in the order in which the C has them. A compiler may find a 
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..c.placed import Branches, Loop, Placed, PlacedBlock
-
-_VECTOR_TYPE = re.compile(r"[a-z]+\d+x\d+(?:x(\d))?_t")
+from ..c.placed import Branches, Loop, Placed, PlacedBlock, Stored
+from ..neon.selection import Neon
 
 
 class Pressure(NamedTuple):
@@ -55,6 +53,8 @@ def _instructions(block: PlacedBlock) -> Iterator[_Computation]:
     for item in block.items:
         if isinstance(item, Placed) and item.code.form != "free":
             yield _Computation(item, _held(item.args))
+        elif isinstance(item, Stored):
+            yield _Computation(None, _held(item.args))
         elif isinstance(item, tuple):
             yield _Computation(None, _held(item[1]))
         for inner in _blocks_in(item):
@@ -67,8 +67,7 @@ def _held(values: list[Placed]) -> list[Placed]:
 
 
 def _registers(value: Placed) -> int:
-    found = _VECTOR_TYPE.fullmatch(value.code.ctype)
-    return int(found[1] or 1) if found else 0
+    return Neon.registers_of(value.code.ctype)
 
 
 def _pressure(body: PlacedBlock) -> Pressure:

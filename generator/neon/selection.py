@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from acl_gen.dsl import build
@@ -29,6 +30,7 @@ from .primitives import INSTRUCTIONS, SHIFTS_BY_CONSTANT, SHIFTS_BY_REGISTER
 from .registers import Registers, held, intrinsic, lanes_in, register_type, reinterpret, wrapping_intrinsic
 from .selector import Selector
 
+_VECTOR_TYPE = re.compile(r"[a-z]+\d+x\d+(?:x(\d))?_t")
 _C_OPERATORS_ON_FLOATS = ("add", "sub", "mul", "div", "neg")
 _CHEAP_TO_EXPAND = (
     *("min", "max", "cast_sat", "sdot", "udot"),
@@ -41,11 +43,18 @@ _NUMBERS_IN_NAMES = range(1000)  # k255 reads well, and k2147483647 does not
 class Neon(Selector):
     """Scalars that C has no operator for go through a register too, so that nothing calls libm."""
 
+    vector_registers = 32
+
     def __init__(
         self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None, cpu: Cpu = DEFAULT_CPU
     ) -> None:
         super().__init__(buffers, names, cpu)
         self.remarks: dict[Remark, None] = {}  # the operations that went lane by lane
+
+    @staticmethod
+    def registers_of(ctype: str) -> int:
+        found = _VECTOR_TYPE.fullmatch(ctype)
+        return int(found[1] or 1) if found else 0
 
     def part_type(self, node: Node) -> str:
         return self.ctype(node.dtype) if node.lanes == 1 else register_type(held(node.dtype))

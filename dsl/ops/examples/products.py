@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..convolution import conv2d, conv3d, depthwise_conv2d
 from ..matmul import batch_matmul, fully_connected
 from ..transposed_convolution import transpose_conv2d
 from .sampling import Rng, integers, layer_info, random_data, random_window
+from .tolerances import WINOGRAD_ERROR
 
 
 def _example(
@@ -63,8 +65,17 @@ def _depthwise_example(
 
 @conv2d.example
 def _conv2d_example(
-    dtype: dsl.DType, width: int, rng: Rng, *, pointwise: bool = False, grouped: bool = False, **options: Any
+    dtype: dsl.DType,
+    width: int,
+    rng: Rng,
+    *,
+    pointwise: bool = False,
+    grouped: bool = False,
+    winograd: bool = False,
+    **options: Any,
 ) -> dsl.Example:
+    if winograd:
+        return _winograd_example(dtype, width, rng, **options)
     size = (1, 1) if pointwise else (*integers(rng, 1, 3), *integers(rng, 2, 4))
     extents, geometry = (
         (integers(rng, 1, 9, 2), options) if pointwise else random_window(rng, size, **options)
@@ -73,6 +84,14 @@ def _conv2d_example(
     (inputs,) = integers(rng, 1 + (groups > 1), 21)
     shapes = (*integers(rng, 1, 2), *extents, inputs * groups), (*size, inputs, -(-width // groups) * groups)
     return _example(dtype, rng, shapes, math.prod(size) * inputs, **geometry)
+
+
+def _winograd_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
+    """Whole tiles of 4, and enough channels for them to pay."""
+    (inputs,), tiles = integers(rng, 24, 33), integers(rng, 2, 3, 2)
+    shapes = (*integers(rng, 1, 2), 4 * tiles[0], 4 * tiles[1], inputs), (3, 3, inputs, 16 + width)
+    example = _example(dtype, rng, shapes, 9 * inputs, **{"padding": "same", "fast_math": True} | options)
+    return replace(example, tolerance=dsl.Tolerance(of_largest=WINOGRAD_ERROR))
 
 
 @transpose_conv2d.example

@@ -7,6 +7,7 @@ from ..common.activation import ActivationLike, as_activation
 EXACT = dsl.Tolerance()
 ONE_STEP = dsl.Tolerance(ulps=1)
 ROUNDED_ONCE = dsl.Tolerance(ulps=1, only_at_ties=True)
+WINOGRAD_ERROR = 3e-5  # of the largest output
 
 
 def within(ulps: float, dtype: dsl.DType, absolute: float = 2.0**-126) -> dsl.Tolerance:

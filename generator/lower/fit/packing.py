@@ -6,6 +6,7 @@ src[w] * sqrt(gain[w])    =>    src[w] * packed_gain[w], which holds the roots
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from ..target import Target
 from .tables import within
 
 _CARRIED = operation_bits(*CARRIED, "before")
+_MOST_GROWTH = 4  # of a constant inside a sum, where packing spares work in every term
 
 
 class Packer:
@@ -84,7 +86,7 @@ class Packer:
         return build.rebuild(node, args)
 
     def _is_packable(self, node: Node, axes: tuple[Axis, ...]) -> bool:
-        """Whether `node` is constant, and its array would be no larger than the constants that it reads."""
+        """Whether `node` is constant, and its array would be little larger than the constants it reads."""
         if node.free.isdisjoint(self._constant) or node.free & self._varying or node.dtype == boolean:
             return False
         names = {axis.name for axis in axes}
@@ -96,7 +98,10 @@ class Packer:
             mixed = (part.symbols & names for part in load.attr.position + load.attr.guards)
             if len(load.args) > 1 or any(len(used) > 1 and used & self._window for used in mixed):
                 return False
-        return any(node.free & self._window <= load.free for load in reads)
+        if any(node.free & self._window <= load.free for load in reads):
+            return True
+        is_summed = not node.free.isdisjoint(names - self._window)
+        return is_summed and _grows_little(node, reads, axes)
 
     def _by_phase(self, node: Node) -> tuple[Node, dict[Axis, Poly]]:
         """Make an axis of each remainder of a window axis, since it takes few values."""
@@ -175,6 +180,17 @@ class Packer:
             known = self._arrays is not None and buffers.keys() <= self._arrays.keys()
             self._packed[key] = replace(array, data=array.compute(self._arrays or {})) if known else array
         return self._packed[key]
+
+
+def _grows_little(node: Node, reads: list[Node], axes: tuple[Axis, ...]) -> bool:
+    """Whether `node` mixes a few slices of a constant into not many more, along short axes that they lack."""
+    lacking = Counter(
+        tuple(axis.extent.value for axis in axes if axis.name in node.free - load.free) for load in reads
+    )
+    return any(
+        all(extents) and math.prod(filter(None, extents)) <= _MOST_GROWTH * slices
+        for extents, slices in lacking.items()
+    )
 
 
 def _without_table(node: Node, args: tuple[Node, ...]) -> Node:

@@ -24,11 +24,12 @@ def expected(operator, example):
 
 def assert_close(actual, wanted, example):
     assert actual.shape == wanted.shape
+    share = example.tolerance.of_largest and example.tolerance.of_largest * abs(wanted).max(initial=0)
     differs = actual != wanted
     actual, wanted, limits = actual[differs], np.asarray(wanted)[differs], example.tolerance
     step = np.spacing(abs(wanted).astype(actual.dtype)) if actual.dtype.kind == "f" else 1
     error = abs(actual.astype(np.float64) - wanted)
-    assert np.all(error <= limits.ulps * np.float64(step) + limits.absolute), (
+    assert np.all(error <= limits.ulps * np.float64(step) + limits.absolute + share), (
         f"off by {error.max()} for {[info.shape for info in example.inputs]}, {example.arguments}"
     )
 
