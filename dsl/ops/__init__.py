@@ -18,7 +18,9 @@ from .common.activation import Activation, get_quantized_activation_min_max
 from .concatenation import concatenate
 from .conversion import cast, dequantize, quantize, requantize
 from .convolution import conv2d, conv3d, depthwise_conv2d
+from .cumulative import cumsum
 from .descriptors import Conv3dInfo, Convolution3dDescriptor, Padding3D, Size3D
+from .fourier import fft, rfft
 from .logic import (
     equal,
     greater,
@@ -39,6 +41,8 @@ from .pooling import average_pool, max_pool
 from .ranges import range
 from .reduction import argmax, argmin, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from .resizing import resize
+from .scattering import scatter
+from .selection import non_max_suppression, top_k
 from .slicing import strided_slice
 from .transposed_convolution import transpose_conv2d
 from .unary import abs, ceil, cos, erf, exp, floor, log, neg, round, rsqrt, sin, sqrt
@@ -65,12 +69,14 @@ __all__ = [
     "conv3d",
     "copy",
     "cos",
+    "cumsum",
     "depthwise_conv2d",
     "dequantize",
     "div",
     "equal",
     "erf",
     "exp",
+    "fft",
     "fill_border",
     "floor",
     "fully_connected",
@@ -90,6 +96,7 @@ __all__ = [
     "minimum",
     "mul",
     "neg",
+    "non_max_suppression",
     "not_equal",
     "pad",
     "power",
@@ -104,8 +111,10 @@ __all__ = [
     "requantize",
     "reshape",
     "resize",
+    "rfft",
     "round",
     "rsqrt",
+    "scatter",
     "select",
     "sin",
     "softmax",
@@ -113,6 +122,7 @@ __all__ = [
     "squared_difference",
     "strided_slice",
     "sub",
+    "top_k",
     "transpose",
     "transpose_conv2d",
 ]

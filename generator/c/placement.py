@@ -130,10 +130,11 @@ class Placement:
         if node.op == "test":
             return Placed(Code(text.condition(node.attr, facts), "", "free", "test"), args)
         buffer, offset = node.attr
-        outer = self._outer_part(offset, is_base=node.op == "base")
+        row = _without_last_index(offset, len(node.args)) if node.op != "base" else ZERO
+        outer = row if row.terms else self._outer_part(offset, is_base=node.op == "base")
         base = f"{{{len(args)}}}" if outer.terms else self._spell(buffer)
         if outer.terms:
-            pointer = Node("base", node.dtype, (), Address(buffer, outer))
+            pointer = Node("base", node.dtype, node.args[:-1] if row.terms else (), Address(buffer, outer))
             if self._is_missing(pointer):
                 self._place(pointer)
             args.append(self._use(pointer, block))
@@ -168,6 +169,12 @@ class Placement:
             return ZERO
         is_one_symbol = sum(map(len, outer)) <= 1 and all(factor == 1 for factor in outer.values())
         return ZERO if is_one_symbol else Poly(outer)
+
+
+def _without_last_index(offset: Poly, computed: int) -> Poly:
+    """What the lanes of a gather share, if that has a computed index too. Each then takes one addition."""
+    rest = offset.substitute({f"@{computed}": 0}) if computed > 1 else ZERO
+    return rest if rest != offset and any(name.startswith("@") for name in rest.symbols) else ZERO
 
 
 def _shorten(value: Placed) -> None:

@@ -18,6 +18,7 @@ from .fit.byte_sums import with_short_byte_sums
 from .fit.division import by_reciprocals
 from .fit.entries import load_entries
 from .fit.narrowing import narrow
+from .fit.neighbours import pair_neighbours
 from .fit.packing import Packer
 from .fit.products import dot_products, narrow_products
 from .fit.tables import mark_tables
@@ -61,6 +62,8 @@ class Planner:
         trace = watcher.apply(load_entries, watcher.apply(carry_scans, trace, target))
         if target.packs_lanes and not trace.sources and not trace.serial:
             trace = watcher.apply(with_short_byte_sums, trace)
+        if target.packs_lanes:
+            trace = watcher.apply(pair_neighbours, trace)
         canonical = canonicalise(watcher.apply(mark_tables, trace, target), constants, watcher)
         canonical = watcher.apply(run_sums, canonical, target)
         if target.packs_lanes:  # a device would share such a sum among its work items, and so lose the order

@@ -35,6 +35,17 @@ class Threshold(NamedTuple):
         return self.condition if reached == self.rising else -self.condition - 1
 
 
+def without_border_modes(index: Poly) -> Poly:
+    """As it is where no border mode bends it."""
+
+    def straight(atom: str) -> Poly | None:
+        return (
+            without_border_modes(atom.args[0]) if isinstance(atom, Apply) and atom.op in BORDER_OPS else None
+        )
+
+    return index.map_atoms(straight)
+
+
 def reduction_facts(roots: Sequence[Node], facts: Facts) -> Facts:
     for node in find(roots, "reduce"):
         facts = facts.bounding(node.attr.axis.name, 0, node.attr.axis.extent - 1)
@@ -78,6 +89,8 @@ def thresholds(
     for atom in (atom for value in polynomials(roots) for atom in value.applications()):
         if atom.op in BORDER_OPS:
             guards += [atom.args[0], atom.args[1] - 1 - atom.args[0]]
+    # Where a border lies inside another's index, the interior is clear of both.
+    guards = [without_border_modes(guard) for guard in guards]
     facts = reduction_facts(roots, facts)
     found: dict[str, dict[tuple[Poly, bool], Threshold]] = defaultdict(dict)
     for original in dict.fromkeys(tests + guards):

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from acl_gen.dsl.graph import Axis, Node, find, walk
-from acl_gen.dsl.poly import BORDER_OPS, Apply, Poly
+from acl_gen.dsl import build
+from acl_gen.dsl.graph import Access, Axis, Node, find, walk
+from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Trace
 
 from .addresses import is_constant, loads, polynomials
 from .ir.values import CARRIED, DOTS, IN_ORDER
-from .regions import Threshold, thresholds
+from .regions import Threshold, thresholds, without_border_modes
 
 FIELD_COUNTS = (2, 3, 4)  # of interleaved fields that one instruction loads or stores
 
@@ -166,6 +167,18 @@ class Structure:
     def borders(self) -> dict[str, list[Threshold]]:
         return thresholds(self.trace.roots, self.extents, self.trace.sources, self.trace.facts())
 
+    @cached_property
+    def without_borders(self) -> Structure:
+        """As it is in the interior, where no border mode bends an index and no guard fails."""
+
+        def rule(node: Node, args: tuple[Node, ...]) -> Node:
+            if node.op != "load" or len(args) > 1:
+                return build.rebuild(node, args)
+            position = tuple(map(without_border_modes, node.attr.position))
+            return Node("load", node.dtype, (), Access(node.attr.buffer, position))
+
+        return Structure(self.trace.rewritten(rule))
+
     def interior(self, axis: str) -> int | None:
         """How many positions of an axis are clear of the border, if that is known."""
         extent = self.extents[axis]
@@ -195,7 +208,7 @@ class Structure:
             if period_of([reference.address], vector) > 1:
                 return "repeated"
             # A border mode leaves the lanes side by side in the interior.
-            inside = reference.address.map_atoms(_inside_border)
+            inside = without_border_modes(reference.address)
             is_simpler = inside != reference.address
             return self.class_of(reference._replace(address=inside), vector) if is_simpler else "strided"
         if slope in (0, -1):
@@ -208,10 +221,6 @@ class Structure:
         if any(map(reference.is_dense_along, self.reduced)):
             return "dot form"
         return "transposed" if any(map(reference.is_dense_either_way, self.extents)) else "strided"
-
-
-def _inside_border(atom: str) -> Poly | None:
-    return atom.args[0] if isinstance(atom, Apply) and atom.op in BORDER_OPS else None
 
 
 def period_of(values: Iterable[Poly], axis: str) -> int:

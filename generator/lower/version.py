@@ -10,6 +10,8 @@ from acl_gen.dsl.trace import Trace
 
 from .addresses import specialize
 from .fit.float_indices import with_exact_indices
+from .fit.neighbours import with_room_for_pairs
+from .fit.offsets import with_vector_offsets
 from .layouts import Layout
 from .packed import Packed
 from .panels import Panels
@@ -34,7 +36,9 @@ class Version(NamedTuple):
         With `may_limit`, a later version takes the calls that this refuses.
         """
         trace, limits = with_exact_indices(specialize(general, layout.values), schedule.vector, may_limit)
-        return cls(layout._replace(limits=layout.limits + limits), trace, schedule)
+        trace, pairs = with_room_for_pairs(trace) if may_limit else (trace, ())
+        trace, offsets = with_vector_offsets(trace, schedule.vector, may_limit)
+        return cls(layout._replace(limits=(*layout.limits, *limits, *pairs, *offsets)), trace, schedule)
 
 
 @dataclass(frozen=True, eq=False)

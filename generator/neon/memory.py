@@ -82,13 +82,15 @@ def reload(neon: Selector, node: Node) -> Registers:
     ]
 
 
-def field(node: Node) -> Registers:
+def field(neon: Selector, node: Node) -> Registers:
     """One field of interleaved records. The loads of a record's fields are equal nodes, and so are shared."""
     (fields, place), dtype = node.attr, held(node.dtype)
     buffer, (address,), _ = node.args[0].attr
     registers = []
     for at in range(count_for(dtype, node.lanes)):
-        source = pointer(buffer, address + at * fields * lanes_in(dtype))
+        source = pointer(
+            buffer, address + at * fields * lanes_in(dtype), *map(neon.scalar, node.args[0].args[1:])
+        )
         group = intrinsic(_FIELD_LOADS[fields], dtype, source, ctype=group_type(dtype, fields), hint=buffer)
         registers.append(code(f"{{0}}.val[{place}]", register_type(dtype), group, form="free"))
     return registers

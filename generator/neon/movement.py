@@ -47,7 +47,7 @@ def move(neon: Selector, node: Node) -> Registers | None:
         case "reload":
             return memory.reload(neon, node)
         case "field":
-            return memory.field(node)
+            return memory.field(neon, node)
         case "lookup":
             return look_up(neon, node)
         case "shuffle":

@@ -10,7 +10,7 @@ from acl_gen.dsl.poly import Poly, poly
 
 from ..c.code import Line, call, number, pointer
 from ..lower.ir.statements import LaneStore
-from ..lower.ir.values import lane_of, splat, vector
+from ..lower.ir.values import lane_of, splat, vector, wide_load
 from .selector import OpenCLSelector
 
 
@@ -73,9 +73,8 @@ def field(node: Node) -> Node:
     """Every so manyth element, picked from whole vectors that the other fields share."""
     (stride, place), (group,), lanes = node.attr, node.args, node.lanes
     buffer, (address,), _ = group.attr
-    parts = [
-        Node("load", node.dtype, (), Access(buffer, (address + at * lanes,)), lanes) for at in range(stride)
-    ]
+    group = Node("load", group.dtype, tuple(lane_of(arg, 0) for arg in group.args), group.attr)
+    parts = [wide_load(Access(buffer, (address + at * lanes,)), group, lanes) for at in range(stride)]
     return vector([lane_of(parts[at // lanes], at % lanes) for at in range(place, stride * lanes, stride)])
 
 

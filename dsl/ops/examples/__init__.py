@@ -3,6 +3,6 @@
 Importing a module gives its operators theirs.
 """
 
-from . import elementwise, images, movement, products, reductions
+from . import elementwise, images, movement, products, reductions, sequences
 
-__all__ = ["elementwise", "images", "movement", "products", "reductions"]
+__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences"]

@@ -90,7 +90,8 @@ def _winograd_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) ->
     """Whole tiles of 4, and enough channels for them to pay."""
     (inputs,), tiles = integers(rng, 24, 33), integers(rng, 2, 3, 2)
     shapes = (*integers(rng, 1, 2), 4 * tiles[0], 4 * tiles[1], inputs), (3, 3, inputs, 16 + width)
-    example = _example(dtype, rng, shapes, 9 * inputs, **{"padding": "same", "fast_math": True} | options)
+    options = {"padding": "same", "fast_math": True, **options}
+    example = _example(dtype, rng, shapes, 9 * inputs, **options)
     return replace(example, tolerance=dsl.Tolerance(of_largest=WINOGRAD_ERROR))
 
 

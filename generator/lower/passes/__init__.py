@@ -17,6 +17,7 @@ from .drop_tests import drop_tests
 from .interleave import interleave
 from .lane_by_lane import lane_by_lane
 from .leftovers import leftovers
+from .load_words import load_words
 from .look_up import look_up
 from .order_scatters import order_scatters
 from .order_stores import order_stores
@@ -26,6 +27,7 @@ from .reduce_in_vectors import reduce_in_vectors
 from .seed_sums import seed_sums
 from .share_loads import share_loads
 from .share_out import share_out
+from .share_terms import share_terms
 from .split_borders import split_borders
 from .take_high_halves import take_high_halves
 from .tile import tile
@@ -52,6 +54,7 @@ STEP_PASSES: tuple[Pass, ...] = (
     seed_sums,
     vectorise,
     unroll_tiles,
+    share_terms,
     carry,
     order_scatters,
     pair_rows,
@@ -63,6 +66,7 @@ STEP_PASSES: tuple[Pass, ...] = (
     transpose,
     permute,
     look_up,
+    load_words,
     lane_by_lane,
     take_high_halves,
     order_stores,

@@ -16,6 +16,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Node, find, operation_bits
 from acl_gen.dsl.spans import span
 
@@ -161,7 +162,7 @@ class _Carrier:
             if kind == "add"
             else term.dtype
         )
-        prefix = _prefix(kind, converted(term, narrow), self._program.target.vector_bytes // narrow.size)
+        prefix = _prefix(kind, term, narrow, self._program.target.vector_bytes // narrow.size)
         after = self._held(lanewise(kind, converted(prefix, term.dtype), total), "running", statements)
         # From the prefix, and not from the result, so that no step waits for the vectors of the one before.
         last = build.cast(lane_of(prefix, prefix.lanes - 1), term.dtype)
@@ -169,15 +170,22 @@ class _Carrier:
         return after
 
 
-def _prefix(kind: str, terms: Node, register: int) -> Node:
-    """Each lane, combined with all before it."""
-    pieces: list[Node] = []
-    for start in range(0, terms.lanes, register):
-        piece = shuffle([terms], range(start, min(start + register, terms.lanes)))
-        lanes, shift = piece.lanes, 1
+def _prefix(kind: str, terms: Node, dtype: DType, register: int) -> Node:
+    """Each lane combined with all before it: first with those of one register's length, then by registers."""
+    if (
+        terms.op == "cast"
+        and terms.args[0].dtype.is_integer
+        and terms.args[0].dtype.bits < dtype.bits
+        and kind == "add"
+    ):
+        terms = terms.args[0]  # a shift of narrow lanes moves more of them at once
+    lanes, shift = terms.lanes, 1
+    while shift < min(register, lanes):
         nothing = splat(build.identity(kind, terms.dtype), lanes)
-        while shift < lanes:
-            piece = lanewise(kind, piece, shuffle([nothing, piece], range(lanes - shift, 2 * lanes - shift)))
-            shift *= 2
-        pieces.append(lanewise(kind, piece, lane_of(pieces[-1], register - 1)) if pieces else piece)
-    return shuffle(pieces, range(terms.lanes))
+        earlier = shuffle([nothing, terms], range(lanes - shift, 2 * lanes - shift))
+        terms, shift = lanewise(kind, converted(terms, dtype), converted(earlier, dtype)), 2 * shift
+    pieces: list[Node] = []
+    for start in range(0, lanes, register):
+        piece = shuffle([terms], range(start, min(start + register, lanes)))
+        pieces.append(lanewise(kind, piece, shuffle(pieces[-1:], range(piece.lanes))) if pieces else piece)
+    return shuffle(pieces, range(lanes))

@@ -31,9 +31,9 @@ class Stripe(NamedTuple):
 
 
 def is_plain(gather: Node) -> bool:
-    """Whether all its lanes are wanted, have no computed index, and agree on their guards."""
+    """Whether all its lanes are wanted, and agree on their guards and computed indices."""
     _, _, guards, count = gather.attr
-    has_own_args = len(gather.args) > 1 or any(arg.lanes > 1 for arg in gather.args)
+    has_own_args = any(arg.lanes > 1 for arg in gather.args)
     return count is None and not has_own_args and not any(EACH in guard.symbols for guard in guards)
 
 

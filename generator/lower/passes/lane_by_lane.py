@@ -8,12 +8,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import u32, u64
 from acl_gen.dsl.graph import Access, Node
 from acl_gen.dsl.poly import poly
 
 from ..ir.program import LoopProgram, Remark
 from ..ir.statements import Body, LaneStore, Nest, Write
-from ..ir.values import EACH, LANE, all_of, lane_of, shuffle, vector, wide_load
+from ..ir.values import EACH, LANE, all_of, lane_of, regrouped, shuffle, vector, wide_load
 from ..schedule import costs
 from ..target import Target
 from .gathers import replace_gathers
@@ -103,6 +104,10 @@ def _scalar(value: Node, lane: int) -> Node:
             return build.cast(inner, value.dtype)
     if value.op == "load" and value.lanes > 1 and not value.args and len(value.attr.position) == 1:
         return Node("load", value.dtype, (), Access(value.attr.buffer, (value.attr.position[0] + lane,)))
+    if value.dtype == u32 and value.lanes % 2 == 0 and value.op not in ("splat", "vector"):
+        # One move takes two lanes, and the addition to the pointer takes either half at no cost.
+        both = lane_of(regrouped(value, u64), lane // 2)
+        return build.make("shr", both, build.const(u32.bits, u64)) if lane % 2 else build.cast(both, u32)
     return lane_of(value, lane)
 
 

@@ -50,6 +50,13 @@ LONGEST_INTEGER_TILE = 7
 COST_OF_STARTING_A_TILE = 0.7  # in points: the loads that its first point shares with no other
 LANES_OF_BYTE_PRODUCTS = 8  # sixteen need more registers than there are
 
+ROWS_THAT_SHARE = 4  # of an elementwise stencil; with more, the border and the rest take too many rows
+WORTH_SHARING_ROWS = 0.85  # the share of the work that a tile may leave
+MOST_WORK_OF_SHARING_ROWS = 400  # in bytes of values for each point; beyond that, a tile spills
+COST_OF_A_STENCIL_LOAD = 0.5
+MOST_TERMS_TO_SHARE = 9  # of a reduction that is written out for it
+MOST_OPERANDS_TO_SHARE = 32  # of one chain
+
 # Reductions along their own axis
 SHORT_TERMS = 4  # so many are not worth a vector of their own
 SHORT_INTERLEAVED_TERMS = 8

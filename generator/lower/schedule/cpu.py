@@ -14,6 +14,7 @@ from . import costs
 from .choices import Schedule
 from .direction import Direction
 from .ordered import ordered_schedule
+from .rows import axis_inside_columns, sharing_rows
 from .steps import with_authors_choices
 
 _PLAIN_ACCESSES = ("invariant", "contiguous", "table")
@@ -86,6 +87,12 @@ def _elementwise(schedule: Schedule, structure: Structure, vector: str, target: 
             if extent in FIELD_COUNTS and read.is_dense_along(axis) and not schedule.tile:
                 reason = f"{read.buffer} has its fields along {axis}, so all {extent} are computed at once."
                 schedule = replace(schedule, tile={axis: extent}).because(reason)
+    if not schedule.tile and (sharing := sharing_rows(structure, vector)):
+        reason = f"It is a stencil, so {sharing[1]} points along {sharing[0]} share their loads and more."
+        schedule = replace(schedule, tile=dict([sharing]), shares_terms=True).because(reason)
+    elif not schedule.tile and (inner := axis_inside_columns(structure, vector)):
+        reason = f"The computed indices do not change along {inner}, so that is the innermost loop."
+        return replace(schedule, inner_axes=(inner,)).because(reason)
     return _stepped(_with_period(schedule, structure, vector), structure, vector, target)
 
 
@@ -203,6 +210,7 @@ def _stencil(
     if step > 1:
         reason = f"It is a stencil of {taps} taps, so {step} points along {sliding[-1]} share their loads."
         schedule = replace(schedule, tile={sliding[-1]: step}).because(reason)
+    schedule = replace(schedule, shares_terms=not has_products)
     if widens and has_products:
         return replace(
             schedule, lanes=min(lanes, costs.LANES_OF_BYTE_PRODUCTS), edge_unroll=2, one_by_one=True

@@ -61,6 +61,10 @@ def _ordered_direction(structure: Structure, densest: str, target: Target) -> Di
             scanned, f"The step is associative, so vectors run along the scanned axis {scanned}."
         )
     others = [axis for axis in structure.free_axes if structure.extents[axis] != 1]
+    if others and (crossing := _reductions_across(structure, others[-1], target)):
+        return Direction(
+            None, f"Each step reduces data that lies side by side along {crossing[0].attr.axis.name}."
+        )
     if target.packs_lanes and others:
         return Direction(others[-1], f"Each step needs the one before it, so vectors run along {others[-1]}.")
     return Direction(None, f"Each step along {scanned} needs the one before it, so they run one by one.")

@@ -47,21 +47,10 @@ def floored(graph: Graph, a: GraphTensor, b: GraphTensor) -> tuple[GraphTensor, 
 
 
 def cumulative_sum(graph: Graph, x: GraphTensor, axis: int, exclusive: bool, reverse: bool) -> GraphTensor:
-    """Each round doubles the number of terms that an element holds."""
     need(not x.quantization, "quantized tensors are not supported; convert this node to floats")
-    axis = movement.axis_of(axis, x.rank)
-
-    def shifted(tensor: GraphTensor, count: int) -> GraphTensor:
-        kept, sides = (slice(count, None), (0, count)) if reverse else (slice(-count), (count, 0))
-        padding = tuple(sides if at == axis else (0, 0) for at in range(x.rank))
-        return graph.apply(ops.pad, movement.sliced(graph, tensor, {axis: kept}), padding=padding)
-
-    if not x.info.size:
-        return x
-    total = shifted(x, 1) if exclusive else x
-    for doubling in range((x.shape[axis] - 1).bit_length()):
-        total = graph.apply(ops.add, total, shifted(total, 1 << doubling))
-    return total
+    return graph.apply(
+        ops.cumsum, x, axis=movement.axis_of(axis, x.rank), exclusive=bool(exclusive), reverse=bool(reverse)
+    )
 
 
 def dequantize(graph: Graph, x: GraphTensor, dtype: dsl.DType = dsl.f32) -> GraphTensor:

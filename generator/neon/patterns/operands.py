@@ -42,10 +42,12 @@ def at_half_width(*nodes: Node) -> list[Node] | None:
     for node in nodes:
         inner = node.args[0] if node.op == "splat" else node
         source = inner.args[0] if inner.op == "cast" else inner
-        if not source.dtype.is_integer or (inner.op != "const" and source.dtype.bits > bits):
+        # What is being cut from a wider type may as well be cut further.
+        is_cut = source.dtype.bits > node.dtype.bits
+        if not source.dtype.is_integer or (inner.op != "const" and source.dtype.bits > bits and not is_cut):
             return None
         sources.append(source)
-    kinds = [source.dtype.kind for source in sources if source.op != "const"]
+    kinds = [source.dtype.kind for source in sources if source.op != "const" and source.dtype.bits <= bits]
     if not kinds:
         return None
     for kind in (*kinds, "int"):
