@@ -39,6 +39,7 @@ check: $(VENV)/.installed
 	$(BIN)/acl-gen check $(PRODUCTS) --backend qemu --cpu neoverse-n1 --quick
 	$(BIN)/acl-gen check $(PRODUCTS) --backend qemu --cpu neoverse-v1 --quick
 	$(BIN)/acl-gen check examples/*.py --backend numpy --backend neon --backend qemu --backend opencl
+	$(BIN)/acl-gen check examples/vision/*.py --backend qemu --backend opencl --quick
 	$(BIN)/acl-gen check examples/*.py --backend oclgrind --quick
 
 # The long runs behind docs/promises.md.

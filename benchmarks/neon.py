@@ -1,10 +1,11 @@
-"""Measures acl-gen, Compute Library, XNNPACK and LiteRT on the same work, in modelled Neoverse N1 cycles.
+"""Measures acl-gen and its peers on the same work, in modelled Neoverse N1 cycles.
 
     python benchmarks/neon.py [CASE...] [--build NAME]... [--write]
 
-A CASE is a name or a pattern such as 'dw_*', or one of the groups: common, range, awkward, models. The first
-run fetches the peers' AArch64 packages with apt and pip; figures are kept in acl-gen's cache folder.
-The models are read from the folder that ACL_GEN_MODELS names.
+The peers are Compute Library, XNNPACK, LiteRT and OpenCV. A CASE is a name or a pattern such as 'dw_*', or
+one of the groups: common, range, awkward, models, vision, fused.
+The first run fetches the peers' AArch64 packages with apt and pip; figures are kept in acl-gen's cache
+folder. The models are read from the folder that ACL_GEN_MODELS names.
 """
 
 from __future__ import annotations
@@ -39,6 +40,8 @@ MODELS = """
 kws_int8 ad01_int8 resnet8_int8 resnet8_f32 vww_int8 vww_f32 mobilenet_v1_025_uint8 mobilenet_v2_int8
 face_detection hand_recrop
 """
+VISION = sorted(file.stem for file in neon_ours.EXAMPLES.glob("vision/*.py"))
+FUSED = ["camera_input"]
 
 
 class Comparison(NamedTuple):
@@ -53,6 +56,8 @@ GROUPS = {
     "range": Comparison("Range", [*RANGE], ["Compute Library"], [*BUILDS]),
     "awkward": Comparison("Awkward layers", [*AWKWARD], ["LiteRT"], ["fast", "clang"]),
     "models": Comparison("Models", MODELS.split(), ["LiteRT"], ["fast", "exact", "clang", "a53"]),
+    "vision": Comparison("Vision examples", VISION, ["OpenCV"], []),
+    "fused": Comparison("Three OpenCV calls in one pass", FUSED, ["OpenCV"], []),
 }
 _TABLES = re.compile(r"(<!-- neon tables -->\n).*?(<!-- end of neon tables -->)", re.S)
 
@@ -78,7 +83,9 @@ def model_file(name: str) -> Path:
 
 
 def measure_case(name: str, model: Path | None, builds: list[str]) -> dict[str, Figure]:
-    """All figures but LiteRT's, which are taken together."""
+    """All figures but LiteRT's and OpenCV's, which are taken together."""
+    if name in VISION + FUSED:
+        return {"fast": neon_ours.of_example(name)}
     figures = {}
     for peer in neon_peers.LIBRARIES if name in LAYERS else ():
         if found := neon_peers.of_library(peer, LAYERS[name]):
@@ -90,7 +97,10 @@ def measure(files: dict[str, Path], cases: list[str], builds: list[str] | None) 
     figures: dict[str, dict[str, Figure]] = {name: {} for name in cases}
     wanted = {name: builds or group.builds for group in GROUPS.values() for name in group.cases}
     with ProcessPoolExecutor() as pool:
-        litert = pool.submit(neon_peers.of_litert, files)
+        scripted = {
+            "LiteRT": pool.submit(neon_peers.of_litert, files),
+            "OpenCV": pool.submit(neon_peers.of_opencv, [name for name in cases if name in VISION + FUSED]),
+        }
         running = {}
         for name in reversed(cases):  # the longest first
             own = [build for build in wanted[name] if name in LAYERS or not BUILDS[build].any_shape]
@@ -102,8 +112,9 @@ def measure(files: dict[str, Path], cases: list[str], builds: list[str] | None) 
         finally:
             for waiting in running:
                 waiting.cancel()
-        for name, figure in litert.result().items():
-            figures[name]["LiteRT"] = figure
+        for peer, measured in scripted.items():
+            for name, figure in measured.result().items():
+                figures[name][peer] = figure
     groups = [
         Group(title, rivals, [Row(n, str(LAYERS.get(n, "")), figures[n]) for n in names if n in figures])
         for title, names, rivals, _ in GROUPS.values()
@@ -132,7 +143,7 @@ def main() -> None:
     if options.write and not _TABLES.search(PAGE.read_text()):
         raise Error(f"{PAGE} has lost the comments that mark the place of the tables")
     cases = chosen_cases(options.cases)
-    files = {name: model_file(name) for name in cases if name not in RANGE}
+    files = {name: model_file(name) for name in cases if name not in (*RANGE, *VISION, *FUSED)}
     measuring.require_tools()
     versions = caption(neon_peers.prepare(), options.build or [*BUILDS])
     groups = measure(files, cases, options.build)

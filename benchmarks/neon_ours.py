@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from neon_drivers import opencv
 from neon_figures import CPU, SAMPLE, Figure, remembered
 from neon_layers import LAYERS, Layer, Operand
 
@@ -17,7 +18,10 @@ from acl_gen.generator.bench.calls import Invocation
 from acl_gen.generator.bench.jobs import Job, model_job
 from acl_gen.generator.bench.workload import Workload, specialized, toolchain_for
 from acl_gen.generator.neon.cpus import find_cpu
+from acl_gen.generator.project.subjects import Subject, subjects_in
 from acl_gen.generator.project.tuning import kernel_digest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 class Build(NamedTuple):
@@ -55,6 +59,17 @@ def measure(name: str, model: Path | None, builds: Sequence[str]) -> dict[str, F
         return made[key]
 
     return {key: _figure(workload(BUILDS[key]), BUILDS[key].compiler) for key in builds}
+
+
+def example_called(name: str) -> Subject:
+    (file,) = EXAMPLES.rglob(f"{name}.py")
+    return subjects_in(file, name)[name]
+
+
+def of_example(name: str) -> Figure:
+    """The function for any size that `emit` writes."""
+    inputs = [dsl.TensorInfo(array.shape, array.dtype) for array in opencv.inputs_of(name)]
+    return _figure(Invocation(example_called(name), dsl.Example(inputs)).any_shape(CPU), "gcc")
 
 
 def _figure(workload: Workload, compiler: str) -> Figure:

@@ -1,10 +1,10 @@
-"""Instructions and modelled cycles of Compute Library, XNNPACK and LiteRT. Each figure is measured once."""
+"""Instructions and modelled cycles of the peers. Each figure is measured once."""
 
 from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,12 +41,13 @@ def prepare() -> dict[str, str]:
     lines = (line.split() for line in (ROOT / "VERSIONS").read_text().splitlines())
     debian = {name.partition(":")[0]: version for name, version in lines}
     return {peer: debian[package] for peer, (*_, package) in LIBRARIES.items()} | {
-        "LiteRT": neon_packages.LITERT
+        "LiteRT": neon_packages.LITERT,
+        "OpenCV": neon_packages.OPENCV,
     }
 
 
 def _driver(peer: str) -> Path:
-    """LiteRT's is a library with just the marks."""
+    """LiteRT's is a library with just the marks, which OpenCV's script uses too."""
     sources = [LIBRARIES[peer][0], "layer.h"] if peer in LIBRARIES else ["litert.py"]
     return ROOT / digest(template_text("bench/marks.h"), *((_DRIVERS / name).read_text() for name in sources))
 
@@ -108,19 +109,27 @@ def _reference(layer: Layer) -> np.ndarray:
 
 
 def of_litert(models: Mapping[str, Path]) -> dict[str, Figure]:
-    """All in one process, since Python takes long to start under qemu."""
-    keys = {name: (_driver("LiteRT"), path.read_bytes()) for name, path in models.items()}
-    missing = [name for name in models if not figure_path(*keys[name]).exists()]
+    keys = {str(path): (_driver("LiteRT"), path.read_bytes()) for path in models.values()}
+    figures = _of_script("litert.py", keys)
+    return {name: figures[str(path)] for name, path in models.items()}
+
+
+def of_opencv(cases: Sequence[str]) -> dict[str, Figure]:
+    script = (_DRIVERS / "opencv.py").read_text()
+    return _of_script("opencv.py", {name: (_driver("LiteRT"), script, name) for name in cases})
+
+
+def _of_script(script: str, keys: Mapping[str, tuple[object, ...]]) -> dict[str, Figure]:
+    """`keys` identify the figure of each argument. One process takes all, as Python starts slowly in qemu."""
+    missing = [argument for argument, key in keys.items() if not figure_path(*key).exists()]
     if missing:
-        python = [ROOT / "usr/bin" / neon_packages.PYTHON, "-P", _DRIVERS / "litert.py", _driver("LiteRT")]
+        python = [ROOT / "usr/bin" / neon_packages.PYTHON, "-P", _DRIVERS / script, _driver("LiteRT")]
         settings = {"PYTHONHOME": f"{ROOT}/usr", "PYTHONPATH": f"{ROOT}/site", "OPENBLAS_NUM_THREADS": "1"}
-        recorded = recording.record(
-            ["-L", ROOT, *python, *map(models.get, missing)], CPU, os.environ | settings
-        )
-        marks = _figure(recorded, 0)
+        recorded = recording.record(["-L", ROOT, *python, *missing], CPU, os.environ | settings)
+        empty_call = _figure(recorded, 0)
 
-    def measure(name: str) -> Figure:
-        whole = _figure(recorded, 1 + missing.index(name))
-        return Figure(whole.instructions - marks.instructions, whole.cycles - marks.cycles)
+    def measure(argument: str) -> Figure:
+        whole = _figure(recorded, 1 + missing.index(argument))
+        return Figure(whole.instructions - empty_call.instructions, whole.cycles - empty_call.cycles)
 
-    return {name: remembered(lambda name=name: measure(name), *keys[name]) for name in models}
+    return {name: remembered(lambda name=name: measure(name), *key) for name, key in keys.items()}

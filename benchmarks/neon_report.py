@@ -57,13 +57,23 @@ def table(group: Group) -> str:
         return [
             f"`{row.name}`",
             row.work,
-            *(cycles.get(key, "") for key in (*PEERS, "fast")),
+            *(cycles.get(key, "") for key in (*PEERS, "OpenCV", "fast")),
             _times(group.speed_up(row)),
             *(cycles.get(key, "") for key in ("exact", "clang", "any-shape")),
             *(counts.get(key, "") for key in ("fast", "a53")),
         ]
 
-    headings = ["Case", "Work", *PEERS, "acl-gen", f"Against {group.against}", "Exact", "Clang", "Any shape"]
+    headings = [
+        "Case",
+        "Work",
+        *PEERS,
+        "OpenCV",
+        "acl-gen",
+        f"Against {group.against}",
+        "Exact",
+        "Clang",
+        "Any shape",
+    ]
     headings += ["N1 instructions", "A53 instructions"]
     return f"### {group.title}: modelled cycles\n\n{_markdown(headings, [*map(cells, group.rows)], 2)}"
 
@@ -110,10 +120,11 @@ def chart(groups: Sequence[Group], caption: str) -> bytes:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "acl-gen", "font.size": 9})
     tallest = max(groups, key=lambda group: len(group.rows))
     layout = [[group.title, tallest.title] for group in groups if group is not tallest]
-    figure, panels = pyplot.subplot_mosaic(layout, figsize=(9.5, 6), layout="constrained")
+    figure, panels = pyplot.subplot_mosaic(layout, figsize=(9.5, 8.5), layout="constrained")
     for group in groups:
         axes = panels[group.title]
-        ratios = {row.name: ratio for row in group.rows if (ratio := group.speed_up(row, rivals=PEERS))}
+        rivals = [*PEERS, *group.rivals]
+        ratios = {row.name: ratio for row in group.rows if (ratio := group.speed_up(row, rivals=rivals))}
         against = "the best peer" if PEERS[0] in group.rows[0].figures else group.against
         colours = ["#1f6fb2" if ratio >= 1 else "#c8553d" for ratio in ratios.values()]
         axes.barh([*ratios], [ratio - 1 for ratio in ratios.values()], 0.7, left=1, color=colours)

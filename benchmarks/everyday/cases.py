@@ -51,6 +51,9 @@ class Work(StrEnum):
     SHORT_AXES = "short axes"
     NESTED_SUM = "nested sum"
     PRODUCT = "product"
+    SCAN = "scan"
+    SCATTER = "scatter"
+    TWO_STAGES = "two stages"
 
 
 class Within(NamedTuple):

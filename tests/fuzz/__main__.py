@@ -10,14 +10,14 @@ from pathlib import Path
 
 from acl_gen import dsl, generator
 
-from .kernels import CPUS, kernel_file
+from .kernels import CPUS, FAMILIES, kernel_file
 from .running import Case, blame, interpret, lower, machine_for, run
 
 
 def run_kernels(options, seeds):
     sources = iter(
         [(file.name, file.read_text()) for file in options.files]
-        or ((f"kernel_{seed}.py", kernel_file(random.Random(seed))) for seed in seeds)
+        or ((f"kernel_{seed}.py", kernel_file(random.Random(seed), options.family)) for seed in seeds)
     )
     kernels = calls = refused = failed = 0
     while batch := {name: Case.of(source) for name, source in itertools.islice(sources, options.batch)}:
@@ -68,6 +68,7 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("files", nargs="*", type=Path, help="kernel files to run in the place of random ones")
 parser.add_argument("--graphs", action="store_true", help="compare random models with their unfused selves")
+parser.add_argument("--family", choices=FAMILIES, help="only kernels of this kind")
 parser.add_argument("--first", type=int, default=0, help="the first seed")
 parser.add_argument("--count", type=int, default=100)
 parser.add_argument("--batch", type=int, default=100, help="how many are built together")
@@ -85,7 +86,6 @@ parser.add_argument(
 )
 parser.add_argument("--keep", type=Path, help="a folder for what fails; by default kernels are printed")
 given = parser.parse_args()
-warnings.simplefilter("ignore", dsl.ScheduleWarning)  # random steps often cannot be honoured
 if given.backend == "numpy" and not given.graphs:
     parser.error("kernels are compared with numpy; choose another backend")
 warnings.simplefilter("ignore", dsl.ScheduleWarning)  # random steps and policies often cannot be honoured

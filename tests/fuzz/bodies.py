@@ -58,6 +58,7 @@ class Body(Expressions):
         self.follows = {}  # by an input's own label, the axis, factor and excess that suit its extent
         self.exact = set()  # those of them whose extent is always the one that suits
         self.resized = None
+        self.broadcasts = True  # whether an input may have 1 for the extent of an axis
         self.is_tall = False  # whether calls have as many rows as a matrix product needs for whole tiles
         self.patterned = 0.03  # how often a load has one of the patterns of accesses.py
 
@@ -249,6 +250,10 @@ class Body(Expressions):
             return f"({self.index(scope)[0]}).astype(dsl.{dtype})"
         if self.chance(0.02):
             return f"{self.parameter('float', [0.0, -1.5, 300.25])}.astype(dsl.{dtype})"
+        if self.chance(0.02) and dtype not in ("f64", "s64"):
+            entries = [self.number(dtype) for _ in range(self.random.choice([2, 4, 16, 64]))]
+            table = f"dsl.table(np.array({entries}, dsl.{dtype}.numpy))"
+            return f"{table}[{self.load('u8', scope)} & {len(entries) - 1}]"
         if self.chance(0.1 if bits(dtype) == 8 else 0.02):
             table = self.declare(dtype, ["256"], constant=self.chance(0.5))
             return f"{table.name}[{self.load('u8', scope)}]"

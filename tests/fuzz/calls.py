@@ -46,7 +46,7 @@ def _shape(body, operand, extents, leading, seen):
             own = [_following(body, label, extents) // body.random.randint(1, operand.members) or 1]
         # The first operand with an axis gives its extent, and the others may broadcast.
         may_broadcast = operand.role == "Input" and label in seen and label in body.window
-        may_broadcast &= label != operand.scales_along
+        may_broadcast &= label != operand.scales_along and body.broadcasts
         shape += [1 if may_broadcast and body.chance(0.1) else extent for extent in own]
         seen |= {label} if operand.role != "Output" else set()
     return shape

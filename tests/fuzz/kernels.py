@@ -5,13 +5,14 @@ import re
 
 from hypothesis import strategies
 
+from . import loops
 from .bodies import Body
 from .calls import random_call
 from .products import byte_matrix_product, layer_product, matrix_product
 from .short_axes import short_axes_stores
 
 # How often each family is taken.
-_FAMILIES = {
+FAMILIES = {
     "elementwise": 2,
     "widening": 3,
     "moving": 2,
@@ -21,6 +22,11 @@ _FAMILIES = {
     "layer": 3,
     "matrix": 4,
     "byte matrix": 1,
+    "stages": 3,
+    "scans": 2,
+    "scatters": 2,
+    "masked sums": 1,
+    "other axes": 1,
 }
 _PRODUCTS = {"layer": layer_product, "matrix": matrix_product, "byte matrix": byte_matrix_product}
 CPUS = ["armv8-a", "cortex-a76", "neoverse-n2"]
@@ -29,10 +35,12 @@ _NAMES = """rest sum value lanes k k2 k4 phase0 part part_start entry row col do
 vaddq_f32 index_min memcpy größe 変数 _x X NULL pack window params status scratch packed"""
 
 
-def kernel_file(random):
-    family = random.choices([*_FAMILIES], [*_FAMILIES.values()])[0]
+def kernel_file(random, family=None):
+    family = family or random.choices([*FAMILIES], [*FAMILIES.values()])[0]
     window = ["n", "h", "w", "c"][4 - random.choice([1, 1, 2, 2, 2, 3, 3, 4]) :]
-    if random.random() < 0.25:
+    if family in loops.FAMILIES:
+        window = window[-3:]
+    elif random.random() < 0.25:
         window = ["...", *window[max(len(window) - 2, 0) + (family not in _PRODUCTS) :]]
     elif family == "reducing" and random.random() < 0.1:
         window = []
@@ -47,7 +55,9 @@ def kernel_file(random):
         label for label in dict.fromkeys(x for o in body.operands for x in o.labels) if label.isidentifier()
     ]
     static = [name for name in named if not is_any_shape and _is_static(body, name)]
-    options = _schedule(body) | ({"static": static} if static else {})
+    options = ({} if family in loops.FAMILIES and body.chance(0.8) else _schedule(body)) | (
+        {"static": static} if static else {}
+    )
     operands = "".join(f'        "{o.name}": {_declaration(o)},\n' for o in body.operands)
     arguments = [o.name for o in body.operands] + [f"{n}: {kind}" for n, (kind, _) in body.parameters.items()]
     specialize = not is_any_shape and body.chance(0.55)
@@ -55,7 +65,8 @@ def kernel_file(random):
     calls = [random_call(body, static, fixed) for _ in range(1 if specialize else 5)]
     source = "\n\n".join(
         [
-            "from math import inf\nfrom typing import Annotated\n\nfrom acl_gen import dsl\n",
+            "from math import inf\nfrom typing import Annotated",
+            "import numpy as np\n\nfrom acl_gen import dsl\n",
             *body.functions,
             f"@dsl.kernel(\n    operands={{\n{operands}    }},\n"
             + "".join(f"    {key}={value!r},\n" for key, value in options.items())
@@ -73,6 +84,8 @@ def _body_of(family, body):
     random, axes = body.random, body.named_axes(body.window)
     if family in _PRODUCTS:
         return _stores(body, _PRODUCTS[family](body))
+    if family in loops.FAMILIES:
+        return loops.FAMILIES[family](body)
     if family == "short axes":
         return short_axes_stores(body)
     if family == "widening" or (family in ("patterned", "reducing") and body.chance(0.4)):

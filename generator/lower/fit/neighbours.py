@@ -17,6 +17,7 @@ from acl_gen.dsl.writing import MAX_FIELDS
 
 
 def pair_neighbours(trace: Trace) -> Trace:
+    """src[edge(x)], src[edge(x + 1)]    =>    a choice between src[@1] and src[@1 + 1] for each"""
     reads = {load: found for load in find(trace.roots, "load") if (found := _at_an_edge(load, trace))}
     new: dict[Node, Node] = {}
     for right, (axis, number, extent) in reads.items():

@@ -193,7 +193,8 @@ class Namespace:
         for statement in statements(program.body if program else ()):
             if isinstance(statement, For | Let | Declare | WorkItem):
                 stem, _, number = statement.name.partition("'")
-                self._counts[stem] = max(self._counts.get(stem, 0), int(number or 0))
+                if number.isdecimal():  # other names cannot collide with fresh ones
+                    self._counts[stem] = max(self._counts.get(stem, 0), int(number))
 
     def fresh(self, wanted: str) -> str:
         stem = stem_of(wanted)

@@ -11,7 +11,7 @@ so on. That takes a step whose grouping is free, which the operation "running" s
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -21,6 +21,7 @@ from acl_gen.dsl.graph import Node, find, operation_bits
 from acl_gen.dsl.spans import span
 
 from ..ir.program import LoopProgram, Namespace, stem_of, values_of, with_bodies, with_values
+from ..ir.program import statements as every_statement
 from ..ir.statements import KEPT_STATES, Assign, Body, Declare, For, Nest, Statement, Write
 from ..ir.values import (
     CARRIED,
@@ -49,6 +50,17 @@ def carry(program: LoopProgram) -> LoopProgram:
     return program.replace_nests(carried_nest)
 
 
+def _live_states(scans: Sequence[Node]) -> tuple[set[str], set[str]]:
+    """The states that a result depends on, and those of them that a later step reads."""
+    needed = {node.attr.states[node.attr.component] for node in scans}
+    steps = [pair for node in scans for pair in zip(node.attr.states[::-1], node.args[::-1], strict=False)]
+    while True:
+        read = {name for state, step in steps if state in needed for name in step.free}
+        if needed >= (found := read & {state for state, _ in steps}):
+            return needed, found
+        needed |= found
+
+
 class _Carrier:
     """The scanned axis has the innermost loops, so its states start in the block that holds those."""
 
@@ -57,6 +69,7 @@ class _Carrier:
         self._axis = nest.schedule.serial[-1]
         self._is_in_row = self._axis == nest.schedule.vector
         self._variables: dict[Hashable, Node] = {}
+        self._needed, self._read = _live_states(find(values_of(every_statement(nest.body)), *CARRIED))
 
     def block(self, body: Body) -> Body:
         outer, self._variables = self._variables, {}
@@ -81,10 +94,9 @@ class _Carrier:
         """A state that no step reads needs no variable."""
         declarations: list[Statement] = []
         for node in find(values_of(body), *CARRIED):
-            read = {name for step in node.args for name in step.free}
             for state, first in zip(node.attr.states, node.args, strict=False):
                 key = self._key(node, state)
-                if key not in self._variables and (node.op == "running" or state in read):
+                if key not in self._variables and (node.op == "running" or state in self._read):
                     first = lane_of(first, 0) if self._is_in_row else first
                     name = self._names.fresh(state)
                     self._variables[key] = variable(name, first)
@@ -123,7 +135,8 @@ class _Carrier:
     def _with_variables(self, roots: list[Node], done: dict[Node, Node]) -> list[Node]:
         def rule(node: Node, args: tuple[Node, ...]) -> Node:
             if node.op == "before":
-                return self._variables[self._key(node, node.attr.states[0])]
+                # Without a variable it is part of a step that nothing needs.
+                return self._variables.get(self._key(node, node.attr.states[0]), node)
             return with_args(node, tuple(done.get(arg, arg) for arg in args))
 
         def is_open(node: Node) -> bool:
@@ -142,7 +155,7 @@ class _Carrier:
                 return [self._along_lanes(node, total, term, statements)]
             steps = [lanewise(node.attr.kind, total, term)]
         afters = [
-            self._held(step, f"next_{self._hint(node, state)}", statements)
+            self._held(step, f"next_{self._hint(node, state)}", statements) if state in self._needed else step
             for step, state in zip(steps, node.attr.states, strict=True)
         ]
         statements += [

@@ -113,6 +113,9 @@ def _sliding(reduction: Node, trace: Trace) -> _Found | None:
     (kind, (name, count)), (term,) = reduction.attr, reduction.args
     if kind != "add" or not term.dtype.is_integer or find([term], "reduce"):
         return None
+    mirrored = build.substitute(term, {name: count - 1 - poly(name)})  # as in src[w - k]
+    if any(slides_along(mirrored, axis, name) for axis in dict(trace.axes)):
+        term = mirrored
     axis = next((axis for axis in dict(trace.axes) if slides_along(term, axis, name)), None)
     is_in_row = axis == trace.axes[-1].name if axis else False
     fewest = costs.FEWEST_SLIDING_TERMS_IN_A_ROW if is_in_row else costs.FEWEST_SLIDING_TERMS

@@ -5,6 +5,8 @@ import re
 from acl_gen import dsl
 from acl_gen.generator import opencl
 from acl_gen.generator.lower.fit.float_indices import with_exact_indices
+from acl_gen.generator.lower.fit.neighbours import with_room_for_pairs
+from acl_gen.generator.lower.fit.offsets import with_vector_offsets
 from acl_gen.generator.lower.phases import split_phases
 from acl_gen.generator.lower.watching import watching
 from acl_gen.generator.neon.cpus import find_cpu
@@ -17,6 +19,12 @@ from .texts_of_steps import texts_of
 BEFORE, AFTER = "==== before\n", "==== after\n"
 _OPERAND = re.compile(r"(constant )?(\w+)\[(.*)\]")
 _ROLES = {"dst": dsl.Output, "both": dsl.InOut}
+# No watcher sees these, since they run once for each version.
+_FOR_EACH_VERSION = {
+    "with_exact_indices": lambda flat, vector: with_exact_indices(flat, vector, may_limit=False),
+    "with_room_for_pairs": lambda flat, _: with_room_for_pairs(flat),
+    "with_vector_offsets": lambda flat, vector: with_vector_offsets(flat, vector, may_limit=True),
+}
 
 
 def case(cpu="armv8-a", target="neon", any_shape=False, parts=1, steps=None, leftover=None, **operands):
@@ -65,10 +73,9 @@ class GoldenCase:
                 trace, DEVICE if self._target == "opencl" else target_for(find_cpu(machine))
             ).traces
             routines_of(last, known, machine, splittable=given["parts"] > 1)
-        if self.step == "with_exact_indices":  # no watcher sees it, since it runs once for each version
-            packed = dict(steps)["pack"]
-            exact, _ = with_exact_indices(packed, packed.axes[-1].name, may_limit=False)
-            steps = [("pack", packed), (self.step, exact)]
+        if self.step in _FOR_EACH_VERSION:
+            flat = dict(steps)["pack"]
+            steps = [("pack", flat), (self.step, _FOR_EACH_VERSION[self.step](flat, flat.axes[-1].name)[0])]
         texts = texts_of(steps)
         assert self.step in texts, f"no step called {self.step} ran. Is it in its list?"
         before, after = texts[self.step]
