@@ -24,7 +24,7 @@ class MemoryAddress(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step(Generic[_Routine]):
+class LayerStep(Generic[_Routine]):
     """One layer's call. `function` is the kernel's name, which other layers may share."""
 
     layer: Layer
@@ -36,7 +36,7 @@ class Step(Generic[_Routine]):
 @dataclass(frozen=True)
 class Linked(Generic[_Routine]):
     program: Program
-    steps: list[Step[_Routine]]
+    steps: list[LayerStep[_Routine]]
     kernels: list[_Routine]
     weights: Weights
     index_faults: MemoryAddress | None
@@ -71,6 +71,6 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
                 if block.data is not None and block not in bases:
                     bases[block] = MemoryAddress("weights", weights.add(label, block.data))
                 addresses[argument.name] = bases[block]._replace(offset=bases[block].offset + offset)
-        steps.append(Step(layer, kernel.name, routine, addresses))
+        steps.append(LayerStep(layer, kernel.name, routine, addresses))
     faults = bases[program.index_faults] if program.index_faults else None
     return Linked(program, steps, [*kernels.values()], weights, faults)

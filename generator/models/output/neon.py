@@ -15,7 +15,7 @@ from ...program.layers import Layer, Program
 from ...program.phases import with_phases
 from ...project.cmake import Library
 from .description import header_values, summary
-from .linking import Linked, MemoryAddress, Step, link
+from .linking import LayerStep, Linked, MemoryAddress, link
 from .settings import Settings
 
 
@@ -57,7 +57,7 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
     return Library(name, files | neon_headers(), cpu.march)
 
 
-def _call(at: int, step: Step[Routine], name: str) -> _LayerCall:
+def _call(at: int, step: LayerStep[Routine], name: str) -> _LayerCall:
     pointers = [
         (_pointer(step.addresses[argument.name], argument.ctype, name), argument.name)
         for argument in step.routine.arguments

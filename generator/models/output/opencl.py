@@ -13,7 +13,7 @@ from ...program.layers import Layer, Program
 from ...program.phases import with_phases
 from ...project.cmake import Library
 from .description import header_values, summary
-from .linking import Linked, MemoryAddress, Step, link
+from .linking import LayerStep, Linked, MemoryAddress, link
 from .settings import Settings
 from .weights import literal
 
@@ -33,7 +33,7 @@ class Memory:
                 self.size += aligned(nbytes)
             self.spans[space] = range(start, self.size)
 
-    def operands(self, step: Step[opencl.DeviceRoutine]) -> list[tuple[bool, int]]:
+    def operands(self, step: LayerStep[opencl.DeviceRoutine]) -> list[tuple[bool, int]]:
         """For each pair of a kernel's arguments: whether it is in the weights, and its offset in elements."""
         found = []
         for argument in step.routine.arguments[::2]:
@@ -49,7 +49,7 @@ class Memory:
 
 class _LayerLaunch(NamedTuple):
     summary: str
-    step: Step[opencl.DeviceRoutine]
+    step: LayerStep[opencl.DeviceRoutine]
     operands: list[tuple[bool, int]]
 
 
