@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from . import evaluate
+from . import evaluate, sizes
 from .dtypes import Array, DType, f32
 from .errors import ArgumentError
+from .graph import Node
 from .info import Quantization, TensorInfo
 from .kernels import Kernel
 from .operands import check_arguments
-from .trace import Buffer, Source, Trace
+from .trace import Buffer, Requirement, Source, Trace
 from .variant import Member, Variant
 
 Tensors = Mapping[str, TensorInfo | Sequence[TensorInfo] | None]
@@ -34,7 +35,8 @@ class Call:
     def extents(self) -> tuple[int, ...]:
         """The size of the whole window. An axis that some output lacks is never empty."""
         least = dict.fromkeys(self.trace.optional_axes(), 1)
-        return tuple(max(size.evaluate(self.values), least.get(name, 0)) for name, size in self.trace.axes)
+        extents = ((size.evaluate(self.values), least.get(name, 0)) for name, size in self.trace.axes)
+        return tuple(sizes.greater(*pair) for pair in extents)
 
     def bound(self) -> Trace:
         """The trace with every extent, stride and parameter a constant."""
@@ -89,6 +91,9 @@ def _call(
         else:
             dynamic.append((name, _layout(value)))
     fixed = [(str(label), extent) for label, extent in extents.items() if label in kernel.static]
+    for name, value in (*static, *fixed):
+        if sizes.is_variable(value):
+            raise ArgumentError(f"its code depends on {name}, which is {value}, so that cannot be a range")
     variant = Variant(kernel, own_dtype, tuple(members), tuple(static), tuple(fixed), tuple(dynamic))
     trace = variant.trace(batch_rank)
 
@@ -111,7 +116,7 @@ def _call(
         elif source.kind in ("valid_start", "valid_end"):
             region = _as_seen(trace.buffers[source.owner], infos[source.owner]).valid
             values[name] = region[source.path[0]][source.kind == "valid_end"]
-    if unmet := evaluate.first_unmet(trace.requirements, values):
+    if unmet := _first_unmet(trace, values):
         involved = ", ".join(f"{name} = {values[name]}" for name in sorted(unmet.condition.free))
         raise ArgumentError(f"{unmet.message} ({involved})" if involved else unmet.message)
 
@@ -129,6 +134,35 @@ def _call(
         if source.kind == "stride":
             values[name] = _stride(trace, infos, shapes, source)
     return Call(variant, trace, infos, arguments, values)
+
+
+def _first_unmet(trace: Trace, values: Mapping[str, Any]) -> Requirement | None:
+    if not sizes.is_variable(*values.values()):
+        return evaluate.first_unmet(trace.requirements, values)
+    for requirement in trace.requirements:
+        alone = replace(trace, buffers={}, axes=(), stores=(), requirements=(requirement,))
+        if not all(_holds(left.condition) for left in alone.bind(values).requirements):
+            return requirement
+    return None
+
+
+def _holds(condition: Node) -> bool:
+    """For all the values of the sizes in it."""
+    if condition.op == "test":
+        return sizes.sized(condition.attr) >= 0
+    if condition.op == "not":
+        return not _holds(condition.args[0])
+    if condition.op == "and":
+        return all(map(_holds, condition.args))
+    if condition.op == "or":
+        first, second = condition.args
+        try:
+            return _holds(first) or _holds(second)
+        except sizes.Undecided:
+            if _holds(second):
+                return True
+            raise
+    return not condition.free and bool(evaluate.evaluate(condition, {}))
 
 
 def _members(

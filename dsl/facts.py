@@ -65,9 +65,16 @@ class Facts:
                 facts = facts.bounding(name, -(condition.offset // slope.offset))
             elif slope is not None:
                 facts = facts.bounding(name, None, condition.offset // -slope.offset)
-            elif condition.symbols and condition not in facts._known:
-                facts = Facts(facts._bounds, (*facts._known, condition), self._regional)
+            elif condition.symbols:
+                facts = facts.assuming_as_it_is(condition)
         return facts
+
+    def assuming_as_it_is(self, condition: Poly) -> Facts:
+        return (
+            self
+            if condition in self._known
+            else Facts(self._bounds, (*self._known, condition), self._regional)
+        )
 
     def holds(self, condition: Poly) -> bool:
         """Whether condition >= 0 is certain."""

@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Protocol
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, WrapValidator
 
 from .declared import Declared
 from .dtypes import DType, as_dtype
 from .errors import ArgumentError
+from .sizes import Size, largest
 from .trace import MAX_RANK
 
 _MAX_BYTES = 1 << 62
-_Pairs = tuple[tuple[NonNegativeInt, NonNegativeInt], ...]
+_or_size = WrapValidator(lambda value, validate: value if isinstance(value, Size) else validate(value))
+_Extent = Annotated[NonNegativeInt, _or_size]
+_Pairs = tuple[tuple[_Extent, _Extent], ...]
 
 
 class Quantization(Declared):
@@ -46,10 +49,10 @@ class TensorInfo(Declared):
     shape. `valid` is the (start, end) of each axis that holds meaningful values; by default all of it.
     """
 
-    shape: tuple[NonNegativeInt, ...]
+    shape: tuple[_Extent, ...]
     dtype: DType
     quantization: Quantization | None
-    strides: tuple[int, ...]
+    strides: tuple[Annotated[int, _or_size], ...]
     padding: _Pairs
     valid: _Pairs
 
@@ -85,8 +88,10 @@ class TensorInfo(Declared):
         for field in ("padding", "strides", "valid"):
             if len(getattr(self, field)) != self.rank:
                 raise ArgumentError(f"{field} needs one entry for each axis of shape {self.shape}")
-        if math.prod(max(extent, 1) for extent in self.shape) * self.dtype.size >= _MAX_BYTES:
+        if math.prod(max(largest(extent), 1) for extent in self.shape) * self.dtype.size >= _MAX_BYTES:
             raise ArgumentError(f"shape {self.shape} is too large: its size in bytes overflows")
+        if any(isinstance(extent, Size) and extent < 0 for extent in self.shape):
+            raise ArgumentError(f"shape {self.shape} has a negative extent")
         if any(not start <= end <= n for (start, end), n in zip(self.valid, self.shape, strict=True)):
             raise ArgumentError(f"the valid region {self.valid} must lie inside shape {self.shape}")
 

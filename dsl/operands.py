@@ -18,6 +18,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from .declared import Declared, explain
 from .dtypes import DType, as_dtype
 from .errors import ArgumentError, KernelError
+from .sizes import is_variable, largest, smallest
 from .trace import MAX_RANK
 from .value import INDEX_LIMIT, Value
 
@@ -178,6 +179,10 @@ class Parameter:
         if value is None and self.default is None:
             return None
         value = _as_tuples(value)
+        if is_variable(value):
+            for extreme in (smallest, largest):
+                self.check(_with_numbers(value, extreme))
+            return value
         try:
             if self.kind == "scalar" and not isinstance(value, int | float):
                 raise ArgumentError(f"{self.name} must be a number, got {value!r:.80}")
@@ -195,6 +200,11 @@ class Parameter:
             if not (isinstance(number, int | float) and between.low <= number <= between.high):
                 raise ArgumentError(f"{self.name} must be {between}, got {value!s:.80}")
         return value
+
+
+def _with_numbers(value: Any, number: Callable[[int], int]) -> Any:
+    """With a number in the place of each Size."""
+    return tuple(_with_numbers(part, number) for part in value) if type(value) is tuple else number(value)
 
 
 def _as_tuples(value: Any) -> Any:

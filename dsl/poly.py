@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -248,8 +248,10 @@ def atom_symbols(atom: str) -> frozenset[str]:
 
 
 def poly(value: Poly | int | str) -> Poly:
-    """A number, or the symbol of that name."""
-    return value if isinstance(value, Poly) else _leaf(value)
+    """A number, a Size, or the symbol of that name."""
+    if isinstance(value, Poly):
+        return value
+    return cast(Poly, value.polynomial) if hasattr(value, "polynomial") else _leaf(value)
 
 
 @lru_cache(maxsize=1 << 12, typed=True)

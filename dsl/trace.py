@@ -10,7 +10,8 @@ from . import build
 from .dtypes import DType
 from .facts import Facts
 from .graph import Axis, Names, Node, find, walk
-from .poly import Poly
+from .poly import Poly, poly
+from .sizes import Dim
 
 MAX_RANK = 6
 
@@ -42,10 +43,20 @@ class Source(NamedTuple):
     `owner` is an operand, with `path` the axis, or a parameter, with `path` the place in its tuples.
     An extent's owner is the first operand with that axis; others may broadcast it to more than 1.
     "before" and "after" count the positions of the axis `owner` that lie outside the caller's window.
+    A "size" is one of a whole program's, which `sizes.Dim` describes.
     """
 
     kind: Literal[
-        "extent", "stride", "valid_start", "valid_end", "scale", "zero_point", "parameter", "before", "after"
+        "extent",
+        "stride",
+        "valid_start",
+        "valid_end",
+        "scale",
+        "zero_point",
+        "parameter",
+        "before",
+        "after",
+        "size",
     ]
     owner: str
     path: tuple[int, ...] = ()
@@ -144,6 +155,11 @@ class Trace:
     is_phase: bool = False  # one of several loop nests that lowering has made of a kernel
 
     @property
+    def is_windowed(self) -> bool:
+        """Whether it is for any call, whose caller gives a window. If not, only sizes may be open."""
+        return any(source.kind != "size" for source in self.sources.values())
+
+    @property
     def roots(self) -> list[Node]:
         return [node for store in self.stores for node in store.roots]
 
@@ -209,10 +225,12 @@ class Trace:
 
     def facts(self) -> Facts:
         """What holds at every point of a valid call's window."""
-        facts = Facts(regional=frozenset(axis.name for axis in self.axes if self.sources))
+        facts = Facts(regional=frozenset(axis.name for axis in self.axes if self.is_windowed))
         for name, source in self.sources.items():
             if source.kind in ("extent", "valid_start", "valid_end", "before", "after"):
                 facts = facts.bounding(name, 0)
+            elif source.kind == "size":
+                facts = facts.bounding(name, *Dim.of(name)[1:])
         for requirement in self.requirements:
             facts = facts.assuming(*conjuncts(requirement.condition))
         for name, extent in self.axes:
@@ -220,9 +238,9 @@ class Trace:
         return facts
 
     def bind(self, values: Mapping[str, Any]) -> Trace:
-        """This trace with the given symbols and scalars as constants. Other names are ignored."""
+        """This trace with the given symbols and scalars as constants or sizes. Other names are ignored."""
         sources = {name: source for name, source in self.sources.items() if name in values}
-        numbers = {name: int(values[name]) for name, source in sources.items() if source.dtype is None}
+        numbers = {name: poly(values[name]) for name, source in sources.items() if source.dtype is None}
         names = dict(self.names)
 
         def move(value: Poly) -> Poly:
@@ -240,7 +258,11 @@ class Trace:
             stores=tuple(store.moved(move) for store in bound.stores),
             buffers={name: buffer.moved(move) for name, buffer in self.buffers.items()},
             axes=tuple(Axis(name, move(extent)) for name, extent in self.axes),
-            sources={name: source for name, source in self.sources.items() if name not in sources},
+            sources={name: source for name, source in self.sources.items() if name not in sources}
+            | {
+                size: Source("size", size)
+                for size in sorted({s for n in numbers.values() for s in n.symbols})
+            },
             requirements=tuple(
                 Requirement(condition, message)
                 for condition, (_, message) in zip(conditions, self.requirements, strict=True)

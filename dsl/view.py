@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from . import sizes
 from .dtypes import DType
 from .errors import ArgumentError
 from .info import Described, Quantization, TensorInfo, dense_strides
@@ -50,17 +52,17 @@ class View(Described):
         for entry in entries:
             axis, (extent, stride) = (-1, (1, 0)) if entry is None else next(axes)
             try:
-                chosen = range(extent)[slice(None) if entry is None else entry]
+                if not isinstance(entry, slice | None):
+                    offset += _position(entry, extent) * stride
+                    continue
+                start, count, step = sizes.sliced(extent, entry or slice(None))
             except (IndexError, TypeError, ValueError):
                 raise ArgumentError(f"{entry!r} is no index or slice of an axis of {extent}") from None
-            if isinstance(chosen, int):
-                offset += chosen * stride
-                continue
-            if axis == self._scales_axis and chosen == range(extent):
+            if axis == self._scales_axis and count == extent and (step == 1 or count < 2):
                 scales_axis = len(shape)
-            offset += chosen.start * stride if chosen else 0
-            shape.append(len(chosen))
-            strides.append(stride * chosen.step if len(chosen) > 1 else stride)
+            offset += start * stride if count else 0
+            shape.append(count)
+            strides.append(stride if count in (0, 1) else stride * step)
         return replace(self._laid_out(shape, strides, scales_axis), offset=offset)
 
     def transpose(self, order: Sequence[int]) -> View:
@@ -79,15 +81,18 @@ class View(Described):
 
     def reshape(self, shape: Sequence[int]) -> View | None:
         """The same elements in C order, or None where the strides do not allow that without a copy."""
-        if math.prod(shape) != self.info.size or min(shape, default=0) < 0:
+        if math.prod(shape) != self.info.size or any(extent < 0 for extent in shape):
             raise ArgumentError(f"a view of shape {self.shape} cannot take the shape {tuple(shape)}")
         strides = list(dense_strides(shape))
         old = [(n, stride) for n, stride in zip(self.shape, self.info.strides, strict=True) if n != 1]
         left, step = 1, 1  # the elements of the current contiguous run that are still to give out
-        for axis in reversed(range(len(shape) if self.info.size else 0)):
+        is_dense = sizes.is_variable(self.shape) and self.info.strides == dense_strides(self.shape)
+        for axis in reversed(range(len(shape) if self.info.size and not is_dense else 0)):
             if left == 1 and shape[axis] != 1:
                 left, step = old.pop()
             while left % shape[axis]:
+                if not old:  # with sizes, an extent may divide another only for some of their values
+                    return None
                 extent, stride = old.pop()
                 if stride != left * step:
                     return None
@@ -107,3 +112,10 @@ class View(Described):
             raise ArgumentError(f"{self.dtype} cannot be viewed as {dtype}, which has another width")
         layout = {field: getattr(self.info, field) for field in ("strides", "padding", "valid")}
         return replace(self, info=TensorInfo(self.shape, dtype, quantization, **layout))
+
+
+def _position(index: int, extent: int) -> int:
+    index = index if sizes.is_variable(index) else operator.index(index)
+    if not -extent <= index < extent:
+        raise IndexError(index)
+    return index + extent if index < 0 else index

@@ -15,7 +15,7 @@ from .movement import copy_kernel
 Combination = Literal["replace", "add", "mul", "min", "max"]
 
 _INDICES = (dsl.s32, dsl.s64)
-_COMBINE: dict[str, Callable[[dsl.Value, dsl.Value], dsl.Value]] = {
+COMBINE: dict[str, Callable[[dsl.Value, dsl.Value], dsl.Value]] = {
     "replace": lambda _, update: update,
     "add": operator.add,
     "mul": operator.mul,
@@ -42,7 +42,7 @@ def scatter_slices(indices: dsl.Tensor, updates: dsl.Tensor, dst: dsl.Tensor, co
     require_same_quantization(dst, updates)
     i, c = updates.axes
     n = _from_start(indices[i], dst.shape[0])
-    dst[..., n, c] = _COMBINE[combine](dst[..., n, c], updates[..., i, c])
+    dst[..., n, c] = COMBINE[combine](dst[..., n, c], updates[..., i, c])
 
 
 @dsl.kernel(
@@ -58,7 +58,7 @@ def scatter_elements(indices: dsl.Tensor, updates: dsl.Tensor, dst: dsl.Tensor, 
     require_same_quantization(dst, updates)
     (i,) = updates.axes
     n = _from_start(indices[..., i], dst.shape[0])
-    dst[..., n] = _COMBINE[combine](dst[..., n], updates[..., i])
+    dst[..., n] = COMBINE[combine](dst[..., n], updates[..., i])
 
 
 def launch_scatter(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..harness import values
 from ..models import running
 from ..models.arrays import random_inputs
 from ..program.layers import Block, Layer, Port, Program, shape_of
+from ..program.sizing import SizeValues, check_sizes, chosen_sizes, program_at
 from . import sampling
 from .cores import SectionWork
 
@@ -45,9 +46,15 @@ class Job:
     program: Program
     inputs: Sequence[Array]
     outputs: Sequence[ExpectedOutput]
+    ranged: Program | None = None  # the one whose code runs, if `program` is that at the `sizes`
+    sizes: SizeValues = field(default_factory=dict)
 
 
-def model_job(program: Program) -> Job:
+def model_job(ranged: Program, at: Mapping[str, int] = {}) -> Job:
+    """`at` has sizes by their names. A state holds zeros."""
+    sizes = chosen_sizes(ranged, at)
+    check_sizes(ranged, sizes)
+    program = program_at(ranged, sizes)
     inputs = random_inputs(program.inputs)
     results = [result.ravel() for result in running.evaluate(program, inputs)]
     outputs = [
@@ -56,7 +63,7 @@ def model_job(program: Program) -> Job:
         )
         for result in results
     ]
-    return Job(program, inputs, outputs)
+    return Job(program, inputs, outputs, ranged if sizes else None, sizes)
 
 
 def layers_job(layers: Sequence[Layer], given: Mapping[Block, Array] | None = None) -> Job:

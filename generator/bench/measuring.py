@@ -73,6 +73,17 @@ def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMP
     return _report(workload, "modelled", tools.version, about | totals, layers, "modelled_cycles")
 
 
+def on_cores(workload: Workload, compiler: str | None) -> Report:
+    """Of a workload whose layers are cut into shares: each takes as long as its longest share."""
+    core, shares = core_for(workload.cpu), workload.shares
+    recorded = recording.record(
+        [workload.executable(toolchain_for(workload.cpu, compiler, core.name)), "--once"], workload.cpu
+    )
+    cycles = replay.cycles(recorded, replay.disassemble(recorded), core, replay.SAMPLE)
+    longest = [max(cycles[at : at + shares]) for at in range(0, len(cycles), shares)]
+    return {"cores": shares, "modelled_cycles_on_cores": sum(longest), "longest_shares": longest}
+
+
 def _sections(workload: Workload) -> list[SectionWork]:
     return [*map(work_of, workload.job.program.layers)]
 

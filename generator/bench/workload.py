@@ -9,10 +9,12 @@ from ..c.contract_support import template_text
 from ..c.render import render
 from ..models.errors import printable
 from ..models.output import Settings, library_of
+from ..models.output.neon import run_arguments
 from ..neon.cpus import Cpu
 from ..neon.routines import target_for
 from ..program.layers import Block
 from ..program.phases import with_phases
+from ..program.sizing import program_at
 from ..runtime.toolchain import Files, Toolchain
 from .jobs import Job, work_of
 
@@ -27,9 +29,13 @@ class Workload:
     cpu: Cpu
     job: Job
     sources: Files
+    shares: int = 1  # the sections into which each layer is cut, as for so many threads
 
     def executable(self, toolchain: Toolchain) -> Path:
-        job, sections = self.job, [*map(work_of, self.job.program.layers)]
+        job, sections = (
+            self.job,
+            [work_of(layer) for layer in self.job.program.layers for _ in range(self.shares)],
+        )
         title = f"{self.title} ({self.cpu.name})"
         labels = [title, *map(str, sections)]
         names = [*array_names(job).values()]
@@ -62,9 +68,19 @@ def toolchain_for(cpu: Cpu, compiler: str | None, tuned_for: str | None = None) 
     return Toolchain(cpu, cross=True, compiler=compiler, flags=flags)
 
 
-def specialized(title: str, cpu: Cpu, job: Job) -> Workload:
+def specialized(title: str, cpu: Cpu, job: Job, shares: int = 1) -> Workload:
     """The C that `acl-gen compile` writes."""
-    job = replace(job, program=with_phases(job.program, target_for(cpu)))
+    program = with_phases(job.ranged or job.program, target_for(cpu))
+    job = replace(job, program=program_at(program, job.sizes))
     settings, names, inputs = Settings(cpu=cpu), [*array_names(job).values()], len(job.inputs)
-    caller = render("bench/model.c.j2", name=settings.name, inputs=names[:inputs], outputs=names[inputs:])
-    return Workload(title, cpu, job, {**library_of(job.program, settings).files, "bench_model.c": caller})
+    caller = render(
+        "bench/model.c.j2",
+        name=settings.name,
+        inputs=names[:inputs],
+        outputs=names[inputs:],
+        arguments=[*run_arguments(program, settings)],
+        sizes=[job.sizes[dim.symbol] for dim in program.sizes],
+        counts=[job.sizes[dim.symbol] for dim in program.counters],
+        shares=shares,
+    )
+    return Workload(title, cpu, job, {**library_of(program, settings).files, "bench_model.c": caller}, shares)

@@ -112,7 +112,8 @@ class _Functions:
         taken = printer.used.union(bounds, *(nest.used for nest in self._nests))
         arguments = [argument for key, argument in self._arguments.items() if key in taken]
         self._dialect.define_tables(taken)
-        struct = f"{self._name}_args" if program.sources and len(arguments) > _MOST_PLAIN_PARAMETERS else ""
+        is_windowed = any(source.kind != "size" for source in program.sources.values())
+        struct = f"{self._name}_args" if is_windowed and len(arguments) > _MOST_PLAIN_PARAMETERS else ""
         for call, nest, own in self._calls:
             passed = [_STRUCT] if struct else [argument.name for argument in self._among(nest.used)]
             call += listed([*passed, *own], f"{nest.name}(", "    ")

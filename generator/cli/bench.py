@@ -37,6 +37,13 @@ def bench(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     input_shapes: model_options.InputShapes = None,
     dims: model_options.Dims = None,
+    at: model_options.At = None,
+    constants: model_options.Constants = None,
+    states: model_options.States = None,
+    cores: Annotated[
+        int | None,
+        typer.Option("--cores", metavar="N", min=2, max=64, help="Also model the speed-up on so many cores."),
+    ] = None,
     custom: model_options.CustomFiles = None,
     explain: options.Explain = False,
 ) -> None:
@@ -52,21 +59,32 @@ def bench(
 
     core, layers = find_cpu(cpu), assembly or []
     if executable:
-        given = {"--json": as_json, "--assembly": layers, "--explain": explain}
+        given = {"--json": as_json, "--assembly": layers, "--explain": explain, "--cores": cores}
         bench_options.refuse(given, "--executable measures nothing")
         check_replaceable(executable, Kind.BENCHMARK)
     elif not measuring.is_modelled():
         bench_options.refuse(
-            {"--assembly": layers}, "it needs the recording that is made on hosts that are not Arm"
+            {"--assembly": layers, "--cores": cores},
+            "it needs the recording that is made on hosts that are not Arm",
         )
     variants = []  # of the launches, in code for any shape
     with options.tuner(tuning, ["neon"], core) as tuner:
         if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
-            program = model_options.load(Path(subject), input_shapes, custom, fast_math, dims=dims).program
+            program = model_options.load(
+                Path(subject), input_shapes, custom, fast_math, None, dims, constants, states
+            ).program
             _check_ready(layers, len(program.layers), executable)
             title = Path(subject).name + (", with fast math" if fast_math else "")
-            workload = specialized(title, core, jobs.model_job(program.with_traces(tuner.trace)))
+            workload = specialized(
+                title,
+                core,
+                jobs.model_job(
+                    program.with_traces(tuner.trace), model_options.sizes(at, "--at", ranges=False)
+                ),
+            )
         else:
+            for_models = {"--at": at, "--constant": constants, "--state": states, "--cores": cores}
+            bench_options.refuse(for_models, "it is for models, not kernels")
             call = bench_options.invocation(subject, inputs, dtype, settings, fast_math)
             _check_ready(layers, len(call.launches), executable)
             if specialize:
@@ -86,6 +104,8 @@ def bench(
         )
         return
     report = measuring.measure(workload, compiler)
+    if cores:
+        report |= measuring.on_cores(specialized(workload.title, core, workload.job, cores), compiler)
     accounts = []
     if explain:
         accounts = [*explaining.measured_accounts(report, workload.job.program.layers, variants, core)]
@@ -95,6 +115,9 @@ def bench(
         print(json.dumps(report, indent=2))
         return
     bench_display.show(report)
+    if cores:
+        speed_up = report["modelled_cycles"] / max(report["modelled_cycles_on_cores"], 1)
+        print(f"On {cores} cores its parts allow {speed_up:.2f}x, if threads wake at no cost.")
     if explain:
         explaining.show_accounts(report, accounts)
     for position in layers:

@@ -26,8 +26,15 @@ def compile_model(
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
     dims: model_options.Dims = None,
+    constants: model_options.Constants = None,
+    states: model_options.States = None,
     custom: model_options.CustomFiles = None,
     output_tensors: model_options.OutputTensors = None,
+    external_weights: Annotated[
+        bool,
+        typer.Option("--external-weights", help="Take the weights through a pointer, from NAME.weights."),
+    ] = False,
+    pool: Annotated[bool, typer.Option("--pool", help="Write a pool of POSIX threads too.")] = False,
     tuning: options.TuningFile = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
@@ -38,6 +45,9 @@ def compile_model(
     from .output import deliver
 
     settings = Settings.checked(path, name, target, cpu, fast_math)
+    settings = replace(settings, external_weights=external_weights, pool=pool)
+    if pool and settings.target != "neon":
+        raise typer.BadParameter("it is for --target neon", param_hint="--pool")
     if device and settings.target != "opencl":
         raise typer.BadParameter("it is for --target opencl", param_hint="--device")
     if device and not (tuning and Tuning.read(tuning).devices(device)):
@@ -45,10 +55,10 @@ def compile_model(
 
         connection = find_device(device)
         settings, device = replace(settings, device=connection.properties), connection.identity
-    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims)
+    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims, constants, states)
     with options.tuner(tuning, [settings.target], settings.cpu, device) as tuner:
         settings = replace(settings, device=tuner.device or settings.device)
         library = library_of(model.program.with_traces(tuner.trace), settings)
     library = replace(library, is_named_after_source=name is None)
-    read = [*model.files, *(custom or ()), *filter(None, [tuning])]
+    read = [*model.files, *(custom or ()), *model_options.constant_files(constants), *filter(None, [tuning])]
     deliver(library, output, f"compile {settings.name}", check, depfile, read)

@@ -15,16 +15,28 @@ def inspect_model(
     path: model_options.ModelFile,
     input_shapes: model_options.InputShapes = None,
     dims: model_options.Dims = None,
+    constants: model_options.Constants = None,
+    states: model_options.States = None,
     custom: model_options.CustomFiles = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a model's layers and costs, and every node that cannot be compiled."""
     from ..models import importers, inspection
     from ..models.errors import ModelError, about
+    from ..models.states import state_pairs
 
     shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
     with about(path):
-        importer = importers.read(path, shapes, subjects, fast_math=False, dims=model_options.sizes(dims))
+        importer = importers.read(
+            path,
+            shapes,
+            subjects,
+            fast_math=False,
+            dims=model_options.sizes(dims),
+            constants=model_options.constant_values(constants),
+        )
+        if not importer.unsupported:
+            importer.graph.states = state_pairs(importer.graph, states or ())
         report = inspection.inspect(importer)
         if as_json:
             print(json.dumps(report, indent=2))
@@ -57,6 +69,8 @@ def _show(report: dict[str, Any]) -> None:
     print(
         f"\n{len(report['layers'])} layers, {report['multiply_adds']:,} multiply-adds, "
         f"{report['weight_bytes']:,} bytes of weights, an arena of {report['arena_bytes']:,} bytes"
+        + (f", a state of {report['state_bytes']:,} bytes" if "state_bytes" in report else "")
+        + "".join(f", at {printable(name)} = {high}" for name, (_, high) in report.get("sizes", {}).items())
     )
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,7 +24,31 @@ InputShapes = Annotated[
 ]
 Dims = Annotated[
     list[str] | None,
-    typer.Option("--dim", metavar="NAME=N", help="Fix the axis of that name in every input. Repeatable."),
+    typer.Option(
+        "--dim",
+        metavar="NAME=N|LOW:HIGH",
+        help="Give the axis of that name a size or a range, in every input. Repeatable.",
+    ),
+]
+At = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--at", metavar="NAME=N", help="The size to take from a range. Repeatable.  [default: the highest]"
+    ),
+]
+Constants = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--constant", metavar="INPUT=VALUE", help="Make an input a number, a list or a .npy file. Repeatable."
+    ),
+]
+States = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--state",
+        metavar="OUTPUT=INPUT",
+        help="That output is that input of the next run. A * on both sides pairs many. Repeatable.",
+    ),
 ]
 CustomFiles = Annotated[
     list[Path] | None,
@@ -56,18 +81,42 @@ def shapes(settings: list[str] | None) -> dict[str, tuple[int | str, ...]]:
     return found
 
 
-def sizes(settings: list[str] | None) -> dict[str, int]:
+def sizes(settings: list[str] | None, flag: str = "--dim", ranges: bool = True) -> dict[str, Any]:
+    """Each as a number, or with `ranges` perhaps as a pair."""
     found = {}
     for setting in settings or ():
-        parts = re.fullmatch(r"(.+?) *= *(\d{1,18})", setting.strip())
-        if not parts:
-            raise typer.BadParameter(
-                f"expected NAME=N, as in batch_size=1, got {setting!r}", param_hint="--dim"
-            )
+        parts = re.fullmatch(r"(.+?) *= *(\d{1,18})(?: *: *(\d{1,18}))?", setting.strip())
+        if not parts or (parts[3] and not ranges):
+            wanted = "NAME=N, as in batch_size=1" + (", or NAME=LOW:HIGH" if ranges else "")
+            raise typer.BadParameter(f"expected {wanted}, got {setting!r}", param_hint=flag)
         if parts[1] in found:
-            raise typer.BadParameter(f"{parts[1]!r} is given twice", param_hint="--dim")
-        found[parts[1]] = int(parts[2])
+            raise typer.BadParameter(f"{parts[1]!r} is given twice", param_hint=flag)
+        found[parts[1]] = (int(parts[2]), int(parts[3])) if parts[3] else int(parts[2])
     return found
+
+
+def constant_values(settings: list[str] | None) -> dict[str, Any]:
+    from ..models.arrays import read_array
+
+    found = {}
+    for setting in settings or ():
+        name, _, text = (part.strip() for part in setting.rpartition("="))
+        if name in found:
+            raise typer.BadParameter(f"{name!r} is given twice", param_hint="--constant")
+        try:
+            found[name] = read_array(Path(text)) if _is_file(setting) else json.loads(text.lower())
+        except ValueError:
+            wanted = "INPUT=VALUE with a number, a list or a .npy file, as in sr=16000"
+            raise typer.BadParameter(f"expected {wanted}, got {setting!r}", param_hint="--constant") from None
+    return found
+
+
+def constant_files(settings: list[str] | None) -> list[Path]:
+    return [Path(setting.rpartition("=")[2].strip()) for setting in settings or () if _is_file(setting)]
+
+
+def _is_file(setting: str) -> bool:
+    return setting.strip().lower().endswith(".npy")
 
 
 def shape(text: str, flag: str) -> tuple[int, ...]:
@@ -89,13 +138,18 @@ def load(
     fast_math: bool,
     output_tensors: list[str] | None = None,
     dims: list[str] | None = None,
+    constants: list[str] | None = None,
+    states: list[str] | None = None,
+    ranges: bool = True,
 ) -> Model:
     from ..models import load_model
 
     return load_model(
         path,
         input_shapes=shapes(input_shapes),
-        dims=sizes(dims),
+        dims=sizes(dims, ranges=ranges),
+        constants=constant_values(constants),
+        state=states,
         custom=custom_subjects(custom),
         fast_math=fast_math,
         output_tensors=output_tensors or (),

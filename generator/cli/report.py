@@ -52,7 +52,9 @@ def report(
         bench_options.refuse({"--backend": backends}, "--no-run runs nothing")
     core, findings = find_cpu(cpu), Findings()
     if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
-        program = model_options.load(Path(subject), input_shapes, custom, fast_math, dims=dims).program
+        program = model_options.load(
+            Path(subject), input_shapes, custom, fast_math, dims=dims, ranges=False
+        ).program
         if not no_run:
             checks = check_layers(program, backends or [], core)
             findings = findings_of(checks, lambda: specialized(subject, core, model_job(program)))

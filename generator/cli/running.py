@@ -49,6 +49,9 @@ def run_model(
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
     dims: model_options.Dims = None,
+    at: model_options.At = None,
+    constants: model_options.Constants = None,
+    states: model_options.States = None,
     custom: model_options.CustomFiles = None,
     output_tensors: model_options.OutputTensors = None,
 ) -> None:
@@ -59,11 +62,19 @@ def run_model(
     from ..models.comparison import changed_outputs, compare_layers, run_apart
     from ..models.errors import printable
     from ..models.graph import names_at
+    from ..program.sizing import chosen_sizes, deduced, program_at
     from ..project.files import Kind, check_replaceable, write_file
     from ..runtime import registry
+    from .bench_options import refuse
 
-    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims)
-    program = model.program
+    if states:
+        refuse({"--compare": compare, "--against": against}, "it needs every tensor; leave out --state")
+    refuse({"--against": constants and against}, "the runtime needs every input; leave out --constant")
+    refuse({"--at": inputs and at}, "it is for random inputs, since files have their own sizes")
+    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims, constants, states)
+    empty = {dim.symbol: 0 for dim in model.program.counters}
+    sizes = chosen_sizes(model.program, model_options.sizes(at, "--at", ranges=False)) | empty
+    program = program_at(model.program, sizes)
     runtime = None if against is None else runtimes.find_runtime(against, path)
     if output:
         arrays.check_destination(output, program.outputs)
@@ -73,12 +84,14 @@ def run_model(
         if inputs
         else arrays.random_inputs(program.inputs)
     )
+    sizes = deduced(model.program, [array.shape for array in given], empty)
+    program = program_at(model.program, sizes)
     runner = registry.backend(backend, cpu=cpu)
     results = runner.run(model, *given)
     print(f"ran on {runner.description}{'' if inputs else ', with random inputs'}")
-    for at, (port, result) in enumerate(zip(program.outputs, results, strict=True)):
+    for position, (port, result) in enumerate(zip(program.outputs, results, strict=True)):
         values = np.array2string(result.ravel(), max_line_width=1000, precision=5, threshold=12)
-        name = " or ".join(dict.fromkeys([*names_at(program.signature.outputs, at), port.name]))
+        name = " or ".join(dict.fromkeys([*names_at(program.signature.outputs, position), port.name]))
         print(f"{printable(name)}: {result.dtype}{list(result.shape)} {values}")
     if output:
         write_file(
@@ -96,9 +109,8 @@ def run_model(
         print(f"all {len(program.layers)} layers agree with numpy")
     if runtime:
         shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
-        importer = importers.read(
-            path, shapes, subjects, fast_math, output_tensors or (), model_options.sizes(dims)
-        )
+        fixed = model_options.sizes(dims) | {dim.name: sizes[dim.symbol] for dim in model.program.sizes}
+        importer = importers.read(path, shapes, subjects, fast_math, output_tensors or (), fixed)
         _show_agreement(runtimes.compare(runtime, path, importer, runner, given), runtime.description)
 
 

@@ -59,7 +59,9 @@ def tune(
         run = _neon_run(output, cpu, compiler)
     if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
         kernels = kernels_of_model(
-            model_options.load(Path(subject), input_shapes, custom, fast_math, dims=dims).program
+            model_options.load(
+                Path(subject), input_shapes, custom, fast_math, dims=dims, ranges=False
+            ).program
         )
     else:
         kernels = kernels_of_call(bench_options.invocation(subject, inputs, dtype, settings, fast_math))

@@ -6,17 +6,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from acl_gen.dsl import build
-from acl_gen.dsl.graph import Axis, find
-from acl_gen.dsl.poly import ZERO, poly
+from acl_gen.dsl.poly import ZERO, ceil_div, least, poly
 
 from .addresses import solid_steps, substitute
 from .ir.program import LoopProgram, Parts, with_bodies
 from .ir.statements import Body, Branch, If, Let, Nest, Range, Statement
-from .ir.values import CARRIED, all_of
+from .ir.values import all_of
 from .passes.window_loops import loops_over, write_of
-from .schedule import costs
 from .serial.running import window_bounds
 from .stages.tiles import Tiles
+from .threads import cut_for_threads
 from .version import Version, Versions
 
 PART = "part"
@@ -32,10 +31,10 @@ def build_loops(versions: Versions, *, windowed: bool, splittable: bool = False)
         facts = facts.bounding(start, 0).bounding(end, poly(start))
     given = {axis: Range(*map(poly, bounds)) for axis, bounds in window.items()}
     wanted = given.pop(PART) if splittable and not windowed else None
-    if versions.tiles:
-        body, parts = _tiled(versions, versions.tiles, given, wanted)
-    else:
-        body, parts = _chosen(versions, given), wanted and _parts(versions.main, wanted)
+    parts, lets = None, list[Statement]()
+    if wanted:
+        parts, lets, given = _shared(versions, wanted)
+    body = (*lets, *(_tiled(versions, versions.tiles, given) if versions.tiles else _chosen(versions, given)))
     traces = [each.trace for step in (*versions.earlier, versions) for each in step.all]
     return LoopProgram(
         body=() if any(axis.extent == 0 for axis in trace.axes) else body,
@@ -56,25 +55,30 @@ def _chosen(versions: Versions, given: Mapping[str, Range]) -> Body:
     return branches[0].body if branches[0].condition is build.TRUE else (If(branches),)
 
 
-def _tiled(
-    versions: Versions, tiles: Tiles, given: Mapping[str, Range], wanted: Range | None
-) -> tuple[Body, Parts | None]:
-    """Parts are ranges of the outermost axis that is long enough."""
+def _shared(versions: Versions, wanted: Range) -> tuple[Parts, list[Statement], dict[str, Range]]:
+    """The parts. Where no pass can share out the loops later, also the range of the axis that is wanted."""
+    cut = cut_for_threads(versions)
+    if cut is None:
+        return Parts("", 1, wanted), [], {}
+    if not versions.tiles and not cut.extent.symbols:
+        return Parts(cut.axis, cut.parts, wanted), [], {}
+    first, end = (f"{cut.axis}_{side}'" for side in ("from", "to"))
+    steps = ceil_div(cut.extent, cut.step)
+    lets: list[Statement] = [
+        Let(name, steps * bound // cut.parts) for name, bound in zip((first, end), wanted, strict=True)
+    ]
+    span = Range(poly(first) * cut.step, least(poly(end) * cut.step, cut.extent))
+    return Parts("", cut.parts, wanted), lets, {cut.axis: span}
+
+
+def _tiled(versions: Versions, tiles: Tiles, given: Mapping[str, Range]) -> Body:
     window = {name: given.get(name, Range(ZERO, extent)) for name, extent in tiles.whole.axes}
-    parts, lets = None, list[Statement]()
-    if wanted:
-        counts = {name: int(extent) // tiles.sizes.sizes.get(name, 1) for name, extent in tiles.whole.axes}
-        axis = max(counts, key=lambda name: min(counts[name], costs.COPIES_FOR_THREADS))
-        parts = Parts("", max(1, counts[axis]), wanted)
-        bounds = (window[axis].end * bound // parts.total for bound in wanted)
-        lets = [Let(f"{axis}_{side}'", bound) for side, bound in zip(("from", "to"), bounds, strict=True)]
-        window[axis] = Range(poly(f"{axis}_from'"), poly(f"{axis}_to'"))
 
     def nests(number: int, ranges: Mapping[str, Range]) -> Body:
         step = tiles.steps[number]
         return _named(_chosen((*versions.earlier, versions)[number], ranges), step.name, step.note)
 
-    return (*lets, *tiles.statements(window, nests)), parts
+    return tiles.statements(window, nests)
 
 
 def _named(body: Body, name: str, note: str) -> Body:
@@ -86,17 +90,11 @@ def _named(body: Body, name: str, note: str) -> Body:
     )
 
 
-def _axes_in_order(version: Version) -> list[Axis]:
-    """The axis whose loop carries states is the innermost."""
-    scanned = {node.attr.axis for node in find(version.trace.roots, *CARRIED)}
-    return sorted(version.trace.axes, key=lambda axis: axis.name in {*version.schedule.inner_axes, *scanned})
-
-
 def _branch(version: Version, given: Mapping[str, Range]) -> Branch:
     layout, trace, schedule = version.layout, version.trace, version.schedule.in_order_for(version.trace)
     condition, facts = layout.condition, trace.facts().assuming(*layout.limits)
-    window = {axis: given.get(axis, Range(ZERO, extent)) for axis, extent in _axes_in_order(version)}
-    for axis in trace.serial if trace.sources else ():
+    window = {axis: given.get(axis, Range(ZERO, extent)) for axis, extent in version.axes_in_order()}
+    for axis in trace.serial if trace.is_windowed else ():
         bounds = dict(zip(map(str, window_bounds(trace, axis)), window[axis], strict=True))
         trace = substitute(trace, bounds, trace.axes)
     if version.panels:
@@ -116,12 +114,3 @@ def _branch(version: Version, given: Mapping[str, Range]) -> Branch:
         window[inner.name] = Range(*(bound * inner.extent for bound in given[outer.name]))
     loops = loops_over(window, schedule.vector, write_of(trace))
     return Branch(condition, (Nest(layout.name, layout.note, schedule, facts, solid_steps(trace), loops),))
-
-
-def _parts(version: Version, wanted: Range) -> Parts:
-    """The steps of the outermost loop. A kernel with no loop, or with a serial one there, is one part."""
-    if not version.trace.axes or _axes_in_order(version)[0].name in version.trace.serial:
-        return Parts("", 1, wanted)
-    (axis, extent), schedule = _axes_in_order(version)[0], version.schedule
-    step = schedule.lanes * schedule.unroll if axis == schedule.vector else schedule.tile.get(axis, 1)
-    return Parts(axis, max(1, int(extent) // step), wanted)

@@ -69,7 +69,7 @@ class Planner:
         if target.packs_lanes:  # a device would share such a sum among its work items, and so lose the order
             canonical = watcher.apply(roll_float_sums, canonical)
         flat = forwards(addresses.flatten(canonical))
-        if not trace.sources:
+        if not trace.is_windowed:
             flat = addresses.collapse(flat, target.key)
         watcher.saw("flatten", flat)
         return cls(flat, target, constants, dense_strides(trace), in_place, watcher)

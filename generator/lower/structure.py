@@ -182,9 +182,9 @@ class Structure:
     def interior(self, axis: str) -> int | None:
         """How many positions of an axis are clear of the border, if that is known."""
         extent = self.extents[axis]
-        if extent is None or self.trace.sources:
+        if extent is None or self.trace.is_windowed:
             return None
-        found = self.borders.get(axis, [])
+        found = [each for each in self.borders.get(axis, []) if not each.position.symbols]
         low = max([0, *(int(each.position) for each in found if each.rising)])
         return max(0, min([extent, *(int(each.position) for each in found if not each.rising)]) - low)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from acl_gen.dsl.graph import Axis
+from acl_gen.dsl.graph import Axis, find
 from acl_gen.dsl.trace import Trace
 
 from .addresses import specialize
 from .fit.float_indices import with_exact_indices
 from .fit.neighbours import with_room_for_pairs
 from .fit.offsets import with_vector_offsets
+from .ir.values import CARRIED
 from .layouts import Layout
 from .packed import Packed
 from .panels import Panels
@@ -39,6 +40,11 @@ class Version(NamedTuple):
         trace, pairs = with_room_for_pairs(trace) if may_limit else (trace, ())
         trace, offsets = with_vector_offsets(trace, schedule.vector, may_limit)
         return cls(layout._replace(limits=(*layout.limits, *limits, *pairs, *offsets)), trace, schedule)
+
+    def axes_in_order(self) -> list[Axis]:
+        """The outermost first. The axis whose loop carries states is the innermost."""
+        scanned = {node.attr.axis for node in find(self.trace.roots, *CARRIED)}
+        return sorted(self.trace.axes, key=lambda axis: axis.name in {*self.schedule.inner_axes, *scanned})
 
 
 @dataclass(frozen=True, eq=False)

@@ -233,7 +233,7 @@ def _with_chunk(schedule: Schedule, trace: Trace, size: Poly, target: Target) ->
     reason = (
         f"Packed constants are walked in chunks of {target.cache_bytes // 1024} KB, which stay in the cache."
     )
-    if trace.sources:
+    if trace.is_windowed:
         blocks = math.lcm(schedule.unroll, schedule.edge_unroll)
         bytes_in_step = greatest(size // ceil_div(width, schedule.lanes) * blocks, 1)
         chunk = greatest(poly(target.cache_bytes) // bytes_in_step, 1) * blocks * schedule.lanes
@@ -241,5 +241,6 @@ def _with_chunk(schedule: Schedule, trace: Trace, size: Poly, target: Target) ->
     # Equal chunks share one body.
     fewest = math.ceil(int(size) / target.cache_bytes)
     counts = range(fewest, costs.MOST_CHUNKS_OVER_FEWEST * fewest)
-    count = next((each for each in counts if width % (each * schedule.lanes) == 0), 1)
+    even = [each for each in counts if width % (each * schedule.lanes) == 0] or [1]
+    count = next((each for each in even if each % costs.USUAL_CORES == 0 or fewest == 1), even[0])
     return schedule if count == 1 else replace(schedule, chunk=width // count).because(reason)

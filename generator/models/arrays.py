@@ -90,6 +90,13 @@ def _in_order(unnamed: Sequence[_Unnamed]) -> list[Array]:
     return [entry.array for entry in ordered]
 
 
+def read_array(path: Path) -> Array:
+    (_, array), *others = _arrays_in(path)
+    if others:
+        raise ArgumentError(f"{path} holds several arrays; save one with numpy.save")
+    return array
+
+
 def _arrays_in(path: Path) -> Sequence[tuple[str | None, Array]]:
     try:
         loaded = np.load(path)

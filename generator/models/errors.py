@@ -12,7 +12,6 @@ MAX_FILE_BYTES = 1 << 31
 MAX_TENSOR_BYTES = 1 << 31
 MAX_FOLDED_BYTES = 1 << 28
 MAX_NODES = 50_000
-MAX_SCATTERED = 1 << 22  # each entry takes a stored index
 
 
 class ModelError(Error):

@@ -25,11 +25,12 @@ from acl_gen.dsl import (
 )
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.info import Described
+from acl_gen.dsl.sizes import Dim, Relation, is_variable, largest
 from acl_gen.dsl.view import Storage
 
 from ..program.layers import Origin as Origin
 from ..program.layers import Signature as Signature
-from . import constants
+from . import constants, shape_arithmetic
 from .errors import MAX_TENSOR_BYTES, ModelError, need
 
 
@@ -44,12 +45,18 @@ class GraphTensor(Described):
     info: TensorInfo
     data: Array | None = None  # of a constant
     quantized: GraphTensor | None = None  # the constant that this one was dequantized from
+    sizes: Array | None = None  # the ints and Sizes in a tensor that is computed from shapes
 
     def __post_init__(self) -> None:
         need(
-            math.prod(max(extent, 1) for extent in self.shape) * self.dtype.size <= MAX_TENSOR_BYTES,
+            math.prod(max(largest(extent), 1) for extent in self.shape) * self.dtype.size <= MAX_TENSOR_BYTES,
             f"shape {self.shape} is too large: a tensor has at most {MAX_TENSOR_BYTES} bytes",
         )
+
+    @property
+    def values(self) -> Array | None:
+        """What it holds, if that is known before a run."""
+        return self.sizes if self.data is None else self.data
 
     @property
     def view(self) -> View:
@@ -99,6 +106,9 @@ class Graph:
     nodes: list[GraphNode] = field(default_factory=list)
     origins: tuple[Origin, ...] = ()  # what new nodes are attributed to
     fast_math: bool = False
+    dims: Sequence[Dim] = ()  # the sizes that have a range
+    relations: list[Relation] = field(default_factory=list)  # that the nodes need of those
+    states: Sequence[tuple[int, int]] = ()  # the position of an output, and of the input that it is next
     folding: constants.Budget = field(default_factory=constants.Budget)
 
     def add(
@@ -115,7 +125,13 @@ class Graph:
         )
         _check_launches(plan)
         results = [GraphTensor(self._name, info) for info in plan.outputs]
-        if all(tensor.data is not None for tensor in inputs if tensor) and self.folding.spend(plan):
+        is_fixed = not any(is_variable(*launch.call.values.values()) for launch in plan.launches)
+        is_fixed = is_fixed and not is_variable([info.shape for info in plan.outputs])
+        if (
+            is_fixed
+            and all(tensor.data is not None for tensor in inputs if tensor)
+            and self.folding.spend(plan)
+        ):
             given = [tensor.data if tensor else None for tensor in inputs]
             arrays = constants.evaluate(operator, arguments, plan, given)
             for result, data in zip(results, arrays, strict=True):
@@ -124,6 +140,8 @@ class Graph:
             self.nodes.append(
                 GraphNode(operator, tuple(inputs), tuple(results), arguments, self.origins, plan)
             )
+            if is_fixed and any(tensor.sizes is not None for tensor in inputs if tensor):
+                return _with_sizes(self.nodes[-1], plan)
         return results
 
     def apply(
@@ -138,6 +156,8 @@ class Graph:
         if tensor.data is not None:
             return GraphTensor(tensor.name, info, tensor.data.reshape(info.shape).view(info.dtype.numpy))
         result = GraphTensor(tensor.name, info)
+        if tensor.sizes is not None and info.dtype == tensor.dtype:
+            result.sizes = tensor.sizes.reshape(info.shape)
         self.nodes.append(GraphNode(None, (tensor,), (result,), {}, self.origins))
         return result
 
@@ -150,7 +170,11 @@ class Graph:
         """One extent may be -1."""
         size, known = tensor.info.size, math.prod(extent for extent in shape if extent != -1)
         extents = [size // known if extent == -1 and known else extent for extent in shape]
-        fits = list(shape).count(-1) <= 1 and min(extents, default=0) >= 0 and math.prod(extents) == size
+        fits = (
+            list(shape).count(-1) <= 1
+            and all(extent >= 0 for extent in extents)
+            and math.prod(extents) == size
+        )
         need(fits, f"shape {tensor.shape} cannot become {tuple(shape)}")
         reshaped = tensor.view.reshape(extents)
         assert reshaped
@@ -196,6 +220,16 @@ class Graph:
                 kept.append(node)
                 needed.update(node.inputs)
         return replace(self, nodes=kept[::-1])
+
+
+def _with_sizes(node: GraphNode, plan: Plan) -> list[GraphTensor]:
+    """The results of a node that reads a shape, with their values where those follow from the sizes."""
+    known = [values for tensor in node.inputs if tensor and (values := tensor.values) is not None]
+    if len(known) == len(node.inputs) and len(node.outputs) == 1:
+        values = node.result.sizes = shape_arithmetic.followed(node.operator, node.arguments, plan, known)
+        if values is not None and not is_variable(*values.flat):
+            return [constant(values, node.result.dtype, name=node.result.name)]
+    return [*node.outputs]
 
 
 def _check_launches(plan: Plan) -> None:

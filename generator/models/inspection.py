@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..program.layers import Layer, Port, shape_of
+from ..program.sizing import chosen_sizes, program_at
 from .graph import Graph, names_at
 from .importers import Importer
 from .model import planned
@@ -15,7 +16,7 @@ VERSION = 1
 
 
 def inspect(importer: Importer) -> dict[str, Any]:
-    """As JSON. Where nodes are refused, the figures are those of the rest."""
+    """As JSON. Where nodes are refused, the figures are those of the rest. Sizes are at their largest."""
     graph = _supported_part(importer.graph) if importer.unsupported else importer.graph
     report: dict[str, Any] = {
         "version": VERSION,
@@ -24,6 +25,11 @@ def inspect(importer: Importer) -> dict[str, Any]:
     if importer.unsupported and not graph.outputs:
         return report
     program = planned(graph)
+    if dims := (*program.sizes, *program.counters):
+        report["sizes"] = {dim.name: (dim.low, dim.high) for dim in dims}
+    if program.state_offsets:
+        report["state_bytes"] = program.state_bytes
+    program = program_at(program, chosen_sizes(program, {}))
     constants = {block for layer in program.layers for block in layer.reads if block.data is not None}
     return report | {
         "inputs": _ports(program.inputs[: len(importer.graph.inputs)], program.signature.inputs),

@@ -1,7 +1,7 @@
 """The few small kernels that model formats need and the catalogue has not."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from acl_gen import dsl
 from acl_gen.dsl.dtypes import ALL
@@ -16,6 +16,30 @@ def broadcast(plan: dsl.Plan, src: dsl.View, *, shape: tuple[int, ...]) -> None:
     plan.launch(copy_kernel, src.broadcast_to(shape), plan.output(shape, src.dtype, src.quantization))
 
 
+@dsl.operator()
+def part_of(
+    plan: dsl.Plan, src: dsl.View, *, slices: tuple[tuple[int | None, int | None, int | None], ...]
+) -> None:
+    """A start, a stop and a step for each axis. Unlike ops.strided_slice, it takes sizes that are ranges."""
+    part = src[tuple(slice(*each) for each in slices)]
+    plan.launch(copy_kernel, part, plan.output(part.shape, part.dtype, part.quantization))
+
+
+@dsl.kernel(operands={"dst": dsl.Output("n")}, dtypes=[dsl.s64])
+def counting(dst: dsl.Tensor, start: int, count: int, step: int) -> None:
+    dst.resize(n=count)
+    (n,) = dst.axes
+    dst[n] = (start + n * step).astype(dsl.s64)
+
+
+@dsl.kernel(operands={"dst": dsl.Output("n")}, dtypes=[dsl.s64])
+def listing(dst: dsl.Tensor, values: tuple[int, ...]) -> None:
+    """Sizes as the elements of a tensor."""
+    dst.resize(n=len(values))
+    (n,) = dst.axes
+    dst[n] = sum(dsl.where(n == at, dsl.constant(value, dsl.s64), 0) for at, value in enumerate(values))
+
+
 @dsl.kernel(
     operands={
         "src": dsl.Input("outer entry inner"),
@@ -27,7 +51,7 @@ def broadcast(plan: dsl.Plan, src: dsl.View, *, shape: tuple[int, ...]) -> None:
 def gather(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor, from_end: bool = True) -> None:
     """With `from_end` a negative index counts from the end. One that is out of range gives zero."""
     outer, n, inner = dst.axes
-    entry = _from_start(indices[n], src.shape[1], from_end)
+    entry = from_start(indices[n], src.shape[1], from_end)
     dst[outer, n, inner] = src.border("constant")[outer, entry, inner]
 
 
@@ -42,7 +66,7 @@ def gather(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor, from_end: bool
 def gather_along(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor) -> None:
     """As gather, with an index for each element."""
     outer, n, inner = dst.axes
-    dst[outer, n, inner] = src.border("constant")[outer, _from_start(indices[...], src.shape[1]), inner]
+    dst[outer, n, inner] = src.border("constant")[outer, from_start(indices[...], src.shape[1]), inner]
 
 
 @dsl.kernel(
@@ -52,28 +76,32 @@ def gather_along(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor) -> None:
         "dst": dsl.Output("outer n inner"),
     },
     dtypes=ALL,
-    static=["extents"],
 )
 def gather_points(
     src: dsl.Tensor, points: dsl.Tensor, dst: dsl.Tensor, extents: tuple[int, ...], from_end: bool = True
 ) -> None:
     """As gather, where the entries lie in a grid of `extents`."""
     outer, n, inner = dst.axes
+    point = [points.border("checked")[outer, n, part] for part in range(len(extents))]
+    dst[outer, n, inner] = src.border("constant")[outer, entry_of(point, extents, from_end), inner]
+
+
+def entry_of(point: Sequence[dsl.Value], extents: Sequence[int], from_end: bool = True) -> dsl.Value:
+    """The place of a point in a grid, in C order, or -1 for one outside it."""
     entry = dsl.constant(0, dsl.s32)
-    for part, extent in enumerate(extents):
-        index = _from_start(points.border("checked")[outer, n, part], extent, from_end)
+    for given, extent in zip(point, extents, strict=True):
+        index = from_start(given, extent, from_end)
         entry = dsl.where((entry >= 0) & (index >= 0) & (index < extent), entry * extent + index, -1)
-    dst[outer, n, inner] = src.border("constant")[outer, entry, inner]
+    return entry
 
 
-def _from_start(index: dsl.Value, extent: dsl.Value | int, from_end: bool = True) -> dsl.Value:
+def from_start(index: dsl.Value, extent: dsl.Value | int, from_end: bool = True) -> dsl.Value:
     return dsl.where(index < 0, index + extent, index) if from_end else index
 
 
 @dsl.kernel(
     operands={"points": dsl.Input("n part"), "dst": dsl.Output("one")},
     dtypes=[dsl.s32],
-    static=["extents"],
     name="index_outside",
 )
 def _index_outside(

@@ -11,18 +11,22 @@ import numpy as np
 
 from acl_gen.dsl import ArgumentError, Kernel, Operator, TensorInfo
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.sizes import assuming
 
 from ..program.arena import plan_arena
 from ..program.fusion import fuse
 from ..program.layers import Port, Program
+from ..program.sizing import SizeValues, deduced, info_at
+from ..program.state import with_state
 from ..runtime.backend import Backend
 from . import importers
-from .dims import checked_dims
+from .dims import DimSetting
 from .errors import ModelError, about, need, printable
 from .graph import Graph, Signature
 from .launches import launches
 from .passes import simplify
-from .running import Runner, runner_for
+from .running import ProgramRunner, runner_for
+from .states import State, advance, kept_sizes, state_pairs
 
 _MAX_LISTED = 50
 
@@ -32,7 +36,7 @@ class Model:
 
     def __init__(self, files: Sequence[Path], program: Program) -> None:
         self.path, self.files, self.program = files[0], tuple(files), program
-        self._runners: dict[Backend, Runner] = {}
+        self._runners: dict[Backend, ProgramRunner] = {}
 
     def __repr__(self) -> str:
         return f"<model {self.path.name}: {len(self.program.layers)} layers>"
@@ -51,11 +55,20 @@ class Model:
         """The names that a TFLite signature gives to inputs and outputs, with their positions."""
         return self.program.signature
 
+    def new_state(self) -> State:
+        """What the first run starts from. Each run that gets it as `state=` updates it."""
+        return State(self.program)
+
     def run_on(self, backend: Backend, /, *inputs: Any, **named: Any) -> list[Array]:
-        arrays = self.checked(self._in_order(inputs, named) if named else inputs)
+        state = named.pop("state") if isinstance(named.get("state"), State) else self.new_state()
+        given = self._in_order(inputs, named) if named else inputs
+        values = self._sizes_of(given, state)
+        arrays = self._checked(given, values)
         if backend not in self._runners:
             self._runners[backend] = runner_for(self.program, backend)
-        return self._runners[backend](arrays)
+        outputs = self._runners[backend](arrays, values, state.memory)
+        advance(state, values)
+        return outputs
 
     def _in_order(self, first: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         ports = self.program.inputs
@@ -76,13 +89,20 @@ class Model:
         return [given[at] for at in sorted(given)]
 
     def checked(self, inputs: Sequence[Any]) -> list[Array]:
+        return self._checked(inputs, self._sizes_of(inputs, self.new_state()))
+
+    def _checked(self, inputs: Sequence[Any], values: SizeValues) -> list[Array]:
+        ports = [port._replace(info=info_at(port.info, values)) for port in self.program.inputs]
+        return [*map(_checked, inputs, ports)]
+
+    def _sizes_of(self, inputs: Sequence[Any], state: State) -> SizeValues:
         ports = self.program.inputs
         if len(inputs) != len(ports):
             names = ", ".join(printable(port.name) for port in ports)
             raise ArgumentError(
                 f"{self.path.name} takes {len(ports)} input(s) ({names}), but got {len(inputs)}"
             )
-        return [*map(_checked, inputs, ports)]
+        return deduced(self.program, [*map(np.shape, inputs)], kept_sizes(state, self.program))
 
 
 def _checked(value: Any, port: Port) -> Array:
@@ -105,14 +125,19 @@ def load_model(
     path: str | os.PathLike[str],
     *,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
-    dims: Mapping[str, int] | None = None,
+    dims: Mapping[str, DimSetting] | None = None,
     custom: Sequence[Kernel | Operator] = (),
     fast_math: bool = False,
     output_tensors: Sequence[str] = (),
+    constants: Mapping[str, Any] | None = None,
+    state: Mapping[str, str] | Sequence[str] | None = None,
 ) -> Model:
     """Read a .tflite, .circle or .onnx file.
 
-    `dims` fixes dynamic axes by their names, and `input_shapes` whole inputs, by name or position.
+    `dims` gives dynamic axes, by their names, a size or a (lowest, highest) range.
+    `input_shapes` fixes whole inputs, by name or position.
+    `constants` turns inputs into constants.
+    `state` maps outputs to the inputs that they are in the next run. A * on both sides pairs many.
     `custom` kernels and operators stand for the custom operators of the same name.
     `fast_math` allows one step of error in each quantized operator.
     `output_tensors` names the tensors to take as the outputs; only the nodes that lead to them are read.
@@ -120,12 +145,15 @@ def load_model(
     file = Path(path)
     names = [output_tensors] if isinstance(output_tensors, str) else [*map(str, output_tensors)]
     with about(file):
-        importer = importers.read(file, input_shapes or {}, custom, fast_math, names, checked_dims(dims))
+        importer = importers.read(file, input_shapes or {}, custom, fast_math, names, dims, constants)
         if importer.unsupported:
             raise ModelError(importer.refusal(_MAX_LISTED))
+        importer.graph.states = state_pairs(importer.graph, state or {})
         return Model([file, *importer.data_files], planned(importer.graph))
 
 
 def planned(graph: Graph) -> Program:
     need(graph.outputs, "the model has no output")
-    return plan_arena(fuse(launches(simplify(graph), split_concatenations=True)))
+    with assuming(graph.relations):
+        program = fuse(launches(simplify(graph), split_concatenations=True))
+        return plan_arena(with_state(program, graph.states))

@@ -59,7 +59,7 @@ def routine(
     """`constants` are the arrays of a bound trace's constant buffers; with them, packing is done now."""
     cpu, watcher = find_cpu(cpu), Watcher(name)
     versions = plan_versions(trace, target_for(cpu), constants, watcher)
-    program = build_loops(versions, windowed=bool(trace.sources), splittable=splittable)
+    program = build_loops(versions, windowed=trace.is_windowed, splittable=splittable)
     program = run_passes(program, LOOP_PASSES + STEP_PASSES, watcher)
     neon = Neon(program.buffers, program.names, cpu)
     return replace(function(versions, program, neon, name), features=frozenset(neon.features))

@@ -29,7 +29,9 @@ class Grid:
         self.value_names: Names = {}
         self.facts = trace.facts()
         # By axis, the symbols of the start and the end that a kernel for any shape is given.
-        self.bounds = {name: (f"{name}_start'", f"{name}_end'") for name, _ in trace.axes if trace.sources}
+        self.bounds = {
+            name: (f"{name}_start'", f"{name}_end'") for name, _ in trace.axes if trace.is_windowed
+        }
         self.window = {name: Range(ZERO, extent) for name, extent in trace.axes}
         for name, (start, end) in self.bounds.items():
             self.window[name] = Range(poly(start), poly(end))

@@ -19,7 +19,8 @@ from ..c.wrapping import signature
 from ..lower.phases import split_phases
 from .routines import DEVICE, DeviceRoutine, program, routine
 
-_SUPPORT = ("acl_gen_opencl.h", "acl_gen_opencl_kernel.h", "acl_gen_opencl.c")
+HOST_HEADER = "acl_gen_opencl_host.h"
+_SUPPORT = (HOST_HEADER, "acl_gen_opencl.h", "acl_gen_opencl_kernel.h", "acl_gen_opencl.c")
 _TARGET = "const acl_gen_cl_kernel *kernel, cl_command_queue queue"
 _CREATE = ["acl_gen_cl_kernel *kernel", "cl_context context", "cl_device_id device"]
 _BINARY = ["const void *binary", "size_t binary_size"]

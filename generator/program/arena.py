@@ -87,23 +87,23 @@ def _tenants(program: Program) -> list[_Tenant]:
         dying = (
             old for old in layer.reads if old in tenants and tenants[old].lifetime.stop == lifetime.start + 1
         )
-        donor = next((old for old in dying if _may_overwrite(layer, old, block)), None)
+        donor = next((old for old in dying if may_overwrite(layer, old, block)), None)
         if donor:
             tenant = tenants[block] = tenants[donor]
             tenant.blocks.append(block)
             tenant.lifetime = range(tenant.lifetime.start, lifetime.stop)
         else:
-            tenants[block] = _Tenant([block], aligned(block.nbytes, 16), lifetime)
+            tenants[block] = _Tenant([block], aligned(block.capacity, 16), lifetime)
     return list(dict.fromkeys(tenants.values()))
 
 
-def _may_overwrite(layer: Layer, old: Block, new: Block) -> bool:
+def may_overwrite(layer: Layer, old: Block, new: Block) -> bool:
     def layout(name: str) -> object:
         buffer = layer.trace.buffers[name]
-        steps = [(n, step) for n, step in zip(shape_of(buffer), strides_of(buffer), strict=True) if n > 1]
+        steps = [(n, step) for n, step in zip(shape_of(buffer), strides_of(buffer), strict=True) if n != 1]
         return layer.places[name].offset, steps
 
-    if old.nbytes != new.nbytes or layer.writes != [new]:
+    if old.nbytes != new.nbytes or old.capacity != new.capacity or layer.writes != [new]:
         return False
     pairs, target = layer.trace.in_place_pairs(), layer.result.name
     sources = [name for name, place in layer.places.items() if place.block is old]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from acl_gen.dsl import build
 from acl_gen.dsl.graph import Access, Node
 from acl_gen.dsl.poly import ZERO, Poly, poly
+from acl_gen.dsl.sizes import is_size_symbol, largest
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
 from .guests import with_guest
@@ -94,7 +95,7 @@ def loads_of(layer: Layer, block: Block) -> list[Node]:
 
 def _inner_stride(buffer: Buffer) -> int:
     pairs = zip(shape_of(buffer), strides_of(buffer), strict=True)
-    return [1, *(stride for extent, stride in pairs if extent > 1)][-1]
+    return [1, *(stride for extent, stride in pairs if extent != 1)][-1]
 
 
 def _window_of(consumer: Layer, load: Node, producer: Layer) -> dict[str, Poly] | None:
@@ -119,13 +120,19 @@ def _coordinates(
     """An element of one buffer as an element of another in the same block, where no division is needed."""
     buffer, target = layer.trace.buffers[name], other.trace.buffers[other_name]
     extents, strides = shape_of(target), strides_of(target)
-    widest_first = sorted((a for a, n in enumerate(extents) if n > 1), key=lambda axis: -strides[axis])
+    widest_first = sorted(
+        (a for a, n in enumerate(extents) if n != 1), key=lambda axis: -largest(strides[axis])
+    )
     rest, misaligned = divmod(layer.places[name].offset - other.places[other_name].offset, target.dtype.size)
-    if misaligned or buffer.dtype.size != target.dtype.size or any(strides[a] < 1 for a in widest_first):
+    if (
+        misaligned
+        or buffer.dtype.size != target.dtype.size
+        or any(largest(strides[a]) < 1 for a in widest_first)
+    ):
         return None
     low = [0] * len(extents)
     for axis in widest_first:
-        low[axis], rest = divmod(rest, strides[axis])
+        low[axis], rest = divmod(rest, strides[axis]) if rest else (0, 0)
     high, found = list(low), [poly(start) for start in low]
     for index, extent, stride in zip(position, shape_of(buffer), strides_of(buffer), strict=True):
         if extent == 1 or stride == 0:
@@ -135,7 +142,7 @@ def _coordinates(
             return None
         step = stride // strides[home]
         found[home] += index * step
-        (high if step > 0 else low)[home] += step * (extent - 1)
+        (high if step >= 0 else low)[home] += step * (extent - 1)
     inside = all(first >= 0 and last < n for first, last, n in zip(low, high, extents, strict=True))
     return found if inside and not rest else None
 
@@ -144,7 +151,7 @@ def _along(buffer: Buffer, position: Sequence[Poly], like: Buffer, axes: Sequenc
     """`buffer` with the shape of `like`, so that its element at `axes` is the one now at `position`."""
     address = sum((index * stride for index, stride in zip(position, buffer.strides, strict=True)), ZERO)
     strides = [address.slope(str(axis)) if axis.symbols else ZERO for axis in axes]
-    steady = [stride for stride in strides if stride is not None and not stride.symbols]
+    steady = [stride for stride in strides if stride is not None and all(map(is_size_symbol, stride.symbols))]
     if len(steady) < len(axes) or address != sum((a * s for a, s in zip(axes, steady, strict=True)), ZERO):
         return None
     return replace(
@@ -156,4 +163,5 @@ def _joined(producer: Layer, consumer: Layer, trace: Trace, operator: str) -> La
     buffers = {**producer.trace.buffers, **consumer.trace.buffers, **trace.buffers}
     origins = tuple(dict.fromkeys(producer.origins + consumer.origins))
     places = {**producer.places, **consumer.places}
-    return tidied(Layer(replace(trace, buffers=buffers), places, origins, operator))
+    sources = {**producer.trace.sources, **consumer.trace.sources}
+    return tidied(Layer(replace(trace, buffers=buffers, sources=sources), places, origins, operator))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from acl_gen.dsl.info import dense_strides
@@ -30,34 +30,41 @@ class _Nesting:
 
 def without_copies(layers: Sequence[Layer]) -> list[Layer]:
     """Where a layer copies a run of bytes, let one of its two blocks lie inside the other."""
-    updated = {block for layer in layers if layer.result.role == "inout" for block in layer.writes}
+    updates = (
+        (block, at)
+        for at, layer in enumerate(layers)
+        if layer.result.role == "inout"
+        for block in layer.writes
+    )
+    last_updates = dict(updates)
     nesting = _Nesting()
-    kept = [layer for layer in layers if not _nest(layer, nesting, updated)]
+    kept = [layer for at, layer in enumerate(layers) if not _nest(layer, at, nesting, last_updates)]
     return [
         replace(layer, places={name: nesting.outermost(place) for name, place in layer.places.items()})
         for layer in kept
     ]
 
 
-def _nest(layer: Layer, nesting: _Nesting, updated: set[Block]) -> bool:
+def _nest(layer: Layer, at: int, nesting: _Nesting, last_updates: Mapping[Block, int]) -> bool:
     """Whether the layer is a copy, and is now needless."""
-    if not _copies_a_run(layer):
+    if not copies_a_run(layer):
         return False
     source = nesting.outermost(layer.places[layer.loads[0].attr.buffer])
     target = nesting.outermost(layer.places[layer.result.name])
     if source == target:
         return True
-    if source.block in updated or target.block in updated:
+    if any(last_updates.get(block, -1) > at for block, _ in (source, target)):
         return False
     nbytes = layer.points * layer.result.dtype.size
     for inner, outer in ((source, target), (target, source)):
-        if inner.block.nbytes == nbytes and inner.block.kind == "arena" and outer.block.kind != "constant":
+        is_whole = inner.block.nbytes == nbytes and inner.block.kind == "arena"
+        if is_whole and outer.block.kind != "constant":
             nesting.inside[inner.block] = outer
             return True
     return False
 
 
-def _copies_a_run(layer: Layer) -> bool:
+def copies_a_run(layer: Layer) -> bool:
     store = layer.trace.stores[0]
     if not layer.is_simple or store.value.op != "load" or store.value.args:
         return False
@@ -68,6 +75,6 @@ def _copies_a_run(layer: Layer) -> bool:
             return False
         for axis, dense in enumerate(dense_strides(extents)):
             in_step = strides_of(buffer)[axis] == dense and access.position[axis] == store.position[axis]
-            if extents[axis] > 1 and not in_step:
+            if extents[axis] != 1 and not in_step:
                 return False
     return True

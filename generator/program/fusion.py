@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from acl_gen.dsl.sizes import Undecided, largest
+
 from ..progress import counted
 from . import compose
 from .copies import without_copies
@@ -119,7 +121,10 @@ def fuse(program: Program) -> Program:
 
 
 def _within_limits(producer: Layer, consumer: Layer) -> Layer | None:
-    fused = _composed(producer, consumer)
+    try:
+        fused = _composed(producer, consumer)
+    except Undecided:  # they would fit together for some sizes only
+        return None
     if fused is None or len(fused.places) > _MAX_BUFFERS or _operations(fused) > _MAX_OPERATIONS:
         return None
     allowed = max(_MAX_INDEX_OPERATIONS, _index_operations(producer), _index_operations(consumer))
@@ -155,7 +160,7 @@ def _composed(producer: Layer, consumer: Layer) -> Layer | None:
 def _worth_inlining(producer: Layer, consumer: Layer) -> bool:
     """Whether no value would be computed twice, and the inner loop of a product keeps its plain loads."""
     loads = compose.loads_of(consumer, producer.writes[0])
-    once = sum(map(consumer.evaluations, loads)) <= producer.points
+    once = largest(sum(map(consumer.evaluations, loads))) <= largest(producer.points)
     if consumer.reductions:
         return once and not consumer.multiply_adds and not any(load.args for load in producer.loads)
     return once or (producer.trace.stores[0].value.op == "load" and len(loads) == 1)

@@ -6,18 +6,19 @@ import pickle
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from acl_gen.dsl import Plan, build
+from acl_gen.dsl import Plan, TensorInfo, build, operators, ops, u8
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.poly import ONE, ZERO
+from acl_gen.dsl.sizes import is_variable
 from acl_gen.dsl.trace import Buffer, Trace
 
 from .layers import Block, Layer, Origin, Place
 from .naming import tidied
 
 # Other constants than weights are packed too up to this size, with all that is computed from them.
-_SMALL_BYTES = 16 << 10
+SMALL_BYTES = 16 << 10
 
 
 class LayerMaker:
@@ -52,7 +53,10 @@ class LayerMaker:
 
     def _known_trace(self, launch: Launch, places: dict[str, Place]) -> Trace:
         """Deep models repeat their launches, so each is worked out once."""
-        constants = tuple((name, _known_of(place.block)) for name, place in places.items())
+        constants = tuple(
+            (name, _known_of(place.block), place.block.is_packable, is_variable(place.offset))
+            for name, place in places.items()
+        )
         values = pickle.dumps(launch.call.values)  # their bits, since -0.0 == 0.0
         key = (launch.call.trace, values, constants)
         if key not in self._traces:
@@ -60,11 +64,17 @@ class LayerMaker:
         return self._traces[key]
 
 
+def copy_layer(source: Place, target: Place, nbytes: int) -> Layer:
+    plan = operators.plan(ops.copy, [TensorInfo((nbytes,), u8)])
+    (layer,) = LayerMaker().layers(plan, [source], [target], target.block.name)
+    return layer
+
+
 def _known_of(block: Block) -> bytes | bool | None:
     """All that a trace takes from a block: a constant's one number, or else whether it is small."""
     if block.data is None:
         return None
-    return block.data.tobytes() if block.data.size == 1 else block.nbytes <= _SMALL_BYTES
+    return block.data.tobytes() if block.data.size == 1 else block.nbytes <= SMALL_BYTES
 
 
 def _constant(name: str, data: Array) -> Place:
@@ -86,11 +96,13 @@ def _with_all_known(launch: Launch, places: dict[str, Place]) -> Trace:
 
     facts, names = trace.facts(), dict(trace.names)
     roots = build.rewrite([build.resolve(root, facts, names) for root in trace.roots], rule, names)
-    buffers = {name: _buffer(buffer, places[name].block) for name, buffer in trace.buffers.items()}
+    buffers = {name: _buffer(buffer, places[name]) for name, buffer in trace.buffers.items()}
     return replace(trace.with_roots(roots), buffers=buffers, names=names)
 
 
-def _buffer(buffer: Buffer, block: Block) -> Buffer:
-    packed = block.data is not None and (buffer.constant or block.nbytes <= _SMALL_BYTES)
+def _buffer(buffer: Buffer, place: Place) -> Buffer:
+    block = place.block
+    packed = block.data is not None and block.is_packable and (buffer.constant or block.nbytes <= SMALL_BYTES)
     shape = [ONE if step == 0 and n != 0 else n for n, step in zip(buffer.shape, buffer.strides, strict=True)]
-    return replace(buffer, shape=tuple(shape), constant=packed, scales_of=None)
+    is_fixed = not is_variable(place.offset) and not any(each.symbols for each in (*shape, *buffer.strides))
+    return replace(buffer, shape=tuple(shape), constant=packed and is_fixed, scales_of=None)

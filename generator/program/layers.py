@@ -11,9 +11,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from acl_gen.dsl import DType, TensorInfo, build, evaluate
+from acl_gen.dsl import DType, TensorInfo, build, evaluate, sizes
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node, find
+from acl_gen.dsl.poly import Poly, poly
+from acl_gen.dsl.sizes import Dim, Relation
 from acl_gen.dsl.trace import Buffer, Trace
 
 from .faults import IndexCheck
@@ -38,12 +40,18 @@ class Signature:
 
 @dataclass(eq=False)
 class Block:
-    """A run of bytes. Those of kind "arena" live between layers."""
+    """A run of bytes. Those of kind "arena" live between layers, and those of kind "state" between runs."""
 
     name: str
-    kind: Literal["input", "output", "arena", "constant"]
+    kind: Literal["input", "output", "arena", "constant", "state"]
     nbytes: int
     data: Array | None = None
+    is_packable: bool = True  # or else every layer reads the data as it lies
+
+    @property
+    def capacity(self) -> int:
+        """Its bytes at the largest sizes."""
+        return sizes.largest(self.nbytes)
 
 
 class Place(NamedTuple):
@@ -61,11 +69,11 @@ def strided(memory: Array, offset: int, shape: Sequence[int], strides: Sequence[
 
 
 def shape_of(buffer: Buffer) -> tuple[int, ...]:
-    return tuple(map(int, buffer.shape))
+    return tuple(map(sizes.sized, buffer.shape))
 
 
 def strides_of(buffer: Buffer) -> tuple[int, ...]:
-    return tuple(map(int, buffer.strides))
+    return tuple(map(sizes.sized, buffer.strides))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +103,7 @@ class Layer:
 
     @cached_property
     def points(self) -> int:
-        return math.prod(int(axis.extent) for axis in self.trace.axes)
+        return math.prod(sizes.sized(axis.extent) for axis in self.trace.axes)
 
     @cached_property
     def reads(self) -> list[Block]:
@@ -121,18 +129,22 @@ class Layer:
 
     def alignments(self) -> dict[str, int]:
         """The power of two, up to a vector's bytes, that divides each buffer's address."""
-        return {name: math.gcd(place.offset, _VECTOR_BYTES) for name, place in self.places.items()}
+        return {
+            name: math.gcd(*poly(at).terms.values(), _VECTOR_BYTES) for name, (_, at) in self.places.items()
+        }
 
     def kernel_key(self) -> Hashable:
         """Equal for layers that differ only in the memory that they work on, so one lowering serves all."""
         trace = [_frozen(getattr(self.trace, each.name)) for each in fields(Trace) if each.name != "origins"]
-        constants = [hashlib.sha256(data.tobytes()).digest() for data in self.constants().values()]
+        constants = [
+            hashlib.sha256(np.ascontiguousarray(data).data).digest() for data in self.constants().values()
+        ]
         return (*trace, *constants, *self.alignments().values())
 
     def evaluations(self, node: Node) -> int:
         """How often `node` is needed: at each point of the window, and each step of the sums around it."""
         around = {r.attr.axis for r in self.reductions if r.attr.axis.name in node.free}
-        return self.points * math.prod(int(axis.extent) for axis in around)
+        return self.points * math.prod(_most_terms(axis.extent, self.trace) for axis in around)
 
     @property
     def multiply_adds(self) -> int:
@@ -165,7 +177,13 @@ class Layer:
 
     def evaluate(self, memory: Mapping[Block, Array]) -> None:
         """Run in numpy."""
-        evaluate.run(self.trace, self.arrays(memory))
+        if self.points or len(self.trace.by_window()) > 1:
+            evaluate.run(self.trace, self.arrays(memory))
+
+
+def _most_terms(extent: Poly, trace: Trace) -> int:
+    """Of a reduction whose extent may depend on the window's axes."""
+    return sizes.sized(extent.substitute({name: whole - 1 for name, whole in trace.axes}))
 
 
 def _frozen(value: Any) -> Any:
@@ -191,22 +209,40 @@ class Program:
     index_checks: tuple[IndexCheck, ...] = ()
     index_faults: Block | None = None  # what each check leaves; it is read after the last layer
     signature: Signature = field(default_factory=Signature)
+    sizes: tuple[Dim, ...] = ()  # that the caller gives for each run
+    counters: Mapping[Dim, int] = field(
+        default_factory=dict
+    )  # sizes that the state keeps, and their next values
+    relations: tuple[Relation, ...] = ()  # among all those
+    state_offsets: Mapping[Block, int] = field(default_factory=dict)
+
+    @property
+    def state_bytes(self) -> int:
+        return max((offset + block.nbytes for block, offset in self.state_offsets.items()), default=0)
 
     @property
     def arena_bytes(self) -> int:
-        return max((offset + block.nbytes for block, offset in self.offsets.items()), default=0)
+        return max((offset + block.capacity for block, offset in self.offsets.items()), default=0)
 
     def with_traces(self, change: Callable[[Trace], Trace]) -> Program:
         return replace(self, layers=tuple(replace(layer, trace=change(layer.trace)) for layer in self.layers))
 
-    def empty_outputs(self) -> list[Array]:
-        return [np.zeros(port.info.shape, port.info.dtype.numpy) for port in self.outputs]
+    def empty_outputs(self, values: Mapping[str, int] = {}) -> list[Array]:
+        """At these values of the sizes."""
+        infos = (port.info for port in self.outputs)
+        return [
+            np.zeros([sizes.at(extent, values) for extent in info.shape], info.dtype.numpy) for info in infos
+        ]
 
     def memory_in(
-        self, arena: Array, inputs: Sequence[Array], outputs: Sequence[Array]
+        self, arena: Array, inputs: Sequence[Array], outputs: Sequence[Array], state: Array | None = None
     ) -> dict[Block, Array]:
         """The array that holds each block during a run."""
         memory = {block: arena[offset : offset + block.nbytes] for block, offset in self.offsets.items()}
+        state = np.zeros(self.state_bytes, np.uint8) if state is None else state
+        memory |= {
+            block: state[offset : offset + block.nbytes] for block, offset in self.state_offsets.items()
+        }
         ports = zip(self.inputs + self.outputs, [*inputs, *outputs], strict=True)
         return memory | {port.block: array for port, array in ports}
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from acl_gen.dsl.sizes import sized
+
 from ..lower.phases import elements_of, split_phases
 from ..lower.target import Target
 from .arena import aligned
@@ -17,9 +19,9 @@ def with_phases(program: Program, target: Target) -> Program:
     for layer in program.layers:
         phases, places, end = split_phases(layer.trace, target), dict(layer.places), program.arena_bytes
         for scratch in phases.scratch:
-            block = Block(scratch.name, "arena", int(elements_of(scratch)) * scratch.dtype.size)
+            block = Block(scratch.name, "arena", sized(elements_of(scratch)) * scratch.dtype.size)
             places[scratch.name], offsets[block] = Place(block), aligned(end)
-            end = offsets[block] + block.nbytes
+            end = offsets[block] + block.capacity
         layers += [
             layer
             if trace is layer.trace

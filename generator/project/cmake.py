@@ -24,6 +24,7 @@ class Library:
     march: str = "-march=armv8-a"
     opencl: Sequence[str] = ()
     is_named_after_source: bool = False
+    uses_threads: bool = False
 
     def cmake(self) -> str:
         files = sorted(name for name in self.files if name.endswith((".c", ".S", ".h")))
@@ -38,6 +39,7 @@ class Library:
             opencl=opencl,
             assembly=any(name.endswith(".S") for name in files),
             march=self.march,
+            uses_threads=self.uses_threads,
         )
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from acl_gen import dsl
+from acl_gen.dsl.sizes import broadcast_shapes
 
 from .fused import Fused
 
@@ -18,7 +17,7 @@ Overflow: TypeAlias = Literal["wrap", "saturate"]
 def broadcast(**operands: dsl.View) -> tuple[int, ...]:
     """The shape that the operands broadcast to."""
     try:
-        return np.broadcast_shapes(*(view.shape for view in operands.values()))
+        return broadcast_shapes(*(view.shape for view in operands.values()))
     except ValueError:
         shapes = " and ".join(f"{name} {view.shape}" for name, view in operands.items())
         raise dsl.ArgumentError(

@@ -14,6 +14,7 @@ from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import Array, boolean, u8
 from acl_gen.dsl.graph import Access, Axis, Node, operation_bits
 from acl_gen.dsl.poly import ONE, Poly, ceil_div, least, poly
+from acl_gen.dsl.sizes import is_size_symbol
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
 from ..addresses import address_of, dense_strides_of, loads, made_up, recombine
@@ -92,6 +93,9 @@ class Packer:
         names = {axis.name for axis in axes}
         if node.inside & _CARRIED or not node.free <= {*names, *self._source.sources, *self._constant}:
             return False  # it depends on a state, or on where the window starts
+        extents = {symbol for axis in axes if axis.name in node.free for symbol in axis.extent.symbols}
+        if any(map(is_size_symbol, node.free | extents)):
+            return False  # one array has to serve every size
         node, _ = self._by_phase(node)
         reads = [load for load in loads([node]) if load.attr.buffer in self._constant]
         for load in reads:

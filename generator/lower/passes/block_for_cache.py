@@ -33,7 +33,7 @@ def _in_chunks(nest: Nest, names: Namespace) -> Body:
         # Counting the chunks shows that each starts at a whole block.
         name = names.fresh(f"{vector}_chunk")
         window[vector] = Range(start + poly(name) * chunk, start + (poly(name) + 1) * chunk)
-        loop = For(name, ZERO, (end - start) // chunk, ())
+        loop = For(name, ZERO, (end - start) // chunk, (), axis=vector)
     else:
         name, size = names.fresh(f"{vector}_first"), names.let(before, f"{vector}_chunk_size", chunk)
         window[vector] = Range(

@@ -158,7 +158,7 @@ def _matrix(
         choices, key=lambda tile: costs.matrix_tile(tile[0], tile[1], height, needed, term.dtype.is_integer)
     )
     streams_floats = (
-        bool(structure.trace.sources)
+        structure.trace.is_windowed
         and term.dtype.is_float
         and any(read.depends_on(vector) and read.load in loads([term]) for read in structure.reads)
     )
@@ -232,7 +232,7 @@ def _has_plain_rows(structure: Structure, vector: str) -> bool:
 def _with_leftover(schedule: Schedule, structure: Structure, vector: str) -> Schedule:
     if schedule.dot_form:
         return replace(schedule, leftover="scalar", narrow_rows="scalar")
-    if not structure.trace.sources:
+    if not structure.trace.is_windowed and structure.extents[vector] is not None:
         return replace(schedule, leftover="overlap")
     if _has_plain_rows(structure, vector):
         return replace(schedule, leftover="partial")

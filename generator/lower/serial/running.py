@@ -49,7 +49,7 @@ def _is_inside(reduction: Node, others: dict[Node, Node]) -> bool:
 
 def window_bounds(trace: Trace, axis: str) -> tuple[Poly, Poly]:
     """The start and the end of the part of an axis that a call computes."""
-    if not trace.sources:
+    if not trace.is_windowed:
         return ZERO, dict(trace.axes)[axis]
     return poly(f"{axis}_start'"), poly(f"{axis}_end'")
 

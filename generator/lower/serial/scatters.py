@@ -73,7 +73,7 @@ def _as_scatter(total: Node, store: Store, part: Trace) -> Trace | None:
     computed = (build.make("cast_sat", index, dtype=s64) if index.dtype.bits == 64 else index,)
     # The window is that of the output, so a call takes the points that fall into its own bins.
     sources, (before, after) = dict(part.sources), (ZERO, ZERO)
-    if sources:
+    if part.is_windowed:
         sources |= {f"{axis}_{side}'": Source(side, axis) for side in ("before", "after")}
         before, after = poly(f"{axis}_before'"), poly(f"{axis}_after'")
     low, high = span(computed[0])

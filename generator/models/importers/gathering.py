@@ -5,30 +5,30 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from acl_gen import dsl
 from acl_gen.dsl import ops
 
 from .. import kernels
-from ..errors import MAX_SCATTERED, need
-from ..graph import Graph, GraphTensor, constant
-from .movement import axis_of, broadcast, cast, known, sliced
+from ..errors import need
+from ..graph import Graph, GraphTensor
+from . import movement
+from .movement import axis_of, broadcast, cast, sliced
 
 
-def _check_indices(indices: GraphTensor, extents: Sequence[int], from_end: bool = True) -> None:
+def check_indices(indices: GraphTensor, extents: Sequence[int], from_end: bool = True) -> None:
     """With several extents, the last axis of `indices` has an entry for each.
 
     Indices that are not constant are checked when the model runs, by `models.index_checks`.
     """
     need(indices.dtype.storage.is_integer, "its indices cannot be floats")
     need(all(extents) or not indices.info.size, f"every index lies outside the extents {tuple(extents)}")
-    if indices.data is not None:
-        inside = (indices.data >= (np.negative(extents) if from_end else 0)) & (indices.data < extents)
-        need(inside.all(), f"an index lies outside the extents {tuple(extents)}")
+    if indices.data is not None and indices.data.size:
+        for column, extent in zip(indices.data.reshape(-1, len(extents)).T, extents, strict=True):
+            is_inside = int(column.min()) >= (-extent if from_end else 0) and int(column.max()) < extent
+            need(is_inside, f"an index lies outside the extents {tuple(extents)}")
 
 
-def _as_s32(graph: Graph, indices: GraphTensor, shape: Sequence[int]) -> GraphTensor:
+def as_s32(graph: Graph, indices: GraphTensor, shape: Sequence[int]) -> GraphTensor:
     """A wide index saturates, so that it cannot wrap back into range."""
     indices = graph.reshape(graph.retype(indices, indices.dtype.storage), shape)
     if indices.data is not None or indices.dtype == dsl.s32:
@@ -45,13 +45,13 @@ def take(
 ) -> GraphTensor:
     """As numpy's. Without `from_end` a negative index is out of range."""
     axis = axis_of(axis, tensor.rank)
-    _check_indices(indices, [tensor.shape[axis]], from_end)
+    check_indices(indices, [tensor.shape[axis]], from_end)
     shape = (*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :])
     if indices.data is not None and indices.info.size == 1:
-        start = indices.data.item() % tensor.shape[axis]
+        start = indices.data.item() + tensor.shape[axis] * (indices.data.item() < 0)
         return graph.reshape(sliced(graph, tensor, {axis: slice(start, start + 1)}), shape)
     table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
-    flat = _as_s32(graph, indices, (indices.info.size,))
+    flat = as_s32(graph, indices, (indices.info.size,))
     return graph.reshape(graph.apply(kernels.gather, table, flat, from_end=from_end), shape)
 
 
@@ -62,10 +62,10 @@ def take_in_batches(
     axis, batch = axis_of(axis, tensor.rank), tensor.shape[:batch_axes]
     fits = 0 <= batch_axes <= min(axis, indices.rank) and indices.shape[:batch_axes] == batch
     need(fits, f"indices of shape {indices.shape} do not share {batch_axes} axes with shape {tensor.shape}")
-    _check_indices(indices, [tensor.shape[axis]], from_end=False)
+    check_indices(indices, [tensor.shape[axis]], from_end=False)
     batches, between, _ = _around(tensor.shape, batch_axes, axis)
     count = math.prod(indices.shape[batch_axes:])
-    places = broadcast(graph, _as_s32(graph, indices, (batches, 1, count)), (batches, between, count))
+    places = broadcast(graph, as_s32(graph, indices, (batches, 1, count)), (batches, between, count))
     points = graph.reshape(places, (batches * between, count, 1))
     table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
     taken = graph.apply(kernels.gather_points, table, points, extents=(tensor.shape[axis],), from_end=False)
@@ -77,13 +77,13 @@ def take_in_batches(
 def take_along_axis(graph: Graph, tensor: GraphTensor, indices: GraphTensor, axis: int) -> GraphTensor:
     """As numpy's, but on the other axes `indices` may be the shorter."""
     axis = axis_of(axis, tensor.rank)
-    _check_indices(indices, [tensor.shape[axis]])
+    check_indices(indices, [tensor.shape[axis]])
     others = {at: extent for at, extent in enumerate(indices.shape) if at != axis}
     fits = indices.rank == tensor.rank and all(extent <= tensor.shape[at] for at, extent in others.items())
     need(fits, f"indices of shape {indices.shape} do not suit shape {tensor.shape}")
     tensor = sliced(graph, tensor, {at: slice(extent) for at, extent in others.items()})
     table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
-    places = _as_s32(graph, indices, _around(indices.shape, axis, axis + 1))
+    places = as_s32(graph, indices, _around(indices.shape, axis, axis + 1))
     return graph.reshape(graph.apply(kernels.gather_along, table, places), indices.shape)
 
 
@@ -97,7 +97,7 @@ def indexed_extents(
     )
     need(fits, f"indices of shape {points.shape} do not suit shape {tensor.shape}")
     extents = tensor.shape[batch_axes : batch_axes + points.shape[-1]]
-    _check_indices(points, extents, from_end)
+    check_indices(points, extents, from_end)
     return extents
 
 
@@ -108,22 +108,15 @@ def take_points(
     extents = indexed_extents(tensor, points, batch_axes, from_end)
     stop = batch_axes + len(extents)
     table = graph.reshape(tensor, _around(tensor.shape, batch_axes, stop))
-    places = _as_s32(graph, points, _around(points.shape, batch_axes, points.rank - 1))
+    places = as_s32(graph, points, _around(points.shape, batch_axes, points.rank - 1))
     taken = graph.apply(kernels.gather_points, table, places, extents=extents, from_end=from_end)
     return graph.reshape(taken, (*points.shape[:-1], *tensor.shape[stop:]))
 
 
-def put_points(graph: Graph, tensor: GraphTensor, points: GraphTensor, updates: GraphTensor) -> GraphTensor:
-    """A copy with `updates` at constant points. Kernels do not scatter, so it is gathered from both."""
-    extents = indexed_extents(tensor, points, 0)
-    rest, count = tensor.shape[len(extents) :], math.prod(extents)
-    need(updates.shape == (*points.shape[:-1], *rest), f"its updates cannot have shape {updates.shape}")
-    need(count <= MAX_SCATTERED, f"it may index {MAX_SCATTERED} entries, not {count}")
-    coordinates = known(points, "indices").reshape(-1, len(extents)).astype(np.int64)
-    if not len(coordinates):
-        return tensor
-    sources = np.arange(count, dtype=np.int32)
-    sources[np.ravel_multi_index(tuple(coordinates.T), extents, "wrap")] = count + np.arange(len(coordinates))
-    old, new = graph.reshape(tensor, (count, *rest)), graph.reshape(updates, (len(coordinates), *rest))
-    both = graph.apply(ops.concatenate, old, new, axis=0)
-    return graph.reshape(take(graph, both, constant(sources), 0), tensor.shape)
+def take_run(
+    graph: Graph, tensor: GraphTensor, start: GraphTensor, count: int, step: int, axis: int
+) -> GraphTensor:
+    """So many entries of an axis, from a start that comes with the inputs. All of them must lie inside."""
+    first = graph.reshape(cast(graph, start, dsl.s64), (1,))
+    indices = graph.apply(ops.add, first, movement.counting(graph, 0, count, step, dsl.s64), overflow="wrap")
+    return take(graph, tensor, indices, axis, from_end=False)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from acl_gen.dsl import Error, Kernel, KernelError, Operator
+from acl_gen.dsl.dtypes import Array
 
 from ..errors import ModelError, printable
 from ..graph import Graph, GraphTensor, Origin
+from .given_constants import as_constant
 from .input_shapes import InputShapes
+from .relations import under_relations
 from .wiring import Wiring
 
 # What reading a field that is absent, or of the wrong type or length, ends in.
@@ -44,6 +47,7 @@ class Importer:
         input_shapes: InputShapes,
         custom: Sequence[Kernel | Operator],
         output_tensors: Sequence[str] = (),
+        constants: Mapping[str, Array] | None = None,
     ) -> None:
         self.graph = graph
         self.unsupported: list[Unsupported] = []
@@ -51,10 +55,24 @@ class Importer:
         self.input_shapes = input_shapes
         self._custom = {_plain(subject.name): subject for subject in custom}
         self.output_tensors = output_tensors
+        self._constants = constants or {}
         self.wiring = Wiring()
         self.converted: dict[
             int, tuple[Origin, Sequence[GraphTensor]]
         ] = {}  # each node's outputs, by position
+
+    def inputs(self, tensors: Sequence[GraphTensor], aliases: Mapping[str, int]) -> list[GraphTensor]:
+        """What stands for each input of the file: itself, as an input of the graph, or its given constant."""
+        positions = {**aliases, **{tensor.name: at for at, tensor in enumerate(tensors)}}
+        for name in self._constants.keys() - positions.keys():
+            names = ", ".join(map(printable, positions))
+            raise ModelError(f"--constant must name one of the inputs {names}, but names {name!r:.80}")
+        fixed = {positions[name]: value for name, value in self._constants.items()}
+        self.graph.inputs = [tensor for at, tensor in enumerate(tensors) if at not in fixed]
+        return [
+            as_constant(self.graph, each, fixed[at]) if at in fixed else each
+            for at, each in enumerate(tensors)
+        ]
 
     def cut(self, whole: Wiring) -> Wiring:
         """The part of the file to read: all of it, or what leads to the tensors that were asked for."""
@@ -83,7 +101,7 @@ class Importer:
         self.graph.origins = (origin,)
         try:
             with np.errstate(all="ignore"):
-                results = convert()
+                results = under_relations(convert, self.graph.relations)
             self.converted[position] = origin, results
             return results
         except KernelError:

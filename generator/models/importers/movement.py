@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from acl_gen import dsl
-from acl_gen.dsl import ops
+from acl_gen.dsl import ops, sizes
 from acl_gen.dsl.dtypes import Array
 
 from .. import kernels
@@ -38,6 +38,26 @@ def known(tensor: GraphTensor | None, what: str) -> Array:
     return tensor.data
 
 
+def numbers(tensor: GraphTensor, what: str) -> list[Any]:
+    """The elements of a constant, or of a tensor that follows from shapes, which may be Sizes."""
+    return list((known(tensor, what) if tensor.sizes is None else tensor.sizes).ravel().tolist())
+
+
+def from_sizes(graph: Graph, values: Sequence[int], dtype: dsl.DType = dsl.s64) -> GraphTensor:
+    """A tensor with one axis that holds these extents."""
+    if not sizes.is_variable(*values):
+        return constant(values, dtype)
+    tensor = graph.apply(kernels.listing, values=tuple(values))
+    tensor.sizes = np.array(values, object)
+    return cast(graph, tensor, dtype)
+
+
+def counting(graph: Graph, start: int, count: int, step: int, dtype: dsl.DType) -> GraphTensor:
+    if not sizes.is_variable(start, count, step):
+        return constant(start + np.arange(range_length(0, count, 1)) * step, dtype)
+    return cast(graph, graph.apply(kernels.counting, start=start, count=count, step=step), dtype)
+
+
 def counted(numbers: Sequence[_Number], count: int, what: str) -> Sequence[_Number]:
     need(len(numbers) == count, f"its {what} must have {count} number(s), not {len(numbers)}")
     return numbers
@@ -45,6 +65,8 @@ def counted(numbers: Sequence[_Number], count: int, what: str) -> Sequence[_Numb
 
 def range_length(start: float, limit: float, step: float) -> int:
     need(step, "its step is zero")
+    if sizes.is_variable(start, limit):
+        return sizes.greater(-((start - limit) // step), 0)  # type: ignore[arg-type]
     count = (limit - start) / step
     need(count <= MAX_FOLDED_BYTES // 8, f"a range of {count:.3g} elements is too long")
     return math.ceil(max(count, 0))
@@ -53,6 +75,11 @@ def range_length(start: float, limit: float, step: float) -> int:
 def sliced(graph: Graph, tensor: GraphTensor, key: dict[int, slice]) -> GraphTensor:
     """Python's slices, by axis."""
     whole = [key.get(axis, slice(None)) for axis in range(tensor.rank)]
+    slices = tuple((part.start, part.stop, part.step) for part in whole)
+    if sizes.is_variable(tensor.shape, slices):
+        taken = [sizes.sliced(extent, part) for extent, part in zip(tensor.shape, whole, strict=True)]
+        is_all = taken == [(0, extent, 1) for extent in tensor.shape]
+        return tensor if is_all else graph.apply(kernels.part_of, tensor, slices=slices)
     ranges = [range(extent)[part] for extent, part in zip(tensor.shape, whole, strict=True)]
     if ranges == [*map(range, tensor.shape)]:
         return tensor
@@ -69,10 +96,10 @@ def _plainest(chosen: range) -> range:
     return range(chosen[0], chosen[0] + 1) if chosen else range(0)
 
 
-def split(graph: Graph, tensor: GraphTensor, axis: int, sizes: Sequence[int]) -> list[GraphTensor]:
-    fits = min(sizes, default=-1) >= 0 and sum(sizes) == tensor.shape[axis]
-    need(fits, f"axis {axis} of shape {tensor.shape} cannot be split into {list(sizes)}")
-    ends = zip(accumulate(sizes), sizes, strict=True)
+def split(graph: Graph, tensor: GraphTensor, axis: int, counts: Sequence[int]) -> list[GraphTensor]:
+    fits = counts and all(count >= 0 for count in counts) and sum(counts) == tensor.shape[axis]
+    need(fits, f"axis {axis} of shape {tensor.shape} cannot be split into {list(counts)}")
+    ends = zip(accumulate(counts), counts, strict=True)
     return [sliced(graph, tensor, {axis: slice(end - size, end)}) for end, size in ends]
 
 
@@ -93,8 +120,8 @@ def unsqueeze(graph: Graph, tensor: GraphTensor, axes: Sequence[int]) -> GraphTe
 
 def common_shape(first: Sequence[int], second: Sequence[int]) -> tuple[int, ...]:
     try:
-        return np.broadcast_shapes(tuple(first), tuple(second))
-    except (RuntimeError, ValueError):
+        return sizes.broadcast_shapes(first, second)
+    except ValueError:
         raise ModelError(f"the shapes {tuple(first)} and {tuple(second)} do not broadcast") from None
 
 

@@ -26,9 +26,9 @@ class Operands:
         return [self[position] for position in range(len(self.operands))]
 
     def integers(self, position: int, what: str, count: int | None = None) -> list[int]:
-        data = movement.known(self[position], what)
-        need(data.dtype.kind in "iu", f"its {what} must be integers")
-        return [*movement.counted(data.ravel().tolist(), data.size if count is None else count, what)]
+        numbers = movement.numbers(self[position], what)
+        need(self[position].dtype.storage.is_integer, f"its {what} must be integers")
+        return [*movement.counted(numbers, len(numbers) if count is None else count, what)]
 
     def number(self, position: int, what: str) -> Any:
         """As a numpy scalar of the operand's type."""

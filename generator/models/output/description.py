@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acl_gen.dsl import DType, TensorInfo
+from acl_gen.dsl.sizes import largest
 
+from ...c.contract_scope import string
 from ...c.names import comment
-from ...program.layers import Layer, Port, Program, shape_of
+from ...program.layers import Layer, Port, shape_of
 from ..errors import printable
 from ..graph import names_at
+from .linking import Linked
 from .settings import Settings
+from .sizes import SizeText
+from .weights import FILE_VERSION
 
 
 class PortDescription(NamedTuple):
@@ -32,7 +37,8 @@ def summary(at: int, layer: Layer) -> str:
     return comment(f'Layer {at}: {layer.kinds} gives "{printable(layer.name[-80:])}", {result}{work}')
 
 
-def header_values(program: Program, settings: Settings) -> dict[str, Any]:
+def header_values(linked: Linked[Any], settings: Settings) -> dict[str, Any]:
+    program = linked.program
     required = []  # the pointers that must not be NULL
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
         pointers = [f"{space}[{at}]" for at, port in enumerate(ports) if port.info.size]
@@ -44,8 +50,19 @@ def header_values(program: Program, settings: Settings) -> dict[str, Any]:
         "banner": comment(settings.banner),
         "inputs": _all_described(program.inputs, program.signature.inputs),
         "outputs": _all_described(program.outputs, program.signature.outputs),
+        "layers": [
+            (string(printable(layer.name)), string(printable(layer.kinds))) for layer in program.layers
+        ],
         "arena_bytes": program.arena_bytes,
         "index_check_count": len(program.index_checks),
+        "sizes": SizeText(program),
+        "size_arguments": ["sizes"] * bool(program.sizes) + ["state"] * bool(program.counters),
+        "has_state": bool(program.state_offsets),
+        "state_bytes": program.state_bytes,
+        "external_weights": settings.external_weights,
+        "weight_bytes": linked.weights.size,
+        "weights_header": [*linked.weights.header(linked.fingerprint)],
+        "weights_version": FILE_VERSION,
     }
 
 
@@ -54,7 +71,7 @@ def _all_described(ports: Sequence[Port], signature: Mapping[str, int]) -> list[
 
 
 def _described(port: Port, aliases: Sequence[str]) -> PortDescription:
-    info = port.info
+    info = TensorInfo([*map(largest, port.info.shape)], port.info.dtype, port.info.quantization)
     constants = {
         "TYPE": _element_type(info),
         "RANK": str(info.rank),
@@ -66,7 +83,7 @@ def _described(port: Port, aliases: Sequence[str]) -> PortDescription:
         constants["SCALE"] = f"{np.format_float_scientific(np.float32(info.quantization.scale), trim='0')}f"
         constants["ZERO_POINT"] = f"({info.quantization.zero_point})"
     names = " or ".join(f'"{printable(name)}"' for name in dict.fromkeys([*aliases, port.name]))
-    return PortDescription(comment(f"{names}, {spelled(info.dtype, info.shape)}"), constants)
+    return PortDescription(comment(f"{names}, {spelled(info.dtype, port.info.shape)}"), constants)
 
 
 def _element_type(info: TensorInfo) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from ...c.names import sanitize
@@ -16,7 +18,7 @@ _Routine = TypeVar("_Routine", bound=Lowered)
 
 
 class MemoryAddress(NamedTuple):
-    """`offset` bytes into the arena, the weights, or the input or output at `position`."""
+    """`offset` bytes into the arena, the weights, the state, or the input or output at `position`."""
 
     space: str
     offset: int
@@ -41,6 +43,12 @@ class Linked(Generic[_Routine]):
     weights: Weights
     index_faults: MemoryAddress | None
 
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Of the code, and of where it finds its weights. Their values do not count."""
+        places = [(step.function, [*step.addresses.values()]) for step in self.steps]
+        return hashlib.sha256(repr(([kernel.text for kernel in self.kernels], places)).encode()).digest()
+
     @property
     def helpers(self) -> list[str]:
         return [*{name: text for kernel in self.kernels for name, text in kernel.helpers.items()}.values()]
@@ -48,6 +56,7 @@ class Linked(Generic[_Routine]):
 
 def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine]) -> Linked[_Routine]:
     bases = {block: MemoryAddress("arena", offset) for block, offset in program.offsets.items()}
+    bases |= {block: MemoryAddress("state", offset) for block, offset in program.state_offsets.items()}
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
         bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}

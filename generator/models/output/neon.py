@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ... import neon
+from ...c.indices import bracketed
 from ...c.names import comment
 from ...c.render import render
 from ...c.routine import Routine
@@ -17,6 +18,7 @@ from ...project.cmake import Library
 from .description import header_values, summary
 from .linking import LayerStep, Linked, MemoryAddress, link
 from .settings import Settings
+from .sizes import SizeText
 
 
 class _LayerCall(NamedTuple):
@@ -25,6 +27,11 @@ class _LayerCall(NamedTuple):
     function: str
     pointers: list[tuple[str, str]]
     parts: int
+    condition: str  # without which it has nothing to do
+
+    @property
+    def uses_sizes(self) -> bool:
+        return any("size->" in text for text in (self.condition, *(value for value, _ in self.pointers)))
 
 
 def lowered(program: Program, settings: Settings) -> Linked[Routine]:
@@ -34,46 +41,63 @@ def lowered(program: Program, settings: Settings) -> Linked[Routine]:
     return link(with_phases(program, target_for(settings.cpu)), settings.name, lower)
 
 
+def run_arguments(program: Program, settings: Settings) -> dict[str, str]:
+    """The C type of each argument of NAME_run, with {} for its name."""
+    arguments = {"inputs": "const void *const {}[]", "outputs": "void *const {}[]", "arena": "void *{}"}
+    arguments |= {"sizes": f"const {settings.name}_sizes *{{}}"} if program.sizes else {}
+    arguments |= {"state": "void *{}"} if program.state_offsets else {}
+    return arguments | ({"weights": "const void *{}"} if settings.external_weights else {})
+
+
 def library(linked: Linked[Routine], settings: Settings) -> Library:
-    program, name, cpu = linked.program, settings.name, settings.cpu
-    values = header_values(program, settings)
+    name, cpu, values = settings.name, settings.cpu, header_values(linked, settings)
+    sizes, arguments = values["sizes"], run_arguments(linked.program, settings)
+    declared = {"sizes": f"const {name}_sizes *sizes", "state": "const void *state"}
+    values |= {
+        "arguments": [*arguments],
+        "parameters": [ctype.format(argument) for argument, ctype in arguments.items()],
+        "size_parameters": [declared[argument] for argument in values["size_arguments"]],
+    }
     features = sorted({feature for kernel in linked.kernels for feature in kernel.features})
+    calls = [_call(at, step, sizes) for at, step in enumerate(linked.steps)]
     source = render(
         "models/neon.c.j2",
         **values,
         cpu=cpu,
         prologue=render("neon/prologue"),
         feature_macros=[FEATURE_MACROS[feature] for feature in features],
-        helpers=linked.helpers,
+        helpers=[*dict.fromkeys([*linked.helpers, *sizes.helpers.values()])],
         kernels=[kernel.text for kernel in linked.kernels],
-        calls=[_call(at, step, name) for at, step in enumerate(linked.steps)],
-        index_faults=linked.index_faults and _pointer(linked.index_faults, "const int32_t *", name),
+        calls=calls,
+        index_faults=linked.index_faults and _pointer(linked.index_faults, "const int32_t *", sizes),
+        null_pointer=f"{values['NAME']}_NULL_POINTER",
     )
-    files = {
-        f"{name}.h": render("models/neon.h.j2", **values),
-        f"{name}.c": source,
-        f"{name}_weights.c": render("models/weights.c.j2", **values, weights=linked.weights),
-    }
-    return Library(name, files | neon_headers(), cpu.march)
+    files: dict[str, str | bytes] = {f"{name}.h": render("models/neon.h.j2", **values), f"{name}.c": source}
+    files |= linked.weights.files(settings, linked.fingerprint, values)
+    if settings.pool:
+        files |= {f"{name}_pool.{kind}": render(f"models/pool.{kind}.j2", **values) for kind in "hc"}
+    return Library(name, files | neon_headers(), cpu.march, uses_threads=settings.pool)
 
 
-def _call(at: int, step: LayerStep[Routine], name: str) -> _LayerCall:
+def _call(at: int, step: LayerStep[Routine], sizes: SizeText) -> _LayerCall:
     pointers = [
-        (_pointer(step.addresses[argument.name], argument.ctype, name), argument.name)
+        (sizes.value(argument.key), "size")
+        if argument.kind == "symbol"
+        else (_pointer(step.addresses[argument.name], argument.ctype, sizes), argument.name)
         for argument in step.routine.arguments
         if argument.kind not in ("start", "end")
     ]
+    layer, condition = step.layer, sizes.has_work(step.layer)
     return _LayerCall(
-        summary(at, step.layer), comment(step.layer.kinds), step.function, pointers, step.routine.parts
+        summary(at, layer), comment(layer.kinds), step.function, pointers, step.routine.parts, condition
     )
 
 
-def _pointer(address: MemoryAddress, ctype: str, name: str) -> str:
+def _pointer(address: MemoryAddress, ctype: str, sizes: SizeText) -> str:
     space, offset, position = address
+    base = f"memory->{space}"
     if space in ("inputs", "outputs"):
-        base = f"memory->{space}[{position}]"
-        byte = "const char" if space == "inputs" else "char"
-        place = f"(({byte} *){base} + {offset})" if offset else base
-    else:
-        place = f"({'memory->arena' if space == 'arena' else f'{name}_weights'} + {offset})"
+        base = f"{base}[{position}]"
+        base = f"({'const char' if space == 'inputs' else 'char'} *){base}" if offset else base
+    place = f"({base} + {bracketed(sizes.value(offset))})" if offset else base
     return f"({ctype.replace('restrict', '').strip()}){place}"

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from typing import NamedTuple
 
+from acl_gen.dsl.poly import ONE, Poly, poly
+
 from ... import opencl
+from ...c.contract_support import BANNER, template_text
 from ...c.render import render
+from ...opencl.library import HOST_HEADER
 from ...opencl.routines import DEVICE
 from ...program.arena import aligned
 from ...program.layers import Layer, Program
@@ -15,6 +20,7 @@ from ...project.cmake import Library
 from .description import header_values, summary
 from .linking import LayerStep, Linked, MemoryAddress, link
 from .settings import Settings
+from .sizes import SizeText
 from .weights import literal
 
 
@@ -22,10 +28,16 @@ class Memory:
     """One buffer on the device holds the inputs, then the outputs, then the arena."""
 
     def __init__(self, program: Program) -> None:
-        self.offsets: dict[str, list[int]] = {"inputs": [], "outputs": [], "arena": [], "weights": [0]}
+        self.offsets: dict[str, list[int]] = {
+            "inputs": [],
+            "outputs": [],
+            "arena": [],
+            "weights": [0],
+            "state": [0],
+        }
         self.spans: dict[str, range] = {}
         self.size = 0
-        sizes = ([port.info.nbytes for port in ports] for ports in (program.inputs, program.outputs))
+        sizes = ([port.block.capacity for port in ports] for ports in (program.inputs, program.outputs))
         for space, own in zip(("inputs", "outputs", "arena"), (*sizes, [program.arena_bytes]), strict=True):
             start = self.size
             for nbytes in own:
@@ -33,13 +45,17 @@ class Memory:
                 self.size += aligned(nbytes)
             self.spans[space] = range(start, self.size)
 
-    def operands(self, step: LayerStep[opencl.DeviceRoutine]) -> list[tuple[bool, int]]:
-        """For each pair of a kernel's arguments: whether it is in the weights, and its offset in elements."""
-        found = []
-        for argument in step.routine.arguments[::2]:
-            address = step.addresses[argument.name]
-            assert argument.dtype
-            found.append((address.space == "weights", self.offset_of(address) // argument.dtype.size))
+    def arguments(self, step: LayerStep[opencl.DeviceRoutine]) -> list[str | Poly]:
+        """For each of a kernel's: the buffer "tensors", "weights" or "state", or else a number."""
+        found: list[str | Poly] = []
+        for argument in step.routine.arguments:
+            if argument.kind == "symbol":
+                found.append(poly(argument.key))
+            elif argument.kind != "offset":
+                address = step.addresses[argument.name]
+                assert argument.dtype
+                found.append(address.space if address.space in ("weights", "state") else "tensors")
+                found.append(poly(self.offset_of(address) // argument.dtype.size))
         return found
 
     def offset_of(self, address: MemoryAddress) -> int:
@@ -48,9 +64,34 @@ class Memory:
 
 
 class _LayerLaunch(NamedTuple):
+    """`arguments` are each a kind and a number. `changing` are those that each run sets, by position."""
+
     summary: str
     step: LayerStep[opencl.DeviceRoutine]
-    operands: list[tuple[bool, int]]
+    arguments: list[tuple[str, int]]
+    changing: dict[int, str]
+    work_items: str
+
+    @classmethod
+    def of(
+        cls, at: int, step: LayerStep[opencl.DeviceRoutine], memory: Memory, sizes: SizeText
+    ) -> _LayerLaunch:
+        arguments, changing = [], dict[int, str]()
+        for position, given in enumerate(memory.arguments(step)):
+            if isinstance(given, str):
+                arguments.append((given, 0))
+                changing |= {position: given} if given == "state" else {}
+            else:
+                arguments.append(("number", given.value or 0))
+                changing |= {position: sizes.value(given)} if given.symbols else {}
+        items, condition = sizes.value(math.prod(step.routine.counts, start=ONE)), sizes.has_work(step.layer)
+        return cls(
+            summary(at, step.layer),
+            step,
+            arguments,
+            changing,
+            f"{condition} ? {items} : 0" if condition else items,
+        )
 
 
 def lowered(program: Program, settings: Settings) -> Linked[opencl.DeviceRoutine]:
@@ -64,18 +105,33 @@ def lowered(program: Program, settings: Settings) -> Linked[opencl.DeviceRoutine
 
 def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library:
     name, memory = settings.name, Memory(linked.program)
-    values = header_values(linked.program, settings)
-    launches = [
-        _LayerLaunch(summary(at, s.layer), s, memory.operands(s)) for at, s in enumerate(linked.steps)
-    ]
+    values = header_values(linked, settings)
+    sizes, program = values["sizes"], linked.program
+    launches = [_LayerLaunch.of(at, step, memory, sizes) for at, step in enumerate(linked.steps)]
     source = opencl.program(linked.kernels, f"/* {values['banner']} */")
-    values |= {"memory": memory, "launches": launches, "weights": linked.weights, "program": linked.program}
-    values["index_faults"] = linked.index_faults and memory.offset_of(linked.index_faults)
-    values["mark"] = f"source_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
-    files = {
+    declared = {"sizes": f"const {name}_sizes *sizes", "state": f"const {name}_state *state"}
+    extras = {"sizes": declared["sizes"]} if program.sizes else {}
+    extras |= {"state": f"{name}_state *state"} if program.state_offsets else {}
+    values |= {
+        "memory": memory,
+        "launches": launches,
+        "program": program,
+        "index_faults": linked.index_faults and memory.offset_of(linked.index_faults),
+        "mark": f"source_{hashlib.sha256(source.encode()).hexdigest()[:32]}",
+        "extras": [*extras],
+        "more_parameters": "".join(f", {each}" for each in extras.values()),
+        "more_arguments": "".join(f", {each}" for each in extras),
+        "size_parameters": [declared[argument] for argument in values["size_arguments"]],
+        "port_bytes": {
+            port.block: sizes.value(port.info.nbytes) for port in program.inputs + program.outputs
+        },
+        "null_pointer": "CL_INVALID_VALUE",
+    }
+    files: dict[str, str | bytes] = {
         f"{name}.h": render("models/opencl.h.j2", **values),
         f"{name}.c": render("models/opencl.c.j2", **values, source=literal(source)),
         f"{name}.cl": source,
-        f"{name}_weights.c": render("models/weights.c.j2", **values),
+        HOST_HEADER: BANNER + template_text(f"opencl/{HOST_HEADER}"),
     }
-    return Library(name, files, opencl=[f"{name}.c", f"{name}_weights.c"])
+    files |= linked.weights.files(settings, linked.fingerprint, values)
+    return Library(name, files, opencl=[file for file in files if file.endswith(".c")])

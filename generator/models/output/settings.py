@@ -27,6 +27,8 @@ class Settings:
     fast_math: bool = False
     source: str = "a model"  # the file's name
     device: Device = PORTABLE
+    external_weights: bool = False  # the caller passes a pointer to them
+    pool: bool = False  # a pool of POSIX threads is among the files
 
     @classmethod
     def checked(cls, path: Path, name: str | None, target: str, cpu: str | None, fast_math: bool) -> Settings:

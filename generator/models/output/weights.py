@@ -1,14 +1,26 @@
-"""All constant data of a model as one array."""
+"""All constant data of a model as one array: C text if it is small, and else a binary file."""
 
 from __future__ import annotations
 
 import hashlib
+import struct
 from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from acl_gen.dsl.dtypes import Array
 
+from ...c.render import render
 from ...program.arena import ALIGNMENT, aligned
+from .settings import Settings
 
+FILE_VERSION = 1
+MAGIC = b"ACLGENW\0"
+FINGERPRINT_BYTES = 32
+# The magic, the version, where the weights start, their bytes, and the fingerprint of the code.
+_HEADER = struct.Struct(f"<8sIIQ{FINGERPRINT_BYTES}s8x")
+_MOST_BYTES_AS_TEXT = 1 << 20
 _LINE_BYTES = 256
 # Compilers read a string many times faster, and in far less memory, than a list of numbers.
 _SPELLING = [
@@ -16,35 +28,59 @@ _SPELLING = [
 ]
 
 
+class _Piece(NamedTuple):
+    label: str
+    offset: int
+    data: memoryview
+
+    @property
+    def padding(self) -> bytes:
+        return bytes(-len(self.data) % ALIGNMENT)
+
+
 class Weights:
-    """Equal arrays are kept once."""
+    """Equal arrays are kept once, and none is copied until the file is written."""
 
     def __init__(self) -> None:
         self.size = 0
-        self.pieces: list[tuple[str, int, bytes]] = []  # label, offset, data
-        self._offsets: dict[bytes, int] = {}
+        self._pieces: dict[bytes, _Piece] = {}  # by the digest of the data
 
     def add(self, label: str, array: Array) -> int:
         """The array's offset."""
-        data = array.tobytes()
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
         digest = hashlib.sha256(data).digest()
-        if digest not in self._offsets:
-            self._offsets[digest] = self.size
-            self.pieces.append((label, self.size, data.ljust(aligned(len(data), ALIGNMENT), b"\0")))
-            self.size += len(self.pieces[-1][2])
-        return self._offsets[digest]
+        if digest not in self._pieces:
+            self._pieces[digest] = _Piece(label, self.size, data)
+            self.size += aligned(len(data))
+        return self._pieces[digest].offset
 
-    def tobytes(self) -> bytes:
-        return b"".join(data for _, _, data in self.pieces)
+    def header(self, fingerprint: bytes) -> bytes:
+        return _HEADER.pack(MAGIC, FILE_VERSION, _HEADER.size, self.size, fingerprint)
 
-    def literals(self) -> Iterator[tuple[str, int, str]]:
+    def tobytes(self, header: bytes = b"") -> bytes:
+        return b"".join(
+            [header, *(part for each in self._pieces.values() for part in (each.data, each.padding))]
+        )
+
+    def files(self, settings: Settings, fingerprint: bytes, values: dict[str, Any]) -> dict[str, str | bytes]:
+        """`values` are those of the model's templates."""
+        name = settings.name
+        if self.size <= _MOST_BYTES_AS_TEXT and not settings.external_weights:
+            return {f"{name}_weights.c": render("models/weights.c.j2", **values, literals=self._literals())}
+        files: dict[str, str | bytes] = {f"{name}.weights": self.tobytes(self.header(fingerprint))}
+        if not settings.external_weights:
+            digest = hashlib.sha256(b"".join(self._pieces)).hexdigest()
+            files[f"{name}_weights.c"] = render("models/included_weights.c.j2", **values, digest=digest)
+        return files
+
+    def _literals(self) -> Iterator[tuple[str, int, str]]:
         """The label, the offset and the lines of C of each array."""
-        for label, offset, data in self.pieces:
-            text = data.decode("latin-1")
+        for piece in self._pieces.values():
+            text = (bytes(piece.data) + piece.padding).decode("latin-1")
             lines = (
                 text[at : at + _LINE_BYTES].translate(_SPELLING) for at in range(0, len(text), _LINE_BYTES)
             )
-            yield label, offset, "\n".join(f'  "{line}"' for line in lines)
+            yield piece.label, piece.offset, "\n".join(f'  "{line}"' for line in lines)
 
 
 def literal(text: str) -> str:

@@ -50,7 +50,7 @@ class _Sinker(Rewriter):
     def _transposed(self, tensor: GraphTensor, order: Sequence[int]) -> GraphTensor:
         base, order, origins = self._composed(tensor, order)
         if (base, order) not in self._made:
-            moved = [axis for axis in order if base.shape[axis] > 1]
+            moved = [axis for axis in order if base.shape[axis] not in (0, 1)]
             outer, self.graph.origins = self.graph.origins, origins
             if moved == sorted(moved) and base.data is None:
                 self._made[base, order] = self.graph.reshape(base, [base.shape[axis] for axis in order])
@@ -97,7 +97,7 @@ class _Sinker(Rewriter):
         if not (flatten and flatten.operator is None and flatten.source in self._pending):
             return None
         (base, order, _), shape = self._pending[flatten.source], flatten.source.shape
-        whole_rows = order[0] == 0 and math.prod(shape[1:]) == node.source.shape[-1] > 0
+        whole_rows = order[0] == 0 and math.prod(shape[1:]) == node.source.shape[-1] != 0
         if not (whole_rows and weights and weights.data is not None and base.dtype == node.source.dtype):
             return None
         by_axis = self.graph.reshape(weights, (*shape[1:], weights.shape[1]))

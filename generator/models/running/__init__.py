@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -11,13 +12,20 @@ from acl_gen.dsl.dtypes import Array
 
 from ...program.faults import refuse_faults
 from ...program.layers import Program
+from ...program.sizing import NO_SIZES, SizeValues, program_at
 from ...progress import counted
 from ...runtime.backend import Backend
 
-Runner = Callable[[Sequence[Array]], list[Array]]
+
+class ProgramRunner(Protocol):
+    """Takes the inputs, the value of each size, and the state's memory, which it updates."""
+
+    def __call__(
+        self, inputs: Sequence[Array], values: SizeValues = ..., state: Array | None = ...
+    ) -> list[Array]: ...
 
 
-def runner_for(program: Program, backend: Backend) -> Runner:
+def runner_for(program: Program, backend: Backend) -> ProgramRunner:
     if backend.name == "numpy":
         return partial(evaluate, program)
     # Imported on first use, since each needs its backend's packages.
@@ -34,10 +42,13 @@ def runner_for(program: Program, backend: Backend) -> Runner:
     return NeonRunner(program, backend)
 
 
-def evaluate(program: Program, inputs: Sequence[Array]) -> list[Array]:
+def evaluate(
+    program: Program, inputs: Sequence[Array], values: SizeValues = NO_SIZES, state: Array | None = None
+) -> list[Array]:
     """In numpy, and in the arena as it is planned."""
+    program = program_at(program, values)
     outputs = program.empty_outputs()
-    memory = program.memory_in(np.zeros(program.arena_bytes, np.uint8), inputs, outputs)
+    memory = program.memory_in(np.zeros(program.arena_bytes, np.uint8), inputs, outputs, state)
     for layer in counted("running layers in numpy", program.layers):
         layer.evaluate(memory)
     if program.index_faults:

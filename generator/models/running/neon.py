@@ -14,10 +14,12 @@ from ...program.arena import ALIGNMENT
 from ...program.faults import refuse_faults
 from ...program.layers import Program
 from ...program.phases import with_phases
+from ...program.sizing import NO_SIZES, SizeValues, program_at
 from ...runtime.machine import Request, Span
 from ...runtime.neon_backend import NeonBackend
 from ...runtime.tensor import aligned_bytes
 from ..output import Settings, library_of
+from ..output.neon import run_arguments
 
 _INDEX_OUT_OF_RANGE = 3  # as in the header
 
@@ -25,30 +27,39 @@ _INDEX_OUT_OF_RANGE = 3  # as in the header
 class NeonRunner:
     def __init__(self, program: Program, backend: NeonBackend) -> None:
         program = with_phases(program, target_for(backend.cpu))
-        self._program, self._machine, settings = program, backend.machine, Settings(cpu=backend.cpu)
-        files, self._entry = dict(library_of(program, settings).files), f"{settings.name}_run"
-        if backend.threads > 1:
-            files["threads.c"] = render("models/threads.c.j2", name=settings.name, threads=backend.threads)
-            self._entry += "_on_threads"
-        self._library = backend.toolchain.library(files)
+        self._program, self._machine = program, backend.machine
+        settings = Settings(cpu=backend.cpu, pool=backend.threads > 1)
+        arguments = [*run_arguments(program, settings)]
+        entry = render("models/entry.c.j2", name=settings.name, threads=backend.threads, arguments=arguments)
+        self._entry = f"{settings.name}_entry"
+        self._library = backend.toolchain.library({**library_of(program, settings).files, "entry.c": entry})
 
-    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
+    def __call__(
+        self, inputs: Sequence[Array], values: SizeValues = NO_SIZES, state: Array | None = None
+    ) -> list[Array]:
         program = self._program
-        outputs, arena = program.empty_outputs(), aligned_bytes(program.arena_bytes)
+        outputs, arena = program.empty_outputs(values), aligned_bytes(program.arena_bytes)
+        state = aligned_bytes(program.state_bytes) if state is None else state
+        sizes = np.array([values[dim.symbol] for dim in program.sizes], np.uint64)
         spans = [
             Span(port.name, array.ctypes.data, array.nbytes, port.block.kind != "input", array.itemsize)
             for port, array in zip(program.inputs + program.outputs, [*inputs, *outputs], strict=True)
         ]
+        spans += [
+            Span("the arena", arena.ctypes.data if arena.size else 0, arena.nbytes, True, ALIGNMENT),
+            Span("the sizes", sizes.ctypes.data, sizes.nbytes),
+            Span("the state", state.ctypes.data, state.nbytes, True, ALIGNMENT),
+        ]
         pointers = np.array([span.address for span in spans], np.uint64)
         fields = range(pointers.ctypes.data, pointers.ctypes.data + pointers.nbytes, pointers.itemsize)
         spans.append(Span("the pointers", fields[0], pointers.nbytes))
-        spans.append(Span("the arena", arena.ctypes.data, arena.nbytes, True, ALIGNMENT))
-        call = (fields[0], fields[len(inputs)], arena.ctypes.data if arena.size else 0)
-        request = Request(self._library, self._entry, [call], spans, fields, returns_status=False)
-        reply = self._machine.call(request)
+        call = (fields[0], fields[len(inputs)], fields[len(inputs) + len(outputs)])
+        reply = self._machine.call(
+            Request(self._library, self._entry, [call], spans, fields, returns_status=False)
+        )
         if reply.code == _INDEX_OUT_OF_RANGE:
             assert program.index_faults
-            memory = program.memory_in(arena, inputs, outputs)
-            refuse_faults(program.index_checks, memory[program.index_faults])
+            faults = arena[program.offsets[program.index_faults] :][: program.index_faults.nbytes]
+            refuse_faults(program_at(program, values).index_checks, faults)
         assert not reply.code, f"{self._entry} refused its arguments"
         return outputs

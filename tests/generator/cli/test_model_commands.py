@@ -127,7 +127,7 @@ def test_compare_names_the_first_layer_that_differs(acl_gen, net, monkeypatch):
 
 def test_compare_sees_a_fault_that_needs_the_arena(acl_gen, net, monkeypatch):
     honest = model.runner_for
-    monkeypatch.setattr(model, "runner_for", lambda *run: lambda x: [y + 1 for y in honest(*run)(x)])
+    monkeypatch.setattr(model, "runner_for", lambda *run: lambda *x: [y + 1 for y in honest(*run)(*x)])
     outcome = acl_gen("run", *net, "--backend", "numpy", "--compare")
     assert outcome.status == 1 and "share one arena" in outcome.out
 

@@ -42,7 +42,7 @@ def shell(*command, cwd):
 
 
 def compiled(path, name):
-    library = library_of(generator.load_model(path).program, Settings(name))
+    library = library_of(generator.load_model(path).program, Settings(name, pool=True))
     write_folder(path.parent / "out", library, name)
     return [f"out/{file}" for file in library.files if file.endswith(".c")]
 
@@ -66,7 +66,7 @@ def test_a_backends_threads_share_each_layer(name, tmp_path):
     call = backend.machine.call
     backend.machine.call = lambda request: called.append(request.symbol) or call(request)
     assert_agree(backend.run(model, x), reference(path, [x]))
-    assert called == ["model_run_on_threads"]
+    assert called == ["model_entry"]
 
 
 def test_the_header_has_the_scales_that_onnx_keeps_in_nodes(tmp_path):

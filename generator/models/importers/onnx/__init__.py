@@ -103,8 +103,14 @@ class _Reader:
     def read(self) -> None:
         inputs = [value for value in self.main.input if value.name not in self.initializers]
         shapes = self.importer.input_shapes.of([(str(value.name), _shape(value)) for value in inputs])
-        for value, shape in zip(inputs, shapes, strict=True):
-            self.add_input(value, shape)
+        tensors = [
+            GraphTensor(
+                str(value.name), dsl.TensorInfo(shape, element_type(value.type.tensor_type.elem_type))
+            )
+            for value, shape in zip(inputs, shapes, strict=True)
+        ]
+        for value, tensor in zip(inputs, self.importer.inputs(tensors, {}), strict=True):
+            self.add_input(value, tensor)
         wiring = self.importer.cut(self.wiring())
         for position in counted("reading nodes", wiring.nodes):
             self.node(position, self.nodes[position])
@@ -113,11 +119,8 @@ class _Reader:
             self.graph.output_names = [str(name) for name in wiring.outputs]
             quantizing.describe_ports(self.graph)
 
-    def add_input(self, value: Any, shape: tuple[int, ...]) -> None:
-        code = value.type.tensor_type.elem_type
-        tensor = GraphTensor(str(value.name), dsl.TensorInfo(shape, element_type(code)))
-        self.graph.inputs.append(tensor)
-        if code == BOOL:  # a caller may pass any byte but 0 for true
+    def add_input(self, value: Any, tensor: GraphTensor) -> None:
+        if value.type.tensor_type.elem_type == BOOL:  # a caller may pass any byte but 0 for true
             self.booleans.add(value.name)
             self.graph.origins = (Origin("Cast", tensor.name),)
             tensor = arithmetic.as_booleans(self.graph, tensor)

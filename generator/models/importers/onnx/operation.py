@@ -70,7 +70,7 @@ class Operation(Operands):
     def setting(self, name: str, position: int, default: Any = None, count: int | None = None) -> Any:
         """A list of numbers that is an attribute in old opsets and an operand in new ones."""
         if self.optional(position):
-            value = movement.known(self[position], name).ravel().tolist()
+            value = movement.numbers(self[position], name)
         else:
             value = self.attribute(name, default)
         numbers = [value] if isinstance(value, int | float) else value

@@ -6,15 +6,14 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import onnx
 
 from acl_gen import dsl
-from acl_gen.dsl import ops
+from acl_gen.dsl import ops, sizes
 
-from ...errors import need, printable
+from ...errors import ModelError, need, printable
 from ...graph import GraphTensor, constant
-from .. import gathering, movement
+from .. import gathering, movement, offsets
 from ..movement import axis_of, counted
 from .layers import channels_first, channels_last
 from .operation import FOR_INFERENCE, Converter, Operation
@@ -81,18 +80,38 @@ def _dropout(op: Operation) -> list[GraphTensor]:
 
 
 def _slice(op: Operation) -> GraphTensor:
-    starts = op.setting("starts", 1)
+    comes_with_inputs = (given := op.optional(1)) and given.values is None
+    starts = offsets.known_elements(op.graph, op[1]) if comes_with_inputs else op.setting("starts", 1)
     count = len(starts)
-    ends, axes = op.setting("ends", 2, count=count), op.setting("axes", 3, range(count), count)
-    steps = op.setting("steps", 4, [1] * count, count)
+    need(not comes_with_inputs or op[2].shape == op[1].shape, "its starts and ends must have one shape")
+    ends = (
+        offsets.known_elements(op.graph, op[2]) if comes_with_inputs else op.setting("ends", 2, count=count)
+    )
+    axes, steps = op.setting("axes", 3, range(count), count), op.setting("steps", 4, [1] * count, count)
     need(all(steps), "a step is zero")
     need(len(movement.axes_of(axes, op[0].rank)) == count, "its axes name one twice")
-    key = {}
-    for named, start, end, step in zip(axes, starts, ends, steps, strict=True):
+    key, result = {}, op[0]
+    for at, (named, start, end, step) in enumerate(zip(axes, starts, ends, steps, strict=True)):
         axis = axis_of(named, op[0].rank)
+        if start is None or end is None:
+            result = _slice_at_run_time(op, result, at, step, axis)
+            continue
         # Going backward from before the first element, ONNX starts at that element and Python takes none.
-        key[axis] = slice(max(start, -op[0].shape[axis]), end, step)
-    return movement.sliced(op.graph, op[0], key)
+        key[axis] = slice(start if step > 0 else sizes.greater(start, -op[0].shape[axis]), end, step)
+    return movement.sliced(op.graph, result, key)
+
+
+def _slice_at_run_time(op: Operation, x: GraphTensor, at: int, step: int, axis: int) -> GraphTensor:
+    graph, distance = op.graph, offsets.distances(op.graph, op[1], op[2])[at]
+    if distance is None:
+        raise ModelError(
+            "the shape of its result would depend on the inputs; export it with an end that is its start "
+            "plus a constant, or fix its bounds with --constant"
+        )
+    start = movement.cast(graph, movement.sliced(graph, op[1], {0: slice(at, at + 1)}), dsl.s64)
+    from_end = graph.apply(ops.add, start, movement.from_sizes(graph, [x.shape[axis]]))
+    start = graph.apply(ops.select, graph.apply(ops.less, start, constant(0, dsl.s64)), from_end, start)
+    return gathering.take_run(graph, x, start, movement.range_length(0, distance, step), step, axis)
 
 
 def _split(op: Operation) -> list[GraphTensor]:
@@ -100,14 +119,18 @@ def _split(op: Operation) -> list[GraphTensor]:
     need(op.attribute("num_outputs", count) == count, f"its num_outputs must be {count}, as it has that many")
     extent = op[0].shape[axis]
     size = -(-extent // count)
-    sizes = op.setting("split", 1) or [max(min(size, extent - at * size), 0) for at in range(count)]
-    return movement.split(op.graph, op[0], axis, counted(sizes, count, "split"))
+    counts = op.setting("split", 1) or [
+        sizes.greater(sizes.lesser(size, extent - at * size), 0) for at in range(count)
+    ]
+    return movement.split(op.graph, op[0], axis, counted(counts, count, "split"))
 
 
 def _added(extent: int, before: int, after: int) -> tuple[int, int]:
     """A cut that is longer than the axis goes on into the other side's padding."""
     need(before + extent + after >= 0, f"it cuts more than the {extent} entries of an axis")
-    return max(before + min(extent + after, 0), 0), max(after + min(extent + before, 0), 0)
+    pairs = (before, after), (after, before)
+    first, last = (sizes.greater(own + sizes.lesser(extent + other, 0), 0) for own, other in pairs)
+    return first, last
 
 
 def _pad(op: Operation) -> GraphTensor:
@@ -131,21 +154,21 @@ def _pad(op: Operation) -> GraphTensor:
 
 
 def _range(op: Operation) -> GraphTensor:
-    start, limit, step = (op.number(at, "bound").item() for at in range(3))
+    (start,), (limit,), (step,) = (counted(movement.numbers(op[at], "bound"), 1, "bound") for at in range(3))
     count = movement.range_length(start, limit, step)
     # Each element is computed in f64 and rounded once, which is as exact as any of these.
     op.choice("stash_type", (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE), onnx.TensorProto.FLOAT)
-    return constant(start + np.arange(count) * step, op[0].dtype)
+    return movement.counting(op.graph, start, count, step, op[0].dtype)
 
 
 def _triangle(op: Operation) -> GraphTensor:
     need(op[0].rank > 1, f"shape {op[0].shape} needs at least 2 axes")
     rows, columns = op[0].shape[-2:]
-    diagonal = min(max(op.integers(1, "diagonal", 1)[0], -rows), columns) if op.optional(1) else 0
-    crossings = diagonal + np.arange(movement.range_length(0, rows, 1), dtype=np.int32)[:, None]
-    places = np.arange(movement.range_length(0, columns, 1), dtype=np.int32)
+    diagonal = op.integers(1, "diagonal", 1)[0] if op.optional(1) else 0
+    first = sizes.lesser(sizes.greater(diagonal, -sizes.largest(rows)), sizes.largest(columns))
+    crossings = op.graph.reshape(movement.counting(op.graph, first, rows, 1, dsl.s32), (rows, 1))
     side = ops.greater_equal if op.attribute("upper", 1) else ops.less_equal
-    kept = op.graph.apply(side, constant(places), constant(crossings))
+    kept = op.graph.apply(side, movement.counting(op.graph, 0, columns, 1, dsl.s32), crossings)
     return op.graph.apply(ops.select, kept, op[0], constant(0, op[0].dtype))
 
 
@@ -169,8 +192,10 @@ CONVERTERS: dict[str, Converter] = {
     "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,
-    "Shape": lambda op: constant(op[0].shape[op.attribute("start") : op.attribute("end")], dsl.s64),
-    "Size": lambda op: constant(op[0].info.size, dsl.s64),
+    "Shape": lambda op: movement.from_sizes(
+        op.graph, op[0].shape[op.attribute("start") : op.attribute("end")]
+    ),
+    "Size": lambda op: op.graph.reshape(movement.from_sizes(op.graph, [op[0].info.size]), ()),
     "Slice": _slice,
     "SpaceToDepth": partial(_blocks, movement.space_to_depth),
     "Split": _split,

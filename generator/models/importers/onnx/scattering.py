@@ -1,77 +1,60 @@
-"""ONNX's ScatterND, at constant indices."""
+"""ONNX's operators that put values at indices."""
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from acl_gen import dsl
 from acl_gen.dsl import ops
-from acl_gen.dsl.dtypes import Array
 
-from ...errors import MAX_SCATTERED, need
+from ...errors import need
 from ...graph import Graph, GraphTensor, constant
-from .. import formulas, gathering, movement
+from .. import formulas, movement, scattering
 from .operation import Converter, Operation
 
-_REDUCTIONS = {"add": ops.reduce_sum, "mul": ops.reduce_prod, "max": ops.reduce_max, "min": ops.reduce_min}
+_COMBINATIONS = {"none": "replace", "add": "add", "mul": "mul", "max": "max", "min": "min"}
+
+# It takes the tensor, the updates and how they combine.
+_Put = Callable[[GraphTensor, GraphTensor, Any], GraphTensor]
 
 
-def _scatter(op: Operation) -> GraphTensor:
-    reduction = op.choice("reduction", ("none", *_REDUCTIONS, "mean"), "none")
-    if reduction == "none":
-        return gathering.put_points(op.graph, op[0], op[1], op[2])
-    if op.booleans[0] and reduction == "add":
-        reduction = "max"
-    need(not (op.booleans[0] and reduction == "mean"), "booleans have no mean; cast them first")
-    return _scatter_reducing(op.graph, op[0], op[1], op[2], reduction)
-
-
-def _scatter_reducing(
-    graph: Graph, x: GraphTensor, points: GraphTensor, updates: GraphTensor, reduction: str
-) -> GraphTensor:
-    """Each entry that is named is gathered with its updates, reduced, and put back."""
-    extents = gathering.indexed_extents(x, points, 0)
-    rest = x.shape[len(extents) :]
-    need(updates.shape == (*points.shape[:-1], *rest), f"its updates cannot have shape {updates.shape}")
-    coordinates = movement.known(points, "indices").reshape(-1, len(extents)).astype(np.int64)
-    if not len(coordinates):
-        return x
-    places = np.asarray(np.ravel_multi_index(tuple(coordinates.T), extents, "wrap"))
-    named, first_updates, counts = np.unique(places, return_index=True, return_counts=True)
-    terms = len(named) * (1 + int(counts.max()))
-    need(terms <= MAX_SCATTERED, f"its reduction may have {MAX_SCATTERED} terms, not {terms}")
-    # The rows to choose from are the updates, a neutral row, and then the entries that are named.
-    neutral_row, targets = len(places), constant(coordinates[first_updates])
-    rows = np.full((1 + counts.max(), len(named)), neutral_row, np.int32)
-    rows[0] = neutral_row + 1 + np.arange(len(named))
-    turns = np.arange(len(places)) - np.repeat(np.cumsum(counts) - counts, counts)
-    rows[1 + turns, np.repeat(np.arange(len(named)), counts)] = np.argsort(places, kind="stable")
-    lowest, highest = (-math.inf, math.inf) if x.dtype.is_float else (x.dtype.min, x.dtype.max)
-    neutral = constant({"mul": 1, "max": lowest, "min": highest}.get(reduction, 0), x.dtype)
-    parts = (
-        graph.reshape(updates, (len(places), *rest)),
-        movement.broadcast(graph, neutral, (1, *rest)),
-        gathering.take_points(graph, x, targets),
-    )
-    chosen = gathering.take(graph, graph.apply(ops.concatenate, *parts, axis=0), constant(rows), 0)
+def _scatter(op: Operation, put: _Put) -> GraphTensor:
+    reduction = op.choice("reduction", (*_COMBINATIONS, "mean"), "none")
     if reduction == "mean":
-        return gathering.put_points(graph, x, targets, _mean(graph, chosen, 1 + counts))
-    return gathering.put_points(graph, x, targets, graph.apply(_REDUCTIONS[reduction], chosen, axis=0))
+        need(not op.booleans[0], "booleans have no mean; cast them first")
+        return _mean(op.graph, op[0], op[2], put)
+    return put(op[0], op[2], "max" if op.booleans[0] and reduction == "add" else _COMBINATIONS[reduction])
 
 
-def _mean(graph: Graph, terms: GraphTensor, counts: Array) -> GraphTensor:
-    """Over the first axis, with a count for each entry of the second. Integers are rounded down."""
-    wide = dsl.f32 if terms.dtype.is_float else dsl.u64 if terms.dtype == dsl.u64 else dsl.s64
-    total = graph.apply(ops.reduce_sum, movement.cast(graph, terms, wide), axis=0)
-    divisors = constant(counts.reshape(-1, *[1] * (total.rank - 1)), wide)
-    mean = (
-        graph.apply(ops.div, total, divisors)
-        if wide.is_float
-        else formulas.floored(graph, total, divisors)[0]
-    )
-    return movement.cast(graph, mean, terms.dtype)
+def _mean(graph: Graph, x: GraphTensor, updates: GraphTensor, put: _Put) -> GraphTensor:
+    """Of each element and its updates. Integers are rounded down."""
+    wide = dsl.f32 if x.dtype.is_float else dsl.u64 if x.dtype == dsl.u64 else dsl.s64
+    total = put(movement.cast(graph, x, wide), movement.cast(graph, updates, wide), "add")
+    old_ones, new_ones = (movement.broadcast(graph, constant(1, wide), each.shape) for each in (x, updates))
+    counts = put(old_ones, new_ones, "add")
+    mean = graph.apply(ops.div, total, counts) if wide.is_float else formulas.floored(graph, total, counts)[0]
+    return movement.cast(graph, mean, x.dtype)
 
 
-CONVERTERS: dict[str, Converter] = {"ScatterND": _scatter}
+def _at_points(op: Operation, x: GraphTensor, updates: GraphTensor, combine: Any) -> GraphTensor:
+    return scattering.put_points(op.graph, x, op[1], updates, combine)
+
+
+def _along_axis(op: Operation, x: GraphTensor, updates: GraphTensor, combine: Any) -> GraphTensor:
+    return scattering.put_along_axis(op.graph, x, op[1], updates, op.axis(0), combine)
+
+
+def _tensor_scatter(op: Operation) -> GraphTensor:
+    need(op[0].rank > 1 and op[1].rank == op[0].rank, f"its update {op[1].shape} does not suit {op[0].shape}")
+    starts = op.optional(2) or movement.broadcast(op.graph, constant(0, dsl.s64), op[0].shape[:1])
+    wraps = op.choice("mode", ("linear", "circular"), "linear") == "circular"
+    return scattering.put_rows(op.graph, op[0], op[1], starts, op.axis(-2), wraps)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "ScatterElements": lambda op: _scatter(op, partial(_along_axis, op)),
+    "ScatterND": lambda op: _scatter(op, partial(_at_points, op)),
+    "TensorScatter": _tensor_scatter,
+}

@@ -41,8 +41,11 @@ class _TfliteReader:
         input_names, output_names = self.signature_names("inputs"), self.signature_names("outputs")
         declared = [(self.tensors.name(index), self.tensors.input_shape(index)) for index in inputs]
         shapes = self.importer.input_shapes.of(declared, _positions(input_names, inputs))
-        for index, shape in zip(inputs, shapes, strict=True):
-            self.graph.inputs.append(self.placeholder(index, shape))
+        tensors = [self.placeholder(index, shape) for index, shape in zip(inputs, shapes, strict=True)]
+        self.values.update(
+            zip(inputs, self.importer.inputs(tensors, _positions(input_names, inputs)), strict=True)
+        )
+        inputs = [index for index in inputs if self.values[index] in self.graph.inputs]
         wiring = self.importer.cut(self.wiring(output_names))
         for position in counted("reading nodes", wiring.nodes):
             self.node(position, self.main.operators[position])

@@ -12,7 +12,7 @@ from acl_gen.dsl import ops
 
 from ...errors import need
 from ...graph import GraphTensor, constant
-from .. import gathering, movement
+from .. import gathering, movement, offsets, scattering
 from ..movement import axes_of, axis_of
 from . import quantizing
 from .operation import Converter, TfliteOperation
@@ -67,7 +67,22 @@ def _split_v(op: TfliteOperation) -> list[GraphTensor]:
     return movement.split(op.graph, op[0], axis, [rest if size == -1 else size for size in sizes])
 
 
+def _slice_at_run_time(op: TfliteOperation) -> GraphTensor:
+    need(op[1].shape == (op[0].rank,), f"its begin must have {op[0].rank} number(s)")
+    graph, result = op.graph, op[0]
+    starts = offsets.known_elements(graph, op[1])
+    for axis, (start, count) in enumerate(zip(starts, op.integers(2, "size", op[0].rank), strict=True)):
+        need(count >= 0 or start is not None, "with a begin that is not constant, its size cannot be -1")
+        count = op[0].shape[axis] - (start or 0) if count == -1 else count
+        if (start, count) != (0, op[0].shape[axis]):
+            first = movement.sliced(graph, op[1], {0: slice(axis, axis + 1)})
+            result = gathering.take_run(graph, result, first, count, 1, axis)
+    return result
+
+
 def _slice(op: TfliteOperation) -> GraphTensor:
+    if op[1].values is None:
+        return _slice_at_run_time(op)
     pairs = zip(
         op.integers(1, "begin", op[0].rank), op.integers(2, "size", op[0].rank), op[0].shape, strict=True
     )
@@ -197,7 +212,7 @@ def _stored(op: TfliteOperation, position: int) -> GraphTensor:
 
 def _shape(op: TfliteOperation) -> GraphTensor:
     op.confirm_result_type("outType")
-    return constant(op[0].shape, op.declared[0].dtype)
+    return movement.from_sizes(op.graph, op[0].shape, op.declared[0].dtype)
 
 
 def _range(op: TfliteOperation) -> GraphTensor:
@@ -249,6 +264,7 @@ _COPYING: dict[str, Converter] = {
 CONVERTERS: dict[str, Converter] = {
     **{kind: partial(_copying, converter) for kind, converter in _COPYING.items()},
     "CONCATENATION": _concatenation,
+    "DYNAMIC_UPDATE_SLICE": lambda op: scattering.put_box(op.graph, op[0], op[1], op[2]),
     "EMBEDDING_LOOKUP": _embedding_lookup,
     "PACK": _pack,
     "PAD": _pad,
