@@ -30,6 +30,7 @@ class Call:
     infos: dict[str, TensorInfo]  # by buffer name, outputs included
     arguments: dict[str, Any]
     values: dict[str, Any]
+    open_symbols: frozenset[str] = frozenset()  # that `bound` leaves as they are
 
     @property
     def extents(self) -> tuple[int, ...]:
@@ -40,7 +41,9 @@ class Call:
 
     def bound(self) -> Trace:
         """The trace with every extent, stride and parameter a constant."""
-        return self.trace.bind(self.values)
+        return self.trace.bind(
+            {name: value for name, value in self.values.items() if name not in self.open_symbols}
+        )
 
     def scales(self) -> dict[str, Array]:
         """The data of the buffers that hold per-channel scales."""
@@ -93,6 +96,7 @@ def _call(
     fixed = [(str(label), extent) for label, extent in extents.items() if label in kernel.static]
     for name, value in (*static, *fixed):
         if sizes.is_variable(value):
+            sizes.note_needed(value)
             raise ArgumentError(f"its code depends on {name}, which is {value}, so that cannot be a range")
     variant = Variant(kernel, own_dtype, tuple(members), tuple(static), tuple(fixed), tuple(dynamic))
     trace = variant.trace(batch_rank)

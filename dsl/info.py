@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, WrapValidator
 from .declared import Declared
 from .dtypes import DType, as_dtype
 from .errors import ArgumentError
-from .sizes import Size, largest
+from .sizes import Size, smallest
 from .trace import MAX_RANK
 
 _MAX_BYTES = 1 << 62
@@ -88,7 +88,7 @@ class TensorInfo(Declared):
         for field in ("padding", "strides", "valid"):
             if len(getattr(self, field)) != self.rank:
                 raise ArgumentError(f"{field} needs one entry for each axis of shape {self.shape}")
-        if math.prod(max(largest(extent), 1) for extent in self.shape) * self.dtype.size >= _MAX_BYTES:
+        if math.prod(max(smallest(extent), 1) for extent in self.shape) * self.dtype.size >= _MAX_BYTES:
             raise ArgumentError(f"shape {self.shape} is too large: its size in bytes overflows")
         if any(isinstance(extent, Size) and extent < 0 for extent in self.shape):
             raise ArgumentError(f"shape {self.shape} has a negative extent")

@@ -82,6 +82,7 @@ class Assumptions:
 
     relations: list[Relation] = field(default_factory=list)
     doubts: list[Relation] = field(default_factory=list)
+    needed: list[Poly] = field(default_factory=list)  # the sizes that were wanted as numbers
 
 
 _assumed: ContextVar[Assumptions | None] = ContextVar("assumed", default=None)
@@ -281,7 +282,16 @@ def _as_polynomial(value: Any, beside: Any) -> Poly:
     return poly(value)  # type: ignore[arg-type]
 
 
+def note_needed(value: Any) -> None:
+    """That the Sizes in a value or a tuple would have to be numbers."""
+    if isinstance(value, Size) and (assumptions := _assumed.get()):
+        assumptions.needed.append(value.polynomial)
+    for part in value if isinstance(value, tuple | list) else ():
+        note_needed(part)
+
+
 def _no_number(size: Any) -> ArgumentError:
+    note_needed(size)
     return ArgumentError(f"its code depends on the value of {size!r}, so that cannot be a range; fix it")
 
 

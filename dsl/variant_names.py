@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 import re
 import typing
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .dtypes import SHORT_NAMES, DType
@@ -23,6 +24,12 @@ def variant_name(variant: Variant) -> str:
     types = [SHORT_NAMES.get(dtype, dtype.name) for dtype in _types(variant)]
     words = [variant.kernel.name, extents, *_operand_words(variant), *_parameter_words(variant), *types]
     return "_".join(filter(None, words))
+
+
+def operator_name(name: str, dtype: DType, options: Mapping[str, Any], usual: Mapping[str, Any]) -> str:
+    """With the options of a form that are not the `usual` ones, which are those of the type's first form."""
+    words = [_spelled(key, value) for key, value in options.items() if usual.get(key, ...) != value]
+    return "_".join([name, *words, SHORT_NAMES.get(dtype, dtype.name)])
 
 
 def _operand_words(variant: Variant) -> list[str]:
@@ -42,20 +49,20 @@ def _parameter_words(variant: Variant) -> list[str]:
     static, words = dict(variant.static), []
     for name, parameter in variant.kernel.parameters.items():
         if name in static and static[name] != parameter.default:
-            words.append(_spelled(variant.kernel, name, static[name]))
+            words.append(_spelled(name, static[name], _earlier_choices(variant.kernel, name)))
         elif name not in static and parameter.default is None:
             words.append(name)  # a run-time number that may be left out
     return words
 
 
-def _spelled(kernel: Kernel, name: str, value: Any) -> str:
+def _spelled(name: str, value: Any, earlier: Sequence[Any] = ()) -> str:
     if isinstance(value, bool | None):
         return name if value else f"no_{name}"
     if isinstance(value, int | float | tuple):
         numbers = re.findall(r"[-\w.]+", str(value))
         return name + "x".join(numbers).replace("-", "m").replace(".", "p")
     word = re.sub(r"\W+", "_", str(getattr(value, "__name__", value))).strip("_")
-    return f"{name}_{word}" if value in _earlier_choices(kernel, name) else word
+    return f"{name}_{word}" if value in earlier else word
 
 
 def _earlier_choices(kernel: Kernel, name: str) -> list[Any]:

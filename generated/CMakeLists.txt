@@ -64,6 +64,7 @@ _acl_gen_library(acl_gen_kernels
   acl_gen.h
   acl_gen_kernel.h
   acl_gen_neon.h
+  acl_gen_operator.h
   acl_gen_simde.h
   activation.h
   add.h
@@ -102,6 +103,7 @@ if(OpenCL_FOUND)
     acl_gen.h
     acl_gen_kernel.h
     acl_gen_opencl.h
+    acl_gen_opencl_host.h
     acl_gen_opencl_kernel.h
     activation_opencl.h
     add_opencl.h

@@ -49,26 +49,6 @@ static uint64_t key_of(const acl_gen_cl_source *source, cl_device_id device) {
   return key;
 }
 
-static cl_int build(cl_program program, cl_device_id device) {
-  enum { NVIDIA_MAJOR = 0x4000, NVIDIA_MINOR = 0x4001 }; /* other drivers leave these queries unanswered */
-  char options[] = "-cl-std=CL1.2 -DACL_GEN_NVIDIA_SM=0   -cl-fp32-correctly-rounded-divide-sqrt";
-  char *level = options + sizeof "-cl-std=CL1.2 -DACL_GEN_NVIDIA_SM";
-  cl_uint major = 0, minor = 0;
-  cl_device_fp_config floats = 0;
-  clGetDeviceInfo(device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL);
-  clGetDeviceInfo(device, NVIDIA_MAJOR, sizeof major, &major, NULL);
-  clGetDeviceInfo(device, NVIDIA_MINOR, sizeof minor, &minor, NULL);
-  if (!(floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT))
-    level[3] = '\0';
-  if (major >= 10)
-    *level++ = (char)('0' + major / 10 % 10);
-  if (major > 0) {
-    level[0] = (char)('0' + major % 10);
-    level[1] = (char)('0' + minor % 10);
-  }
-  return clBuildProgram(program, 1, &device, options, NULL, NULL);
-}
-
 /* NULL unless the binary is whole, has this key and loads. */
 static cl_program loaded(cl_context context, cl_device_id device, uint64_t key, const void *binary, size_t size) {
   binary_header header;
@@ -79,17 +59,11 @@ static cl_program loaded(cl_context context, cl_device_id device, uint64_t key, 
   memcpy(&header, binary, sizeof header);
   if (header.key != key || header.contents != hashed(HASH_START, bytes, size))
     return NULL;
-  cl_program program = clCreateProgramWithBinary(context, 1, &device, &size, &bytes, NULL, NULL);
-  if (!program || build(program, device) == CL_SUCCESS)
-    return program;
-  clReleaseProgram(program);
-  return NULL;
+  return acl_gen_cl_load(context, device, bytes, size);
 }
 
 acl_gen_status acl_gen_cl_create(acl_gen_cl_kernel *kernel, const acl_gen_cl_source *source, cl_context context,
                                  cl_device_id device, const void *binary, size_t binary_size) {
-  cl_int result;
-  size_t limit = 0;
   if (kernel)
     memset(kernel, 0, sizeof *kernel);
   if (!kernel || !context || !device)
@@ -97,20 +71,11 @@ acl_gen_status acl_gen_cl_create(acl_gen_cl_kernel *kernel, const acl_gen_cl_sou
   kernel->key = key_of(source, device);
   kernel->program = loaded(context, device, kernel->key, binary, binary_size);
   kernel->from_binary = kernel->program != NULL;
-  if (!kernel->from_binary) {
-    kernel->program = clCreateProgramWithSource(context, source->line_count, (const char **)source->lines, NULL, &result);
-    ACL_GEN_TRY(checked(result));
-    ACL_GEN_TRY(checked(build(kernel->program, device)));
-  }
-  for (int at = 0; at < source->phase_count; at++) {
-    const acl_gen_cl_phase *phase = &source->phases[at];
-    const cl_kernel made = kernel->phase_kernels[at] = clCreateKernel(kernel->program, phase->name, &result);
-    ACL_GEN_TRY(checked(result));
-    ACL_GEN_TRY(checked(clGetKernelWorkGroupInfo(made, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL)));
-    if (phase->needs_whole_group && limit < phase->group_size)
-      return checked(CL_INVALID_WORK_GROUP_SIZE);
-    kernel->phase_group_sizes[at] = limit < phase->group_size ? limit : phase->group_size;
-  }
+  if (!kernel->from_binary)
+    ACL_GEN_TRY(checked(acl_gen_cl_compile(context, device, source->lines, source->line_count, &kernel->program)));
+  for (int at = 0; at < source->phase_count; at++)
+    ACL_GEN_TRY(checked(acl_gen_cl_make(kernel->program, device, &source->phases[at], &kernel->phase_kernels[at],
+                                        &kernel->phase_group_sizes[at])));
   kernel->kernel = kernel->phase_kernels[0];
   kernel->group_size = kernel->phase_group_sizes[0];
   kernel->source = source;
@@ -185,13 +150,11 @@ static acl_gen_status locate(const acl_gen_tensor *tensor, const char *name, acl
 }
 
 static acl_gen_status check_queue(cl_command_queue queue) {
-  cl_command_queue_properties properties = 0;
+  int in_order;
   if (!queue)
     return acl_gen_error(ACL_GEN_MISSING, "queue", "it cannot be NULL");
-  ACL_GEN_TRY(checked(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL)));
-  if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
-    return acl_gen_error(ACL_GEN_BAD_ARGUMENT, "queue", "it must be in order");
-  return acl_gen_ok();
+  const cl_int result = acl_gen_cl_check_queue(queue, &in_order);
+  return in_order ? checked(result) : acl_gen_error(ACL_GEN_BAD_ARGUMENT, "queue", "it must be in order");
 }
 
 acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_source *source, int phase,
@@ -212,8 +175,7 @@ acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_sou
   for (cl_uint at = 0; at < count; at++)
     ACL_GEN_TRY(checked(clSetKernelArg(kernel, at, arguments[at].size, arguments[at].value)));
   const size_t group = phase ? target->kernel->phase_group_sizes[phase] : target->kernel->group_size;
-  const size_t total = (items + group - 1) / group * group;
-  return checked(clEnqueueNDRangeKernel(target->queue, kernel, 1, NULL, &total, &group, 0, NULL, NULL));
+  return checked(acl_gen_cl_start(target->queue, kernel, items, group, NULL));
 }
 
 /* `origin` gets the address at which the buffer would start, were all of it mapped. */

@@ -5,12 +5,7 @@
 
 #include "acl_gen_kernel.h"
 #include "acl_gen_opencl.h"
-
-typedef struct {
-  const char *name;
-  size_t group_size;
-  bool needs_whole_group;
-} acl_gen_cl_phase;
+#include "acl_gen_opencl_host.h"
 
 typedef struct {
   const char *const *lines;

@@ -19,6 +19,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "activation.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
@@ -243,6 +244,24 @@ acl_gen_status activation_clip_f32_run(
   return acl_gen_run(&activation_clip_f32_kernel, pack, window, params, NULL);
 }
 
+void activation_clip_f32_direct(const float *src, float *dst, ptrdiff_t col_size, float clip_0, float clip_1) {
+  if (col_size <= 0) return;
+  activation_clip_f32_loops(&(const activation_clip_f32_loops_args){
+      .src = src,
+      .dst = dst,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .src_row_stride = col_size,
+      .src_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
 /* ---- activation_logistic_f32 ---- */
 
 typedef struct {
@@ -372,4 +391,145 @@ acl_gen_status activation_logistic_f32_workspace_size(const acl_gen_pack *pack, 
 
 acl_gen_status activation_logistic_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&activation_logistic_f32_kernel, pack, window, params, NULL);
+}
+
+void activation_logistic_f32_direct(const float *src, float *dst, ptrdiff_t col_size) {
+  if (col_size <= 0) return;
+  activation_logistic_f32_loops(&(const activation_logistic_f32_loops_args){
+      .src = src,
+      .dst = dst,
+      .src_row_stride = col_size,
+      .src_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
+/* ---- activation_f32 ---- */
+
+static acl_gen_status activation_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    const activation_clip_f32_params given = {.clip[0] = 0.0f, .clip[1] = (1.0f / 0.0f)};
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(activation_clip_f32_workspace_size(&own, &given, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(activation_clip_f32_run(&own, NULL, &given));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return activation_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status activation_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return activation_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status activation_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return activation_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- activation_lu_bounded_relu_f32 ---- */
+
+static acl_gen_status activation_lu_bounded_relu_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    const activation_clip_f32_params given = {.clip[0] = -1.6707542f, .clip[1] = 1.1717794f};
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(activation_clip_f32_workspace_size(&own, &given, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(activation_clip_f32_run(&own, NULL, &given));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return activation_lu_bounded_relu_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_lu_bounded_relu_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return activation_lu_bounded_relu_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_lu_bounded_relu_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_lu_bounded_relu_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return activation_lu_bounded_relu_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

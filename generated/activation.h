@@ -41,6 +41,7 @@ acl_gen_status activation_clip_f32_workspace_size(
     const acl_gen_pack *pack, const activation_clip_f32_params *params, size_t *bytes);
 acl_gen_status activation_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const activation_clip_f32_params *params);
+void activation_clip_f32_direct(const float *src, float *dst, ptrdiff_t col_size, float clip_0, float clip_1);
 
 /* activation_logistic_f32
  *
@@ -51,6 +52,44 @@ acl_gen_status activation_logistic_f32_validate(const acl_gen_pack *pack, const 
 acl_gen_status activation_logistic_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status activation_logistic_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status activation_logistic_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void activation_logistic_f32_direct(const float *src, float *dst, ptrdiff_t col_size);
+
+/* activation_f32, an operator
+ *
+ * An activation function of each element. It may run in place.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as activation_f32_workspace_size gives
+ *
+ * function is 'relu'.
+ * a is 1.171779426124929.
+ * b is -1.6707542360028027.
+ */
+acl_gen_status activation_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status activation_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status activation_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status activation_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* activation_lu_bounded_relu_f32, an operator
+ *
+ * An activation function of each element. It may run in place.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as activation_lu_bounded_relu_f32_workspace_size gives
+ *
+ * function is 'lu_bounded_relu'.
+ * a is 1.171779426124929.
+ * b is -1.6707542360028027.
+ */
+acl_gen_status activation_lu_bounded_relu_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status activation_lu_bounded_relu_f32_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status activation_lu_bounded_relu_f32_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status activation_lu_bounded_relu_f32_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus
 }

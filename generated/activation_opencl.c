@@ -22,6 +22,7 @@
 #include <string.h>
 
 #include "acl_gen_opencl_kernel.h"
+#include "acl_gen_operator.h"
 
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -302,4 +303,168 @@ acl_gen_status activation_logistic_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params) {
   return acl_gen_run(&activation_logistic_f32_opencl_kernel, pack, window, params, &(acl_gen_cl_target){kernel, queue});
+}
+
+/* ---- activation_f32_opencl ---- */
+
+static acl_gen_status activation_f32_opencl_walk(const activation_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    const activation_clip_f32_opencl_params given = {.clip[0] = 0.0f, .clip[1] = (1.0f / 0.0f)};
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(activation_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(activation_clip_f32_opencl_run(&kernels->kernels[0], queue, &own, NULL,
+        &given));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return activation_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status activation_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return activation_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status activation_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_f32_opencl_run(
+    const activation_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(activation_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return activation_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status activation_f32_opencl_create(
+    activation_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(activation_clip_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void activation_f32_opencl_release(activation_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- activation_lu_bounded_relu_f32_opencl ---- */
+
+static acl_gen_status activation_lu_bounded_relu_f32_opencl_walk(const activation_lu_bounded_relu_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    const activation_clip_f32_opencl_params given = {.clip[0] = -1.6707542f, .clip[1] = 1.1717794f};
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(activation_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(activation_clip_f32_opencl_run(&kernels->kernels[0], queue, &own, NULL,
+        &given));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return activation_lu_bounded_relu_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_lu_bounded_relu_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return activation_lu_bounded_relu_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(activation_lu_bounded_relu_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_opencl_run(
+    const activation_lu_bounded_relu_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(activation_lu_bounded_relu_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return activation_lu_bounded_relu_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status activation_lu_bounded_relu_f32_opencl_create(
+    activation_lu_bounded_relu_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(activation_clip_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void activation_lu_bounded_relu_f32_opencl_release(activation_lu_bounded_relu_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
 }

@@ -63,6 +63,60 @@ acl_gen_status activation_logistic_f32_opencl_run(
 acl_gen_status activation_logistic_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
+/* activation_f32_opencl, an operator
+ *
+ * An activation function of each element. It may run in place.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as activation_f32_opencl_workspace_size gives
+ *
+ * function is 'relu'.
+ * a is 1.171779426124929.
+ * b is -1.6707542360028027.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} activation_f32_opencl_kernels;
+
+acl_gen_status activation_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status activation_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status activation_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status activation_f32_opencl_run(
+    const activation_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status activation_f32_opencl_create(
+    activation_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void activation_f32_opencl_release(activation_f32_opencl_kernels *kernels);
+
+/* activation_lu_bounded_relu_f32_opencl, an operator
+ *
+ * An activation function of each element. It may run in place.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as activation_lu_bounded_relu_f32_opencl_workspace_size gives
+ *
+ * function is 'lu_bounded_relu'.
+ * a is 1.171779426124929.
+ * b is -1.6707542360028027.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} activation_lu_bounded_relu_f32_opencl_kernels;
+
+acl_gen_status activation_lu_bounded_relu_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status activation_lu_bounded_relu_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status activation_lu_bounded_relu_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status activation_lu_bounded_relu_f32_opencl_run(
+    const activation_lu_bounded_relu_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status activation_lu_bounded_relu_f32_opencl_create(
+    activation_lu_bounded_relu_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void activation_lu_bounded_relu_f32_opencl_release(activation_lu_bounded_relu_f32_opencl_kernels *kernels);
+
 #ifdef __cplusplus
 }
 #endif

@@ -22,6 +22,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "add.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
@@ -427,6 +428,25 @@ acl_gen_status add_f32_run(const acl_gen_pack *pack, const acl_gen_window *windo
   return acl_gen_run(&add_f32_kernel, pack, window, params, NULL);
 }
 
+void add_f32_direct(const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size) {
+  if (col_size <= 0) return;
+  add_f32_loops(&(const add_f32_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
 /* ---- add_clip_f32 ---- */
 
 typedef struct {
@@ -707,6 +727,28 @@ acl_gen_status add_clip_f32_workspace_size(const acl_gen_pack *pack, const add_c
 acl_gen_status add_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const add_clip_f32_params *params) {
   return acl_gen_run(&add_clip_f32_kernel, pack, window, params, NULL);
+}
+
+void add_clip_f32_direct(
+    const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size, float clip_0, float clip_1) {
+  if (col_size <= 0) return;
+  add_clip_f32_loops(&(const add_clip_f32_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
 }
 
 /* ---- add_qs8 ---- */
@@ -1501,6 +1543,33 @@ acl_gen_status add_qs8_workspace_size(const acl_gen_pack *pack, const void *para
 
 acl_gen_status add_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&add_qs8_kernel, pack, window, params, NULL);
+}
+
+void add_qs8_direct(
+    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t col_size, float rhs_scale, float lhs_scale,
+    int8_t lhs_zero_point, int8_t rhs_zero_point, float dst_scale, int8_t dst_zero_point) {
+  if (col_size <= 0) return;
+  add_qs8_loops(&(const add_qs8_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .rhs_scale = rhs_scale,
+      .lhs_scale = lhs_scale,
+      .lhs_zero_point = lhs_zero_point,
+      .rhs_zero_point = rhs_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
 }
 
 /* ---- add_clip_qs8 ---- */
@@ -2391,6 +2460,36 @@ acl_gen_status add_clip_qs8_run(
   return acl_gen_run(&add_clip_qs8_kernel, pack, window, params, NULL);
 }
 
+void add_clip_qs8_direct(
+    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t col_size, float clip_0, float clip_1,
+    float rhs_scale, float lhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point, float dst_scale,
+    int8_t dst_zero_point) {
+  if (col_size <= 0) return;
+  add_clip_qs8_loops(&(const add_clip_qs8_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .rhs_scale = rhs_scale,
+      .lhs_scale = lhs_scale,
+      .lhs_zero_point = lhs_zero_point,
+      .rhs_zero_point = rhs_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
 /* ---- add_fast8_qs8 ---- */
 
 typedef struct {
@@ -2832,4 +2931,241 @@ acl_gen_status add_fast8_qs8_workspace_size(const acl_gen_pack *pack, const void
 
 acl_gen_status add_fast8_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&add_fast8_qs8_kernel, pack, window, params, NULL);
+}
+
+void add_fast8_qs8_direct(
+    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t col_size, float lhs_scale, float dst_scale,
+    float rhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point, int8_t dst_zero_point) {
+  if (col_size <= 0) return;
+  add_fast8_qs8_loops(&(const add_fast8_qs8_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .lhs_scale = lhs_scale,
+      .dst_scale = dst_scale,
+      .rhs_scale = rhs_scale,
+      .lhs_zero_point = lhs_zero_point,
+      .rhs_zero_point = rhs_zero_point,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
+/* ---- add_relu6_f32 ---- */
+
+static acl_gen_status add_relu6_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_f32_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_f32_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_f32_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status add_relu6_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return add_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status add_relu6_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return add_relu6_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status add_relu6_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status add_relu6_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return add_relu6_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- add_relu6_qs8 ---- */
+
+static acl_gen_status add_relu6_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "lhs", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[1].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "rhs", "it must have one scale");
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_qs8_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_qs8_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_qs8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status add_relu6_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return add_relu6_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status add_relu6_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return add_relu6_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status add_relu6_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status add_relu6_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return add_relu6_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- add_fast_math_qs8 ---- */
+
+static acl_gen_status add_fast_math_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "lhs", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[1].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "rhs", "it must have one scale");
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_fast8_qs8_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_fast8_qs8_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status add_fast_math_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return add_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status add_fast_math_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_fast_math_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return add_fast_math_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status add_fast_math_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status add_fast_math_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return add_fast_math_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

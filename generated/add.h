@@ -38,6 +38,7 @@ acl_gen_status add_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status add_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void add_f32_direct(const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size);
 
 /* add_clip_f32
  *
@@ -55,6 +56,8 @@ acl_gen_status add_clip_f32_configure(
 acl_gen_status add_clip_f32_workspace_size(const acl_gen_pack *pack, const add_clip_f32_params *params, size_t *bytes);
 acl_gen_status add_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const add_clip_f32_params *params);
+void add_clip_f32_direct(
+    const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size, float clip_0, float clip_1);
 
 /* add_qs8
  *
@@ -66,6 +69,9 @@ acl_gen_status add_qs8_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status add_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status add_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void add_qs8_direct(
+    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t col_size, float rhs_scale, float lhs_scale,
+    int8_t lhs_zero_point, int8_t rhs_zero_point, float dst_scale, int8_t dst_zero_point);
 
 /* add_clip_qs8
  *
@@ -83,6 +89,10 @@ acl_gen_status add_clip_qs8_configure(
 acl_gen_status add_clip_qs8_workspace_size(const acl_gen_pack *pack, const add_clip_qs8_params *params, size_t *bytes);
 acl_gen_status add_clip_qs8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const add_clip_qs8_params *params);
+void add_clip_qs8_direct(
+    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t col_size, float clip_0, float clip_1,
+    float rhs_scale, float lhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point, float dst_scale,
+    int8_t dst_zero_point);
 
 /* add_fast8_qs8
  *
@@ -94,6 +104,63 @@ acl_gen_status add_fast8_qs8_validate(const acl_gen_pack *pack, const void *para
 acl_gen_status add_fast8_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status add_fast8_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status add_fast8_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void add_fast8_qs8_direct(
+    const int8_t *lhs, const int8_t *rhs, int8_t *dst, ptrdiff_t col_size, float lhs_scale, float dst_scale,
+    float rhs_scale, int8_t lhs_zero_point, int8_t rhs_zero_point, int8_t dst_zero_point);
+
+/* add_relu6_f32, an operator
+ *
+ * lhs + rhs, with broadcasting.
+ *
+ * SRC_0  lhs  f32  [any, any]
+ * SRC_1  rhs  f32  [1, 1]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as add_relu6_f32_workspace_size gives
+ *
+ * overflow is 'wrap'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+acl_gen_status add_relu6_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status add_relu6_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_relu6_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status add_relu6_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* add_relu6_qs8, an operator
+ *
+ * lhs + rhs, with broadcasting.
+ *
+ * SRC_0  lhs  qasymm8_signed  [any, any]
+ * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as add_relu6_qs8_workspace_size gives
+ *
+ * overflow is 'wrap'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+acl_gen_status add_relu6_qs8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status add_relu6_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_relu6_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status add_relu6_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* add_fast_math_qs8, an operator
+ *
+ * lhs + rhs, with broadcasting.
+ *
+ * SRC_0  lhs  qasymm8_signed  [any, any]
+ * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as add_fast_math_qs8_workspace_size gives
+ *
+ * overflow is 'wrap'.
+ * activation is None.
+ * fast_math is True.
+ */
+acl_gen_status add_fast_math_qs8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status add_fast_math_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_fast_math_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status add_fast_math_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus
 }

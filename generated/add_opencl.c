@@ -25,6 +25,7 @@
 #include <string.h>
 
 #include "acl_gen_opencl_kernel.h"
+#include "acl_gen_operator.h"
 
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -1030,4 +1031,275 @@ acl_gen_status add_fast8_qs8_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params) {
   return acl_gen_run(&add_fast8_qs8_opencl_kernel, pack, window, params, &(acl_gen_cl_target){kernel, queue});
+}
+
+/* ---- add_relu6_f32_opencl ---- */
+
+static acl_gen_status add_relu6_f32_opencl_walk(const add_relu6_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_f32_opencl_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_f32_opencl_run(&kernels->kernels[0], queue, &own, NULL,
+          &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status add_relu6_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return add_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status add_relu6_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return add_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status add_relu6_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status add_relu6_f32_opencl_run(
+    const add_relu6_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(add_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return add_relu6_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status add_relu6_f32_opencl_create(
+    add_relu6_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(add_clip_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void add_relu6_f32_opencl_release(add_relu6_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- add_relu6_qs8_opencl ---- */
+
+static acl_gen_status add_relu6_qs8_opencl_walk(const add_relu6_qs8_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "lhs", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[1].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "rhs", "it must have one scale");
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_qs8_opencl_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_qs8_opencl_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_qs8_opencl_run(&kernels->kernels[0], queue, &own, NULL,
+          &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status add_relu6_qs8_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return add_relu6_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status add_relu6_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_qs8_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return add_relu6_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status add_relu6_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_relu6_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status add_relu6_qs8_opencl_run(
+    const add_relu6_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(add_relu6_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return add_relu6_qs8_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status add_relu6_qs8_opencl_create(
+    add_relu6_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(add_clip_qs8_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void add_relu6_qs8_opencl_release(add_relu6_qs8_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- add_fast_math_qs8_opencl ---- */
+
+static acl_gen_status add_fast_math_qs8_opencl_walk(const add_fast_math_qs8_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "lhs", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_QASYMM8_SIGNED, 2));
+  if (port[1].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "rhs", "it must have one scale");
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_fast8_qs8_opencl_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_fast8_qs8_opencl_run(&kernels->kernels[0], queue, &own, NULL,
+          NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status add_fast_math_qs8_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return add_fast_math_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status add_fast_math_qs8_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_fast_math_qs8_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return add_fast_math_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status add_fast_math_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(add_fast_math_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status add_fast_math_qs8_opencl_run(
+    const add_fast_math_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(add_fast_math_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return add_fast_math_qs8_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status add_fast_math_qs8_opencl_create(
+    add_fast_math_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(add_fast8_qs8_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void add_fast_math_qs8_opencl_release(add_fast_math_qs8_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
 }

@@ -116,6 +116,88 @@ acl_gen_status add_fast8_qs8_opencl_run(
 acl_gen_status add_fast8_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
+/* add_relu6_f32_opencl, an operator
+ *
+ * lhs + rhs, with broadcasting.
+ *
+ * SRC_0  lhs  f32  [any, any]
+ * SRC_1  rhs  f32  [1, 1]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as add_relu6_f32_opencl_workspace_size gives
+ *
+ * overflow is 'wrap'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} add_relu6_f32_opencl_kernels;
+
+acl_gen_status add_relu6_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status add_relu6_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_relu6_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status add_relu6_f32_opencl_run(
+    const add_relu6_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status add_relu6_f32_opencl_create(
+    add_relu6_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void add_relu6_f32_opencl_release(add_relu6_f32_opencl_kernels *kernels);
+
+/* add_relu6_qs8_opencl, an operator
+ *
+ * lhs + rhs, with broadcasting.
+ *
+ * SRC_0  lhs  qasymm8_signed  [any, any]
+ * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as add_relu6_qs8_opencl_workspace_size gives
+ *
+ * overflow is 'wrap'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} add_relu6_qs8_opencl_kernels;
+
+acl_gen_status add_relu6_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status add_relu6_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_relu6_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status add_relu6_qs8_opencl_run(
+    const add_relu6_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status add_relu6_qs8_opencl_create(
+    add_relu6_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void add_relu6_qs8_opencl_release(add_relu6_qs8_opencl_kernels *kernels);
+
+/* add_fast_math_qs8_opencl, an operator
+ *
+ * lhs + rhs, with broadcasting.
+ *
+ * SRC_0  lhs  qasymm8_signed  [any, any]
+ * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as add_fast_math_qs8_opencl_workspace_size gives
+ *
+ * overflow is 'wrap'.
+ * activation is None.
+ * fast_math is True.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} add_fast_math_qs8_opencl_kernels;
+
+acl_gen_status add_fast_math_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status add_fast_math_qs8_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status add_fast_math_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status add_fast_math_qs8_opencl_run(
+    const add_fast_math_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status add_fast_math_qs8_opencl_create(
+    add_fast_math_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void add_fast_math_qs8_opencl_release(add_fast_math_qs8_opencl_kernels *kernels);
+
 #ifdef __cplusplus
 }
 #endif

@@ -356,6 +356,35 @@ acl_gen_status bias_swish_f32_run(
   return acl_gen_run(&bias_swish_f32_kernel, pack, window, params, NULL);
 }
 
+void bias_swish_f32_direct(
+    const float *src, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size, ptrdiff_t w_size,
+    ptrdiff_t c_size, float beta) {
+  if (n_size <= 0 || h_size <= 0 || w_size <= 0 || c_size <= 0) return;
+  bias_swish_f32_loops(&(const bias_swish_f32_loops_args){
+      .src = src,
+      .bias = bias,
+      .dst = dst,
+      .beta = beta,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .bias_c_stride = 1,
+      .dst_n_stride = c_size * h_size * w_size,
+      .dst_h_stride = c_size * w_size,
+      .dst_w_stride = c_size,
+      .dst_c_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .h_start = 0,
+      .h_end = h_size,
+      .w_start = 0,
+      .w_end = w_size,
+      .c_start = 0,
+      .c_end = c_size,
+  });
+}
+
 /* ---- bias_swish_f16 ---- */
 
 typedef struct {
@@ -615,4 +644,33 @@ acl_gen_status bias_swish_f16_workspace_size(
 acl_gen_status bias_swish_f16_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const bias_swish_f16_params *params) {
   return acl_gen_run(&bias_swish_f16_kernel, pack, window, params, NULL);
+}
+
+void bias_swish_f16_direct(
+    const uint16_t *src, const uint16_t *bias, uint16_t *dst, ptrdiff_t n_size, ptrdiff_t h_size, ptrdiff_t w_size,
+    ptrdiff_t c_size, float beta) {
+  if (n_size <= 0 || h_size <= 0 || w_size <= 0 || c_size <= 0) return;
+  bias_swish_f16_loops(&(const bias_swish_f16_loops_args){
+      .src = (const uint16_t *)src,
+      .bias = (const uint16_t *)bias,
+      .dst = (uint16_t *)dst,
+      .beta = beta,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .bias_c_stride = 1,
+      .dst_n_stride = c_size * h_size * w_size,
+      .dst_h_stride = c_size * w_size,
+      .dst_w_stride = c_size,
+      .dst_c_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .h_start = 0,
+      .h_end = h_size,
+      .w_start = 0,
+      .w_end = w_size,
+      .c_start = 0,
+      .c_end = c_size,
+  });
 }

@@ -37,6 +37,9 @@ acl_gen_status bias_swish_f32_workspace_size(
     const acl_gen_pack *pack, const bias_swish_f32_params *params, size_t *bytes);
 acl_gen_status bias_swish_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const bias_swish_f32_params *params);
+void bias_swish_f32_direct(
+    const float *src, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size, ptrdiff_t w_size,
+    ptrdiff_t c_size, float beta);
 
 /* bias_swish_f16
  *
@@ -55,6 +58,9 @@ acl_gen_status bias_swish_f16_workspace_size(
     const acl_gen_pack *pack, const bias_swish_f16_params *params, size_t *bytes);
 acl_gen_status bias_swish_f16_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const bias_swish_f16_params *params);
+void bias_swish_f16_direct(
+    const uint16_t *src, const uint16_t *bias, uint16_t *dst, ptrdiff_t n_size, ptrdiff_t h_size, ptrdiff_t w_size,
+    ptrdiff_t c_size, float beta);
 
 #ifdef __cplusplus
 }

@@ -29,6 +29,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "concatenate.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
@@ -268,6 +269,27 @@ acl_gen_status concatenate_width_of2_f32_workspace_size(const acl_gen_pack *pack
 acl_gen_status concatenate_width_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&concatenate_width_of2_f32_kernel, pack, window, params, NULL);
+}
+
+void concatenate_width_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t n1_size) {
+  if (row_size <= 0 || n0_size + n1_size <= 0) return;
+  concatenate_width_of2_f32_loops(&(const concatenate_width_of2_f32_loops_args){
+      .src_0 = src_0,
+      .src_1 = src_1,
+      .dst = dst,
+      .n0_size = n0_size,
+      .src_0_row_stride = n0_size,
+      .src_0_n0_stride = 1,
+      .src_1_row_stride = n1_size,
+      .src_1_n1_stride = 1,
+      .dst_row_stride = n0_size + n1_size,
+      .dst_n_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .n_start = 0,
+      .n_end = n0_size + n1_size,
+  });
 }
 
 /* ---- concatenate_width_of4_f32 ---- */
@@ -544,6 +566,36 @@ acl_gen_status concatenate_width_of4_f32_run(
   return acl_gen_run(&concatenate_width_of4_f32_kernel, pack, window, params, NULL);
 }
 
+void concatenate_width_of4_f32_direct(
+    const float *src_0, const float *src_1, const float *src_2, const float *src_3, float *dst, ptrdiff_t row_size,
+    ptrdiff_t n0_size, ptrdiff_t n1_size, ptrdiff_t n2_size, ptrdiff_t n3_size) {
+  if (row_size <= 0 || n0_size + n1_size + n2_size + n3_size <= 0) return;
+  concatenate_width_of4_f32_loops(&(const concatenate_width_of4_f32_loops_args){
+      .src_0 = src_0,
+      .src_1 = src_1,
+      .src_2 = src_2,
+      .src_3 = src_3,
+      .dst = dst,
+      .n0_size = n0_size,
+      .src_0_row_stride = n0_size,
+      .src_0_n0_stride = 1,
+      .n1_size = n1_size,
+      .src_1_row_stride = n1_size,
+      .src_1_n1_stride = 1,
+      .n2_size = n2_size,
+      .src_2_row_stride = n2_size,
+      .src_2_n2_stride = 1,
+      .src_3_row_stride = n3_size,
+      .src_3_n3_stride = 1,
+      .dst_row_stride = n0_size + n1_size + n2_size + n3_size,
+      .dst_n_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .n_start = 0,
+      .n_end = n0_size + n1_size + n2_size + n3_size,
+  });
+}
+
 /* ---- concatenate_width_of3_clip_f32 ---- */
 
 typedef struct {
@@ -803,6 +855,34 @@ acl_gen_status concatenate_width_of3_clip_f32_run(
   return acl_gen_run(&concatenate_width_of3_clip_f32_kernel, pack, window, params, NULL);
 }
 
+void concatenate_width_of3_clip_f32_direct(
+    const float *src_0, const float *src_1, const float *src_2, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size,
+    ptrdiff_t n1_size, ptrdiff_t n2_size, float clip_0, float clip_1) {
+  if (row_size <= 0 || n0_size + n1_size + n2_size <= 0) return;
+  concatenate_width_of3_clip_f32_loops(&(const concatenate_width_of3_clip_f32_loops_args){
+      .src_0 = src_0,
+      .src_1 = src_1,
+      .src_2 = src_2,
+      .dst = dst,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .n0_size = n0_size,
+      .src_0_row_stride = n0_size,
+      .src_0_n0_stride = 1,
+      .n1_size = n1_size,
+      .src_1_row_stride = n1_size,
+      .src_1_n1_stride = 1,
+      .src_2_row_stride = n2_size,
+      .src_2_n2_stride = 1,
+      .dst_row_stride = n0_size + n1_size + n2_size,
+      .dst_n_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .n_start = 0,
+      .n_end = n0_size + n1_size + n2_size,
+  });
+}
+
 /* ---- concatenate_height_of2_f32 ---- */
 
 typedef struct {
@@ -1014,6 +1094,33 @@ acl_gen_status concatenate_height_of2_f32_workspace_size(const acl_gen_pack *pac
 acl_gen_status concatenate_height_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&concatenate_height_of2_f32_kernel, pack, window, params, NULL);
+}
+
+void concatenate_height_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t i0_size,
+    ptrdiff_t n1_size) {
+  if (row_size <= 0 || n0_size + n1_size <= 0 || i0_size <= 0) return;
+  concatenate_height_of2_f32_loops(&(const concatenate_height_of2_f32_loops_args){
+      .src_0 = src_0,
+      .src_1 = src_1,
+      .dst = dst,
+      .n0_size = n0_size,
+      .src_0_row_stride = i0_size * n0_size,
+      .src_0_n0_stride = i0_size,
+      .src_0_i0_stride = 1,
+      .src_1_row_stride = i0_size * n1_size,
+      .src_1_n1_stride = i0_size,
+      .src_1_i0_stride = 1,
+      .dst_row_stride = i0_size * n0_size + i0_size * n1_size,
+      .dst_n_stride = i0_size,
+      .dst_i0_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .n_start = 0,
+      .n_end = n0_size + n1_size,
+      .i0_start = 0,
+      .i0_end = i0_size,
+  });
 }
 
 /* ---- concatenate_depth_of2_f32 ---- */
@@ -1330,6 +1437,39 @@ acl_gen_status concatenate_depth_of2_f32_workspace_size(const acl_gen_pack *pack
 acl_gen_status concatenate_depth_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&concatenate_depth_of2_f32_kernel, pack, window, params, NULL);
+}
+
+void concatenate_depth_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t i0_size,
+    ptrdiff_t i1_size, ptrdiff_t n1_size) {
+  if (row_size <= 0 || n0_size + n1_size <= 0 || i0_size <= 0 || i1_size <= 0) return;
+  concatenate_depth_of2_f32_loops(&(const concatenate_depth_of2_f32_loops_args){
+      .src_0 = src_0,
+      .src_1 = src_1,
+      .dst = dst,
+      .n0_size = n0_size,
+      .i1_size = i1_size,
+      .src_0_row_stride = i0_size * i1_size * n0_size,
+      .src_0_n0_stride = i0_size * i1_size,
+      .src_0_i0_stride = i1_size,
+      .src_0_i1_stride = 1,
+      .src_1_row_stride = i0_size * i1_size * n1_size,
+      .src_1_n1_stride = i0_size * i1_size,
+      .src_1_i0_stride = i1_size,
+      .src_1_i1_stride = 1,
+      .dst_row_stride = i0_size * i1_size * n0_size + i0_size * i1_size * n1_size,
+      .dst_n_stride = i0_size * i1_size,
+      .dst_i0_stride = i1_size,
+      .dst_i1_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .n_start = 0,
+      .n_end = n0_size + n1_size,
+      .i0_start = 0,
+      .i0_end = i0_size,
+      .i1_start = 0,
+      .i1_end = i1_size,
+  });
 }
 
 /* ---- concatenate_batch_of2_f32 ---- */
@@ -1684,4 +1824,459 @@ acl_gen_status concatenate_batch_of2_f32_workspace_size(const acl_gen_pack *pack
 acl_gen_status concatenate_batch_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&concatenate_batch_of2_f32_kernel, pack, window, params, NULL);
+}
+
+void concatenate_batch_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t i0_size,
+    ptrdiff_t i1_size, ptrdiff_t i2_size, ptrdiff_t n1_size) {
+  if (row_size <= 0 || n0_size + n1_size <= 0 || i0_size <= 0 || i1_size <= 0 || i2_size <= 0) return;
+  concatenate_batch_of2_f32_loops(&(const concatenate_batch_of2_f32_loops_args){
+      .src_0 = src_0,
+      .src_1 = src_1,
+      .dst = dst,
+      .n0_size = n0_size,
+      .i2_size = i2_size,
+      .src_0_row_stride = i0_size * i1_size * i2_size * n0_size,
+      .src_0_n0_stride = i0_size * i1_size * i2_size,
+      .src_0_i0_stride = i1_size * i2_size,
+      .src_0_i1_stride = i2_size,
+      .src_0_i2_stride = 1,
+      .src_1_row_stride = i0_size * i1_size * i2_size * n1_size,
+      .src_1_n1_stride = i0_size * i1_size * i2_size,
+      .src_1_i0_stride = i1_size * i2_size,
+      .src_1_i1_stride = i2_size,
+      .src_1_i2_stride = 1,
+      .dst_row_stride = i0_size * i1_size * i2_size * n0_size + i0_size * i1_size * i2_size * n1_size,
+      .dst_n_stride = i0_size * i1_size * i2_size,
+      .dst_i0_stride = i1_size * i2_size,
+      .dst_i1_stride = i2_size,
+      .dst_i2_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .n_start = 0,
+      .n_end = n0_size + n1_size,
+      .i0_start = 0,
+      .i0_end = i0_size,
+      .i1_start = 0,
+      .i1_end = i1_size,
+      .i2_start = 0,
+      .i2_end = i2_size,
+  });
+}
+
+/* ---- concatenate_f32 ---- */
+
+static acl_gen_status concatenate_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  if (port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
+            port[1].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_width_of2_f32_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_width_of2_f32_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- concatenate_count4_f32 ---- */
+
+static acl_gen_status concatenate_count4_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 2, "inputs[2]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 3, "inputs[3]", ACL_GEN_F32, 2));
+  if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0 && port[3].shape[0] -
+      port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
+            port[1].shape[1] + port[2].shape[1] + port[3].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+        port[4],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 3, &views[3]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[4]);
+      ACL_GEN_TRY(concatenate_width_of4_f32_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_width_of4_f32_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_count4_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_count4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_count4_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count4_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_count4_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_count4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_count4_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_count4_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- concatenate_count3_relu6_f32 ---- */
+
+static acl_gen_status concatenate_count3_relu6_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 2, "inputs[2]", ACL_GEN_F32, 2));
+  if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
+            port[1].shape[1] + port[2].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const concatenate_width_of3_clip_f32_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[3]);
+      ACL_GEN_TRY(concatenate_width_of3_clip_f32_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_width_of3_clip_f32_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_count3_relu6_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_count3_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_count3_relu6_f32_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count3_relu6_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_count3_relu6_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_count3_relu6_f32_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count3_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_count3_relu6_f32_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count3_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_count3_relu6_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- concatenate_axism2_f32 ---- */
+
+static acl_gen_status concatenate_axism2_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - port[0].shape[1] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0],
+            port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_height_of2_f32_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_height_of2_f32_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_axism2_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_axism2_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_axism2_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism2_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_axism2_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_axism2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism2_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_axism2_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism2_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_axism2_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- concatenate_axism3_f32 ---- */
+
+static acl_gen_status concatenate_axism3_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 3));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 3));
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 3, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
+            port[0].shape[2]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_depth_of2_f32_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_depth_of2_f32_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_axism3_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_axism3_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_axism3_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism3_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_axism3_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_axism3_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism3_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_axism3_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism3_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_axism3_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- concatenate_axism4_f32 ---- */
+
+static acl_gen_status concatenate_axism4_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 4));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 4));
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0 && port[1].shape[3] -
+      port[0].shape[3] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
+            port[0].shape[2], port[0].shape[3]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_batch_of2_f32_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_batch_of2_f32_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_axism4_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_axism4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_axism4_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism4_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_axism4_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_axism4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_axism4_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_axism4_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

@@ -47,6 +47,8 @@ acl_gen_status concatenate_width_of2_f32_configure(
 acl_gen_status concatenate_width_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_width_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void concatenate_width_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t n1_size);
 
 /* concatenate_width_of4_f32
  *
@@ -62,6 +64,9 @@ acl_gen_status concatenate_width_of4_f32_configure(
 acl_gen_status concatenate_width_of4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_width_of4_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void concatenate_width_of4_f32_direct(
+    const float *src_0, const float *src_1, const float *src_2, const float *src_3, float *dst, ptrdiff_t row_size,
+    ptrdiff_t n0_size, ptrdiff_t n1_size, ptrdiff_t n2_size, ptrdiff_t n3_size);
 
 /* concatenate_width_of3_clip_f32
  *
@@ -82,6 +87,9 @@ acl_gen_status concatenate_width_of3_clip_f32_workspace_size(
     const acl_gen_pack *pack, const concatenate_width_of3_clip_f32_params *params, size_t *bytes);
 acl_gen_status concatenate_width_of3_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const concatenate_width_of3_clip_f32_params *params);
+void concatenate_width_of3_clip_f32_direct(
+    const float *src_0, const float *src_1, const float *src_2, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size,
+    ptrdiff_t n1_size, ptrdiff_t n2_size, float clip_0, float clip_1);
 
 /* concatenate_height_of2_f32
  *
@@ -95,6 +103,9 @@ acl_gen_status concatenate_height_of2_f32_configure(
 acl_gen_status concatenate_height_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_height_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void concatenate_height_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t i0_size,
+    ptrdiff_t n1_size);
 
 /* concatenate_depth_of2_f32
  *
@@ -108,6 +119,9 @@ acl_gen_status concatenate_depth_of2_f32_configure(
 acl_gen_status concatenate_depth_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_depth_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void concatenate_depth_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t i0_size,
+    ptrdiff_t i1_size, ptrdiff_t n1_size);
 
 /* concatenate_batch_of2_f32
  *
@@ -121,6 +135,117 @@ acl_gen_status concatenate_batch_of2_f32_configure(
 acl_gen_status concatenate_batch_of2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status concatenate_batch_of2_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void concatenate_batch_of2_f32_direct(
+    const float *src_0, const float *src_1, float *dst, ptrdiff_t row_size, ptrdiff_t n0_size, ptrdiff_t i0_size,
+    ptrdiff_t i1_size, ptrdiff_t i2_size, ptrdiff_t n1_size);
+
+/* concatenate_f32, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_f32_workspace_size gives
+ *
+ * axis is -1.
+ * activation is None.
+ */
+acl_gen_status concatenate_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* concatenate_count4_f32, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * SRC_VEC + 2  inputs[2]  f32  [any, any]
+ * SRC_VEC + 3  inputs[3]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_count4_f32_workspace_size gives
+ *
+ * axis is -1.
+ * activation is None.
+ */
+acl_gen_status concatenate_count4_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_count4_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_count4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_count4_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* concatenate_count3_relu6_f32, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * SRC_VEC + 2  inputs[2]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_count3_relu6_f32_workspace_size gives
+ *
+ * axis is -1.
+ * activation is 'relu6'.
+ */
+acl_gen_status concatenate_count3_relu6_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_count3_relu6_f32_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_count3_relu6_f32_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_count3_relu6_f32_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* concatenate_axism2_f32, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_axism2_f32_workspace_size gives
+ *
+ * axis is -2.
+ * activation is None.
+ */
+acl_gen_status concatenate_axism2_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_axism2_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_axism2_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_axism2_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* concatenate_axism3_f32, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any, any]
+ * DST_0  dst  f32  [any, any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_axism3_f32_workspace_size gives
+ *
+ * axis is -3.
+ * activation is None.
+ */
+acl_gen_status concatenate_axism3_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_axism3_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_axism3_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_axism3_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* concatenate_axism4_f32, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any, any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any, any, any]
+ * DST_0  dst  f32  [any, any, any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_axism4_f32_workspace_size gives
+ *
+ * axis is -4.
+ * activation is None.
+ */
+acl_gen_status concatenate_axism4_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_axism4_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_axism4_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_axism4_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus
 }

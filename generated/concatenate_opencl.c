@@ -32,6 +32,7 @@
 #include <string.h>
 
 #include "acl_gen_opencl_kernel.h"
+#include "acl_gen_operator.h"
 
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -1014,4 +1015,548 @@ acl_gen_status concatenate_batch_of2_f32_opencl_run(
     const acl_gen_cl_kernel *kernel, cl_command_queue queue, const acl_gen_pack *pack, const acl_gen_window *window,
     const void *params) {
   return acl_gen_run(&concatenate_batch_of2_f32_opencl_kernel, pack, window, params, &(acl_gen_cl_target){kernel, queue});
+}
+
+/* ---- concatenate_f32_opencl ---- */
+
+static acl_gen_status concatenate_f32_opencl_walk(const concatenate_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  if (port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
+            port[1].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_width_of2_f32_opencl_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_width_of2_f32_opencl_run(&kernels->kernels[0], queue,
+          &own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_f32_opencl_run(
+    const concatenate_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(concatenate_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status concatenate_f32_opencl_create(
+    concatenate_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(concatenate_width_of2_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void concatenate_f32_opencl_release(concatenate_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- concatenate_count4_f32_opencl ---- */
+
+static acl_gen_status concatenate_count4_f32_opencl_walk(const concatenate_count4_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 2, "inputs[2]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 3, "inputs[3]", ACL_GEN_F32, 2));
+  if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0 && port[3].shape[0] -
+      port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
+            port[1].shape[1] + port[2].shape[1] + port[3].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+        port[4],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 3, &views[3]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[4]);
+      ACL_GEN_TRY(concatenate_width_of4_f32_opencl_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_width_of4_f32_opencl_run(&kernels->kernels[0], queue,
+          &own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_count4_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_count4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_count4_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count4_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_count4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_count4_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_count4_f32_opencl_run(
+    const concatenate_count4_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(concatenate_count4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_count4_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status concatenate_count4_f32_opencl_create(
+    concatenate_count4_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(concatenate_width_of4_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void concatenate_count4_f32_opencl_release(concatenate_count4_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- concatenate_count3_relu6_f32_opencl ---- */
+
+static acl_gen_status concatenate_count3_relu6_f32_opencl_walk(const concatenate_count3_relu6_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 2, "inputs[2]", ACL_GEN_F32, 2));
+  if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
+            port[1].shape[1] + port[2].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const concatenate_width_of3_clip_f32_opencl_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[3]);
+      ACL_GEN_TRY(concatenate_width_of3_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_width_of3_clip_f32_opencl_run(&kernels->kernels[0],
+          queue, &own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_count3_relu6_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_count3_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_count3_relu6_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count3_relu6_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_count3_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_count3_relu6_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_count3_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_count3_relu6_f32_opencl_run(
+    const concatenate_count3_relu6_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(concatenate_count3_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_count3_relu6_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status concatenate_count3_relu6_f32_opencl_create(
+    concatenate_count3_relu6_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(concatenate_width_of3_clip_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void concatenate_count3_relu6_f32_opencl_release(concatenate_count3_relu6_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- concatenate_axism2_f32_opencl ---- */
+
+static acl_gen_status concatenate_axism2_f32_opencl_walk(const concatenate_axism2_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - port[0].shape[1] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0],
+            port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_height_of2_f32_opencl_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_height_of2_f32_opencl_run(&kernels->kernels[0], queue,
+          &own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_axism2_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_axism2_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_axism2_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism2_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_axism2_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_axism2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism2_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_axism2_f32_opencl_run(
+    const concatenate_axism2_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(concatenate_axism2_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_axism2_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status concatenate_axism2_f32_opencl_create(
+    concatenate_axism2_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(concatenate_height_of2_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void concatenate_axism2_f32_opencl_release(concatenate_axism2_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- concatenate_axism3_f32_opencl ---- */
+
+static acl_gen_status concatenate_axism3_f32_opencl_walk(const concatenate_axism3_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 3));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 3));
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 3, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
+            port[0].shape[2]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_depth_of2_f32_opencl_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_depth_of2_f32_opencl_run(&kernels->kernels[0], queue,
+          &own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_axism3_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_axism3_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_axism3_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism3_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_axism3_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_axism3_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism3_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_axism3_f32_opencl_run(
+    const concatenate_axism3_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(concatenate_axism3_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_axism3_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status concatenate_axism3_f32_opencl_create(
+    concatenate_axism3_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(concatenate_depth_of2_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void concatenate_axism3_f32_opencl_release(concatenate_axism3_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
+}
+
+/* ---- concatenate_axism4_f32_opencl ---- */
+
+static acl_gen_status concatenate_axism4_f32_opencl_walk(const concatenate_axism4_f32_opencl_kernels *kernels, cl_command_queue queue, acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params, (void)kernels, (void)queue;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 0, "inputs[0]", ACL_GEN_F32, 4));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 4));
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0 && port[1].shape[3] -
+      port[0].shape[3] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
+            port[0].shape[2], port[0].shape[3]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_VEC + 1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(concatenate_batch_of2_f32_opencl_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(concatenate_batch_of2_f32_opencl_run(&kernels->kernels[0], queue,
+          &own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status concatenate_axism4_f32_opencl_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return concatenate_axism4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status concatenate_axism4_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism4_f32_opencl_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return concatenate_axism4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status concatenate_axism4_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(concatenate_axism4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status concatenate_axism4_f32_opencl_run(
+    const concatenate_axism4_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  ACL_GEN_TRY(concatenate_axism4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, true));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return concatenate_axism4_f32_opencl_walk(kernels, queue, &operation, ACL_GEN_RUNNING, pack, params);
+}
+
+acl_gen_status concatenate_axism4_f32_opencl_create(
+    concatenate_axism4_f32_opencl_kernels *kernels, cl_context context, cl_device_id device) {
+  if (!kernels)
+    return acl_gen_error(ACL_GEN_MISSING, "kernels", "it cannot be NULL");
+  memset(kernels, 0, sizeof *kernels);
+  (void)context, (void)device;
+  ACL_GEN_TRY(concatenate_batch_of2_f32_opencl_create(&kernels->kernels[0], context, device, NULL, 0));
+  return acl_gen_ok();
+}
+
+void concatenate_axism4_f32_opencl_release(concatenate_axism4_f32_opencl_kernels *kernels) {
+  for (size_t at = 0; kernels && at < sizeof kernels->kernels / sizeof *kernels->kernels; at++)
+    acl_gen_cl_release(&kernels->kernels[at]);
 }

@@ -146,6 +146,175 @@ acl_gen_status concatenate_batch_of2_f32_opencl_run(
 acl_gen_status concatenate_batch_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
+/* concatenate_f32_opencl, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_f32_opencl_workspace_size gives
+ *
+ * axis is -1.
+ * activation is None.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} concatenate_f32_opencl_kernels;
+
+acl_gen_status concatenate_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_f32_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_f32_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_f32_opencl_run(
+    const concatenate_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status concatenate_f32_opencl_create(
+    concatenate_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void concatenate_f32_opencl_release(concatenate_f32_opencl_kernels *kernels);
+
+/* concatenate_count4_f32_opencl, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * SRC_VEC + 2  inputs[2]  f32  [any, any]
+ * SRC_VEC + 3  inputs[3]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_count4_f32_opencl_workspace_size gives
+ *
+ * axis is -1.
+ * activation is None.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} concatenate_count4_f32_opencl_kernels;
+
+acl_gen_status concatenate_count4_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_count4_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_count4_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_count4_f32_opencl_run(
+    const concatenate_count4_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status concatenate_count4_f32_opencl_create(
+    concatenate_count4_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void concatenate_count4_f32_opencl_release(concatenate_count4_f32_opencl_kernels *kernels);
+
+/* concatenate_count3_relu6_f32_opencl, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * SRC_VEC + 2  inputs[2]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_count3_relu6_f32_opencl_workspace_size gives
+ *
+ * axis is -1.
+ * activation is 'relu6'.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} concatenate_count3_relu6_f32_opencl_kernels;
+
+acl_gen_status concatenate_count3_relu6_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_count3_relu6_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_count3_relu6_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_count3_relu6_f32_opencl_run(
+    const concatenate_count3_relu6_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status concatenate_count3_relu6_f32_opencl_create(
+    concatenate_count3_relu6_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void concatenate_count3_relu6_f32_opencl_release(concatenate_count3_relu6_f32_opencl_kernels *kernels);
+
+/* concatenate_axism2_f32_opencl, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_axism2_f32_opencl_workspace_size gives
+ *
+ * axis is -2.
+ * activation is None.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} concatenate_axism2_f32_opencl_kernels;
+
+acl_gen_status concatenate_axism2_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_axism2_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_axism2_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_axism2_f32_opencl_run(
+    const concatenate_axism2_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status concatenate_axism2_f32_opencl_create(
+    concatenate_axism2_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void concatenate_axism2_f32_opencl_release(concatenate_axism2_f32_opencl_kernels *kernels);
+
+/* concatenate_axism3_f32_opencl, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any, any]
+ * DST_0  dst  f32  [any, any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_axism3_f32_opencl_workspace_size gives
+ *
+ * axis is -3.
+ * activation is None.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} concatenate_axism3_f32_opencl_kernels;
+
+acl_gen_status concatenate_axism3_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_axism3_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_axism3_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_axism3_f32_opencl_run(
+    const concatenate_axism3_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status concatenate_axism3_f32_opencl_create(
+    concatenate_axism3_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void concatenate_axism3_f32_opencl_release(concatenate_axism3_f32_opencl_kernels *kernels);
+
+/* concatenate_axism4_f32_opencl, an operator
+ *
+ * The inputs joined along `axis`, then the activation. Any may be empty, and up to 4 take one launch.
+ *
+ * SRC_VEC + 0  inputs[0]  f32  [any, any, any, any]
+ * SRC_VEC + 1  inputs[1]  f32  [any, any, any, any]
+ * DST_0  dst  f32  [any, any, any, any]
+ * INT_1  workspace  u8  as many bytes as concatenate_axism4_f32_opencl_workspace_size gives
+ *
+ * axis is -4.
+ * activation is None.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} concatenate_axism4_f32_opencl_kernels;
+
+acl_gen_status concatenate_axism4_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status concatenate_axism4_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status concatenate_axism4_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status concatenate_axism4_f32_opencl_run(
+    const concatenate_axism4_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status concatenate_axism4_f32_opencl_create(
+    concatenate_axism4_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void concatenate_axism4_f32_opencl_release(concatenate_axism4_f32_opencl_kernels *kernels);
+
 #ifdef __cplusplus
 }
 #endif

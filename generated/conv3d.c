@@ -906,3 +906,56 @@ acl_gen_status conv3d_f32_pack(const acl_gen_pack *pack, const conv3d_f32_params
 acl_gen_status conv3d_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const conv3d_f32_params *params) {
   return acl_gen_run(&conv3d_f32_kernel, pack, window, params, NULL);
 }
+
+void conv3d_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t d_size,
+    ptrdiff_t h_size, ptrdiff_t w_size, ptrdiff_t ci_size, ptrdiff_t kd_size, ptrdiff_t kh_size, ptrdiff_t kw_size,
+    ptrdiff_t co_size, ptrdiff_t stride_0, ptrdiff_t stride_1, ptrdiff_t stride_2, ptrdiff_t padding_0_0,
+    ptrdiff_t padding_0_1, ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, ptrdiff_t padding_2_0,
+    ptrdiff_t padding_2_1, ptrdiff_t dilation_0, ptrdiff_t dilation_1, ptrdiff_t dilation_2, const void *packed) {
+  (void)weights;
+  (void)bias;
+  if (n_size <= 0 || floor_div(d_size + dilation_0 + padding_0_0 + padding_0_1 - dilation_0 * kd_size - 1, stride_0) + 1 <= 0 || floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) + 1 <= 0 || floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2) + 1 <= 0 || co_size <= 0) return;
+  conv3d_f32_loops(&(const conv3d_f32_loops_args){
+      .src = src,
+      .packed_weights = (const float *)((const char *)packed),
+      .packed_bias = (const float *)((const char *)packed + acl_gen_aligned_bytes(16 * ci_size * floor_div(co_size + 15, 16) * kd_size * kh_size * kw_size, 4)),
+      .dst = dst,
+      .stride_0 = stride_0,
+      .stride_1 = stride_1,
+      .stride_2 = stride_2,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .padding_2_0 = padding_2_0,
+      .dilation_0 = dilation_0,
+      .dilation_1 = dilation_1,
+      .dilation_2 = dilation_2,
+      .d_size = d_size,
+      .h_size = h_size,
+      .w_size = w_size,
+      .ci_size = ci_size,
+      .src_n_stride = ci_size * d_size * h_size * w_size,
+      .src_d_stride = ci_size * h_size * w_size,
+      .src_h_stride = ci_size * w_size,
+      .src_w_stride = ci_size,
+      .src_ci_stride = 1,
+      .kd_size = kd_size,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .dst_n_stride = co_size + co_size * floor_div(d_size + dilation_0 + padding_0_0 + padding_0_1 - dilation_0 * kd_size - 1, stride_0) + co_size * floor_div(d_size + dilation_0 + padding_0_0 + padding_0_1 - dilation_0 * kd_size - 1, stride_0) * floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) + co_size * floor_div(d_size + dilation_0 + padding_0_0 + padding_0_1 - dilation_0 * kd_size - 1, stride_0) * floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2) + co_size * floor_div(d_size + dilation_0 + padding_0_0 + padding_0_1 - dilation_0 * kd_size - 1, stride_0) * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2) + co_size * floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) + co_size * floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2) + co_size * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2),
+      .dst_od_stride = co_size + co_size * floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) + co_size * floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2) + co_size * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2),
+      .dst_oh_stride = co_size + co_size * floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2),
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .od_start = 0,
+      .od_end = floor_div(d_size + dilation_0 + padding_0_0 + padding_0_1 - dilation_0 * kd_size - 1, stride_0) + 1,
+      .oh_start = 0,
+      .oh_end = floor_div(dilation_1 + h_size + padding_1_0 + padding_1_1 - dilation_1 * kh_size - 1, stride_1) + 1,
+      .ow_start = 0,
+      .ow_end = floor_div(dilation_2 + padding_2_0 + padding_2_1 + w_size - dilation_2 * kw_size - 1, stride_2) + 1,
+      .co_start = 0,
+      .co_end = co_size,
+  });
+}

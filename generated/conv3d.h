@@ -57,6 +57,12 @@ acl_gen_status conv3d_f32_workspace_size(const acl_gen_pack *pack, const conv3d_
 acl_gen_status conv3d_f32_packed_size(const acl_gen_pack *pack, const conv3d_f32_params *params, size_t *bytes);
 acl_gen_status conv3d_f32_pack(const acl_gen_pack *pack, const conv3d_f32_params *params);
 acl_gen_status conv3d_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const conv3d_f32_params *params);
+void conv3d_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t d_size,
+    ptrdiff_t h_size, ptrdiff_t w_size, ptrdiff_t ci_size, ptrdiff_t kd_size, ptrdiff_t kh_size, ptrdiff_t kw_size,
+    ptrdiff_t co_size, ptrdiff_t stride_0, ptrdiff_t stride_1, ptrdiff_t stride_2, ptrdiff_t padding_0_0,
+    ptrdiff_t padding_0_1, ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, ptrdiff_t padding_2_0,
+    ptrdiff_t padding_2_1, ptrdiff_t dilation_0, ptrdiff_t dilation_1, ptrdiff_t dilation_2, const void *packed);
 
 #ifdef __cplusplus
 }

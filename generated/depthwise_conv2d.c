@@ -579,6 +579,48 @@ acl_gen_status depthwise_conv2d_f32_run(
   return acl_gen_run(&depthwise_conv2d_f32_kernel, pack, window, params, NULL);
 }
 
+void depthwise_conv2d_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t stride_0,
+    ptrdiff_t stride_1, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1, ptrdiff_t padding_1_0, ptrdiff_t padding_1_1,
+    ptrdiff_t dilation_0, ptrdiff_t dilation_1, const void *packed) {
+  (void)weights;
+  (void)bias;
+  if (n_size <= 0 || floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + 1 <= 0 || floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + 1 <= 0 || co_size <= 0) return;
+  depthwise_conv2d_f32_loops(&(const depthwise_conv2d_f32_loops_args){
+      .src = src,
+      .packed_weights = (const float *)((const char *)packed),
+      .packed_bias = (const float *)((const char *)packed + acl_gen_aligned_bytes(4 * floor_div(co_size + 3, 4) * kh_size * kw_size, 4)),
+      .dst = dst,
+      .stride_0 = stride_0,
+      .stride_1 = stride_1,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .dilation_0 = dilation_0,
+      .dilation_1 = dilation_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .dst_n_stride = co_size + co_size * floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + co_size * floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) * floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + co_size * floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1),
+      .dst_oh_stride = co_size + co_size * floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1),
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + 1,
+      .ow_start = 0,
+      .ow_end = floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + 1,
+      .co_start = 0,
+      .co_end = co_size,
+  });
+}
+
 /* ---- depthwise_3x3_f32 ---- */
 
 typedef struct {
@@ -1141,6 +1183,41 @@ acl_gen_status depthwise_3x3_f32_pack(const acl_gen_pack *pack, const depthwise_
 acl_gen_status depthwise_3x3_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_f32_params *params) {
   return acl_gen_run(&depthwise_3x3_f32_kernel, pack, window, params, NULL);
+}
+
+void depthwise_3x3_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, const void *packed) {
+  (void)weights;
+  (void)bias;
+  if (n_size <= 0 || h_size + padding_0_0 + padding_0_1 - 2 <= 0 || padding_1_0 + padding_1_1 + w_size - 2 <= 0 || co_size <= 0) return;
+  depthwise_3x3_f32_loops(&(const depthwise_3x3_f32_loops_args){
+      .src = src,
+      .packed_weights = (const float *)((const char *)packed),
+      .packed_bias = (const float *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = 4 * co_size + co_size * h_size * padding_1_0 + co_size * h_size * padding_1_1 + co_size * h_size * w_size + co_size * padding_0_0 * padding_1_0 + co_size * padding_0_0 * padding_1_1 + co_size * padding_0_0 * w_size + co_size * padding_0_1 * padding_1_0 + co_size * padding_0_1 * padding_1_1 + co_size * padding_0_1 * w_size - 2 * co_size * h_size - 2 * co_size * padding_0_0 - 2 * co_size * padding_0_1 - 2 * co_size * padding_1_0 - 2 * co_size * padding_1_1 - 2 * co_size * w_size,
+      .dst_oh_stride = co_size * padding_1_0 + co_size * padding_1_1 + co_size * w_size - 2 * co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = h_size + padding_0_0 + padding_0_1 - 2,
+      .ow_start = 0,
+      .ow_end = padding_1_0 + padding_1_1 + w_size - 2,
+      .co_start = 0,
+      .co_end = co_size,
+  });
 }
 
 /* ---- depthwise_3x3_clip_f32 ---- */
@@ -1750,6 +1827,43 @@ acl_gen_status depthwise_3x3_clip_f32_pack(const acl_gen_pack *pack, const depth
 acl_gen_status depthwise_3x3_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_clip_f32_params *params) {
   return acl_gen_run(&depthwise_3x3_clip_f32_kernel, pack, window, params, NULL);
+}
+
+void depthwise_3x3_clip_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, const void *packed) {
+  (void)weights;
+  (void)bias;
+  if (n_size <= 0 || h_size + padding_0_0 + padding_0_1 - 2 <= 0 || padding_1_0 + padding_1_1 + w_size - 2 <= 0 || co_size <= 0) return;
+  depthwise_3x3_clip_f32_loops(&(const depthwise_3x3_clip_f32_loops_args){
+      .src = src,
+      .packed_weights = (const float *)((const char *)packed),
+      .packed_bias = (const float *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = 4 * co_size + co_size * h_size * padding_1_0 + co_size * h_size * padding_1_1 + co_size * h_size * w_size + co_size * padding_0_0 * padding_1_0 + co_size * padding_0_0 * padding_1_1 + co_size * padding_0_0 * w_size + co_size * padding_0_1 * padding_1_0 + co_size * padding_0_1 * padding_1_1 + co_size * padding_0_1 * w_size - 2 * co_size * h_size - 2 * co_size * padding_0_0 - 2 * co_size * padding_0_1 - 2 * co_size * padding_1_0 - 2 * co_size * padding_1_1 - 2 * co_size * w_size,
+      .dst_oh_stride = co_size * padding_1_0 + co_size * padding_1_1 + co_size * w_size - 2 * co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = h_size + padding_0_0 + padding_0_1 - 2,
+      .ow_start = 0,
+      .ow_end = padding_1_0 + padding_1_1 + w_size - 2,
+      .co_start = 0,
+      .co_end = co_size,
+  });
 }
 
 /* ---- depthwise_3x3_stride2x2_clip_f32 ---- */
@@ -2384,6 +2498,43 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_pack(
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_stride2x2_clip_f32_params *params) {
   return acl_gen_run(&depthwise_3x3_stride2x2_clip_f32_kernel, pack, window, params, NULL);
+}
+
+void depthwise_3x3_stride2x2_clip_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, const void *packed) {
+  (void)weights;
+  (void)bias;
+  if (n_size <= 0 || floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - 1 <= 0 || floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - 1 <= 0 || co_size <= 0) return;
+  depthwise_3x3_stride2x2_clip_f32_loops(&(const depthwise_3x3_stride2x2_clip_f32_loops_args){
+      .src = src,
+      .packed_weights = (const float *)((const char *)packed),
+      .packed_bias = (const float *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = co_size + co_size * floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - co_size * floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - co_size * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2),
+      .dst_oh_stride = co_size * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - 1,
+      .ow_start = 0,
+      .ow_end = floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - 1,
+      .co_start = 0,
+      .co_end = co_size,
+  });
 }
 
 /* ---- depthwise_3x3_clip_qs8_qc8 ---- */
@@ -3581,6 +3732,52 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_pack(
 acl_gen_status depthwise_3x3_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_clip_qs8_qc8_params *params) {
   return acl_gen_run(&depthwise_3x3_clip_qs8_qc8_kernel, pack, window, params, NULL);
+}
+
+void depthwise_3x3_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed) {
+  (void)weights;
+  (void)bias;
+  (void)src_scale;
+  if (n_size <= 0 || h_size + padding_0_0 + padding_0_1 - 2 <= 0 || padding_1_0 + padding_1_1 + w_size - 2 <= 0 || co_size <= 0) return;
+  depthwise_3x3_clip_qs8_qc8_loops(&(const depthwise_3x3_clip_qs8_qc8_loops_args){
+      .src = src,
+      .packed_weights = (const int8_t *)((const char *)packed),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = 4 * co_size + co_size * h_size * padding_1_0 + co_size * h_size * padding_1_1 + co_size * h_size * w_size + co_size * padding_0_0 * padding_1_0 + co_size * padding_0_0 * padding_1_1 + co_size * padding_0_0 * w_size + co_size * padding_0_1 * padding_1_0 + co_size * padding_0_1 * padding_1_1 + co_size * padding_0_1 * w_size - 2 * co_size * h_size - 2 * co_size * padding_0_0 - 2 * co_size * padding_0_1 - 2 * co_size * padding_1_0 - 2 * co_size * padding_1_1 - 2 * co_size * w_size,
+      .dst_oh_stride = co_size * padding_1_0 + co_size * padding_1_1 + co_size * w_size - 2 * co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .src_zero_point = src_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = h_size + padding_0_0 + padding_0_1 - 2,
+      .ow_start = 0,
+      .ow_end = padding_1_0 + padding_1_1 + w_size - 2,
+      .co_start = 0,
+      .co_end = co_size,
+  });
 }
 
 /* ---- depthwise_3x3_stride2x2_clip_qs8_qc8 ---- */
@@ -4844,4 +5041,50 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_pack(
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params) {
   return acl_gen_run(&depthwise_3x3_stride2x2_clip_qs8_qc8_kernel, pack, window, params, NULL);
+}
+
+void depthwise_3x3_stride2x2_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed) {
+  (void)weights;
+  (void)bias;
+  (void)src_scale;
+  if (n_size <= 0 || floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - 1 <= 0 || floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - 1 <= 0 || co_size <= 0) return;
+  depthwise_3x3_stride2x2_clip_qs8_qc8_loops(&(const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args){
+      .src = src,
+      .packed_weights = (const int8_t *)((const char *)packed),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(72 * floor_div(co_size + 7, 8), 1) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = co_size + co_size * floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - co_size * floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - co_size * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2),
+      .dst_oh_stride = co_size * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .src_zero_point = src_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - 1,
+      .ow_start = 0,
+      .ow_end = floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - 1,
+      .co_start = 0,
+      .co_end = co_size,
+  });
 }

@@ -63,6 +63,11 @@ acl_gen_status depthwise_conv2d_f32_packed_size(
 acl_gen_status depthwise_conv2d_f32_pack(const acl_gen_pack *pack, const depthwise_conv2d_f32_params *params);
 acl_gen_status depthwise_conv2d_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_conv2d_f32_params *params);
+void depthwise_conv2d_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t stride_0,
+    ptrdiff_t stride_1, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1, ptrdiff_t padding_1_0, ptrdiff_t padding_1_1,
+    ptrdiff_t dilation_0, ptrdiff_t dilation_1, const void *packed);
 
 /* depthwise_3x3_f32
  *
@@ -90,6 +95,10 @@ acl_gen_status depthwise_3x3_f32_packed_size(
 acl_gen_status depthwise_3x3_f32_pack(const acl_gen_pack *pack, const depthwise_3x3_f32_params *params);
 acl_gen_status depthwise_3x3_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_f32_params *params);
+void depthwise_3x3_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, const void *packed);
 
 /* depthwise_3x3_clip_f32
  *
@@ -118,6 +127,10 @@ acl_gen_status depthwise_3x3_clip_f32_packed_size(
 acl_gen_status depthwise_3x3_clip_f32_pack(const acl_gen_pack *pack, const depthwise_3x3_clip_f32_params *params);
 acl_gen_status depthwise_3x3_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_clip_f32_params *params);
+void depthwise_3x3_clip_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, const void *packed);
 
 /* depthwise_3x3_stride2x2_clip_f32
  *
@@ -148,6 +161,10 @@ acl_gen_status depthwise_3x3_stride2x2_clip_f32_pack(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_f32_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_stride2x2_clip_f32_params *params);
+void depthwise_3x3_stride2x2_clip_f32_direct(
+    const float *src, const float *weights, const float *bias, float *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, const void *packed);
 
 /* depthwise_3x3_clip_qs8_qc8
  *
@@ -178,6 +195,11 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_pack(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_clip_qs8_qc8_params *params);
+void depthwise_3x3_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed);
 
 /* depthwise_3x3_stride2x2_clip_qs8_qc8
  *
@@ -208,6 +230,21 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_pack(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params);
+void depthwise_3x3_stride2x2_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed);
+
+/* depthwise_conv2d_stride_3x31_f32 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 1 2) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+
+/* depthwise_conv2d_stride_3x31_relu6_f32 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 1 2) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+
+/* depthwise_conv2d_stride_3x32_relu6_f32 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 1 2) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+
+/* depthwise_conv2d_qs8 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 37) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+
+/* depthwise_conv2d_stride_3x32_qs8 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 37) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
 
 #ifdef __cplusplus
 }

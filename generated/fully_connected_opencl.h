@@ -91,6 +91,34 @@ acl_gen_status fully_connected_clip_qs8_qc8_opencl_run(
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
+/* fully_connected_qs8_opencl, an operator
+ *
+ * src (..., ci) times weights (ci, co), plus bias (co). A quantized sum is rounded once, ties away.
+ *
+ * SRC_0  src  qasymm8_signed  [any, any]
+ * SRC_1  weights  qsymm8  [any, 37]
+ * SRC_2  bias  s32  [37]
+ * DST_0  dst  qasymm8_signed  [any, 37]
+ * INT_1  workspace  u8  as many bytes as fully_connected_qs8_opencl_workspace_size gives
+ *
+ * activation is 'relu'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} fully_connected_qs8_opencl_kernels;
+
+acl_gen_status fully_connected_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status fully_connected_qs8_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status fully_connected_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status fully_connected_qs8_opencl_run(
+    const fully_connected_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status fully_connected_qs8_opencl_create(
+    fully_connected_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void fully_connected_qs8_opencl_release(fully_connected_qs8_opencl_kernels *kernels);
+
 #ifdef __cplusplus
 }
 #endif

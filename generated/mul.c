@@ -43,6 +43,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "mul.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
@@ -348,6 +349,25 @@ acl_gen_status mul_f32_run(const acl_gen_pack *pack, const acl_gen_window *windo
   return acl_gen_run(&mul_f32_kernel, pack, window, params, NULL);
 }
 
+void mul_f32_direct(const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size) {
+  if (col_size <= 0) return;
+  mul_f32_loops(&(const mul_f32_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
 /* ---- mul_scale_clip_f32 ---- */
 
 typedef struct {
@@ -643,4 +663,94 @@ acl_gen_status mul_scale_clip_f32_workspace_size(
 acl_gen_status mul_scale_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const mul_scale_clip_f32_params *params) {
   return acl_gen_run(&mul_scale_clip_f32_kernel, pack, window, params, NULL);
+}
+
+void mul_scale_clip_f32_direct(
+    const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size, float scale, float clip_0, float clip_1) {
+  if (col_size <= 0) return;
+  mul_scale_clip_f32_loops(&(const mul_scale_clip_f32_loops_args){
+      .lhs = lhs,
+      .rhs = rhs,
+      .dst = dst,
+      .scale = scale,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .lhs_row_stride = col_size,
+      .lhs_col_stride = 1,
+      .rhs_row_stride = col_size,
+      .rhs_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
+/* ---- mul_scale0p3_relu_f32 ---- */
+
+static acl_gen_status mul_scale0p3_relu_f32_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const mul_scale_clip_f32_params given = {.scale = 0.3f, .clip[0] = 0.0f, .clip[1] = (1.0f / 0.0f)};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(mul_scale_clip_f32_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(mul_scale_clip_f32_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status mul_scale0p3_relu_f32_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return mul_scale0p3_relu_f32_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status mul_scale0p3_relu_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(mul_scale0p3_relu_f32_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return mul_scale0p3_relu_f32_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status mul_scale0p3_relu_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(mul_scale0p3_relu_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status mul_scale0p3_relu_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(mul_scale0p3_relu_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return mul_scale0p3_relu_f32_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

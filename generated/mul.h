@@ -59,6 +59,7 @@ acl_gen_status mul_f32_validate(const acl_gen_pack *pack, const void *params);
 acl_gen_status mul_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status mul_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status mul_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void mul_f32_direct(const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size);
 
 /* mul_scale_clip_f32
  *
@@ -78,6 +79,28 @@ acl_gen_status mul_scale_clip_f32_workspace_size(
     const acl_gen_pack *pack, const mul_scale_clip_f32_params *params, size_t *bytes);
 acl_gen_status mul_scale_clip_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const mul_scale_clip_f32_params *params);
+void mul_scale_clip_f32_direct(
+    const float *lhs, const float *rhs, float *dst, ptrdiff_t col_size, float scale, float clip_0, float clip_1);
+
+/* mul_scale0p3_relu_f32, an operator
+ *
+ * lhs * rhs * scale, with broadcasting.
+ *
+ * SRC_0  lhs  f32  [any, any]
+ * SRC_1  rhs  f32  [1, 1]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as mul_scale0p3_relu_f32_workspace_size gives
+ *
+ * scale is 0.3.
+ * overflow is 'wrap'.
+ * rounding is 'to_zero'.
+ * activation is 'relu'.
+ * fast_math is False.
+ */
+acl_gen_status mul_scale0p3_relu_f32_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status mul_scale0p3_relu_f32_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status mul_scale0p3_relu_f32_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status mul_scale0p3_relu_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus
 }

@@ -88,6 +88,37 @@ acl_gen_status mul_scale_clip_f32_opencl_run(
 acl_gen_status mul_scale_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
+/* mul_scale0p3_relu_f32_opencl, an operator
+ *
+ * lhs * rhs * scale, with broadcasting.
+ *
+ * SRC_0  lhs  f32  [any, any]
+ * SRC_1  rhs  f32  [1, 1]
+ * DST_0  dst  f32  [any, any]
+ * INT_1  workspace  u8  as many bytes as mul_scale0p3_relu_f32_opencl_workspace_size gives
+ *
+ * scale is 0.3.
+ * overflow is 'wrap'.
+ * rounding is 'to_zero'.
+ * activation is 'relu'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} mul_scale0p3_relu_f32_opencl_kernels;
+
+acl_gen_status mul_scale0p3_relu_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status mul_scale0p3_relu_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status mul_scale0p3_relu_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status mul_scale0p3_relu_f32_opencl_run(
+    const mul_scale0p3_relu_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status mul_scale0p3_relu_f32_opencl_create(
+    mul_scale0p3_relu_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void mul_scale0p3_relu_f32_opencl_release(mul_scale0p3_relu_f32_opencl_kernels *kernels);
+
 #ifdef __cplusplus
 }
 #endif

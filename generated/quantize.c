@@ -20,6 +20,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "quantize.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
@@ -314,6 +315,25 @@ acl_gen_status quantize_f32_qu8_run(const acl_gen_pack *pack, const acl_gen_wind
   return acl_gen_run(&quantize_f32_qu8_kernel, pack, window, params, NULL);
 }
 
+void quantize_f32_qu8_direct(
+    const float *src, uint8_t *dst, ptrdiff_t col_size, float dst_scale, uint8_t dst_zero_point) {
+  if (col_size <= 0) return;
+  quantize_f32_qu8_loops(&(const quantize_f32_qu8_loops_args){
+      .src = src,
+      .dst = dst,
+      .src_row_stride = col_size,
+      .src_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
 /* ---- quantize_f32_qs8 ---- */
 
 typedef struct {
@@ -475,6 +495,25 @@ acl_gen_status quantize_f32_qs8_workspace_size(const acl_gen_pack *pack, const v
 
 acl_gen_status quantize_f32_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&quantize_f32_qs8_kernel, pack, window, params, NULL);
+}
+
+void quantize_f32_qs8_direct(
+    const float *src, int8_t *dst, ptrdiff_t col_size, float dst_scale, int8_t dst_zero_point) {
+  if (col_size <= 0) return;
+  quantize_f32_qs8_loops(&(const quantize_f32_qs8_loops_args){
+      .src = src,
+      .dst = dst,
+      .src_row_stride = col_size,
+      .src_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
 }
 
 /* ---- quantize_even_fast_f32_qs8 ---- */
@@ -643,6 +682,25 @@ acl_gen_status quantize_even_fast_f32_qs8_run(
   return acl_gen_run(&quantize_even_fast_f32_qs8_kernel, pack, window, params, NULL);
 }
 
+void quantize_even_fast_f32_qs8_direct(
+    const float *src, int8_t *dst, ptrdiff_t col_size, float dst_scale, int8_t dst_zero_point) {
+  if (col_size <= 0) return;
+  quantize_even_fast_f32_qs8_loops(&(const quantize_even_fast_f32_qs8_loops_args){
+      .src = src,
+      .dst = dst,
+      .src_row_stride = col_size,
+      .src_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
+}
+
 /* ---- quantize_f32_qs16 ---- */
 
 typedef struct {
@@ -793,6 +851,23 @@ acl_gen_status quantize_f32_qs16_workspace_size(const acl_gen_pack *pack, const 
 
 acl_gen_status quantize_f32_qs16_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&quantize_f32_qs16_kernel, pack, window, params, NULL);
+}
+
+void quantize_f32_qs16_direct(const float *src, int16_t *dst, ptrdiff_t col_size, float dst_scale) {
+  if (col_size <= 0) return;
+  quantize_f32_qs16_loops(&(const quantize_f32_qs16_loops_args){
+      .src = src,
+      .dst = dst,
+      .src_row_stride = col_size,
+      .src_col_stride = 1,
+      .dst_row_stride = col_size,
+      .dst_col_stride = 1,
+      .dst_scale = dst_scale,
+      .row_start = 0,
+      .row_end = 1,
+      .col_start = 0,
+      .col_end = col_size,
+  });
 }
 
 /* ---- quantize_channels_f32_s8 ---- */
@@ -960,4 +1035,266 @@ acl_gen_status quantize_channels_f32_s8_workspace_size(
 acl_gen_status quantize_channels_f32_s8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const quantize_channels_f32_s8_params *params) {
   return acl_gen_run(&quantize_channels_f32_s8_kernel, pack, window, params, NULL);
+}
+
+void quantize_channels_f32_s8_direct(
+    const float *src, int8_t *dst, const float *scales, ptrdiff_t row_size, ptrdiff_t c_size, int16_t zero_point) {
+  if (row_size <= 0 || c_size <= 0) return;
+  quantize_channels_f32_s8_loops(&(const quantize_channels_f32_s8_loops_args){
+      .src = src,
+      .scales = scales,
+      .dst = dst,
+      .zero_point = zero_point,
+      .src_row_stride = c_size,
+      .src_c_stride = 1,
+      .scales_c_stride = 1,
+      .dst_row_stride = c_size,
+      .dst_c_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .c_start = 0,
+      .c_end = c_size,
+  });
+}
+
+/* ---- quantize_qu8 ---- */
+
+static acl_gen_status quantize_qu8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(quantize_f32_qu8_workspace_size(&own, NULL, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(quantize_f32_qu8_run(&own, NULL, NULL));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_qu8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return quantize_qu8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status quantize_qu8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qu8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return quantize_qu8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status quantize_qu8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qu8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_qu8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qu8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return quantize_qu8_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- quantize_qs8 ---- */
+
+static acl_gen_status quantize_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(quantize_f32_qs8_workspace_size(&own, NULL, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(quantize_f32_qs8_run(&own, NULL, NULL));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return quantize_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status quantize_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return quantize_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status quantize_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return quantize_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- quantize_even_fast_math_qs8 ---- */
+
+static acl_gen_status quantize_even_fast_math_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(quantize_even_fast_f32_qs8_workspace_size(&own, NULL, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(quantize_even_fast_f32_qs8_run(&own, NULL, NULL));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_even_fast_math_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return quantize_even_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status quantize_even_fast_math_qs8_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_even_fast_math_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return quantize_even_fast_math_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status quantize_even_fast_math_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_even_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_even_fast_math_qs8_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_even_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return quantize_even_fast_math_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- quantize_qs16 ---- */
+
+static acl_gen_status quantize_qs16_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_F32, 2));
+  ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+      acl_gen_dense_tensor(NULL, ACL_GEN_QSYMM16, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+  {
+    acl_gen_tensor views[] = {
+      port[0],
+      port[1],
+    };
+    acl_gen_pack own = acl_gen_empty_pack();
+    size_t packed = 0, scratch = 0;
+    acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+    acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[1]);
+    ACL_GEN_TRY(quantize_f32_qs16_workspace_size(&own, NULL, &scratch));
+    acl_gen_lend(operation, &own, packed, scratch);
+    if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(quantize_f32_qs16_run(&own, NULL, NULL));
+  }
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_qs16_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return quantize_qs16_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status quantize_qs16_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qs16_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return quantize_qs16_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status quantize_qs16_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qs16_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status quantize_qs16_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(quantize_qs16_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return quantize_qs16_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

@@ -35,6 +35,8 @@ acl_gen_status quantize_f32_qu8_validate(const acl_gen_pack *pack, const void *p
 acl_gen_status quantize_f32_qu8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status quantize_f32_qu8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qu8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void quantize_f32_qu8_direct(
+    const float *src, uint8_t *dst, ptrdiff_t col_size, float dst_scale, uint8_t dst_zero_point);
 
 /* quantize_f32_qs8
  *
@@ -45,6 +47,8 @@ acl_gen_status quantize_f32_qs8_validate(const acl_gen_pack *pack, const void *p
 acl_gen_status quantize_f32_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status quantize_f32_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void quantize_f32_qs8_direct(
+    const float *src, int8_t *dst, ptrdiff_t col_size, float dst_scale, int8_t dst_zero_point);
 
 /* quantize_even_fast_f32_qs8
  *
@@ -57,6 +61,8 @@ acl_gen_status quantize_even_fast_f32_qs8_configure(
 acl_gen_status quantize_even_fast_f32_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_even_fast_f32_qs8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void quantize_even_fast_f32_qs8_direct(
+    const float *src, int8_t *dst, ptrdiff_t col_size, float dst_scale, int8_t dst_zero_point);
 
 /* quantize_f32_qs16
  *
@@ -67,6 +73,7 @@ acl_gen_status quantize_f32_qs16_validate(const acl_gen_pack *pack, const void *
 acl_gen_status quantize_f32_qs16_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
 acl_gen_status quantize_f32_qs16_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status quantize_f32_qs16_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void quantize_f32_qs16_direct(const float *src, int16_t *dst, ptrdiff_t col_size, float dst_scale);
 
 /* quantize_channels_f32_s8
  *
@@ -86,6 +93,76 @@ acl_gen_status quantize_channels_f32_s8_workspace_size(
     const acl_gen_pack *pack, const quantize_channels_f32_s8_params *params, size_t *bytes);
 acl_gen_status quantize_channels_f32_s8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const quantize_channels_f32_s8_params *params);
+void quantize_channels_f32_s8_direct(
+    const float *src, int8_t *dst, const float *scales, ptrdiff_t row_size, ptrdiff_t c_size, int16_t zero_point);
+
+/* quantize_qu8, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qasymm8  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_qu8_workspace_size gives
+ *
+ * ties is 'away'.
+ * fast_math is False.
+ */
+acl_gen_status quantize_qu8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_qu8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_qu8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_qu8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* quantize_qs8, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_qs8_workspace_size gives
+ *
+ * ties is 'away'.
+ * fast_math is False.
+ */
+acl_gen_status quantize_qs8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* quantize_even_fast_math_qs8, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_even_fast_math_qs8_workspace_size gives
+ *
+ * ties is 'even'.
+ * fast_math is True.
+ */
+acl_gen_status quantize_even_fast_math_qs8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_even_fast_math_qs8_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_even_fast_math_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_even_fast_math_qs8_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* quantize_qs16, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qsymm16  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_qs16_workspace_size gives
+ *
+ * ties is 'away'.
+ * fast_math is False.
+ */
+acl_gen_status quantize_qs16_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_qs16_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_qs16_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_qs16_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* quantize_qc8 has no function of its own: its Python computes with the scales. Call its kernels, or emit it with --specialize. */
 
 #ifdef __cplusplus
 }

@@ -108,6 +108,110 @@ acl_gen_status quantize_channels_f32_s8_opencl_run(
 acl_gen_status quantize_channels_f32_s8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
+/* quantize_qu8_opencl, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qasymm8  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_qu8_opencl_workspace_size gives
+ *
+ * ties is 'away'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} quantize_qu8_opencl_kernels;
+
+acl_gen_status quantize_qu8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_qu8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_qu8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_qu8_opencl_run(
+    const quantize_qu8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status quantize_qu8_opencl_create(
+    quantize_qu8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void quantize_qu8_opencl_release(quantize_qu8_opencl_kernels *kernels);
+
+/* quantize_qs8_opencl, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_qs8_opencl_workspace_size gives
+ *
+ * ties is 'away'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} quantize_qs8_opencl_kernels;
+
+acl_gen_status quantize_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_qs8_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_qs8_opencl_run(
+    const quantize_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status quantize_qs8_opencl_create(
+    quantize_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void quantize_qs8_opencl_release(quantize_qs8_opencl_kernels *kernels);
+
+/* quantize_even_fast_math_qs8_opencl, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qasymm8_signed  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_even_fast_math_qs8_opencl_workspace_size gives
+ *
+ * ties is 'even'.
+ * fast_math is True.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} quantize_even_fast_math_qs8_opencl_kernels;
+
+acl_gen_status quantize_even_fast_math_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_even_fast_math_qs8_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_even_fast_math_qs8_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_even_fast_math_qs8_opencl_run(
+    const quantize_even_fast_math_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status quantize_even_fast_math_qs8_opencl_create(
+    quantize_even_fast_math_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void quantize_even_fast_math_qs8_opencl_release(quantize_even_fast_math_qs8_opencl_kernels *kernels);
+
+/* quantize_qs16_opencl, an operator
+ *
+ * Floats as the quantized type that `dtype=` and `quantization=`, or `out=`, give, per channel too.
+ *
+ * SRC_0  src  f32  [any, any]
+ * DST_0  dst  qsymm16  [any, any]
+ * INT_1  workspace  u8  as many bytes as quantize_qs16_opencl_workspace_size gives
+ *
+ * ties is 'away'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} quantize_qs16_opencl_kernels;
+
+acl_gen_status quantize_qs16_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status quantize_qs16_opencl_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status quantize_qs16_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status quantize_qs16_opencl_run(
+    const quantize_qs16_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status quantize_qs16_opencl_create(
+    quantize_qs16_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void quantize_qs16_opencl_release(quantize_qs16_opencl_kernels *kernels);
+
+/* quantize_qc8 has no function of its own: its Python computes with the scales. Call its kernels, or emit it with --specialize. */
+
 #ifdef __cplusplus
 }
 #endif

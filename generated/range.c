@@ -207,6 +207,12 @@ acl_gen_status range_f32_run(const acl_gen_pack *pack, const acl_gen_window *win
   return acl_gen_run(&range_f32_kernel, pack, window, params, NULL);
 }
 
+void range_f32_direct(float *dst, ptrdiff_t i_size, float start, float end, float step) {
+  (void)end;
+  if (i_size <= 0) return;
+  range_f32_loops(dst, start, step, i_size, 1, 0, i_size);
+}
+
 /* ---- range_s32 ---- */
 
 static void range_s32_loops_dense(int32_t *dst, ptrdiff_t start, ptrdiff_t step, ptrdiff_t i_start, ptrdiff_t i_end) {
@@ -313,4 +319,10 @@ acl_gen_status range_s32_workspace_size(const acl_gen_pack *pack, const range_s3
 
 acl_gen_status range_s32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_s32_params *params) {
   return acl_gen_run(&range_s32_kernel, pack, window, params, NULL);
+}
+
+void range_s32_direct(int32_t *dst, ptrdiff_t start, ptrdiff_t end, ptrdiff_t step) {
+  if (index_max(floor_div(2 * end * index_min(index_max(step, 0), 1) + start - end - 2 * index_min(index_max(step, 0), 1) * start - 1, index_max(-step, step)) + 1, 0) <= 0) return;
+  range_s32_loops(dst, start, step, 1, 0,
+      index_max(floor_div(2 * end * index_min(index_max(step, 0), 1) + start - end - 2 * index_min(index_max(step, 0), 1) * start - 1, index_max(-step, step)) + 1, 0));
 }

@@ -48,6 +48,7 @@ acl_gen_status range_f32_validate(const acl_gen_pack *pack, const range_f32_para
 acl_gen_status range_f32_configure(const acl_gen_pack *pack, const range_f32_params *params, acl_gen_window *window);
 acl_gen_status range_f32_workspace_size(const acl_gen_pack *pack, const range_f32_params *params, size_t *bytes);
 acl_gen_status range_f32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_f32_params *params);
+void range_f32_direct(float *dst, ptrdiff_t i_size, float start, float end, float step);
 
 /* range_s32
  *
@@ -63,6 +64,7 @@ acl_gen_status range_s32_validate(const acl_gen_pack *pack, const range_s32_para
 acl_gen_status range_s32_configure(const acl_gen_pack *pack, const range_s32_params *params, acl_gen_window *window);
 acl_gen_status range_s32_workspace_size(const acl_gen_pack *pack, const range_s32_params *params, size_t *bytes);
 acl_gen_status range_s32_run(const acl_gen_pack *pack, const acl_gen_window *window, const range_s32_params *params);
+void range_s32_direct(int32_t *dst, ptrdiff_t start, ptrdiff_t end, ptrdiff_t step);
 
 #ifdef __cplusplus
 }

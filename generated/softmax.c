@@ -346,3 +346,21 @@ acl_gen_status softmax_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const softmax_f32_params *params) {
   return acl_gen_run(&softmax_f32_kernel, pack, window, params, NULL);
 }
+
+void softmax_f32_direct(const float *src, float *dst, ptrdiff_t row_size, ptrdiff_t k_size, float beta) {
+  if (row_size <= 0 || k_size <= 0) return;
+  softmax_f32_loops(&(const softmax_f32_loops_args){
+      .src = src,
+      .dst = dst,
+      .beta = beta,
+      .k_size = k_size,
+      .src_row_stride = k_size,
+      .src_k_stride = 1,
+      .dst_row_stride = k_size,
+      .dst_k_stride = 1,
+      .row_start = 0,
+      .row_end = row_size,
+      .k_start = 0,
+      .k_end = k_size,
+  });
+}

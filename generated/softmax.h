@@ -46,6 +46,7 @@ acl_gen_status softmax_f32_configure(
 acl_gen_status softmax_f32_workspace_size(const acl_gen_pack *pack, const softmax_f32_params *params, size_t *bytes);
 acl_gen_status softmax_f32_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const softmax_f32_params *params);
+void softmax_f32_direct(const float *src, float *dst, ptrdiff_t row_size, ptrdiff_t k_size, float beta);
 
 #ifdef __cplusplus
 }

@@ -118,7 +118,7 @@ class Contract:
     def header(self, run: str = "", pack: str = "") -> str:
         """The declarations. `run` and `pack` are further parameters for those functions, which come first."""
         summary = (inspect.getdoc(self.variant.kernel) or "").partition("\n\n")[0]
-        slots = [(_slot(b.slot), b.name, str(b.dtype), self._described(b)) for b in self.operands]
+        slots = [(slot_name(b.slot), b.name, str(b.dtype), self._described(b)) for b in self.operands]
         slots += [("INT_0", "packed", "u8", f"what {self.name}_pack writes")] * bool(self.packed)
         if self.phases.scratch:
             slots.append(("INT_1", "workspace", "u8", f"as many bytes as {self.name}_workspace_size gives"))
@@ -180,7 +180,7 @@ class Contract:
             "takes_params": bool(self.params.fields),
             "default_params": self.params.have_defaults and f"&{self.name}_defaults",
             "on_device": self.on_device,
-            "packs_each_batch": self._packs_each_batch(),
+            "packs_each_batch": self.packs_each_batch(),
             "rules": rules and f"{self.name}_rules",
             "pack": self.packed and f"{self.name}_fill",
             "compute": f"{self.name}_compute",
@@ -196,7 +196,7 @@ class Contract:
             **self._common(run, pack),
         )
 
-    def _packs_each_batch(self) -> bool:
+    def packs_each_batch(self) -> bool:
         batch = {
             name for axis in self.trace.axes[: self.variant.library_rank] for name in axis.extent.symbols
         }
@@ -210,7 +210,7 @@ class Contract:
         sources = {(source.kind, source.owner) for source in self.trace.sources.values()}
         return {
             "name": string(buffer.name),
-            "slot": f"ACL_GEN_{_slot(buffer.slot)}",
+            "slot": f"ACL_GEN_{slot_name(buffer.slot)}",
             "dtype": f"ACL_GEN_{buffer.dtype.name.upper()}",
             "role": buffer.role != "input" and f"ACL_GEN_{buffer.role.upper()}",
             "batched": bool(buffer.batch_rank),
@@ -281,7 +281,7 @@ class Contract:
         return scope.function(f"{self.name}_rules", mutable=True)
 
 
-def _slot(slot: int) -> str:
+def slot_name(slot: int) -> str:
     for first, name, count in ((0, "SRC", 7), (30, "DST", 3)):
         if first <= slot < first + 20:
             return f"{name}_{slot - first}" if slot < first + count else f"{name}_0 + {slot - first}"

@@ -3,14 +3,33 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from acl_gen.dsl.variant import Variant
 
-from .contract_support import BANNER
+from .contract import Contract
+from .contract_support import BANNER, template_text
 from .names import SYSTEM_HEADERS, comment, sanitize
 from .render import render
+
+
+class Addition(NamedTuple):
+    """Functions that call those of variants, with the inline functions that they need."""
+
+    declarations: str
+    definitions: str
+    helpers: Mapping[str, str]
+
+
+# Writes one, from the contracts of a target's variants and the ending of that target's names.
+AdditionWriter = Callable[[Mapping[Variant, Contract], str], Addition]
+OPERATOR_HEADER = "acl_gen_operator.h"
+
+
+def operator_support(additions: Sequence[Addition]) -> dict[str, str]:
+    is_needed = any(each.definitions for each in additions)
+    return {OPERATOR_HEADER: BANNER + template_text(f"project/{OPERATOR_HEADER}")} if is_needed else {}
 
 
 class Group(NamedTuple):
@@ -37,15 +56,17 @@ def arrange(groups: Mapping[str, Iterable[Variant]], suffix: str = "") -> list[G
     homes: dict[Variant, str] = {}
     arranged = []
     for wanted, given in groups.items():
-        variants, stem = [*dict.fromkeys(given)], _unique(wanted.lower(), suffix, stems)
+        variants, stem = [*dict.fromkeys(given)], unique_name(wanted.lower(), suffix, stems)
         borrowed = [*dict.fromkeys(homes[variant] for variant in variants if variant in homes)]
-        own = {variant: _unique(variant.name, suffix, names) for variant in variants if variant not in homes}
+        own = {
+            variant: unique_name(variant.name, suffix, names) for variant in variants if variant not in homes
+        }
         homes |= dict.fromkeys(own, stem)
         arranged.append(Group(stem, own, borrowed, _opening(own)))
     return arranged
 
 
-def _unique(wanted: str, suffix: str, taken: set[str]) -> str:
+def unique_name(wanted: str, suffix: str, taken: set[str]) -> str:
     """It need not avoid keywords, since each use adds an ending."""
     base = sanitize(wanted)
     base = f"my_{base}" if base.lower().startswith(("acl_gen", "simde")) else base

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from acl_gen.dsl.dtypes import DType
+
 _WORDS = """
 alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
 consteval constexpr constinit continue decltype default delete do double else enum explicit export extern
@@ -51,6 +53,11 @@ def identifier(text: str) -> str:
     if name in _RESERVED or _RESERVED_FORMS.fullmatch(name):
         return f"my_{name}_" if _RESERVED_FORMS.fullmatch(f"{name}_") else f"{name}_"
     return name
+
+
+def element_type(dtype: DType) -> str:
+    """As a caller sees it: an f16 is given as its bits."""
+    return {"f16": "uint16_t", "f32": "float", "f64": "double"}.get(dtype.name, f"{dtype.numpy}_t")
 
 
 def comment(text: str) -> str:

@@ -1,6 +1,7 @@
 """The Jinja environment of all emitted text."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {"comment": comment, "identifier": identifier, "folded": folded}
+    environment.tests["mentions"] = lambda text, name: bool(re.search(rf"\b{name}\b", text))
     return environment
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,15 +62,22 @@ def refuse(given: dict[str, Any], reason: str) -> None:
 
 
 def invocation(
-    spec: str, inputs: list[str] | None, dtype: str | None, settings: list[str] | None, fast_math: bool
+    spec: str,
+    inputs: list[str] | None,
+    dtype: str | None,
+    settings: list[str] | None,
+    fast_math: bool,
+    open_parameters: bool = False,
 ) -> Invocation:
+    """With `open_parameters`, a kernel's run-time parameter needs no value."""
     from dataclasses import replace
 
-    from acl_gen.dsl import Error, Example
+    from acl_gen.dsl import Error, Example, Kernel
     from acl_gen.dsl.dtypes import as_dtype
 
     from ..bench.calls import Invocation
     from ..harness.problems import Problems
+    from ..project.forms import sample_value
 
     choices = options.selection([spec], [dtype] if dtype else None, None if inputs else settings).choices
     subject, form = choices[0].subject, choices[0].form
@@ -83,6 +91,13 @@ def invocation(
         return Invocation(subject, example, problem.plan.outputs)
     infos = [_tensor(text, form.dtype) for text in inputs]
     arguments = dict(map(options.setting, settings or ())) | faster
+    if open_parameters and isinstance(subject, Kernel):
+        unset = (
+            each
+            for each in subject.parameters.values()
+            if each.default is Parameter.empty and each.name not in arguments
+        )
+        arguments |= {each.name: sample_value(subject, each) for each in unset if each.kind != "static"}
     result = as_dtype(arguments["dtype"]) if "dtype" in arguments else next(filter(None, infos), form).dtype
     if "quantization" in arguments:
         arguments["quantization"] = _quantization(str(arguments["quantization"]), "--set quantization")

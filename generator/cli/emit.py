@@ -1,11 +1,14 @@
 """acl-gen emit"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from . import options
+from . import bench_options, options
+
+if TYPE_CHECKING:
+    from ..project.cmake import Library
 
 
 def emit(
@@ -34,6 +37,10 @@ def emit(
         Path | None,
         typer.Option("--dump", metavar="DIR", help="Write each kernel here as it is after each step."),
     ] = None,
+    specialize: Annotated[
+        bool, typer.Option("--specialize", help="Write one NEON function for just the shapes of --input.")
+    ] = False,
+    inputs: bench_options.Inputs = None,
 ) -> None:
     """Write kernels as NEON C and OpenCL C."""
     from acl_gen.dsl.kernels import TARGETS
@@ -47,6 +54,18 @@ def emit(
         raise typer.BadParameter("it chooses among the entries of --tuning", param_hint="--device")
     if dump and check:
         raise typer.BadParameter("--check writes nothing", param_hint="--dump")
+    if specialize:
+        others = {
+            "--tuning": tuning,
+            "--explain": explain,
+            "--dump": dump,
+            "--target": {*(targets or ())} - {"neon"},
+        }
+        bench_options.refuse(others, "it does not go with --specialize")
+        library = _specialized(specs, inputs, types, settings, cpu, name)
+        deliver(library, output, "emit", check, depfile, [])
+        return
+    bench_options.refuse({"--input": inputs}, "it goes with --specialize")
     selection = options.selection(specs, types, settings)
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
     core = find_cpu(cpu or selection.cpu)
@@ -58,3 +77,29 @@ def emit(
         look_into(tuned_groups(selection, tuner.variant), wanted, core, explain, dump)
     files = [choice.file for choice in selection.choices if choice.file]
     deliver(library, output, "emit", check, depfile, [*selection.manifests, *files, *filter(None, [tuning])])
+
+
+def _specialized(
+    specs: list[str],
+    inputs: list[str] | None,
+    types: list[str] | None,
+    settings: list[str] | None,
+    cpu: str | None,
+    name: str | None,
+) -> "Library":
+    from ..models.output.specialized import specialized_library
+    from ..neon.cpus import find_cpu
+    from ..project.manifest import as_library_name
+    from ..project.sources import DEFAULT_NAME
+
+    if specs[1:] or (types and types[1:]) or not inputs:
+        raise typer.BadParameter(
+            "it takes one kernel, one type, and an --input for each input", param_hint="--specialize"
+        )
+    call = bench_options.invocation(
+        specs[0], inputs, types[0] if types else None, settings, fast_math=False, open_parameters=True
+    )
+    fixed = dict(map(options.setting, settings or ()))
+    return specialized_library(
+        call.subject, call.plan, fixed, find_cpu(cpu), as_library_name(name or DEFAULT_NAME)
+    )

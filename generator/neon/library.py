@@ -8,9 +8,10 @@ from typing import NamedTuple
 from acl_gen.dsl.variant import Variant
 
 from ..c.contract import Contract
-from ..c.contract_files import arrange
+from ..c.contract_files import AdditionWriter, arrange, operator_support
 from ..c.contract_scope import Callee
 from ..c.contract_support import support_files
+from ..c.direct import DirectCall, has_direct_call
 from ..c.render import render
 from ..c.routine import Routine, phase_names
 from ..lower.phases import split_phases
@@ -44,16 +45,34 @@ class LibraryFunction(NamedTuple):
         return self.definitions._replace(text=f"{self.contract.header()}\n{self.definitions.text}")
 
 
-def sources(groups: Mapping[str, Iterable[Variant]], cpu: Cpu | str | None = None) -> dict[str, str]:
+def sources(
+    groups: Mapping[str, Iterable[Variant]],
+    cpu: Cpu | str | None = None,
+    operators: Mapping[str, Sequence[AdditionWriter]] = {},
+) -> dict[str, str]:
     """The text of each file of a library, by name: NAME.h and NAME.c for each group, and the support code."""
-    files = support_files() | neon_headers()
-    for group in arrange(groups):
-        functions = [function(variant, find_cpu(cpu), name) for variant, name in group.names.items()]
-        files[f"{group.stem}.h"] = group.header(made.contract.header() for made in functions)
-        if functions:
-            codes = [made.definitions for made in functions]
-            files[f"{group.stem}.c"] = translation_unit(codes, group.opening, f"{group.stem}.h")
+    files, contracts = support_files() | neon_headers(), dict[Variant, Contract]()
+    for key, group in zip(groups, arrange(groups), strict=True):
+        functions = {variant: function(variant, find_cpu(cpu), name) for variant, name in group.names.items()}
+        contracts |= {variant: made.contract for variant, made in functions.items()}
+        additions = [write(contracts, "") for write in operators.get(key, ())]
+        parts = [*map(_with_direct_call, functions.values())]
+        parts += [(each.declarations, Definitions(each.definitions, each.helpers)) for each in additions]
+        files[f"{group.stem}.h"] = group.header(declarations for declarations, _ in parts)
+        files |= (support := operator_support(additions))
+        if codes := [code for _, code in parts if code.text]:
+            files[f"{group.stem}.c"] = translation_unit(codes, group.opening, [*support, f"{group.stem}.h"])
     return files
+
+
+def _with_direct_call(made: LibraryFunction) -> tuple[str, Definitions]:
+    """The declarations and the definitions."""
+    contract, code = made.contract, made.definitions
+    if not has_direct_call(contract):
+        return contract.header(), code
+    direct = DirectCall(contract, made.routines)
+    text, helpers = f"{code.text}\n\n{direct.definition}", {**code.helpers, **contract.dialect.helpers}
+    return f"{contract.header().rstrip()}\n{direct.head};", Definitions(text, helpers, code.features)
 
 
 def function(variant: Variant, cpu: Cpu, name: str) -> LibraryFunction:
@@ -78,13 +97,13 @@ def function(variant: Variant, cpu: Cpu, name: str) -> LibraryFunction:
     return LibraryFunction(contract, loops, definitions)
 
 
-def translation_unit(codes: Sequence[Definitions], opening: str = "", header: str = "") -> str:
+def translation_unit(codes: Sequence[Definitions], opening: str = "", headers: Sequence[str] = ()) -> str:
     helpers = {name: text for code in codes for name, text in code.helpers.items()}
     features = tuple(feature for feature in FEATURE_MACROS if any(feature in code.features for code in codes))
     return render(
         "neon/library.c.j2",
         opening=opening,
-        header=header,
+        headers=headers,
         features=[(feature, FEATURE_MACROS[feature]) for feature in features],
         march=Cpu("", features, "").march,
         prologue=render("neon/prologue"),

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from acl_gen.dsl.variant import Variant
 
 from ..c import portable
 from ..c.contract import Contract
-from ..c.contract_files import arrange
+from ..c.contract_files import Addition, AdditionWriter, arrange, operator_support
 from ..c.contract_scope import Callee, Scope, string
 from ..c.contract_support import BANNER, support_files, template_text
 from ..c.indices import bracketed
@@ -27,27 +27,35 @@ _BINARY = ["const void *binary", "size_t binary_size"]
 
 
 class _Launcher(NamedTuple):
+    contract: Contract
     routines: list[DeviceRoutine]
     declarations: str
     definitions: str
     helpers: Mapping[str, str]  # of the host's C
 
 
-def sources(groups: Mapping[str, Iterable[Variant]]) -> dict[str, str]:
+def sources(
+    groups: Mapping[str, Iterable[Variant]], operators: Mapping[str, Sequence[AdditionWriter]] = {}
+) -> dict[str, str]:
     """The text of each file, by name: NAME_opencl.cl, .h and .c for each group, and the support code."""
     files = support_files() | {name: BANNER + template_text(f"opencl/{name}") for name in _SUPPORT}
-    for group in arrange(groups, "_opencl"):
+    contracts: dict[Variant, Contract] = {}
+    for key, group in zip(groups, arrange(groups, "_opencl"), strict=True):
         launchers = [_launcher(variant, name) for variant, name in group.names.items()]
-        declarations = [launcher.declarations for launcher in launchers]
-        files[f"{group.stem}.h"] = group.header(declarations, ['"acl_gen_opencl.h"'])
+        contracts |= {each.contract.variant: each.contract for each in launchers}
+        additions = [write(contracts, "_opencl") for write in operators.get(key, ())]
+        parts: list[_Launcher | Addition] = [*launchers, *additions]
+        files[f"{group.stem}.h"] = group.header((each.declarations for each in parts), ['"acl_gen_opencl.h"'])
+        files |= (support := operator_support(additions))
         if launchers:
-            helpers = {name: text for launcher in launchers for name, text in launcher.helpers.items()}
-            texts = [*helpers.values(), *(launcher.definitions for launcher in launchers)]
             files[f"{group.stem}.cl"] = program(
-                (each for launcher in launchers for each in launcher.routines), group.opening
+                (each for own in launchers for each in own.routines), group.opening
             )
+        if definitions := [each.definitions for each in parts if each.definitions]:
+            helpers = {name: text for each in parts for name, text in each.helpers.items()}
+            values = {"opening": group.opening, "stem": group.stem, "headers": [*support]}
             files[f"{group.stem}.c"] = render(
-                "opencl/library.c.j2", opening=group.opening, stem=group.stem, texts=texts
+                "opencl/library.c.j2", **values, texts=[*helpers.values(), *definitions]
             )
     return files
 
@@ -76,6 +84,7 @@ def _launcher(variant: Variant, name: str) -> _Launcher:
     ]
     helpers = {key: text for packer in packers for key, text in packer.helpers.items()}
     return _Launcher(
+        contract,
         kernels,
         f"{contract.header(_TARGET, _TARGET).rstrip()}\n{create};",
         "\n\n".join(text.strip() for text in texts),

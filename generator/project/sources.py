@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from acl_gen.dsl import Error
+from acl_gen.dsl import Error, Operator
 from acl_gen.dsl.kernels import TARGETS
 from acl_gen.dsl.variant import Variant
+from acl_gen.dsl.variant_names import operator_name
 
+from ..c.contract_files import AdditionWriter, unique_name
 from ..c.names import sanitize
 from ..neon.cpus import find_cpu
+from ..operators.functions import OperatorForm
 from ..progress import counted, doing
 from .cmake import Library
+from .forms import operator_example
 from .manifest import as_library_name, as_target
 from .specs import Choice, Selection
 
-_DEFAULT_NAME = "kernels"
+DEFAULT_NAME = "kernels"
+_EXAMPLE_WIDTH = 37
 
 
 def library_of(
@@ -28,19 +33,20 @@ def library_of(
     """The arguments override what the selection's manifest says."""
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
     core = find_cpu(cpu or selection.cpu)
-    name = as_library_name(name or selection.name or _DEFAULT_NAME)
+    name = as_library_name(name or selection.name or DEFAULT_NAME)
     groups = tuned_groups(selection, tuned)
+    operators = _operators(selection.choices, groups, tuned)
     neon, opencl = {}, {}
     if "neon" in wanted:
         from ..neon import library as neon_library
 
         with doing("generating NEON C"):
-            neon = neon_library.sources(groups, core)
+            neon = neon_library.sources(groups, core, operators)
     if "opencl" in wanted:
         from ..opencl import library as opencl_library
 
         with doing("generating OpenCL C"):
-            opencl = opencl_library.sources(groups)
+            opencl = opencl_library.sources(groups, operators)
     for file in sorted(neon.keys() & opencl.keys()):
         if neon[file] != opencl[file]:
             raise Error(f"two kernels would both be written to {file}; rename one")
@@ -49,6 +55,27 @@ def library_of(
 
 def tuned_groups(selection: Selection, tuned: Callable[[Variant], Variant]) -> dict[str, list[Variant]]:
     return {key: [*map(tuned, dict.fromkeys(own))] for key, own in _groups(selection.choices).items()}
+
+
+def _operators(
+    choices: Sequence[Choice], groups: Mapping[str, list[Variant]], tuned: Callable[[Variant], Variant]
+) -> dict[str, list[AdditionWriter]]:
+    """The operators' own functions, by group. A kernel that has an operator's name in C keeps it."""
+    taken = {sanitize(variant.name) for variants in groups.values() for variant in variants}
+    found: dict[str, list[AdditionWriter]] = {}
+    for choice in choices:
+        operator, form = choice.subject, choice.form
+        if not isinstance(operator, Operator):
+            continue
+        usual = next((each.options for each in operator.forms if each.dtype == form.dtype), {})
+        name = unique_name(operator_name(operator.name, form.dtype, form.options, usual), "", set())
+        if name not in taken:
+            taken.add(name)
+            variants = {variant: tuned(variant) for variant in choice.variants()}
+            example = operator_example(operator, form, _EXAMPLE_WIDTH)
+            own = OperatorForm(operator, name, example, variants, frozenset(form.options))
+            found.setdefault(operator.name, []).append(own.functions)
+    return found
 
 
 def _groups(choices: Sequence[Choice]) -> dict[str, list[Variant]]:

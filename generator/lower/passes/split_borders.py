@@ -19,6 +19,7 @@ from functools import reduce
 from acl_gen.dsl.facts import Facts
 from acl_gen.dsl.graph import find
 from acl_gen.dsl.poly import Poly, greatest, least, poly
+from acl_gen.dsl.sizes import is_size_symbol
 
 from ..addresses import loads
 from ..ir.program import LoopProgram, Namespace, statements, values_of, with_values
@@ -26,7 +27,7 @@ from ..ir.statements import Body, For, Nest, Range, Skip, Statement
 from ..ir.values import all_of
 from ..regions import MAX_SEGMENTS, Threshold, in_region, thresholds, vanishes
 from .tile import may_step_back
-from .window_loops import window_of
+from .window_loops import loops_over, window_of
 
 _TAP_GAP = 2  # thresholds this close are the taps of one stencil, and share one cut
 
@@ -75,6 +76,8 @@ class _BorderSplitter:
         tiles = self._swept(nest, _Sweep({**self._window, **box}, {}, [*lets]), nest.facts.assuming(*known))
         if all(box[axis] == self._window[axis] for axis in box):
             return (tiles,)
+        if not known and (lower := self._in_lower_tiles(box)):
+            return (_part(tiles, "tiles", "Whole tiles."), *lower)
         rest = self._swept(rest, _Sweep(self._window, box, [*lets]), nest.facts)
         if known:
             return (
@@ -82,6 +85,27 @@ class _BorderSplitter:
                 _part(rest, "border", "What the interior leaves."),
             )
         return _part(tiles, "tiles", "Whole tiles."), _part(rest, "rest", "What the tiles leave.")
+
+    def _in_lower_tiles(self, box: Mapping[str, Range]) -> Body:
+        """What the tiles leave of an axis whose extent is a size, in tiles of half the height, and so on.
+
+        Code for that one size would have chosen a tile that leaves nothing.
+        """
+        if len(self._schedule.tile) != 1 or box.keys() != self._schedule.tile.keys() or self._thresholds:
+            return ()
+        ((axis, height),) = self._schedule.tile.items()
+        start, end = self._window[axis]
+        if height <= 2 or not any(map(is_size_symbol, end.symbols)) or not find(self._roots, "reduce"):
+            return ()
+        lower = 1 << (height - 1).bit_length() - 1
+        window = {**self._window, axis: Range(start + greatest(end - start, 0) // height * height, end)}
+        nest = replace(
+            self._nest,
+            name=f"by_{lower}",
+            schedule=replace(self._schedule, tile={axis: lower}),
+            body=loops_over(window, self._vector, self._write),
+        )
+        return _BorderSplitter(self._program, nest, self._names).nests()
 
     def _interior(self, lets: list[Statement]) -> tuple[dict[str, Range], list[Poly]]:
         """The box that whole tiles cover, on the axes where it may not be all, and what holds in it."""

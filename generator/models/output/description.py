@@ -11,7 +11,7 @@ from acl_gen.dsl import DType, TensorInfo
 from acl_gen.dsl.sizes import largest
 
 from ...c.contract_scope import string
-from ...c.names import comment
+from ...c.names import comment, element_type
 from ...program.layers import Layer, Port, shape_of
 from ..errors import printable
 from ..graph import names_at
@@ -73,7 +73,7 @@ def _all_described(ports: Sequence[Port], signature: Mapping[str, int]) -> list[
 def _described(port: Port, aliases: Sequence[str]) -> PortDescription:
     info = TensorInfo([*map(largest, port.info.shape)], port.info.dtype, port.info.quantization)
     constants = {
-        "TYPE": _element_type(info),
+        "TYPE": element_type(info.dtype),
         "RANK": str(info.rank),
         "SHAPE": f"{{{', '.join(map(str, info.shape or (1,)))}}}",
         "ELEMENTS": str(info.size),
@@ -84,8 +84,3 @@ def _described(port: Port, aliases: Sequence[str]) -> PortDescription:
         constants["ZERO_POINT"] = f"({info.quantization.zero_point})"
     names = " or ".join(f'"{printable(name)}"' for name in dict.fromkeys([*aliases, port.name]))
     return PortDescription(comment(f"{names}, {spelled(info.dtype, port.info.shape)}"), constants)
-
-
-def _element_type(info: TensorInfo) -> str:
-    """An f16 is given as its bits."""
-    return {"f16": "uint16_t", "f32": "float", "f64": "double"}.get(info.dtype.name, f"{info.dtype.numpy}_t")

@@ -66,14 +66,14 @@ class Weights:
         """`values` are those of the model's templates."""
         name = settings.name
         if self.size <= _MOST_BYTES_AS_TEXT and not settings.external_weights:
-            return {f"{name}_weights.c": render("models/weights.c.j2", **values, literals=self._literals())}
+            return {f"{name}_weights.c": render("models/weights.c.j2", **values, literals=self.literals())}
         files: dict[str, str | bytes] = {f"{name}.weights": self.tobytes(self.header(fingerprint))}
         if not settings.external_weights:
             digest = hashlib.sha256(b"".join(self._pieces)).hexdigest()
             files[f"{name}_weights.c"] = render("models/included_weights.c.j2", **values, digest=digest)
         return files
 
-    def _literals(self) -> Iterator[tuple[str, int, str]]:
+    def literals(self) -> Iterator[tuple[str, int, str]]:
         """The label, the offset and the lines of C of each array."""
         for piece in self._pieces.values():
             text = (bytes(piece.data) + piece.padding).decode("latin-1")
