@@ -361,7 +361,7 @@ class Size(_LikeInt):
     def _refuse(self, *_: Any) -> Any:
         raise _no_number(self)
 
-    __index__ = __int__ = __float__ = __truediv__ = __rtruediv__ = __pow__ = _refuse
+    __index__ = __int__ = __float__ = __truediv__ = __rtruediv__ = __pow__ = bit_length = _refuse
 
     def __array_ufunc__(self, function: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """So that numpy's integers mix with sizes, and `Poly.evaluate` takes them."""

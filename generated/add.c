@@ -2972,6 +2972,69 @@ static acl_gen_status add_relu6_f32_walk(acl_gen_operation *operation,
   operation->input_count = operation->port_count = 0;
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_F32, 2));
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_f32_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_f32_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_f32_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_f32_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_f32_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_f32_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_f32_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_f32_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_f32_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
   if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
         acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
@@ -3043,6 +3106,72 @@ static acl_gen_status add_relu6_qs8_walk(acl_gen_operation *operation,
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_QASYMM8_SIGNED, 2));
   if (port[1].quantization.scales)
     return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "rhs", "it must have one scale");
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_qs8_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_qs8_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_qs8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_qs8_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_qs8_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_qs8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const add_clip_qs8_params given = {.clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_clip_qs8_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_clip_qs8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
   if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
         acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
@@ -3115,6 +3244,69 @@ static acl_gen_status add_fast_math_qs8_walk(acl_gen_operation *operation,
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_QASYMM8_SIGNED, 2));
   if (port[1].quantization.scales)
     return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "rhs", "it must have one scale");
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_fast8_qs8_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_fast8_qs8_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_fast8_qs8_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_fast8_qs8_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(add_fast8_qs8_workspace_size(&own, NULL, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(add_fast8_qs8_run(&own, NULL, NULL));
+    }
+    return acl_gen_ok();
+  }
   if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
         acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}),

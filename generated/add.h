@@ -113,7 +113,7 @@ void add_fast8_qs8_direct(
  * lhs + rhs, with broadcasting.
  *
  * SRC_0  lhs  f32  [any, any]
- * SRC_1  rhs  f32  [1, 1]
+ * SRC_1  rhs  f32  [any, any]
  * DST_0  dst  f32  [any, any]
  * INT_1  workspace  u8  as many bytes as add_relu6_f32_workspace_size gives
  *
@@ -131,7 +131,7 @@ acl_gen_status add_relu6_f32_run(const acl_gen_pack *pack, const acl_gen_window 
  * lhs + rhs, with broadcasting.
  *
  * SRC_0  lhs  qasymm8_signed  [any, any]
- * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * SRC_1  rhs  qasymm8_signed  [any, any]
  * DST_0  dst  qasymm8_signed  [any, any]
  * INT_1  workspace  u8  as many bytes as add_relu6_qs8_workspace_size gives
  *
@@ -149,7 +149,7 @@ acl_gen_status add_relu6_qs8_run(const acl_gen_pack *pack, const acl_gen_window 
  * lhs + rhs, with broadcasting.
  *
  * SRC_0  lhs  qasymm8_signed  [any, any]
- * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * SRC_1  rhs  qasymm8_signed  [any, any]
  * DST_0  dst  qasymm8_signed  [any, any]
  * INT_1  workspace  u8  as many bytes as add_fast_math_qs8_workspace_size gives
  *

@@ -121,7 +121,7 @@ acl_gen_status add_fast8_qs8_opencl_create(
  * lhs + rhs, with broadcasting.
  *
  * SRC_0  lhs  f32  [any, any]
- * SRC_1  rhs  f32  [1, 1]
+ * SRC_1  rhs  f32  [any, any]
  * DST_0  dst  f32  [any, any]
  * INT_1  workspace  u8  as many bytes as add_relu6_f32_opencl_workspace_size gives
  *
@@ -148,7 +148,7 @@ void add_relu6_f32_opencl_release(add_relu6_f32_opencl_kernels *kernels);
  * lhs + rhs, with broadcasting.
  *
  * SRC_0  lhs  qasymm8_signed  [any, any]
- * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * SRC_1  rhs  qasymm8_signed  [any, any]
  * DST_0  dst  qasymm8_signed  [any, any]
  * INT_1  workspace  u8  as many bytes as add_relu6_qs8_opencl_workspace_size gives
  *
@@ -175,7 +175,7 @@ void add_relu6_qs8_opencl_release(add_relu6_qs8_opencl_kernels *kernels);
  * lhs + rhs, with broadcasting.
  *
  * SRC_0  lhs  qasymm8_signed  [any, any]
- * SRC_1  rhs  qasymm8_signed  [1, 1]
+ * SRC_1  rhs  qasymm8_signed  [any, any]
  * DST_0  dst  qasymm8_signed  [any, any]
  * INT_1  workspace  u8  as many bytes as add_fast_math_qs8_opencl_workspace_size gives
  *

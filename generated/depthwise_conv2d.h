@@ -236,15 +236,15 @@ void depthwise_3x3_stride2x2_clip_qs8_qc8_direct(
     ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
     float dst_scale, int8_t dst_zero_point, const void *packed);
 
-/* depthwise_conv2d_stride_3x31_f32 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 1 2) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x31_f32 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], inputs[1].shape[2]) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
 
-/* depthwise_conv2d_stride_3x31_relu6_f32 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 1 2) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x31_relu6_f32 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], inputs[1].shape[2]) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
 
-/* depthwise_conv2d_stride_3x32_relu6_f32 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 1 2) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x32_relu6_f32 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], inputs[1].shape[2]) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
 
-/* depthwise_conv2d_qs8 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 37) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_qs8 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], 37) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
 
-/* depthwise_conv2d_stride_3x32_qs8 has no function of its own: depthwise_conv2d: weights (1 0, 1 1, 37) must be laid out (kh, kw, c * m), with c = 0 3 as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x32_qs8 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], 37) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
 
 #ifdef __cplusplus
 }

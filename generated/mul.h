@@ -87,7 +87,7 @@ void mul_scale_clip_f32_direct(
  * lhs * rhs * scale, with broadcasting.
  *
  * SRC_0  lhs  f32  [any, any]
- * SRC_1  rhs  f32  [1, 1]
+ * SRC_1  rhs  f32  [any, any]
  * DST_0  dst  f32  [any, any]
  * INT_1  workspace  u8  as many bytes as mul_scale0p3_relu_f32_workspace_size gives
  *

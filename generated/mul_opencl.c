@@ -342,6 +342,72 @@ static acl_gen_status mul_scale0p3_relu_f32_opencl_walk(const mul_scale0p3_relu_
   operation->input_count = operation->port_count = 0;
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "lhs", ACL_GEN_F32, 2));
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "rhs", ACL_GEN_F32, 2));
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const mul_scale_clip_f32_opencl_params given = {.scale = 0.3f, .clip[0] = 0.0f, .clip[1] = (1.0f / 0.0f)};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(mul_scale_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(mul_scale_clip_f32_opencl_run(&kernels->kernels[0], queue, &own,
+          NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[0] - 1 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const mul_scale_clip_f32_opencl_params given = {.scale = 0.3f, .clip[0] = 0.0f, .clip[1] = (1.0f / 0.0f)};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(mul_scale_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(mul_scale_clip_f32_opencl_run(&kernels->kernels[0], queue, &own,
+          NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - port[0].shape[0] == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const mul_scale_clip_f32_opencl_params given = {.scale = 0.3f, .clip[0] = 0.0f, .clip[1] = (1.0f / 0.0f)};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[2]);
+      ACL_GEN_TRY(mul_scale_clip_f32_opencl_workspace_size(&own, &given, &scratch));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(mul_scale_clip_f32_opencl_run(&kernels->kernels[0], queue, &own,
+          NULL, &given));
+    }
+    return acl_gen_ok();
+  }
   if (port[1].shape[1] - 1 == 0 && port[1].shape[0] - 1 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
         acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1]}), NULL));

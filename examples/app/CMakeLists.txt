@@ -13,3 +13,10 @@ acl_gen_add_library(net MODEL "${MODEL}")
 
 add_executable(classify main.c)
 target_link_libraries(classify PRIVATE kernels net)
+
+set(ENCODER "" CACHE FILEPATH "The encoder that ../model/make_encoder.py writes")
+if(ENCODER)
+  acl_gen_add_library(encoder MODEL "${ENCODER}" OPTIONS --dim length=1:48)
+  add_executable(encode encode.c)
+  target_link_libraries(encode PRIVATE encoder)
+endif()

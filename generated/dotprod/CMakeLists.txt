@@ -56,6 +56,7 @@ _acl_gen_library(acl_gen_dotprod_kernels
   acl_gen.h
   acl_gen_kernel.h
   acl_gen_neon.h
+  acl_gen_operator.h
   acl_gen_simde.h
   conv2d.h
   depthwise_conv2d.h

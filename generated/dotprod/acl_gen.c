@@ -45,6 +45,14 @@ acl_gen_tensor acl_gen_dense_tensor(const void *data, acl_gen_dtype dtype, int r
   return tensor;
 }
 
+acl_gen_tensor acl_gen_strided_tensor(const void *data, acl_gen_dtype dtype, int rank, const ptrdiff_t *shape,
+                                      const ptrdiff_t *strides) {
+  acl_gen_tensor tensor = acl_gen_dense_tensor(data, dtype, rank, shape);
+  for (int axis = 0; axis < rank && rank <= ACL_GEN_MAX_RANK; axis++)
+    tensor.strides[axis] = strides[axis];
+  return tensor;
+}
+
 void acl_gen_set_padding(acl_gen_tensor *tensor, const acl_gen_padding *padding) {
   if (tensor->rank <= ACL_GEN_MAX_RANK) {
     for (int axis = 0; axis < tensor->rank; axis++)

@@ -81,6 +81,10 @@ acl_gen_tensor acl_gen_empty_tensor(void);
 /* A tensor in C order with no gaps. `data` may be NULL until it is run. */
 acl_gen_tensor acl_gen_dense_tensor(const void *data, acl_gen_dtype dtype, int rank, const ptrdiff_t *shape);
 
+/* A tensor with its own strides, such as a camera's frame with gaps between its rows. They count elements. */
+acl_gen_tensor acl_gen_strided_tensor(const void *data, acl_gen_dtype dtype, int rank, const ptrdiff_t *shape,
+                                      const ptrdiff_t *strides);
+
 /* Lays a tensor out in C order inside `padding`, one entry for each axis. `data` is the padding's start. */
 void acl_gen_set_padding(acl_gen_tensor *tensor, const acl_gen_padding *padding);
 

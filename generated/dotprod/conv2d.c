@@ -54,6 +54,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "conv2d.h"
 
 #if defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
@@ -1458,6 +1459,61 @@ acl_gen_status conv2d_clip_qs8_qc8_run(
   return acl_gen_run(&conv2d_clip_qs8_qc8_kernel, pack, window, params, NULL);
 }
 
+void conv2d_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t ci_size, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t stride_0,
+    ptrdiff_t stride_1, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1, ptrdiff_t padding_1_0, ptrdiff_t padding_1_1,
+    ptrdiff_t dilation_0, ptrdiff_t dilation_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed) {
+  (void)weights;
+  (void)bias;
+  (void)src_scale;
+  if (n_size <= 0 || floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + 1 <= 0 || floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + 1 <= 0 || co_size <= 0) return;
+  conv2d_clip_qs8_qc8_loops(&(const conv2d_clip_qs8_qc8_loops_args){
+      .src = src,
+      .packed_weights = (const uint32_t *)((const char *)packed),
+      .packed_weights2 = (const uint32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4)),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .dst = dst,
+      .stride_0 = stride_0,
+      .stride_1 = stride_1,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .dilation_0 = dilation_0,
+      .dilation_1 = dilation_1,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .ci_size = ci_size,
+      .src_n_stride = ci_size * h_size * w_size,
+      .src_h_stride = ci_size * w_size,
+      .src_w_stride = ci_size,
+      .src_ci_stride = 1,
+      .kh_size = kh_size,
+      .kw_size = kw_size,
+      .dst_n_stride = co_size + co_size * floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + co_size * floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) * floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + co_size * floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1),
+      .dst_oh_stride = co_size + co_size * floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1),
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .src_zero_point = src_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + 1,
+      .ow_start = 0,
+      .ow_end = floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + 1,
+      .co_start = 0,
+      .co_end = co_size,
+  });
+}
+
 /* ---- fully_connected_round_twice_qs8_qc8 ---- */
 
 typedef struct {
@@ -2337,4 +2393,116 @@ acl_gen_status fully_connected_round_twice_qs8_qc8_pack(const acl_gen_pack *pack
 acl_gen_status fully_connected_round_twice_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
   return acl_gen_run(&fully_connected_round_twice_qs8_qc8_kernel, pack, window, params, NULL);
+}
+
+void fully_connected_round_twice_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t row_size,
+    ptrdiff_t ci_size, ptrdiff_t co_size, int8_t src_zero_point, float src_scale, float dst_scale,
+    int8_t dst_zero_point, const void *packed) {
+  (void)weights;
+  (void)bias;
+  (void)src_zero_point;
+  (void)src_scale;
+  (void)dst_scale;
+  if (row_size <= 0 || co_size <= 0) return;
+  fully_connected_round_twice_qs8_qc8_loops(&(const fully_connected_round_twice_qs8_qc8_loops_args){
+      .src = src,
+      .packed_weights = (const uint32_t *)((const char *)packed),
+      .packed_weights2 = (const uint32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4)),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .dst = dst,
+      .ci_size = ci_size,
+      .src_row_stride = ci_size,
+      .src_ci_stride = 1,
+      .dst_row_stride = co_size,
+      .dst_co_stride = 1,
+      .dst_zero_point = dst_zero_point,
+      .row_start = 0,
+      .row_end = row_size,
+      .co_start = 0,
+      .co_end = co_size,
+  });
+}
+
+/* ---- conv2d_qs8 ---- */
+
+static acl_gen_status conv2d_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_QASYMM8_SIGNED, 4));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "src", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "weights", ACL_GEN_QSYMM8, 4));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_2, "bias", ACL_GEN_S32, 1));
+  if (port[1].shape[3] - 37 == 0 && port[2].shape[0] - 37 == 0 && port[1].shape[2] - port[0].shape[3] == 0 &&
+      port[1].shape[0] <= port[0].shape[1] + 3 && port[1].shape[1] <= port[0].shape[2] + 3) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){port[0].shape[0],
+            floor_div(port[0].shape[1] + 1 - port[1].shape[0], 2) + 2, port[0].shape[2] + 4 - port[1].shape[1], 37}),
+            NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const conv2d_clip_qs8_qc8_params given = {.stride[0] = 2, .stride[1] = 1, .padding[0][0] = 2, .padding[0][1] = 1,
+          .padding[1][0] = 2, .padding[1][1] = 1, .dilation[0] = 1, .dilation[1] = 1, .clip[0] = 0.0f, .clip[1] =
+          (1.0f / 0.0f)};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[3]);
+      ACL_GEN_TRY(conv2d_clip_qs8_qc8_workspace_size(&own, &given, &scratch));
+      ACL_GEN_TRY(conv2d_clip_qs8_qc8_packed_size(&own, &given, &packed));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(conv2d_clip_qs8_qc8_pack(&own, &given));
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(conv2d_clip_qs8_qc8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status conv2d_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status conv2d_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(conv2d_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return conv2d_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status conv2d_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status conv2d_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return conv2d_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

@@ -89,6 +89,12 @@ acl_gen_status conv2d_clip_qs8_qc8_packed_size(
 acl_gen_status conv2d_clip_qs8_qc8_pack(const acl_gen_pack *pack, const conv2d_clip_qs8_qc8_params *params);
 acl_gen_status conv2d_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const conv2d_clip_qs8_qc8_params *params);
+void conv2d_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t ci_size, ptrdiff_t kh_size, ptrdiff_t kw_size, ptrdiff_t co_size, ptrdiff_t stride_0,
+    ptrdiff_t stride_1, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1, ptrdiff_t padding_1_0, ptrdiff_t padding_1_1,
+    ptrdiff_t dilation_0, ptrdiff_t dilation_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed);
 
 /* fully_connected_round_twice_qs8_qc8
  *
@@ -112,6 +118,35 @@ acl_gen_status fully_connected_round_twice_qs8_qc8_packed_size(
 acl_gen_status fully_connected_round_twice_qs8_qc8_pack(const acl_gen_pack *pack, const void *params);
 acl_gen_status fully_connected_round_twice_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+void fully_connected_round_twice_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t row_size,
+    ptrdiff_t ci_size, ptrdiff_t co_size, int8_t src_zero_point, float src_scale, float dst_scale,
+    int8_t dst_zero_point, const void *packed);
+
+/* conv2d_qs8, an operator
+ *
+ * src (n, h, w, ci) with weights (kh, kw, ci / groups, co) and bias (co).
+ *
+ * SRC_0  src  qasymm8_signed  [any, any, any, any]
+ * SRC_1  weights  qsymm8  [any, any, any, 37]
+ * SRC_2  bias  s32  [37]
+ * DST_0  dst  qasymm8_signed  [any, any, any, 37]
+ * INT_1  workspace  u8  as many bytes as conv2d_qs8_workspace_size gives
+ *
+ * stride is (2, 1).
+ * padding is ((2, 1), (2, 1)).
+ * dilation is (1, 1).
+ * rounding is 'floor'.
+ * groups is 1.
+ * activation is 'relu'.
+ * fast_math is False.
+ */
+acl_gen_status conv2d_qs8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status conv2d_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status conv2d_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status conv2d_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+
+/* conv2d_pointwise_qs8 has no function of its own: conv2d: the kernel's height is larger than the padded input's; pad more, or shrink it (dilation_0 = 1, h_size = inputs[0].shape[1], kh_size = inputs[1].shape[0], padding_0_0 = 0, padding_0_1 = 0). Call its kernels, or emit it with --specialize. */
 
 #ifdef __cplusplus
 }

@@ -1424,6 +1424,52 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_run(
   return acl_gen_run(&depthwise_3x3_clip_qs8_qc8_kernel, pack, window, params, NULL);
 }
 
+void depthwise_3x3_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed) {
+  (void)weights;
+  (void)bias;
+  (void)src_scale;
+  if (n_size <= 0 || h_size + padding_0_0 + padding_0_1 - 2 <= 0 || padding_1_0 + padding_1_1 + w_size - 2 <= 0 || co_size <= 0) return;
+  depthwise_3x3_clip_qs8_qc8_loops(&(const depthwise_3x3_clip_qs8_qc8_loops_args){
+      .src = src,
+      .packed_weights = (const uint32_t *)((const char *)packed),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = 4 * co_size + co_size * h_size * padding_1_0 + co_size * h_size * padding_1_1 + co_size * h_size * w_size + co_size * padding_0_0 * padding_1_0 + co_size * padding_0_0 * padding_1_1 + co_size * padding_0_0 * w_size + co_size * padding_0_1 * padding_1_0 + co_size * padding_0_1 * padding_1_1 + co_size * padding_0_1 * w_size - 2 * co_size * h_size - 2 * co_size * padding_0_0 - 2 * co_size * padding_0_1 - 2 * co_size * padding_1_0 - 2 * co_size * padding_1_1 - 2 * co_size * w_size,
+      .dst_oh_stride = co_size * padding_1_0 + co_size * padding_1_1 + co_size * w_size - 2 * co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .src_zero_point = src_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = h_size + padding_0_0 + padding_0_1 - 2,
+      .ow_start = 0,
+      .ow_end = padding_1_0 + padding_1_1 + w_size - 2,
+      .co_start = 0,
+      .co_end = co_size,
+  });
+}
+
 /* ---- depthwise_3x3_stride2x2_clip_qs8_qc8 ---- */
 
 typedef struct {
@@ -2761,4 +2807,50 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_pack(
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params) {
   return acl_gen_run(&depthwise_3x3_stride2x2_clip_qs8_qc8_kernel, pack, window, params, NULL);
+}
+
+void depthwise_3x3_stride2x2_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed) {
+  (void)weights;
+  (void)bias;
+  (void)src_scale;
+  if (n_size <= 0 || floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - 1 <= 0 || floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - 1 <= 0 || co_size <= 0) return;
+  depthwise_3x3_stride2x2_clip_qs8_qc8_loops(&(const depthwise_3x3_stride2x2_clip_qs8_qc8_loops_args){
+      .src = src,
+      .packed_weights = (const uint32_t *)((const char *)packed),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(24 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .dst = dst,
+      .padding_0_0 = padding_0_0,
+      .padding_1_0 = padding_1_0,
+      .clip_0 = clip_0,
+      .clip_1 = clip_1,
+      .h_size = h_size,
+      .w_size = w_size,
+      .src_n_stride = c_size * h_size * w_size,
+      .src_h_stride = c_size * w_size,
+      .src_w_stride = c_size,
+      .src_c_stride = 1,
+      .dst_n_stride = co_size + co_size * floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - co_size * floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - co_size * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2),
+      .dst_oh_stride = co_size * floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - co_size,
+      .dst_ow_stride = co_size,
+      .dst_co_stride = 1,
+      .src_zero_point = src_zero_point,
+      .dst_scale = dst_scale,
+      .dst_zero_point = dst_zero_point,
+      .n_start = 0,
+      .n_end = n_size,
+      .oh_start = 0,
+      .oh_end = floor_div(h_size + padding_0_0 + padding_0_1 + 1, 2) - 1,
+      .ow_start = 0,
+      .ow_end = floor_div(padding_1_0 + padding_1_1 + w_size + 1, 2) - 1,
+      .co_start = 0,
+      .co_end = co_size,
+  });
 }

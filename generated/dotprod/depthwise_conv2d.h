@@ -64,6 +64,11 @@ acl_gen_status depthwise_3x3_clip_qs8_qc8_pack(
     const acl_gen_pack *pack, const depthwise_3x3_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_clip_qs8_qc8_params *params);
+void depthwise_3x3_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed);
 
 /* depthwise_3x3_stride2x2_clip_qs8_qc8
  *
@@ -94,6 +99,15 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_pack(
     const acl_gen_pack *pack, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params);
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const depthwise_3x3_stride2x2_clip_qs8_qc8_params *params);
+void depthwise_3x3_stride2x2_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t n_size, ptrdiff_t h_size,
+    ptrdiff_t w_size, ptrdiff_t c_size, ptrdiff_t co_size, ptrdiff_t padding_0_0, ptrdiff_t padding_0_1,
+    ptrdiff_t padding_1_0, ptrdiff_t padding_1_1, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed);
+
+/* depthwise_conv2d_qs8 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], 37) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
+
+/* depthwise_conv2d_stride_3x32_qs8 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], 37) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
 
 #ifdef __cplusplus
 }

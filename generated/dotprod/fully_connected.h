@@ -64,6 +64,28 @@ acl_gen_status fully_connected_clip_qs8_qc8_pack(
     const acl_gen_pack *pack, const fully_connected_clip_qs8_qc8_params *params);
 acl_gen_status fully_connected_clip_qs8_qc8_run(
     const acl_gen_pack *pack, const acl_gen_window *window, const fully_connected_clip_qs8_qc8_params *params);
+void fully_connected_clip_qs8_qc8_direct(
+    const int8_t *src, const int8_t *weights, const int32_t *bias, int8_t *dst, ptrdiff_t row_size,
+    ptrdiff_t ci_size, ptrdiff_t co_size, float clip_0, float clip_1, int8_t src_zero_point, float src_scale,
+    float dst_scale, int8_t dst_zero_point, const void *packed);
+
+/* fully_connected_qs8, an operator
+ *
+ * src (..., ci) times weights (ci, co), plus bias (co). A quantized sum is rounded once, ties away.
+ *
+ * SRC_0  src  qasymm8_signed  [any, any]
+ * SRC_1  weights  qsymm8  [any, 37]
+ * SRC_2  bias  s32  [37]
+ * DST_0  dst  qasymm8_signed  [any, 37]
+ * INT_1  workspace  u8  as many bytes as fully_connected_qs8_workspace_size gives
+ *
+ * activation is 'relu'.
+ * fast_math is False.
+ */
+acl_gen_status fully_connected_qs8_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status fully_connected_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status fully_connected_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status fully_connected_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
 #ifdef __cplusplus
 }

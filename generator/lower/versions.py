@@ -241,6 +241,11 @@ def _with_chunk(schedule: Schedule, trace: Trace, size: Poly, target: Target) ->
     # Equal chunks share one body.
     fewest = math.ceil(int(size) / target.cache_bytes)
     counts = range(fewest, costs.MOST_CHUNKS_OVER_FEWEST * fewest)
-    even = [each for each in counts if width % (each * schedule.lanes) == 0] or [1]
+    if rows.symbols and not width.symbols:
+        # Few rows take several blocks in a step, so a chunk must hold whole steps of those.
+        steps = int(width) // (schedule.lanes * schedule.edge_unroll)
+        counts = range(min(fewest, steps) or 1, counts.stop)
+    step = schedule.lanes * (schedule.edge_unroll if rows.symbols else 1)
+    even = [each for each in counts if width % (each * step) == 0] or [1]
     count = next((each for each in even if each % costs.USUAL_CORES == 0 or fewest == 1), even[0])
     return schedule if count == 1 else replace(schedule, chunk=width // count).because(reason)

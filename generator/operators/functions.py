@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from acl_gen.dsl import Example, Operator, Quantization, TensorInfo
+from acl_gen.dsl.sizes import is_variable
 from acl_gen.dsl.variant import Variant
 
 from ..c.contract import Contract, slot_name
@@ -87,6 +88,9 @@ class _FunctionWriter:
         ]
         if not branches:
             raise NotInC(explorer.refusal.partition("\n")[0] or "its kernels depend on the extents")
+        shapes = [info.shape for info in branches[0].plan.inputs if info]
+        if any(shapes) and not is_variable(shapes):
+            raise NotInC("its Python needs every extent as a number")
         writer = WalkWriter(
             self._operator, self._name, self._contracts, {key: namer[key] for key in open_names}, arguments
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from acl_gen.dsl import Error, Operator, Plan, TensorInfo, operators, sizes
+from acl_gen.dsl import Operator, Plan, TensorInfo, operators, sizes
 from acl_gen.dsl.poly import Poly, poly
 from acl_gen.dsl.sizes import Dim, Relation
 
@@ -23,7 +23,7 @@ class Branch(NamedTuple):
 
 
 def axis_symbol(position: int, axis: int) -> str:
-    return Dim(f"{position} {axis}", 1, MAX_EXTENT).symbol
+    return Dim(f"inputs[{position}].shape[{axis}]", 1, MAX_EXTENT).symbol
 
 
 def parameter_symbol(name: str) -> str:
@@ -73,7 +73,8 @@ class Explorer:
             for position, info in enumerate(self._inputs)
             if info and info.quantization and len(info.quantization.scales) > 1
         ]
-        return [*self._explored(_Guess({symbol: poly(self._example[symbol]) for symbol in scaled}))]
+        found = self._explored(_Guess({symbol: poly(self._example[symbol]) for symbol in scaled}))
+        return [*{(frozenset(each.known.items()), each.relations): each for each in found}.values()]
 
     def _explored(self, guess: _Guess) -> Iterator[Branch]:
         self._attempts += 1
@@ -84,19 +85,31 @@ class Explorer:
         with sizes.assuming(relations) as assumptions:
             try:
                 plan = self._planned(guess)
-            except (Error, TypeError, ValueError, AssertionError) as error:  # the body is its author's Python
+            except Exception as error:  # the body is its author's Python, and works for numbers
                 plan, self.refusal = None, str(error)
         if plan:
             yield Branch(plan, guess.known, relations)
-        elif numbers := {symbol for value in assumptions.needed for symbol in value.symbols}:
-            yield from self._explored(guess.knowing({each: poly(self._example[each]) for each in numbers}))
+        elif assumptions.needed:
+            yield from self._explored(self._as_in_example(guess, assumptions.needed[-1]))
         elif assumptions.doubts and not (last := assumptions.doubts[-1]).is_equality:
             for side in sorted((last, last.opposite), key=lambda side: not side.holds_at(self._example)):
                 yield from self._explored(guess.assuming(side))
-        elif likely := [
-            each for each in assumptions.doubts if each.is_equality and each.holds_at(self._example)
-        ]:
-            yield from self._explored(guess.assuming(likely[-1]))
+        else:
+            # The last two extents that it found unequal, or else what the example has in their place.
+            equalities = [each for each in assumptions.doubts if each.is_equality]
+            pairs = [each for each in equalities[-1:] if len(each.value.symbols) > 1]
+            likely = [each for each in equalities if each.holds_at(self._example)]
+            for relation in dict.fromkeys([*pairs, *likely[-1:]]):
+                yield from self._explored(guess.assuming(relation))
+
+    def _as_in_example(self, guess: _Guess, needed: Poly) -> _Guess:
+        """A quotient, such as the channels in a group, keeps its value while its operands change."""
+        for atom in needed.applications():
+            dividend, divisor = atom.args
+            exact = Relation(dividend - divisor * int(poly(atom).evaluate(self._example)), is_equality=True)
+            if atom.op == "div" and exact.holds_at(self._example) and exact not in guess.relations:
+                return guess.assuming(exact)
+        return guess.knowing({symbol: poly(self._example[symbol]) for symbol in needed.symbols})
 
     def _planned(self, guess: _Guess) -> Plan:
         def size(symbol: str) -> int:

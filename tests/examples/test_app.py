@@ -22,3 +22,11 @@ def test_it_gives_the_scores_of_onnx_runtime_on_aarch64(tmp_path):
     image = np.float32(((5 * y + 3 * x + 70 * c) % 256 - 128) / 64)
     (expected,) = onnxruntime.InferenceSession(tmp_path / "build/net.onnx").run(None, {"image": image})
     np.testing.assert_allclose(scores, expected[0], atol=2e-6)
+
+    encoder = onnxruntime.InferenceSession(tmp_path / "build/encoder.onnx")
+    lines = re.findall(r'^"(.*)": (\S+) (\S+), in \d+ layers', ran.stdout, re.M)
+    assert [len(sentence) for sentence, *_ in lines] == [2, 23]
+    for sentence, *found in lines:
+        (embedding,) = encoder.run(None, {"tokens": np.int32([*sentence.encode()])})
+        np.testing.assert_allclose(np.float32(found), embedding[0, :2], atol=2e-6)
+    assert ran.stdout.endswith("55 tokens: status 4\n")

@@ -98,11 +98,15 @@ class _BorderSplitter:
         if height <= 2 or not any(map(is_size_symbol, end.symbols)) or not find(self._roots, "reduce"):
             return ()
         lower = 1 << (height - 1).bit_length() - 1
+        # As many more columns keep as many sums in flight.
+        unroll = min(
+            self._schedule.unroll * (height // lower), max(self._schedule.edge_unroll, self._schedule.unroll)
+        )
         window = {**self._window, axis: Range(start + greatest(end - start, 0) // height * height, end)}
         nest = replace(
             self._nest,
             name=f"by_{lower}",
-            schedule=replace(self._schedule, tile={axis: lower}),
+            schedule=replace(self._schedule, tile={axis: lower}, unroll=unroll),
             body=loops_over(window, self._vector, self._write),
         )
         return _BorderSplitter(self._program, nest, self._names).nests()

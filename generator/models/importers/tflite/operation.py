@@ -177,7 +177,7 @@ class TfliteOperation(Operands):
         need(
             mutating is None or not mutating.any(),
             "it sets mutating_variable_inputs, and state between runs is not supported; "
-            "export the model with its state as inputs and outputs",
+            "export the model with its state as inputs and outputs, and pair those with --state",
         )
         self._fields.refuse_unread("it")
         for position in sorted(self._unread_operands):
