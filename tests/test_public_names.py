@@ -197,9 +197,14 @@ def command_facts():
 
 def header_facts(text):
     text = re.sub(r"(?s)/\*.*?\*/", "", text)
+    text = text.replace("\\\n", "")
     for name, value in re.findall(r"#define (\w+) (.+)", text):
         # These follow from how a model happens to be planned.
-        yield name if name.endswith(("_SIZE", "_OFFSET", "_LAUNCH_COUNT")) else f"{name} = {value}"
+        yield (
+            name
+            if name.endswith(("_SIZE", "_OFFSET", "_LAUNCH_COUNT")) or "_LAYER_" in name
+            else f"{name} = {value}"
+        )
     code = re.sub(r"(?s)#ifdef __cplusplus.*?#endif|#[^\n]*", "", text)
     types = set(re.findall(r"\b(?:bool|\w+_t|cl_\w+)\b", code))
     types |= set(re.findall(r"\b(?:acl_gen\w+|\w+_params)\b(?!\()", code))

@@ -278,7 +278,7 @@ class Contract:
             scope.add(
                 f"acl_gen_reserve_scratch(call, {scope.index(elements_of(scratch))}, {scratch.dtype.size});"
             )
-        return scope.function(f"{self.name}_rules", mutable=True)
+        return scope.function(f"{self.name}_rules", mutable=True, optional=True)
 
 
 def slot_name(slot: int) -> str:

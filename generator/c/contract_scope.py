@@ -181,10 +181,14 @@ class Scope:
         *lines, last = listed(passed, f"{routine.name}(", "    ", margin=4)
         self._statements += [*lines, f"{last});"]
 
-    def function(self, name: str, mutable: bool = False) -> str:
-        """The whole function; empty if it has no statement."""
+    def function(self, name: str, mutable: bool = False, optional: bool = False) -> str:
+        """The whole function. One that is `optional` is empty if it has no statement."""
         lines = [*self._declarations.values(), *self._statements]
         if not self._declarations and not any(re.search(r"\bcall(,|->)", line) for line in lines):
             lines.insert(0, "(void)call;")
         head = f"static acl_gen_status {name}({'const ' * (not mutable)}acl_gen_call *call) {{"
-        return "\n  ".join([head, *lines, "return acl_gen_ok();"]) + "\n}" if self._statements else ""
+        return (
+            "\n  ".join([head, *lines, "return acl_gen_ok();"]) + "\n}"
+            if self._statements or not optional
+            else ""
+        )

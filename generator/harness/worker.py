@@ -66,6 +66,13 @@ class Worker:
         settings = self._settings
         if name in ("neon", "qemu"):
             return backend(name, cpu=settings.cpu, compiler=settings.compiler, flags=settings.flags)
+        if name == "opencl":
+            plain = backend(name, cpu=settings.cpu)  # raises without a driver
+            from ..runtime.opencl_launcher import LauncherBackend
+
+            with contextlib.suppress(MissingToolError):  # the report says which of the two ran
+                return LauncherBackend(cpu=settings.cpu)
+            return plain
         return backend("opencl" if name == OCLGRIND else name, cpu=settings.cpu)
 
     def _check(self, task: Task, runner: Backend) -> Result:

@@ -11,7 +11,7 @@ from .errors import ModelError, need, printable
 from .graph import Graph, GraphNode, GraphTensor
 
 
-class Cache(NamedTuple):
+class GrowingState(NamedTuple):
     """`append` joins the old tensor and the new rows along `axis`, whose old extent is the size `counter`."""
 
     append: GraphNode
@@ -30,7 +30,7 @@ class Cache(NamedTuple):
         )
 
 
-def caches_of(graph: Graph) -> dict[GraphTensor, Cache]:
+def caches_of(graph: Graph) -> dict[GraphTensor, GrowingState]:
     """By the old tensor. The other states are checked to keep their shapes."""
     producers, caches = graph.producers(), {}
     for output, into in graph.states:
@@ -48,7 +48,7 @@ def caches_of(graph: Graph) -> dict[GraphTensor, Cache]:
     return caches
 
 
-def _cache(old: GraphTensor, node: GraphNode | None, names: str) -> Cache:
+def _cache(old: GraphTensor, node: GraphNode | None, names: str) -> GrowingState:
     if node is None or node.operator is not ops.concatenate or node.source is not old:
         raise ModelError(f"{names}: a state whose size is a range must grow by a Concat that starts with it")
     axis = node.arguments["axis"] % old.rank
@@ -59,10 +59,10 @@ def _cache(old: GraphTensor, node: GraphNode | None, names: str) -> Cache:
     need(is_one_size, f"{names}: the axis that grows must have a name of its own, not {extent}")
     counter = sizes.Dim.of(symbol)
     need(counter.low == 0, f"a state starts empty, so use --dim {printable(counter.name)}=0:{counter.high}")
-    return Cache(node, axis, counter)
+    return GrowingState(node, axis, counter)
 
 
-def counters_of(caches: dict[GraphTensor, Cache]) -> dict[sizes.Dim, int]:
+def counters_of(caches: dict[GraphTensor, GrowingState]) -> dict[sizes.Dim, int]:
     """Each size that the state keeps, with its value after a run."""
     counters: dict[sizes.Dim, int] = {}
     for append, axis, counter in caches.values():

@@ -26,7 +26,7 @@ from .graph import Graph, Signature
 from .launches import launches
 from .passes import simplify
 from .running import ProgramRunner, runner_for
-from .states import State, advance, kept_sizes, state_pairs
+from .states import ModelState, advance, kept_sizes, state_pairs
 
 _MAX_LISTED = 50
 
@@ -55,12 +55,12 @@ class Model:
         """The names that a TFLite signature gives to inputs and outputs, with their positions."""
         return self.program.signature
 
-    def new_state(self) -> State:
+    def new_state(self) -> ModelState:
         """What the first run starts from. Each run that gets it as `state=` updates it."""
-        return State(self.program)
+        return ModelState(self.program)
 
     def run_on(self, backend: Backend, /, *inputs: Any, **named: Any) -> list[Array]:
-        state = named.pop("state") if isinstance(named.get("state"), State) else self.new_state()
+        state = named.pop("state") if isinstance(named.get("state"), ModelState) else self.new_state()
         given = self._in_order(inputs, named) if named else inputs
         values = self._sizes_of(given, state)
         arrays = self._checked(given, values)
@@ -95,7 +95,7 @@ class Model:
         ports = [port._replace(info=info_at(port.info, values)) for port in self.program.inputs]
         return [*map(_checked, inputs, ports)]
 
-    def _sizes_of(self, inputs: Sequence[Any], state: State) -> SizeValues:
+    def _sizes_of(self, inputs: Sequence[Any], state: ModelState) -> SizeValues:
         ports = self.program.inputs
         if len(inputs) != len(ports):
             names = ", ".join(printable(port.name) for port in ports)

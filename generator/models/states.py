@@ -19,7 +19,7 @@ from .errors import need, printable
 from .graph import Graph
 
 
-class State:
+class ModelState:
     """What a model keeps between runs. Make one with `model.new_state()`, and pass it as `state=`."""
 
     def __init__(self, program: Program) -> None:
@@ -30,7 +30,7 @@ class State:
         """Back to zeros, and to caches that are empty."""
         self.memory[:] = 0
 
-    def copy(self) -> State:
+    def copy(self) -> ModelState:
         other = copy.copy(self)
         other.memory = aligned_bytes(self.memory.size)
         other.memory[:] = self.memory
@@ -48,14 +48,14 @@ class State:
         return self.memory[: COUNTER_BYTES * len(self._program.counters)].view(np.int64)
 
 
-def kept_sizes(state: State, program: Program) -> dict[str, int]:
+def kept_sizes(state: ModelState, program: Program) -> dict[str, int]:
     """By symbol."""
     if state._program is not program:
         raise ArgumentError("this state is another model's; make one with model.new_state()")
     return {dim.symbol: state.sizes[dim.name] for dim in program.counters}
 
 
-def advance(state: State, values: SizeValues) -> None:
+def advance(state: ModelState, values: SizeValues) -> None:
     """After a run at these sizes."""
     state._counts[:] = [sizes.at(after, values) for after in state._program.counters.values()]
 

@@ -17,7 +17,7 @@ from ..c.contract_files import Addition
 from ..c.names import Namer, comment
 from ..c.render import render
 from ..c.wrapping import signature
-from ..program.any_shape import Branch, Explorer, parameter_symbol
+from ..program.any_shape import Explorer, PlannedBranch, parameter_symbol
 from .walks import NotInC, WalkWriter, number, operands_of
 
 # Python cannot follow a float as it does a size. One is left open if each of these gives the same code.
@@ -32,7 +32,7 @@ class _ParameterField(NamedTuple):
 
 
 class _Walk(NamedTuple):
-    branches: list[Branch]
+    branches: list[PlannedBranch]
     writer: WalkWriter
     body: list[str]
 

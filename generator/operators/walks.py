@@ -19,7 +19,7 @@ from ..c.contract import Contract, slot_name
 from ..c.contract_scope import string
 from ..c.indices import IndexText
 from ..c.names import element_type
-from ..program.any_shape import Branch, axis_symbol, parameter_symbol
+from ..program.any_shape import PlannedBranch, axis_symbol, parameter_symbol
 
 _MOST_TABLE_BYTES = 64 << 10
 
@@ -28,7 +28,7 @@ class NotInC(Error):
     """Why an operator gets no function of its own."""
 
 
-class Operand(NamedTuple):
+class OperatorPort(NamedTuple):
     name: str
     slot: int
     info: TensorInfo
@@ -40,19 +40,21 @@ class ConstantArray(NamedTuple):
     elements: str
 
 
-def operands_of(operator: Operator, plan: Plan) -> dict[Storage, Operand]:
+def operands_of(operator: Operator, plan: Plan) -> dict[Storage, OperatorPort]:
     """The inputs that are there, then the outputs."""
     found = {}
     for at, info in enumerate(plan.inputs):
         declared = operator.inputs[place := min(at, len(operator.inputs) - 1)]
         if info and declared.kind == declared.VAR_POSITIONAL:
-            found[Storage("input", at)] = Operand(
+            found[Storage("input", at)] = OperatorPort(
                 f"{declared.name}[{at - place}]", SRC_VEC + at - place, info
             )
         elif info:
-            found[Storage("input", at)] = Operand(declared.name, SRC + at, info)
+            found[Storage("input", at)] = OperatorPort(declared.name, SRC + at, info)
     for at, info in enumerate(plan.outputs):
-        found[Storage("output", at)] = Operand(f"dst_{at}" if plan.outputs[1:] else "dst", DST + at, info)
+        found[Storage("output", at)] = OperatorPort(
+            f"dst_{at}" if plan.outputs[1:] else "dst", DST + at, info
+        )
     return found
 
 
@@ -89,7 +91,7 @@ class WalkWriter:
         self._text = IndexText(self._spellings.__getitem__, self.helpers)
         self._on_device = any(contract.on_device for contract in contracts.values())
 
-    def body(self, branches: Sequence[Branch]) -> list[str]:
+    def body(self, branches: Sequence[PlannedBranch]) -> list[str]:
         lines = [*self._inputs(branches[0].plan)]
         for key, field in self._fields.items():
             if field not in self._floats.values():
@@ -180,7 +182,7 @@ class WalkWriter:
         return f"const acl_gen_tensor {name} = acl_gen_temporary(operation, {self._described(info)});"
 
     def _launch(
-        self, launch: Launch, operands: Mapping[Storage, Operand], tensors: Mapping[Storage, str]
+        self, launch: Launch, operands: Mapping[Storage, OperatorPort], tensors: Mapping[Storage, str]
     ) -> Iterator[str]:
         call, contract = launch.call, self._contracts[launch.call.variant]
         kernel = contract.name
@@ -213,7 +215,9 @@ class WalkWriter:
             )
         return number(value) if isinstance(value, int | np.integer) else self._text.value(poly(value))
 
-    def _view(self, view: View, operands: Mapping[Storage, Operand], tensors: Mapping[Storage, str]) -> str:
+    def _view(
+        self, view: View, operands: Mapping[Storage, OperatorPort], tensors: Mapping[Storage, str]
+    ) -> str:
         if view.storage in operands and _is_whole(view, operands[view.storage]):
             return tensors[view.storage]
         info, own = view.info, {key: each for key, each in operands.items() if key == view.storage}
@@ -229,7 +233,9 @@ class WalkWriter:
 
 
 def _scaled_like(
-    quantization: Quantization | None, operands: Mapping[Storage, Operand], tensors: Mapping[Storage, str]
+    quantization: Quantization | None,
+    operands: Mapping[Storage, OperatorPort],
+    tensors: Mapping[Storage, str],
 ) -> str | None:
     """A pointer to the first operand that has this quantization."""
     alike = (
@@ -244,7 +250,7 @@ def _refusal(code: str, operand: str, reason: str) -> str:
     return f"return acl_gen_error(ACL_GEN_{code}, {string(operand)}, {string(reason)});"
 
 
-def _is_whole(view: View, operand: Operand) -> bool:
+def _is_whole(view: View, operand: OperatorPort) -> bool:
     return view.info == operand.info and view.offset == 0
 
 

@@ -14,7 +14,7 @@ MAX_EXTENT = (1 << 31) - 1
 _MOST_ATTEMPTS = 60
 
 
-class Branch(NamedTuple):
+class PlannedBranch(NamedTuple):
     """The plan for the calls whose symbols have the values `known`, and meet the `relations`."""
 
     plan: Plan
@@ -66,7 +66,7 @@ class Explorer:
         self._attempts = 0
         self.refusal = ""  # of the last attempt that failed
 
-    def branches(self) -> list[Branch]:
+    def branches(self) -> list[PlannedBranch]:
         # Scales that run along an axis are as many as the example's.
         scaled = [
             axis_symbol(position, info.quantization.axis % info.rank)
@@ -76,7 +76,7 @@ class Explorer:
         found = self._explored(_Guess({symbol: poly(self._example[symbol]) for symbol in scaled}))
         return [*{(frozenset(each.known.items()), each.relations): each for each in found}.values()]
 
-    def _explored(self, guess: _Guess) -> Iterator[Branch]:
+    def _explored(self, guess: _Guess) -> Iterator[PlannedBranch]:
         self._attempts += 1
         is_impossible = any(not each.value.symbols and not each.holds_at({}) for each in guess.relations)
         if self._attempts > _MOST_ATTEMPTS or is_impossible:
@@ -88,7 +88,7 @@ class Explorer:
             except Exception as error:  # the body is its author's Python, and works for numbers
                 plan, self.refusal = None, str(error)
         if plan:
-            yield Branch(plan, guess.known, relations)
+            yield PlannedBranch(plan, guess.known, relations)
         elif assumptions.needed:
             yield from self._explored(self._as_in_example(guess, assumptions.needed[-1]))
         elif assumptions.doubts and not (last := assumptions.doubts[-1]).is_equality:

@@ -55,9 +55,8 @@ def kernel_file(random, family=None):
         label for label in dict.fromkeys(x for o in body.operands for x in o.labels) if label.isidentifier()
     ]
     static = [name for name in named if not is_any_shape and _is_static(body, name)]
-    options = ({} if family in loops.FAMILIES and body.chance(0.8) else _schedule(body)) | (
-        {"static": static} if static else {}
-    )
+    is_plain = family == "scatters" or (family in loops.FAMILIES and body.chance(0.8))
+    options = ({} if is_plain else _schedule(body)) | ({"static": static} if static else {})
     operands = "".join(f'        "{o.name}": {_declaration(o)},\n' for o in body.operands)
     arguments = [o.name for o in body.operands] + [f"{n}: {kind}" for n, (kind, _) in body.parameters.items()]
     specialize = not is_any_shape and body.chance(0.55)

@@ -48,9 +48,9 @@ _ODD_FLOATS = [
 @functools.cache
 def backend_for(name, cpu, compiler=None, flags="-O1"):
     if name == "launcher":
-        from ..generator.opencl.launched import LauncherBackend  # it needs a driver
+        from acl_gen.generator.runtime.opencl_launcher import LauncherBackend  # it needs a driver
 
-        return LauncherBackend(flags)
+        return LauncherBackend(flags=f"-std=c99 {flags} {STRICT}".split())
     if name == "opencl":
         backend = generator.backend(name)
         backend.device = _DEVICES[cpu] or backend.device

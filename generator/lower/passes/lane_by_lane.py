@@ -104,7 +104,12 @@ def _scalar(value: Node, lane: int) -> Node:
             return build.cast(inner, value.dtype)
     if value.op == "load" and value.lanes > 1 and not value.args and len(value.attr.position) == 1:
         return Node("load", value.dtype, (), Access(value.attr.buffer, (value.attr.position[0] + lane,)))
-    if value.dtype == u32 and value.lanes % 2 == 0 and value.op not in ("splat", "vector"):
+    if (
+        value.lanes > 2
+        and value.dtype == u32
+        and value.lanes % 2 == 0
+        and value.op not in ("splat", "vector")
+    ):
         # One move takes two lanes, and the addition to the pointer takes either half at no cost.
         both = lane_of(regrouped(value, u64), lane // 2)
         return build.make("shr", both, build.const(u32.bits, u64)) if lane % 2 else build.cast(both, u32)

@@ -14,7 +14,7 @@ from acl_gen.dsl import build
 from acl_gen.dsl.poly import ZERO, ceil_div
 
 from ..ir.program import LoopProgram, Parts, statements, with_bodies
-from ..ir.statements import Body, For, Let, Statement, when
+from ..ir.statements import Body, For, Let, Skip, Statement, when
 
 
 def share_out(program: LoopProgram) -> LoopProgram:
@@ -44,8 +44,8 @@ def _shared_block(body: Body, parts: Parts) -> Body:
                 for each in alike
             ]
             continue
-        result += [each for each in alike if isinstance(each, Let)]
-        others = (each for each in alike if not isinstance(each, Let))
+        result += [each for each in alike if isinstance(each, Let | Skip)]
+        others = (each for each in alike if not isinstance(each, Let | Skip))
         result += when(build.test(parts.wanted.end - parts.total), *others, sealed=True)
     return tuple(result)
 

@@ -338,6 +338,19 @@ STANDARD = {
         ON_BYTES | {"mode": "linear"},
         ON_BYTES | {"mode": "linear", "inputs": [integers(1, 5, 6, 3, dtype="int8")]},
     ),
+    "ScatterElements": sample(
+        [X, Constant(np.int64([[[1, 0], [-1, 1]]])), floats(1, 2, 2)],
+        {},
+        {"axis": 2},
+        *({"since": since, "reduction": name} for name, since in {"add": 16, "mul": 16, "max": 18}.items()),
+    ),
+    "TensorScatter": sample(
+        [X, floats(2, 2, 4)],
+        {},
+        {"write_indices": [1, 0]},
+        {"write_indices": [2, 4], "mode": "circular"},
+        {"inputs": [X, floats(2, 3, 1)], "axis": -1},
+    ),
     "ScatterND": sample(
         [X, Constant(np.int64([[1, 2], [0, -1]])), floats(2, 4)],
         {},

@@ -86,6 +86,7 @@ CASES = [
     case("DEPTH_TO_SPACE", [X], "DepthToSpace", blockSize=2),
     case("SPACE_TO_DEPTH", [X], "SpaceToDepth", blockSize=2),
     case("DEQUANTIZE", [floats(7).astype(np.float16)]),
+    case("DYNAMIC_UPDATE_SLICE", [X, (1, 2, 4, 3), [1, 9, 0, -2]]),
     case("EMBEDDING_LOOKUP", [[3, 0, 3], (4, 5)]),
     case("EXPAND_DIMS", [X, [-2]]),
     case("FILL", [[2, 3], ()]),

@@ -15,9 +15,9 @@ from acl_gen.generator.harness.results import CheckSettings
 from acl_gen.generator.harness.trial import run_case
 from acl_gen.generator.opencl import library
 from acl_gen.generator.project.specs import select
+from acl_gen.generator.runtime.opencl_launcher import LauncherBackend
 
 from ...compilers import problems_of
-from .launched import LauncherBackend
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 
@@ -69,7 +69,7 @@ def test_the_catalogue_through_its_launchers():
     whole = os.environ.get("ACL_GEN_SLOW")
     choices = select([]).choices if whole else select(["fully_connected", "softmax"], [dsl.qasymm8]).choices
     problems = [problem for choice in choices for problem in problems_of(choice)]
-    backend, oracle = LauncherBackend("-O0"), Oracle(CheckSettings())
+    backend, oracle = LauncherBackend(flags=["-std=c99", "-O0", *STRICT]), Oracle(CheckSettings())
     backend.prepare(problem.plan for problem in problems)
     passed = [run_case(backend, problem, oracle.expectations(problem), "rows") for problem in problems]
     assert len(passed) >= 2 * len(choices) > 0
