@@ -229,15 +229,169 @@ acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_run(
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size);
 
-/* depthwise_conv2d_stride_3x31_f32 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], inputs[1].shape[2]) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x31_f32_opencl, an operator
+ *
+ * src (n, h, w, c) with weights (kh, kw, c * m) and bias (c * m). Output c * m + i reads channel c.
+ *
+ * SRC_0  src  f32  [1, any, any, any]
+ * SRC_1  weights  f32  [3, 3, any]
+ * SRC_2  bias  f32  [any]
+ * DST_0  dst  f32  [1, any, any, any]
+ * INT_1  workspace  u8  as many bytes as depthwise_conv2d_stride_3x31_f32_opencl_workspace_size gives
+ *
+ * stride is (1, 1).
+ * padding is ((1, 1), (2, 1)).
+ * dilation is (1, 1).
+ * rounding is 'floor'.
+ * activation is None.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} depthwise_conv2d_stride_3x31_f32_opencl_kernels;
 
-/* depthwise_conv2d_stride_3x31_relu6_f32 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], inputs[1].shape[2]) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
+acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_run(
+    const depthwise_conv2d_stride_3x31_f32_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_create(
+    depthwise_conv2d_stride_3x31_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void depthwise_conv2d_stride_3x31_f32_opencl_release(depthwise_conv2d_stride_3x31_f32_opencl_kernels *kernels);
 
-/* depthwise_conv2d_stride_3x32_relu6_f32 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], inputs[1].shape[2]) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x31_relu6_f32_opencl, an operator
+ *
+ * src (n, h, w, c) with weights (kh, kw, c * m) and bias (c * m). Output c * m + i reads channel c.
+ *
+ * SRC_0  src  f32  [1, any, any, any]
+ * SRC_1  weights  f32  [3, 3, any]
+ * SRC_2  bias  f32  [any]
+ * DST_0  dst  f32  [1, any, any, any]
+ * INT_1  workspace  u8  as many bytes as depthwise_conv2d_stride_3x31_relu6_f32_opencl_workspace_size gives
+ *
+ * stride is (1, 1).
+ * padding is ((1, 1), (2, 1)).
+ * dilation is (1, 1).
+ * rounding is 'floor'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} depthwise_conv2d_stride_3x31_relu6_f32_opencl_kernels;
 
-/* depthwise_conv2d_qs8 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], 37) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
+acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_run(
+    const depthwise_conv2d_stride_3x31_relu6_f32_opencl_kernels *kernels, cl_command_queue queue,
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_create(
+    depthwise_conv2d_stride_3x31_relu6_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void depthwise_conv2d_stride_3x31_relu6_f32_opencl_release(depthwise_conv2d_stride_3x31_relu6_f32_opencl_kernels *kernels);
 
-/* depthwise_conv2d_stride_3x32_qs8 has no function of its own: depthwise_conv2d: weights (inputs[1].shape[0], inputs[1].shape[1], 37) must be laid out (kh, kw, c * m), with c = inputs[0].shape[3] as in src. Call its kernels, or emit it with --specialize. */
+/* depthwise_conv2d_stride_3x32_relu6_f32_opencl, an operator
+ *
+ * src (n, h, w, c) with weights (kh, kw, c * m) and bias (c * m). Output c * m + i reads channel c.
+ *
+ * SRC_0  src  f32  [1, any, any, any]
+ * SRC_1  weights  f32  [3, 3, any]
+ * SRC_2  bias  f32  [any]
+ * DST_0  dst  f32  [1, any, any, any]
+ * INT_1  workspace  u8  as many bytes as depthwise_conv2d_stride_3x32_relu6_f32_opencl_workspace_size gives
+ *
+ * stride is (2, 2).
+ * padding is ((1, 1), (2, 1)).
+ * dilation is (1, 1).
+ * rounding is 'floor'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} depthwise_conv2d_stride_3x32_relu6_f32_opencl_kernels;
+
+acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_run(
+    const depthwise_conv2d_stride_3x32_relu6_f32_opencl_kernels *kernels, cl_command_queue queue,
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_create(
+    depthwise_conv2d_stride_3x32_relu6_f32_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void depthwise_conv2d_stride_3x32_relu6_f32_opencl_release(depthwise_conv2d_stride_3x32_relu6_f32_opencl_kernels *kernels);
+
+/* depthwise_conv2d_qs8_opencl, an operator
+ *
+ * src (n, h, w, c) with weights (kh, kw, c * m) and bias (c * m). Output c * m + i reads channel c.
+ *
+ * SRC_0  src  qasymm8_signed  [1, any, any, 37]
+ * SRC_1  weights  qsymm8  [3, 3, 37]
+ * SRC_2  bias  s32  [37]
+ * DST_0  dst  qasymm8_signed  [1, any, any, 37]
+ * INT_1  workspace  u8  as many bytes as depthwise_conv2d_qs8_opencl_workspace_size gives
+ *
+ * stride is (1, 1).
+ * padding is ((1, 1), (2, 1)).
+ * dilation is (1, 1).
+ * rounding is 'floor'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} depthwise_conv2d_qs8_opencl_kernels;
+
+acl_gen_status depthwise_conv2d_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status depthwise_conv2d_qs8_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_qs8_opencl_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status depthwise_conv2d_qs8_opencl_run(
+    const depthwise_conv2d_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status depthwise_conv2d_qs8_opencl_create(
+    depthwise_conv2d_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void depthwise_conv2d_qs8_opencl_release(depthwise_conv2d_qs8_opencl_kernels *kernels);
+
+/* depthwise_conv2d_stride_3x32_qs8_opencl, an operator
+ *
+ * src (n, h, w, c) with weights (kh, kw, c * m) and bias (c * m). Output c * m + i reads channel c.
+ *
+ * SRC_0  src  qasymm8_signed  [1, any, any, 37]
+ * SRC_1  weights  qsymm8  [3, 3, 37]
+ * SRC_2  bias  s32  [37]
+ * DST_0  dst  qasymm8_signed  [1, any, any, 37]
+ * INT_1  workspace  u8  as many bytes as depthwise_conv2d_stride_3x32_qs8_opencl_workspace_size gives
+ *
+ * stride is (2, 2).
+ * padding is ((1, 1), (2, 1)).
+ * dilation is (1, 1).
+ * rounding is 'floor'.
+ * activation is 'relu6'.
+ * fast_math is False.
+ */
+typedef struct {
+  acl_gen_cl_kernel kernels[1];
+} depthwise_conv2d_stride_3x32_qs8_opencl_kernels;
+
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_validate(const acl_gen_pack *pack, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window);
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes);
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_run(
+    const depthwise_conv2d_stride_3x32_qs8_opencl_kernels *kernels, cl_command_queue queue, const acl_gen_pack *pack,
+    const acl_gen_window *window, const void *params);
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_create(
+    depthwise_conv2d_stride_3x32_qs8_opencl_kernels *kernels, cl_context context, cl_device_id device);
+void depthwise_conv2d_stride_3x32_qs8_opencl_release(depthwise_conv2d_stride_3x32_qs8_opencl_kernels *kernels);
 
 #ifdef __cplusplus
 }

@@ -146,7 +146,7 @@ acl_gen_status conv2d_qs8_configure(const acl_gen_pack *pack, const void *params
 acl_gen_status conv2d_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes);
 acl_gen_status conv2d_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params);
 
-/* conv2d_pointwise_qs8 has no function of its own: conv2d: the kernel's height is larger than the padded input's; pad more, or shrink it (dilation_0 = 1, h_size = inputs[0].shape[1], kh_size = inputs[1].shape[0], padding_0_0 = 0, padding_0_1 = 0). Call its kernels, or emit it with --specialize. */
+/* conv2d_pointwise_qs8 has no function of its own: its Python computes with the scales. Call its kernels, or emit it with --specialize. */
 
 #ifdef __cplusplus
 }

@@ -29,6 +29,7 @@
 #include "acl_gen_neon.h"
 
 #include "acl_gen_kernel.h"
+#include "acl_gen_operator.h"
 #include "depthwise_conv2d.h"
 
 #if defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
@@ -2853,4 +2854,161 @@ void depthwise_3x3_stride2x2_clip_qs8_qc8_direct(
       .co_start = 0,
       .co_end = co_size,
   });
+}
+
+/* ---- depthwise_conv2d_qs8 ---- */
+
+static acl_gen_status depthwise_conv2d_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_QASYMM8_SIGNED, 4));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "src", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "weights", ACL_GEN_QSYMM8, 3));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_2, "bias", ACL_GEN_S32, 1));
+  if (port[1].shape[2] - 37 == 0 && port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] -
+      3 == 0 && port[2].shape[0] - 37 == 0 && port[0].shape[3] - 37 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, port[0].shape[1], port[0].shape[2] + 1,
+            37}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const depthwise_3x3_clip_qs8_qc8_params given = {.padding[0][0] = 1, .padding[0][1] = 1, .padding[1][0] = 2,
+          .padding[1][1] = 1, .clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[3]);
+      ACL_GEN_TRY(depthwise_3x3_clip_qs8_qc8_workspace_size(&own, &given, &scratch));
+      ACL_GEN_TRY(depthwise_3x3_clip_qs8_qc8_packed_size(&own, &given, &packed));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(depthwise_3x3_clip_qs8_qc8_pack(&own, &given));
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(depthwise_3x3_clip_qs8_qc8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status depthwise_conv2d_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return depthwise_conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status depthwise_conv2d_qs8_configure(const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(depthwise_conv2d_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return depthwise_conv2d_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status depthwise_conv2d_qs8_workspace_size(const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(depthwise_conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status depthwise_conv2d_qs8_run(const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(depthwise_conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return depthwise_conv2d_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
+}
+
+/* ---- depthwise_conv2d_stride_3x32_qs8 ---- */
+
+static acl_gen_status depthwise_conv2d_stride_3x32_qs8_walk(acl_gen_operation *operation,
+    acl_gen_purpose purpose, const acl_gen_pack *pack, const void *params) {
+  const acl_gen_tensor *port = operation->ports;
+  (void)port, (void)params;
+  operation->purpose = purpose;
+  operation->pack = pack;
+  operation->temporary_bytes = operation->workspace_size = 0;
+  operation->input_count = operation->port_count = 0;
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_0, "src", ACL_GEN_QASYMM8_SIGNED, 4));
+  if (port[0].quantization.scales)
+    return acl_gen_error(ACL_GEN_BAD_QUANTIZATION, "src", "it must have one scale");
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_1, "weights", ACL_GEN_QSYMM8, 3));
+  ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_2, "bias", ACL_GEN_S32, 1));
+  if (port[1].shape[2] - 37 == 0 && port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] -
+      3 == 0 && port[2].shape[0] - 37 == 0 && port[0].shape[3] - 37 == 0) {
+    ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, floor_div(port[0].shape[1] + 1, 2),
+            floor_div(port[0].shape[2], 2) + 1, 37}), NULL));
+    {
+      acl_gen_tensor views[] = {
+        port[0],
+        port[1],
+        port[2],
+        port[3],
+      };
+      acl_gen_pack own = acl_gen_empty_pack();
+      size_t packed = 0, scratch = 0;
+      const depthwise_3x3_stride2x2_clip_qs8_qc8_params given = {.padding[0][0] = 1, .padding[0][1] = 1,
+          .padding[1][0] = 2, .padding[1][1] = 1, .clip[0] = 0.0f, .clip[1] = 6.0f};
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_0, &views[0]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_1, &views[1]);
+      acl_gen_add_tensor(&own, ACL_GEN_SRC_2, &views[2]);
+      acl_gen_add_tensor(&own, ACL_GEN_DST_0, &views[3]);
+      ACL_GEN_TRY(depthwise_3x3_stride2x2_clip_qs8_qc8_workspace_size(&own, &given, &scratch));
+      ACL_GEN_TRY(depthwise_3x3_stride2x2_clip_qs8_qc8_packed_size(&own, &given, &packed));
+      acl_gen_lend(operation, &own, packed, scratch);
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(depthwise_3x3_stride2x2_clip_qs8_qc8_pack(&own, &given));
+      if (purpose == ACL_GEN_RUNNING) ACL_GEN_TRY(depthwise_3x3_stride2x2_clip_qs8_qc8_run(&own, NULL, &given));
+    }
+    return acl_gen_ok();
+  }
+  return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the operator has no code for these extents and parameters");
+}
+
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_validate(const acl_gen_pack *pack, const void *params) {
+  acl_gen_operation operation;
+  return depthwise_conv2d_stride_3x32_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params);
+}
+
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_configure(
+    const acl_gen_pack *pack, const void *params, acl_gen_window *window) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(depthwise_conv2d_stride_3x32_qs8_validate(pack, params));
+  if (window)
+    *window = (acl_gen_window){.rank = 1, .axes = { {0, 1, 1} }};
+  return depthwise_conv2d_stride_3x32_qs8_walk(&operation, ACL_GEN_CONFIGURING, pack, params);
+}
+
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_workspace_size(
+    const acl_gen_pack *pack, const void *params, size_t *bytes) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(depthwise_conv2d_stride_3x32_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  if (!bytes)
+    return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  *bytes = operation.workspace_size;
+  return acl_gen_ok();
+}
+
+acl_gen_status depthwise_conv2d_stride_3x32_qs8_run(
+    const acl_gen_pack *pack, const acl_gen_window *window, const void *params) {
+  acl_gen_operation operation;
+  ACL_GEN_TRY(depthwise_conv2d_stride_3x32_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
+  ACL_GEN_TRY(acl_gen_check_operation(&operation, window, false));
+  if (window && window->axes[0].start == window->axes[0].end)
+    return acl_gen_ok();
+  return depthwise_conv2d_stride_3x32_qs8_walk(&operation, ACL_GEN_RUNNING, pack, params);
 }

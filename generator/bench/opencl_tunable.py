@@ -91,12 +91,12 @@ class OpenclTunable(Tunable):
     def _specialized(self, choices: Choices, buffers: _Buffers) -> tuple[DeviceRoutine, list[_Enqueue]]:
         backend, connection = self._backend, self._backend.connection
         program = self._kernel.job.program.with_traces(lambda trace: choices.applied(trace, "opencl"))
-        (step,) = lowered(program, Settings(device=backend.device)).steps
+        linked = lowered(program, Settings(device=backend.device))
+        (step,), weights = linked.steps, upload(connection, linked.weights.as_array())
         routine = replace(step.routine, text=step.routine.text.replace(step.routine.name, STEM))
         places = {name: (buffers.get(block), offset) for name, (block, offset) in step.layer.places.items()}
-        places |= {
-            each.name: (upload(connection, each.data), 0) for each in routine.packed if each.data is not None
-        }
+        packed = (each for each in routine.arguments if each.kind == "packed")
+        places |= {each.key: (weights, step.addresses[each.name].offset) for each in packed}
 
         def enqueue() -> None:
             built, group = backend.kernel(routine)

@@ -50,6 +50,7 @@ class OperatorForm:
     example: Example
     variants: Mapping[Variant, Variant]
     fixed: frozenset[str]  # the parameters that the form sets
+    steady: Sequence[str]  # the symbols of the extents that all its examples share
 
     def functions(self, contracts: Mapping[Variant, Contract], suffix: str) -> Addition:
         own = {variant: contracts[emitted] for variant, emitted in self.variants.items()}
@@ -72,7 +73,7 @@ class _FunctionWriter:
             if each.default is not inspect.Parameter.empty
         }
         self._arguments = {**defaults, **form.example.arguments}
-        self._defaults = defaults
+        self._defaults, self._steady = defaults, form.steady
         self._candidates = [key for key in parameters if key not in form.fixed]
 
     def _walk(
@@ -81,13 +82,10 @@ class _FunctionWriter:
         arguments, namer = {**self._arguments, **changed}, Namer()
         integers = [key for key in open_names if isinstance(arguments[key], int)]
         explorer = Explorer(self._operator, inputs, arguments, integers)
-        branches = [
-            branch
-            for branch in explorer.branches()
-            if all(launch.call.variant in self._contracts for launch in branch.plan.launches)
-        ]
+        # A form may be for one size of window, say, which the Python tells by comparing with a number.
+        branches = self._usable(explorer.branches()) or self._usable(explorer.branches(self._steady))
         if not branches:
-            raise NotInC(explorer.refusal.partition("\n")[0] or "its kernels depend on the extents")
+            raise NotInC("its choice of kernels depends on the extents")
         shapes = [info.shape for info in branches[0].plan.inputs if info]
         if any(shapes) and not is_variable(shapes):
             raise NotInC("its Python needs every extent as a number")
@@ -95,6 +93,14 @@ class _FunctionWriter:
             self._operator, self._name, self._contracts, {key: namer[key] for key in open_names}, arguments
         )
         return _Walk(branches, writer, writer.body(branches))
+
+    def _usable(self, branches: Sequence[PlannedBranch]) -> list[PlannedBranch]:
+        """Those whose kernels are in the library."""
+        return [
+            each
+            for each in branches
+            if all(call.variant in self._contracts for call, _ in each.plan.launches)
+        ]
 
     def _trial_values(self, floats: Sequence[str], trial: float) -> dict[str, float]:
         return {key: trial * (1 + at / 8) for at, key in enumerate(floats)}

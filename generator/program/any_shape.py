@@ -26,6 +26,20 @@ def axis_symbol(position: int, axis: int) -> str:
     return Dim(f"inputs[{position}].shape[{axis}]", 1, MAX_EXTENT).symbol
 
 
+def steady_axes(examples: Sequence[Sequence[TensorInfo | None]]) -> list[str]:
+    """The symbols of the axes that have the same extent in the inputs of all the examples."""
+    extents = [
+        {
+            (axis_symbol(at, axis), n)
+            for at, info in enumerate(inputs)
+            if info
+            for axis, n in enumerate(info.shape)
+        }
+        for inputs in examples
+    ]
+    return sorted(symbol for symbol, _ in set.intersection(*extents))
+
+
 def parameter_symbol(name: str) -> str:
     return Dim(name, -MAX_EXTENT, MAX_EXTENT).symbol
 
@@ -64,16 +78,17 @@ class Explorer:
                 axis_symbol(position, axis): n for axis, n in enumerate(info.shape if info else ())
             }
         self._attempts = 0
-        self.refusal = ""  # of the last attempt that failed
 
-    def branches(self) -> list[PlannedBranch]:
+    def branches(self, fixed: Sequence[str] = ()) -> list[PlannedBranch]:
+        """The `fixed` symbols keep the values that they have in the example."""
+        self._attempts = 0
         # Scales that run along an axis are as many as the example's.
         scaled = [
             axis_symbol(position, info.quantization.axis % info.rank)
             for position, info in enumerate(self._inputs)
             if info and info.quantization and len(info.quantization.scales) > 1
         ]
-        found = self._explored(_Guess({symbol: poly(self._example[symbol]) for symbol in scaled}))
+        found = self._explored(_Guess({symbol: poly(self._example[symbol]) for symbol in (*scaled, *fixed)}))
         return [*{(frozenset(each.known.items()), each.relations): each for each in found}.values()]
 
     def _explored(self, guess: _Guess) -> Iterator[PlannedBranch]:
@@ -85,8 +100,8 @@ class Explorer:
         with sizes.assuming(relations) as assumptions:
             try:
                 plan = self._planned(guess)
-            except Exception as error:  # the body is its author's Python, and works for numbers
-                plan, self.refusal = None, str(error)
+            except Exception:  # the body is its author's Python, and works for numbers
+                plan = None
         if plan:
             yield PlannedBranch(plan, guess.known, relations)
         elif assumptions.needed:

@@ -13,6 +13,7 @@ from ..c.contract_files import AdditionWriter, unique_name
 from ..c.names import sanitize
 from ..neon.cpus import find_cpu
 from ..operators.functions import OperatorForm
+from ..program.any_shape import steady_axes
 from ..progress import counted, doing
 from .cmake import Library
 from .forms import operator_example
@@ -20,7 +21,7 @@ from .manifest import as_library_name, as_target
 from .specs import Choice, Selection
 
 DEFAULT_NAME = "kernels"
-_EXAMPLE_WIDTH = 37
+_EXAMPLE_WIDTHS = (37, 6, 11, 20)
 
 
 def library_of(
@@ -72,8 +73,11 @@ def _operators(
         if name not in taken:
             taken.add(name)
             variants = {variant: tuned(variant) for variant in choice.variants()}
-            example = operator_example(operator, form, _EXAMPLE_WIDTH)
-            own = OperatorForm(operator, name, example, variants, frozenset(form.options))
+            examples = [
+                operator_example(operator, form, width, seed) for seed, width in enumerate(_EXAMPLE_WIDTHS)
+            ]
+            steady = steady_axes([each.inputs for each in examples])
+            own = OperatorForm(operator, name, examples[0], variants, frozenset(form.options), steady)
             found.setdefault(operator.name, []).append(own.functions)
     return found
 

@@ -50,5 +50,7 @@ def read(
     ranges = [Dim.of(str(extent.polynomial)) for extent in extents.values() if isinstance(extent, Size)]
     graph = Graph(fast_math=fast_math, dims=ranges)
     importer = Importer(graph, InputShapes(input_shapes, extents), custom, output_tensors, values)
-    module.read(importer, content, path)
+    parsed = module.parse(content)
+    del content  # it is as large as the weights
+    module.read(importer, parsed, path)
     return importer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -60,21 +60,18 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
         bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}
-    lowered: dict[Hashable, _Routine] = {}
+    lowered: dict[Hashable, tuple[_Routine, dict[str, int]]] = {}
     steps, weights = [], Weights()
     for at, layer in enumerate(counted("generating layers", program.layers)):
         if (key := layer.kernel_key()) not in lowered:
-            lowered[key] = lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}")
-        routine = lowered[key]
+            lowered[key] = _stored(lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}"), at, weights)
+        routine, packed = lowered[key]
         kernel = kernels.setdefault(routine.text.replace(routine.name, ""), routine)
-        packed = {entry.name: entry.data for entry in routine.packed}
         addresses = {}
         for argument in routine.arguments:
             label = f"layer {at}: {argument.name}"
             if argument.kind == "packed":
-                data = packed[argument.key]
-                assert data is not None
-                addresses[argument.name] = MemoryAddress("weights", weights.add(label, data))
+                addresses[argument.name] = MemoryAddress("weights", packed[argument.key])
             elif argument.kind == "buffer":
                 block, offset = layer.places[argument.key]
                 if block.data is not None and block not in bases:
@@ -83,3 +80,12 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
         steps.append(LayerStep(layer, kernel.name, routine, addresses))
     faults = bases[program.index_faults] if program.index_faults else None
     return Linked(program, steps, [*kernels.values()], weights, faults)
+
+
+def _stored(routine: _Routine, layer: int, weights: Weights) -> tuple[_Routine, dict[str, int]]:
+    """The routine without its packed arrays, which would be a second copy, and their offsets."""
+    offsets = {}
+    for array in routine.packed:
+        assert array.data is not None
+        offsets[array.name] = weights.add(f"layer {layer}: {sanitize(array.name)}", array.data)
+    return replace(routine, packed=()), offsets  # type: ignore[type-var]

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import struct
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
 
 from acl_gen.dsl.dtypes import Array
 
 from ...c.render import render
-from ...program.arena import ALIGNMENT, aligned
+from ...program.arena import ALIGNMENT
 from .settings import Settings
 
 FILE_VERSION = 1
@@ -28,59 +29,54 @@ _SPELLING = [
 ]
 
 
-class _Piece(NamedTuple):
-    label: str
-    offset: int
-    data: memoryview
-
-    @property
-    def padding(self) -> bytes:
-        return bytes(-len(self.data) % ALIGNMENT)
-
-
 class Weights:
-    """Equal arrays are kept once, and none is copied until the file is written."""
+    """Equal arrays are kept once. They lie after room for the header, so that the file is no further copy."""
 
     def __init__(self) -> None:
-        self.size = 0
-        self._pieces: dict[bytes, _Piece] = {}  # by the digest of the data
+        self._file = bytearray(_HEADER.size)
+        self._offsets: dict[bytes, int] = {}  # by the digest of an array
+        self._labels: dict[int, str] = {}  # by its offset
+
+    @property
+    def size(self) -> int:
+        return len(self._file) - _HEADER.size
 
     def add(self, label: str, array: Array) -> int:
         """The array's offset."""
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
         digest = hashlib.sha256(data).digest()
-        if digest not in self._pieces:
-            self._pieces[digest] = _Piece(label, self.size, data)
-            self.size += aligned(len(data))
-        return self._pieces[digest].offset
+        if digest not in self._offsets:
+            self._offsets[digest], self._labels[self.size] = self.size, label
+            self._file += data
+            self._file += bytes(-len(data) % ALIGNMENT)
+        return self._offsets[digest]
 
     def header(self, fingerprint: bytes) -> bytes:
         return _HEADER.pack(MAGIC, FILE_VERSION, _HEADER.size, self.size, fingerprint)
 
-    def tobytes(self, header: bytes = b"") -> bytes:
-        return b"".join(
-            [header, *(part for each in self._pieces.values() for part in (each.data, each.padding))]
-        )
+    def as_array(self) -> Array:
+        return np.frombuffer(self._file, np.uint8)[_HEADER.size :]
 
     def files(self, settings: Settings, fingerprint: bytes, values: dict[str, Any]) -> dict[str, str | bytes]:
         """`values` are those of the model's templates."""
         name = settings.name
         if self.size <= _MOST_BYTES_AS_TEXT and not settings.external_weights:
             return {f"{name}_weights.c": render("models/weights.c.j2", **values, literals=self.literals())}
-        files: dict[str, str | bytes] = {f"{name}.weights": self.tobytes(self.header(fingerprint))}
+        self._file[: _HEADER.size] = self.header(fingerprint)
+        files: dict[str, str | bytes] = {f"{name}.weights": cast(bytes, self._file)}
         if not settings.external_weights:
-            digest = hashlib.sha256(b"".join(self._pieces)).hexdigest()
+            digest = hashlib.sha256(b"".join(self._offsets)).hexdigest()
             files[f"{name}_weights.c"] = render("models/included_weights.c.j2", **values, digest=digest)
         return files
 
     def literals(self) -> Iterator[tuple[str, int, str]]:
         """The label, the offset and the lines of C of each array."""
-        for piece in self._pieces.values():
-            text = (bytes(piece.data) + piece.padding).decode("latin-1")
+        for start, end in itertools.pairwise([*self._labels, self.size]):
+            text = self.as_array()[start:end].tobytes().decode("latin-1")
             lines = (
                 text[at : at + _LINE_BYTES].translate(_SPELLING) for at in range(0, len(text), _LINE_BYTES)
             )
-            yield piece.label, piece.offset, "\n".join(f'  "{line}"' for line in lines)
+            yield self._labels[start], start, "\n".join(f'  "{line}"' for line in lines)
 
 
 def literal(text: str) -> str:

@@ -53,7 +53,7 @@ class OpenclRunner:
                 connection.buffer(self._memory.size),
                 connection.buffer(program.state_bytes),
             )
-            weights = upload(connection, np.frombuffer(linked.weights.tobytes(), np.uint8))
+            weights = upload(connection, linked.weights.as_array())
             self._buffers = {"tensors": self._tensors, "weights": weights, "state": self._state}
             for step in linked.steps:
                 shared, group = backend.kernel(routines[step.function])

@@ -66,7 +66,7 @@ _OWNERS = {
 _CONTROL_FLOW = ("If", "Loop", "Scan", "SequenceMap")
 
 
-def read(importer: Importer, content: bytes, path: Path) -> None:
+def parse(content: bytes) -> Any:
     model = onnx.ModelProto()
     try:
         model.ParseFromString(content)
@@ -78,6 +78,10 @@ def read(importer: Importer, content: bytes, path: Path) -> None:
             "the file is cut off or damaged" if content[0] == 8 else "this is no TFLite, Circle or ONNX model"
         )
         raise ModelError(cause)
+    return model
+
+
+def read(importer: Importer, model: Any, path: Path) -> None:
     _Reader(importer, model, path).read()
 
 

@@ -24,8 +24,12 @@ CONVERTERS: dict[str, Converter] = arithmetic.CONVERTERS | layers.CONVERTERS | r
 _CONTROL_FLOW = ("IF", "WHILE", "CALL", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE")
 
 
-def read(importer: Importer, content: bytes, path: Path) -> None:
-    _TfliteReader(importer, schema.unpacked(content)).read()
+def parse(content: bytes) -> schema.Contents:
+    return schema.unpacked(content)
+
+
+def read(importer: Importer, contents: schema.Contents, path: Path) -> None:
+    _TfliteReader(importer, contents).read()
 
 
 class _TfliteReader:
