@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import NonNegativeInt, PositiveInt
 
 from acl_gen import dsl
+from acl_gen.dsl.sizes import is_variable
 
 from . import convolution_kernels as kernels
 from .common.activation import ActivationLike
@@ -135,6 +136,8 @@ class _Phase(NamedTuple):
 
 
 def _has_few_phases(axes: Sequence[SpatialAxis]) -> bool:
+    if is_variable([axis.outputs for axis in axes]):
+        return False
     if math.prod(min(axis.stride, axis.outputs) for axis in axes) > _MAX_PHASES:
         return False
     shapes_by_axis = [{_shape_of(phase, axis) for phase in _phases(axis)} for axis in axes]

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from acl_gen import dsl
 from acl_gen.dsl.ops.common.axes import Axes, checked_axes
 from acl_gen.dsl.ops.common.types import FLOATS
+from acl_gen.dsl.sizes import largest
 
 # The pivot is the median of the elements at these percentages of each axis, so one outlier cannot be it.
 _SAMPLED_PERCENTS = (21, 52, 83)
@@ -70,7 +71,7 @@ def _inverse_deviation(
     excess: dsl.Tensor,
     factor: dsl.Tensor,
     shift: dsl.Tensor,
-    count: float,
+    count: int,
     epsilon: float,
 ) -> None:
     variance = dsl.maximum(squares[...] / count - excess[...] ** 2, 0)
@@ -122,7 +123,7 @@ def _reduce(
     moved = src.transpose([*outer, *axes, *inner])
     moved = moved.reshape([*shape[: len(outer)], count, *shape[len(outer) :]]) or moved
     kernel = _kernel(body, moved.rank - len(kept), bool(inner))
-    plan.launch(kernel, moved, *results, few=count <= _FEW)
+    plan.launch(kernel, moved, *results, few=largest(count) <= _FEW)
 
 
 def _count(src: dsl.View, axes: Sequence[int]) -> int:

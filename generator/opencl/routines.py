@@ -99,7 +99,7 @@ def routine(
     """
     watcher = Watcher(name)
     work, schedule, arrays = scheduled(trace, device or PORTABLE, constants, watcher)
-    lowered, derived = on_host(work.trace)
+    lowered, derived = on_host(work.trace) if trace.is_windowed else (work.trace, {})
     grid, is_empty = Grid(lowered, schedule), any(extent == 0 for _, extent in trace.axes)
     body = () if is_empty else item_program(replace(work, trace=lowered), grid)
     schedule = with_warnings(schedule, trace, lowering_of(lowered, grid, body))

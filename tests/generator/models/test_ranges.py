@@ -22,6 +22,7 @@ WEIGHTS = {
     "heads": np.int64([3, 8]),
     "first": np.int64(0),
     "second": np.int64(1),
+    "scales": np.float32([1, 1, 2]),
     "pads": np.int64([0, 1, 0, 0, 2, 0]),
 }
 LENGTH = "s = Shape (x)  length = Gather (s, second)  lengths = Gather (s, one)"
@@ -41,6 +42,8 @@ SEQUENCES = {
     "expanded": f"""{LENGTH}  ones = ConstantOfShape <value = float[1] {{1}}> (s)  p = Expand (b, s)
         q = Sum (x, p, ones)  flat = Flatten <axis = 2> (q)  y = CumSum (flat, first)""",
     "convolved": "p = Transpose <perm = [0, 2, 1]> (x)  q = Conv <pads = [1, 1]> (p, k1)  y = Relu (q)",
+    "norm over the range": """p = Transpose <perm = [0, 2, 1]> (x)  y = InstanceNormalization (p, b, b)""",
+    "enlarged": """y = Resize <mode = "linear"> (x, , scales)""",
     "best": "p = ArgMax <axis = 1> (x)  y = Cast <to = 1> (p)",
 }
 IMAGES = """(float[1, 3, h, w] x) => (float y) {

@@ -6,6 +6,7 @@ import pytest
 from acl_gen import dsl, generator
 
 from ...conftest import NAMES
+from .files import Tflite
 from .texts import assert_close, expected_of, floats, saved
 
 BACKENDS = [name for name in NAMES if name != "neon"]
@@ -41,3 +42,13 @@ def test_a_slice_whose_length_comes_with_the_inputs_is_refused(tmp_path):
     text = "(float[9] x, int64[1] start, int64[1] end) => (float[] y) { y = Slice (x, start, end) }"
     with pytest.raises(dsl.Error, match="its start plus a constant, or fix its bounds with --constant"):
         generator.load_model(saved(tmp_path / "m.onnx", text))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_tflite_slice_from_a_start_among_the_inputs(backend, tmp_path):
+    file, x, runner = Tflite(), floats(4, 7), generator.backend(backend)
+    file.add("SLICE", [file.input((4, 7)), file.input((2,), "int32"), file.constant([2, 3])])
+    model = generator.load_model(file.save(tmp_path / "m.tflite"))
+    assert_close(runner.run(model, x, np.int32([1, 4])), [x[1:3, 4:]])
+    with pytest.raises(dsl.ArgumentError, match="an index is out of range"):
+        runner.run(model, x, np.int32([1, 5]))

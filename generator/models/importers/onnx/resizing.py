@@ -100,6 +100,15 @@ def _is_short(*numbers: Fraction) -> bool:
     return all(number.denominator <= _MAX_EXACT_DENOMINATOR for number in numbers)
 
 
+def _scaled_extent(old: int, scale: float) -> int:
+    """An axis that stays as it is may be a range."""
+    return old if scale == 1 else int(np.float32(int(old)) * np.float32(scale))
+
+
+def _ratio(new: int, old: int) -> Fraction:
+    return Fraction(1) if new == old else Fraction(int(new), int(old))
+
+
 def _axes(op: Operation, method: _ResizeMethod) -> dict[int, _ResizedAxis]:
     """Those that change."""
     shape, (given_scales, sizes) = op[0].shape, _scales_and_sizes(op, method)
@@ -107,20 +116,18 @@ def _axes(op: Operation, method: _ResizeMethod) -> dict[int, _ResizedAxis]:
     need(len(set(named)) == len(named), "its axes name one twice")
     olds = [shape[axis] for axis in named]
     given = counted(sizes or given_scales, len(named), "sizes or scales")
-    need(named and min(olds) > 0, "it needs an input that is not empty")
+    need(named and all(old > 0 for old in olds), "it needs an input that is not empty")
     need(all(0 < number <= MAX_TENSOR_BYTES for number in given), f"it cannot resize by {given}")
     common_scale = _POLICIES[op.choice("keep_aspect_ratio_policy", _POLICIES, "stretch")]
     if given_scales:
         scales = [Fraction(scale) for scale in given_scales]
-        sizes = [
-            int(np.float32(old) * np.float32(scale)) for old, scale in zip(olds, given_scales, strict=True)
-        ]
+        sizes = [*map(_scaled_extent, olds, given_scales)]
     else:
-        scales = [Fraction(new, old) for new, old in zip(sizes, olds, strict=True)]
+        scales = [*map(_ratio, sizes, olds)]
         if common_scale:
             scales = [common_scale(scales)] * len(scales)
             sizes = [math.floor(scales[0] * old + Fraction(1, 2)) for old in olds]
-    need(min(sizes) > 0, "it needs an output that is not empty")
+    need(all(size > 0 for size in sizes), "it needs an output that is not empty")
     region = [0] * len(named) + [1] * len(named)
     if method.coordinates == _CROP:
         region = op.setting("roi", 1, count=2 * len(named))
