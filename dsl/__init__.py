@@ -1,5 +1,6 @@
 """The language in which kernels are declared."""
 
+from .blocks import quantize_blocks
 from .dtypes import (
     DType,
     f16,
@@ -19,6 +20,7 @@ from .dtypes import (
     u64,
 )
 from .errors import ArgumentError, Error, KernelError, ScheduleWarning
+from .formats import bf16, s4, u4
 from .functions import (
     absolute,
     absolute_difference,
@@ -93,6 +95,7 @@ __all__ = [
     "argmin",
     "atan2",
     "axis",
+    "bf16",
     "ceil",
     "clip",
     "constant",
@@ -130,6 +133,7 @@ __all__ = [
     "qsymm8",
     "qsymm16",
     "quantize",
+    "quantize_blocks",
     "reciprocal",
     "requantize",
     "require",
@@ -140,6 +144,7 @@ __all__ = [
     "rounding_halving_add",
     "rounding_shift",
     "rsqrt",
+    "s4",
     "s8",
     "s16",
     "s32",
@@ -156,6 +161,7 @@ __all__ = [
     "tanh",
     "trunc",
     "truncate_divide",
+    "u4",
     "u8",
     "u16",
     "u32",

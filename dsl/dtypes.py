@@ -92,6 +92,9 @@ _BY_NAME = (
 )
 
 
+_VIEWED = {"u4": u8, "s4": u8, "bf16": u16}  # with the type that holds each
+
+
 def plain(kind: str, bits: int) -> DType:
     return _BY_LAYOUT[kind, bits]  # type: ignore[index]
 
@@ -104,6 +107,11 @@ def as_dtype(spec: Any) -> DType:
         name = spec.strip().lower() if isinstance(spec, str) else np.dtype(spec).name
     except TypeError:
         name = repr(spec)
+    if name in _VIEWED:
+        raise ArgumentError(
+            f"no tensor has the type {name}; hold it in {_VIEWED[name]}, "
+            f"and read that with tensor.view(dsl.{name})"
+        )
     if name not in _BY_NAME:
         close = difflib.get_close_matches(name, _BY_NAME, n=1)
         hint = f"did you mean {close[0]}?" if close else f"use one of {', '.join(map(str, ALL))}"

@@ -181,7 +181,7 @@ class _Evaluator:
                 return self._stage(node)
             case "scan":
                 return self._scan(node)
-            case "within":  # the generator's mark on a value whose range it knows
+            case "within" | "stored":  # the generator's marks, which change no value
                 return self.value(node.args[0])
             case "state":
                 return np.asarray(self._values[node.attr.name])

@@ -117,6 +117,8 @@ def plan(
     inputs: Sequence[TensorInfo | None],
     arguments: Mapping[str, Any] | None = None,
     outputs: Sequence[TensorInfo | None] = (),
+    *,
+    keeps_loops: bool = False,
 ) -> Plan:
     """Check a call and infer its outputs. Beside the subject's own, `arguments` may hold the output's
     `dtype` and `quantization`. An InOut operand is among the inputs, and gives no output."""
@@ -125,6 +127,7 @@ def plan(
     if not isinstance(quantization, Quantization | None):
         raise ArgumentError(f"{subject.name}: quantization must be a dsl.Quantization(scale, zero_point)")
     made = Plan(inputs, outputs, None if dtype is None else as_dtype(dtype), quantization)
+    made.keeps_loops = keeps_loops
     if isinstance(subject, Kernel):
         _plan_kernel(made, subject, given)
     else:

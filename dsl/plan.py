@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import sizes
 from .call import Call, call
 from .dtypes import Array, DType
 from .errors import ArgumentError
 from .info import Quantization, TensorInfo
 from .kernels import Kernel
+from .loops import Chunk, Loop, Loops
 from .view import Storage, View
 
 
@@ -35,6 +37,9 @@ class Plan:
         self.scratch: list[TensorInfo] = []
         self.constants: list[Array] = []
         self.launches: list[Launch] = []
+        self.loops: list[Loops] = []  # around each launch
+        self.keeps_loops = False  # or else it has the launches of every turn, wherever their number is known
+        self._open_loops: Loops = ()
         self._given = list(outputs)
         first = next(iter(outputs), None)
         if first and dtype not in (None, first.dtype):
@@ -86,6 +91,27 @@ class Plan:
         }
         self.add(call(kernel, infos, arguments), given)
 
+    def chunks(self, extent: int, size: int = 1) -> Iterator[Chunk]:
+        """For a `for` loop whose launches run once for each chunk of up to `size` positions of an axis.
+
+        `chunk.of(view, axis)` is the turn's part of a view. The body may run only once, with a `chunk.start`
+        and a `chunk.count` that stand for every turn's, so it must do the same in each. Make temporaries
+        before the loop; one that carries values from turn to turn must be written there too.
+        """
+        if sizes.is_variable(size) or size < 1:
+            raise ArgumentError(f"a chunk needs a fixed size of at least 1, not {size}")
+        if sizes.smallest(extent) > 0 and sizes.largest(extent) <= size:
+            yield Chunk(0, extent, extent)
+        elif sizes.is_variable(extent) or (self.keeps_loops and extent > 0):
+            outer = self._open_loops
+            self._open_loops = (*outer, Loop.over(extent, size, f"chunk{len(outer)}"))
+            try:
+                yield self._open_loops[-1].chunk
+            finally:
+                self._open_loops = outer
+        else:
+            yield from (Chunk(start, min(size, extent - start), extent) for start in range(0, extent, size))
+
     def infer(self, kernel: Kernel, *tensors: View | None, **arguments: Any) -> tuple[int, ...]:
         """The shape of the output that `kernel` gives for these inputs, in their declared order."""
         infos = {name: view.info for name, view in zip(kernel.operands, tensors, strict=False) if view}
@@ -98,3 +124,4 @@ class Plan:
             view = tensors[member.operand]
             views[member.name] = view if member.position is None else view[member.position]
         self.launches.append(Launch(checked, views))
+        self.loops.append(self._open_loops)

@@ -129,8 +129,12 @@ def is_variable(*values: Any) -> bool:
 
 
 def at(value: int, sizes: Mapping[str, int]) -> int:
-    """The number that it is for these values of the symbols."""
-    return int(value.polynomial.evaluate(sizes)) if isinstance(value, Size) else value
+    """What it is for these values of the symbols: a number, unless some are left."""
+    if not isinstance(value, Size):
+        return value
+    if value.polynomial.symbols <= sizes.keys():
+        return int(value.polynomial.evaluate(sizes))
+    return sized(value.polynomial.substitute(sizes))
 
 
 def largest(value: int) -> int:

@@ -38,7 +38,7 @@ def _exact_span(node: Node) -> tuple[int, int] | None:
         return min(max(low, bottom), top), max(min(high, top), bottom)
 
     match node.op, spans:
-        case "cast" | "splat", [only]:
+        case "cast" | "splat" | "stored", [only]:
             return only
         case "within", _:
             return node.attr  # type: ignore[no-any-return]

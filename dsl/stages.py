@@ -169,7 +169,13 @@ class StageFunction:
         own = [f"{name}_in_{self._axes[0] if self._axes else self._name}'" for name in captured]
         body = build.substitute(body, dict(zip(captured, map(poly, own), strict=True)), scope.names)
         shape = [*(self._shape or [None] * len(self._axes)), *map(scope.bounded_extent, captured)]
-        stage = Stage(self._name, (*self._axes, *own), (*position, *map(poly, captured)), tuple(shape), place)
+        axes = zip((*self._axes, *own), (*position, *map(poly, captured)), shape, strict=True)
+        # Those that "..." stands for are the outermost, as in a tensor.
+        batch = max((each.axes[: each.batch_rank] for each in scope.buffers.values()), key=len)
+        ranks = {new: batch.index(old) for old, new in zip(captured, own, strict=True) if old in batch}
+        ordered = sorted(axes, key=lambda axis: ranks.get(axis[0], len(batch)))
+        parameters, places, extents = zip(*ordered, strict=True) if ordered else ((), (), ())
+        stage = Stage(self._name, parameters, places, extents, place)
         return Value(Node("stage", body.dtype, (body, *computed), stage), dtype, weak=weak)
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from . import build, writing
 from .dtypes import DType, boolean, f32, s32, s64
 from .errors import KernelError
+from .formats import TensorView
 from .graph import Access, Node
 from .poly import Poly, apply, poly
 from .recorder import note_origin, recorder
@@ -132,6 +133,13 @@ class Tensor:
         bordered._border, bordered._fill = mode, value
         return bordered
 
+    def view(self, element: Any) -> TensorView:
+        """This tensor of integers with its bits read as another type, or as dsl.u4, dsl.s4 or dsl.bf16.
+
+        As in numpy, the last axis gets longer or shorter. Of several in one element, the first lies lowest.
+        """
+        return TensorView(self, element)
+
     def _entries(self, key: Any) -> list[Any]:
         entries = list(key) if isinstance(key, tuple) else [key]
         batch = [from_index(poly(name)) for name in self._buffer.axes[: self._buffer.batch_rank]]
@@ -166,10 +174,14 @@ class Tensor:
         except KernelError as outside:
             error = outside
         element = self._target(key)
-        if axis := writing.recurring_axis(self._buffer, element.node):
+        if axis := writing.recurring_axis(self._buffer, self._stored(element)):
             error = KernelError(error.problem, writing.scan_advice(axis))
-        recorder().doubtful_reads.setdefault(element.node, error)
+        recorder().doubtful_reads.setdefault(self._stored(element), error)
         return element
+
+    def _stored(self, element: Value) -> Node:
+        """Its load, without the widening of an f16."""
+        return build.cast(element.node, self.dtype.storage)
 
     def _target(self, key: Any) -> Value:
         """The element that a scatter updates. Without a border mode, its guards say where there is none."""
@@ -264,4 +276,4 @@ class Tensor:
         if len(position) == len(self._labels):
             writing.store(self._buffer, position, node, condition)
         else:
-            writing.scatter(self._buffer, self._target(key).node, node, condition)
+            writing.scatter(self._buffer, self._stored(self._target(key)), node, condition)

@@ -13,6 +13,8 @@ from . import examples, references  # noqa: F401
 from .activations import activation
 from .addition import add, sub
 from .arithmetic import div, maximum, minimum, power, prelu, squared_difference
+from .attending import attention, rotary_embedding
+from .block_products import block_matmul
 from .borders import fill_border, pad
 from .common.activation import Activation, get_quantized_activation_min_max
 from .concatenation import concatenate
@@ -41,6 +43,7 @@ from .pooling import average_pool, max_pool
 from .ranges import range
 from .reduction import argmax, argmin, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from .resizing import resize
+from .row_norms import layer_norm, rms_norm
 from .scattering import scatter
 from .selection import non_max_suppression, top_k
 from .slicing import strided_slice
@@ -59,8 +62,10 @@ __all__ = [
     "add",
     "argmax",
     "argmin",
+    "attention",
     "average_pool",
     "batch_matmul",
+    "block_matmul",
     "cast",
     "ceil",
     "complex_mul",
@@ -84,6 +89,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "l2_normalize",
+    "layer_norm",
     "less",
     "less_equal",
     "log",
@@ -112,6 +118,8 @@ __all__ = [
     "reshape",
     "resize",
     "rfft",
+    "rms_norm",
+    "rotary_embedding",
     "round",
     "rsqrt",
     "scatter",

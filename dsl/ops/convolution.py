@@ -112,7 +112,12 @@ def conv2d(
     stage = stage_arguments(src.dtype, activation, fast_math)
     shape = plan.infer(kernels.conv2d, src[..., : weights.shape[2]], weights, bias, **geometry, **stage)
     dst = plan.output(shape, src.dtype)
-    if fast_math and groups == 1 and (tile := winograd.best_tile(weights, dst, stride, dilation)):
+    if (
+        fast_math
+        and groups == 1
+        and weights.dtype == src.dtype
+        and (tile := winograd.best_tile(weights, dst, stride, dilation))
+    ):
         winograd.launch(plan, src, weights, bias, dst, tile, geometry["padding"], stage)
     else:
         launch_conv2d(plan, src, weights, bias, dst, groups, geometry, stage)

@@ -3,7 +3,7 @@
 from acl_gen import dsl
 
 from .common.fused import Clip, Coefficients, Curve, Fused
-from .common.products import BIAS, Scaling, centred, declare_weights, finish
+from .common.products import BIAS, Scaling, centred, declare_weights, finish, times_weight
 from .common.sliding import Pair, Rounding, Sliding, Triple
 from .common.types import LAYER_TYPES
 
@@ -24,7 +24,7 @@ def _sum_over_window(
     rank, summed = len(window.size), weights.axes[:-1]
     n, *outputs = dst.axes[: 1 + rank]
     x = centred(src.border("constant"), n, *window.positions(outputs, summed[:rank]), *src_channel)
-    return dsl.sum(x * centred(weights, *summed, co), summed)
+    return dsl.sum(times_weight(x, weights, *summed, co), summed)
 
 
 _DEPTHWISE = _operands("n h w c", "kh kw co", "n oh ow co")
@@ -147,8 +147,7 @@ def transpose_conv2d(
         taps.append((output + before) % step + rounds[-1] * step)
     ci = weights.axes[2]
     x = centred(src.border("constant"), n, *inputs, ci)
-    w = centred(weights.border("constant"), *taps, ci, co)
-    total = dsl.sum(x * w, (*rounds, ci))
+    total = dsl.sum(times_weight(x, weights.border("constant"), *taps, ci, co), (*rounds, ci))
     dst[n, oh, ow, co] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )

@@ -14,6 +14,7 @@ from .common.products import (
     infer_and_launch,
     output_stage,
     stage_arguments,
+    times_weight,
 )
 from .common.types import LAYER_TYPES
 
@@ -40,7 +41,7 @@ def fully_connected_kernel(
 ) -> None:
     """Each row of src times the weights, plus the bias."""
     ci, co = weights.axes
-    total = dsl.sum(centred(src, ..., ci) * centred(weights, ci, co), ci)
+    total = dsl.sum(times_weight(centred(src, ..., ci), weights, ci, co), ci)
     dst[..., co] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )
@@ -64,7 +65,11 @@ def fully_connected(
     activation: ActivationLike = None,
     fast_math: bool = False,
 ) -> None:
-    """src (..., ci) times weights (ci, co), plus bias (co). A quantized sum is rounded once, ties away."""
+    """src (..., ci) times weights (ci, co), plus bias (co). A quantized sum is rounded once, ties away.
+
+    Beside floats, the weights of this and of the convolutions may be f16, quantized bytes, or bf16 held in
+    u16.
+    """
     check_operands(src, weights, bias, "..., ci", "ci, co")
     if src.shape[-1] != weights.shape[0]:
         raise dsl.ArgumentError(

@@ -15,7 +15,7 @@ from acl_gen import dsl
 from ..dtypes import Array
 from ..info import dense_strides
 from .common.fused import Clip, Coefficients, Curve, Fused
-from .common.products import BIAS, Scaling, centred, declare_weights, finish
+from .common.products import BIAS, Scaling, centred, declare_weights, finish, times_weight
 from .common.sliding import Pair, Triple
 from .common.types import LAYER_TYPES
 from .convolution import by_group
@@ -115,7 +115,7 @@ def _sums(
         # Some sets are a tap short, and an infinite input times the zero in its place would be NaN.
         if src.dtype.is_float and weights.shape[at] % tap_step[at]:
             x = dsl.where(tap < weights.shape[at], x, 0)
-    total = dsl.sum(x * centred(weights.border("constant"), *taps, ci, co), (*rounds, ci))
+    total = dsl.sum(times_weight(x, weights.border("constant"), *taps, ci, co), (*rounds, ci))
     dst[plane, g, part, qh, qw, o] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )

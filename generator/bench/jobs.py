@@ -11,6 +11,7 @@ import numpy as np
 
 from acl_gen.dsl import TensorInfo, evaluate
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.graph import find
 
 from ..harness import values
 from ..models import running
@@ -22,6 +23,10 @@ from .cores import SectionWork
 
 # Sums of floats are taken in another order, and maths functions differ in their last bits.
 _OF_LARGEST = {"float16": 4e-3, "float32": 2e-4, "float64": 1e-12}
+
+
+_NUDGE = 1e-5
+_SPREADS_ALLOWED = 3
 
 
 class ExpectedOutput(NamedTuple):
@@ -48,6 +53,7 @@ class Job:
     outputs: Sequence[ExpectedOutput]
     ranged: Program | None = None  # the one whose code runs, if `program` is that at the `sizes`
     sizes: SizeValues = field(default_factory=dict)
+    outcomes: Sequence[bool] = ()  # of the tests of its loops, on these inputs
 
 
 def model_job(ranged: Program, at: Mapping[str, int] = {}) -> Job:
@@ -56,14 +62,34 @@ def model_job(ranged: Program, at: Mapping[str, int] = {}) -> Job:
     check_sizes(ranged, sizes)
     program = program_at(ranged, sizes)
     inputs = random_inputs(program.inputs)
-    results = [result.ravel() for result in running.evaluate(program, inputs)]
-    outputs = [
-        ExpectedOutput(
-            values.poison(result), result, np.ones(result.size, bool), _tolerance(result, program.layers)
-        )
-        for result in results
-    ]
-    return Job(program, inputs, outputs, ranged if sizes else None, sizes)
+    found, outcomes = running.evaluated(program, inputs)
+    results = [result.ravel() for result in found]
+    outputs = []
+    for result, spread in zip(results, _spreads(program, inputs, results), strict=True):
+        tolerance = max(_tolerance(result, program.layers), spread)
+        outputs.append(ExpectedOutput(values.poison(result), result, np.ones(result.size, bool), tolerance))
+    return Job(program, inputs, outputs, ranged if sizes else None, sizes, outcomes)
+
+
+def _spreads(program: Program, inputs: Sequence[Array], results: Sequence[Array]) -> list[float]:
+    """How far the results may move where a model rounds a sum of floats to an integer, and goes on from that.
+
+    The order of the sum can change that integer by one, and later layers make more of it. So numpy runs the
+    model again with the last bits of each sum changed.
+    """
+    casts = (node for layer in program.layers[:-1] for node in find(layer.trace.roots, "cast"))
+    sums_floats = any(node.dtype.is_float for layer in program.layers for node in layer.reductions)
+    if not (sums_floats and any(node.dtype.is_integer and node.args[0].dtype.is_float for node in casts)):
+        return [0] * len(results)
+    rng = np.random.default_rng(0)
+
+    def nudge(layer: Layer, result: Array) -> None:
+        if layer.reductions and result.dtype == np.float32:
+            result *= 1 + rng.uniform(-_NUDGE, _NUDGE, result.shape).astype(np.float32)
+
+    nudged = running.evaluated(program, inputs, change=nudge)[0]
+    gaps = (np.abs(new.ravel().astype(float) - old) for new, old in zip(nudged, results, strict=True))
+    return [_SPREADS_ALLOWED * float(gap[np.isfinite(gap)].max(initial=0)) for gap in gaps]
 
 
 def layers_job(layers: Sequence[Layer], given: Mapping[Block, Array] | None = None) -> Job:

@@ -15,6 +15,7 @@ from ..neon.routines import target_for
 from ..program.layers import Block
 from ..program.phases import with_phases
 from ..program.sizing import program_at
+from ..program.turns import unrolled
 from ..runtime.toolchain import Files, Toolchain
 from .jobs import Job, work_of
 
@@ -71,7 +72,9 @@ def toolchain_for(cpu: Cpu, compiler: str | None, tuned_for: str | None = None) 
 def specialized(title: str, cpu: Cpu, job: Job, shares: int = 1) -> Workload:
     """The C that `acl-gen compile` writes."""
     program = with_phases(job.ranged or job.program, target_for(cpu))
-    job = replace(job, program=program_at(program, job.sizes))
+    fixed, outcomes = program_at(program, job.sizes), iter(job.outcomes)
+    sections = tuple(unrolled(fixed.layers, lambda _: next(outcomes)))
+    job = replace(job, program=replace(fixed, layers=sections), ranged=job.ranged or job.program)
     settings, names, inputs = Settings(cpu=cpu), [*array_names(job).values()], len(job.inputs)
     caller = render(
         "bench/model.c.j2",

@@ -73,7 +73,7 @@ def bench(
             program = model_options.load(
                 Path(subject), input_shapes, custom, fast_math, None, dims, constants, states
             ).program
-            _check_ready(layers, len(program.layers), executable)
+            _check_ready(executable)
             title = Path(subject).name + (", with fast math" if fast_math else "")
             workload = specialized(
                 title,
@@ -86,7 +86,7 @@ def bench(
             for_models = {"--at": at, "--constant": constants, "--state": states, "--cores": cores}
             bench_options.refuse(for_models, "it is for models, not kernels")
             call = bench_options.invocation(subject, inputs, dtype, settings, fast_math)
-            _check_ready(layers, len(call.launches), executable)
+            _check_ready(executable)
             if specialize:
                 job = replace(call.job, program=call.job.program.with_traces(tuner.trace))
                 workload = specialized(f"{call}, specialized", core, job)
@@ -95,6 +95,7 @@ def bench(
                 tuned = {variant: tuner.variant(variant) for variant in dict.fromkeys(launched)}
                 workload = call.any_shape(core, tuned.__getitem__)
                 variants = [tuned[variant] for variant in launched]
+    _check_layers(layers, len(workload.job.program.layers))
     if executable:
         write_file(
             executable, workload.executable(toolchain_for(core, compiler)).read_bytes(), Kind.BENCHMARK
@@ -124,12 +125,15 @@ def bench(
         bench_display.show_assembly(position, report["layers"][position])
 
 
-def _check_ready(layers: list[int], count: int, executable: Path | None) -> None:
-    """Fail before the slow part."""
-    from ..bench.measuring import require_tools
-
+def _check_layers(layers: list[int], count: int) -> None:
     for layer in layers:
         if layer not in range(count):
             raise typer.BadParameter(f"the layers are 0 to {count - 1}, got {layer}", param_hint="--assembly")
+
+
+def _check_ready(executable: Path | None) -> None:
+    """Fail before the slow part."""
+    from ..bench.measuring import require_tools
+
     if not executable:
         require_tools()

@@ -28,6 +28,14 @@ class Packed:
     trace: Trace
     data: Array | None = None
 
+    @property
+    def is_one_value(self) -> bool:
+        """Whether its data is known, and every element has the same bits."""
+        if self.data is None or not self.data.size:
+            return False
+        bits = self.data.view(f"u{self.data.itemsize}")
+        return bool((bits == bits[0]).all())
+
     def compute(self, values: Mapping[str, Any]) -> Array:
         """The flat array, from the values of the symbols and scalars and the arrays of the buffers."""
         shape = [extent.evaluate(values) for extent in self.trace.buffers[self.name].shape]

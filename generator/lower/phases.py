@@ -120,7 +120,9 @@ class _Splitter:
         regions = {
             each.body: _hull([other for other in whole if other.body is each.body], reader) for each in whole
         }
-        leader, kept = whole[0], dict[Node, Kept]()
+        # One that both the outputs and another stage read goes first, or each would compute it for itself.
+        shared = (each for each in whole if each.level and any(user is None for user, _ in each.uses))
+        leader, kept = next(shared, whole[0]), dict[Node, Kept]()
         region = regions[leader.body]
         for each in whole:
             is_alike = regions[each.body] == region and each.level == leader.level

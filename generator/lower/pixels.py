@@ -28,7 +28,8 @@ def joined_rows(planner: Planner, dense: Mapping[str, int]) -> Version | None:
     if any(pair & node.free for node in find(structure.trace.roots, "index", "test")):
         return None
     # A few values for each channel repeat alike in every vector.
-    repeats = inner.extent.value is not None and planner.target.vector_bytes % inner.extent.value == 0
+    width = inner.extent.value or 0
+    repeats = width > 0 and planner.target.vector_bytes % width == 0
     for each in structure.reads + structure.stores:
         along, across = (each.address.slope(axis.name) for axis in (inner, outer))
         if not any(map(each.depends_on, pair)) or (

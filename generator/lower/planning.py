@@ -19,9 +19,12 @@ from .fit.division import by_reciprocals
 from .fit.entries import load_entries
 from .fit.narrowing import narrow
 from .fit.neighbours import pair_neighbours
+from .fit.nibbles import pair_nibbles
 from .fit.packing import Packer
 from .fit.products import dot_products, narrow_products
+from .fit.small_sums import convert_small_sums
 from .fit.tables import mark_tables
+from .fit.weights import keep_weights_small
 from .layouts import dense_strides
 from .packed import Packed
 from .schedule.direction import Direction, choose_direction
@@ -78,7 +81,9 @@ class Planner:
         """The trace in the target's arithmetic, with the vector axis last. It stays right for any strides."""
         target, watcher = self.target, self.watcher
         direction = choose_direction(Structure(addresses.specialize(self.trace, strides)), target)
-        trace = self.trace
+        trace = watcher.apply(keep_weights_small, watcher.apply(pair_nibbles, self.trace))
+        if target.packs_lanes:
+            trace = watcher.apply(convert_small_sums, trace)
         if target.dot_bytes or target.packs_lanes:
             trace = watcher.apply(dot_products, trace, direction, target, strides)
         trace = self.in_narrow_lanes(trace, None if direction.dot_form else direction.vector)

@@ -19,6 +19,7 @@ from acl_gen.dsl.trace import Trace
 from .addresses import is_constant, loads, polynomials
 from .ir.values import CARRIED, DOTS, IN_ORDER
 from .regions import Threshold, thresholds, without_border_modes
+from .schedule import costs
 
 FIELD_COUNTS = (2, 3, 4)  # of interleaved fields that one instruction loads or stores
 
@@ -162,6 +163,19 @@ class Structure:
     def matrix_product(self, vector: str) -> Contraction | None:
         """The first contraction that has the vector axis on one side alone."""
         return next((each for each in self.contractions if each.shared_side(vector)), None)
+
+    def terms_in_a_block(self, product: Contraction) -> int | None:
+        """How many terms the product's own sum has, if that is scaled and then summed again."""
+        around = [node for node in self.reductions if node.attr.axis in product.reduced]
+        terms = {node.args[0] for node in around}
+        inner = [node for node in around if product.term in walk(node.args, lambda each: each.op != "reduce")]
+        if (
+            not inner
+            or inner[0] in terms
+            or not any(inner[0] in find(node.args, "reduce") for node in around)
+        ):
+            return None
+        return inner[0].attr.axis.extent.value or costs.UNKNOWN_EXTENT
 
     @cached_property
     def borders(self) -> dict[str, list[Threshold]]:

@@ -155,13 +155,16 @@ def _npy(array: Array) -> bytes:
 
 
 def random_inputs(ports: Sequence[Port], seed: int = 0) -> list[Array]:
-    """Floats from -1 to 1, quantized elements over their whole range, and other integers 0 or 1."""
+    """Floats from -1 to 1, quantized elements over their whole range, and other integers 0 or 1.
+
+    Integers that are called a mask are all 1, since a model may refuse padding in the middle of a text.
+    """
     rng, arrays = np.random.default_rng(seed), []
-    for _, info, _ in ports:
+    for name, info, _ in ports:
         dtype = info.dtype
         if dtype.is_float:
             low, high = -1.0, 1.0
         else:
-            low, high = (dtype.min, dtype.max + 1) if dtype.is_quantized else (0, 2)
+            low, high = (dtype.min, dtype.max + 1) if dtype.is_quantized else (int("mask" in name.lower()), 2)
         arrays.append(np.asarray(rng.uniform(low, high, info.shape)).astype(dtype.numpy))
     return arrays

@@ -24,6 +24,7 @@ from acl_gen.dsl import (
     ops,
 )
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.formats import StoredFormat
 from acl_gen.dsl.info import Described
 from acl_gen.dsl.sizes import Dim, Relation, is_variable, largest
 from acl_gen.dsl.view import Storage
@@ -31,6 +32,7 @@ from acl_gen.dsl.view import Storage
 from ..program.layers import Origin as Origin
 from ..program.layers import Signature as Signature
 from . import constants, shape_arithmetic
+from .block_weights import BlockWeights
 from .errors import MAX_TENSOR_BYTES, ModelError, need
 
 
@@ -44,7 +46,9 @@ class GraphTensor(Described):
     name: str
     info: TensorInfo
     data: Array | None = None  # of a constant
-    quantized: GraphTensor | None = None  # the constant that this one was dequantized from
+    quantized: GraphTensor | None = None  # the narrower constant that it was made from; u16 holds bf16
+    blocks: BlockWeights | None = None  # or the blocks, for a matrix
+    format: StoredFormat | None = None  # that of the file, if it is none of the dtypes
     sizes: Array | None = None  # the ints and Sizes in a tensor that is computed from shapes
 
     def __post_init__(self) -> None:
@@ -117,18 +121,24 @@ class Graph:
         inputs: Sequence[GraphTensor | None],
         arguments: Mapping[str, Any],
         outputs: Sequence[TensorInfo | None] = (),
+        may_fold: bool = True,
     ) -> list[GraphTensor]:
         if self.fast_math and "fast_math" in operator.parameters:
             arguments = {**arguments, "fast_math": True}
         plan = operators.plan(
-            operator, [tensor.info if tensor else None for tensor in inputs], arguments, outputs
+            operator,
+            [tensor.info if tensor else None for tensor in inputs],
+            arguments,
+            outputs,
+            keeps_loops=True,
         )
         _check_launches(plan)
         results = [GraphTensor(self._name, info) for info in plan.outputs]
         is_fixed = not any(is_variable(*launch.call.values.values()) for launch in plan.launches)
-        is_fixed = is_fixed and not is_variable([info.shape for info in plan.outputs])
+        is_fixed = is_fixed and not any(plan.loops) and not is_variable([info.shape for info in plan.outputs])
         if (
             is_fixed
+            and may_fold
             and all(tensor.data is not None for tensor in inputs if tensor)
             and self.folding.spend(plan)
         ):
@@ -154,7 +164,13 @@ class Graph:
         if info == tensor.info:
             return tensor
         if tensor.data is not None:
-            return GraphTensor(tensor.name, info, tensor.data.reshape(info.shape).view(info.dtype.numpy))
+            data = tensor.data.reshape(info.shape).view(info.dtype.numpy)
+            return GraphTensor(
+                tensor.name,
+                info,
+                data,
+                format=tensor.format if info.dtype.size == tensor.dtype.size else None,
+            )
         result = GraphTensor(tensor.name, info)
         if tensor.sizes is not None and info.dtype == tensor.dtype:
             result.sizes = tensor.sizes.reshape(info.shape)
@@ -179,6 +195,8 @@ class Graph:
         reshaped = tensor.view.reshape(extents)
         assert reshaped
         result = self.view(tensor, reshaped.info.dense())
+        if tensor.shape[-2:] == result.shape[-2:]:
+            result.blocks = tensor.blocks
         if tensor.quantized and result is not tensor:
             with contextlib.suppress(ArgumentError):  # its scales may lose their axis
                 result.quantized = self.reshape(tensor.quantized, extents)
@@ -192,7 +210,13 @@ class Graph:
             return self.apply(ops.transpose, tensor, order=tuple(order))
         info = tensor.view.transpose(order).info.dense()
         quantized = tensor.quantized and self.transpose(tensor.quantized, order)
-        return GraphTensor(tensor.name, info, np.ascontiguousarray(tensor.data.transpose(order)), quantized)
+        data = np.ascontiguousarray(tensor.data.transpose(order))
+        blocks = (
+            tensor.blocks._replace(axis=-3 - tensor.blocks.axis)
+            if tensor.blocks and tensor.rank == 2
+            else None
+        )
+        return GraphTensor(tensor.name, info, data, quantized, blocks, tensor.format)
 
     @property
     def _name(self) -> str:

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from acl_gen.dsl import Plan, operators
 
 from ..program.faults import IndexCheck
-from . import kernels, scatter_kernels
+from . import block_kernels, kernels, scatter_kernels
 from .errors import printable
 from .graph import Graph, GraphNode
 
 # Unless its arguments say otherwise.
 _INDEXED_AXES: dict[object, int] = {
+    block_kernels.gather_blocks: 0,
+    block_kernels.gather_tiles: 0,
     kernels.gather: 1,
     kernels.gather_along: 1,
     kernels.gather_points: 1,

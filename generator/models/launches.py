@@ -124,7 +124,11 @@ class _LayerBuilder:
             if is_strided:
                 infos = [self._info(tensor) if tensor else None for tensor in node.inputs]
                 plan = operators.plan(
-                    node.operator, infos, node.arguments, [each.info for each in node.outputs]
+                    node.operator,
+                    infos,
+                    node.arguments,
+                    [each.info for each in node.outputs],
+                    keeps_loops=True,
                 )
             inputs = [self.place(tensor or node.result) for tensor in node.inputs]
             self.add_plan(plan, node, inputs, [*map(self.place, node.outputs)])

@@ -108,6 +108,7 @@ class Model:
 def _checked(value: Any, port: Port) -> Array:
     """Floats may come in any precision. Integers are taken as stored, so they must be of the type."""
     array, wanted = np.asarray(value), port.info.dtype.numpy
+    array = array.view(np.uint16) if array.dtype.name == "bfloat16" else array
     is_float = array.dtype.kind == wanted.kind == "f"
     is_flags = array.dtype == np.bool_ and wanted == np.uint8
     if not (array.dtype.name == wanted.name or is_float or is_flags) or array.shape != port.info.shape:

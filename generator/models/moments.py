@@ -11,10 +11,9 @@ from collections.abc import Callable, Sequence
 from acl_gen import dsl
 from acl_gen.dsl.ops.common.axes import Axes, checked_axes
 from acl_gen.dsl.ops.common.types import FLOATS
+from acl_gen.dsl.ops.row_norms import PIVOT_PERCENTS, median
 from acl_gen.dsl.sizes import largest
 
-# The pivot is the median of the elements at these percentages of each axis, so one outlier cannot be it.
-_SAMPLED_PERCENTS = (21, 52, 83)
 # Among this few elements, none can be so many standard deviations from the rest as to be a bad pivot.
 _FEW = 256
 
@@ -26,8 +25,8 @@ def _pivot(src: dsl.Tensor, rank: int, few: bool) -> dsl.Value:
         position = (extent * percent // 100 for extent in src.shape[:rank])
         return src.border("checked")[..., *position, *src.axes[rank:]].astype(dsl.f32)
 
-    first, middle, last = map(sample, _SAMPLED_PERCENTS)
-    return middle if few else dsl.clip(middle, dsl.minimum(first, last), dsl.maximum(first, last))
+    first, middle, last = map(sample, PIVOT_PERCENTS)
+    return middle if few else median(first, middle, last)
 
 
 def _mean_distance(src: dsl.Tensor, rank: int, pivot: dsl.Value) -> dsl.Value:

@@ -73,9 +73,16 @@ def load_partial(neon: Selector, dtype: DType, source: Node, count: Poly, hint: 
 
 def reload(neon: Selector, node: Node) -> Registers:
     """A load that is never shared with another of the same address."""
-    (buffer, (address,), _), dtype = node.args[0].attr, held(node.dtype)
-    name = neon.helper("reload", f"load_anew_{dtype}", register_type(dtype), element=neon.ctype(dtype))
+    (value,), dtype = node.args, held(node.dtype)
     pin = Node("pin", dtype, (), node.attr)
+    if value.op == "splat":
+        number = value.args[0].value
+        name = f"load_anew_{dtype}_{number % (1 << dtype.bits):x}"
+        lanes = ", ".join([str(number)] * lanes_in(dtype))
+        neon.helper("reload_number", name, register_type(dtype), element=neon.ctype(dtype), lanes=lanes)
+        return [code(f"{name}()", register_type(dtype), pin)] * count_for(dtype, node.lanes)
+    buffer, (address,), _ = value.attr
+    name = neon.helper("reload", f"load_anew_{dtype}", register_type(dtype), element=neon.ctype(dtype))
     return [
         code(f"{name}({{0}})", register_type(dtype), pointer(buffer, address + first), pin)
         for first in range(0, node.lanes, lanes_in(dtype))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acl_gen.dsl import Error, Operator, Plan, Quantization, TensorInfo, View
+from acl_gen.dsl.loops import Loop, listing
 from acl_gen.dsl.operands import DST, SRC, SRC_VEC
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.poly import poly
@@ -151,9 +152,24 @@ class WalkWriter:
         for storage in dict.fromkeys(view.storage for view in views if view.storage not in operands):
             tensors[storage] = f"{storage.kind}_{storage.position}"
             yield from self._own_tensor(plan, storage, tensors[storage])
-        for launch in plan.launches:
-            yield from ["{", *(f"  {line}" for line in self._launch(launch, operands, tensors)), "}"]
+        for kind, depth, loop, position in listing(plan.loops):
+            if kind == "launch":
+                lines = [
+                    "{",
+                    *(f"  {line}" for line in self._launch(plan.launches[position], operands, tensors)),
+                    "}",
+                ]
+            else:
+                lines = [*self._opening(loop)] if kind == "open" and loop else ["}"]
+            yield from ("  " * depth + line for line in lines)
         yield "return acl_gen_ok();"
+
+    def _opening(self, loop: Loop) -> Iterator[str]:
+        self._spellings |= {dim.symbol: dim.name for dim in loop.dims}
+        start = loop.start.name
+        yield f"for (ptrdiff_t {start} = 0; {start} < {self._value(loop.extent)}; {start} += {loop.step}) {{"
+        if loop.count:
+            yield f"  const ptrdiff_t {loop.count.name} = {self._text.value(loop.length)};"
 
     def _own_tensor(self, plan: Plan, storage: Storage, name: str) -> Iterator[str]:
         if storage.kind == "scratch":

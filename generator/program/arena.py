@@ -87,7 +87,8 @@ def _tenants(program: Program) -> list[_Tenant]:
         dying = (
             old for old in layer.reads if old in tenants and tenants[old].lifetime.stop == lifetime.start + 1
         )
-        donor = next((old for old in dying if may_overwrite(layer, old, block)), None)
+        own = (old for old in dying if program.layers[lifetimes[old].start].loops == layer.loops)
+        donor = next((old for old in own if may_overwrite(layer, old, block)), None)
         if donor:
             tenant = tenants[block] = tenants[donor]
             tenant.blocks.append(block)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from acl_gen.dsl import build
 from acl_gen.dsl.graph import Access, Node
-from acl_gen.dsl.poly import ZERO, Poly, poly
+from acl_gen.dsl.poly import ONE, ZERO, Poly, poly
 from acl_gen.dsl.sizes import is_size_symbol, largest
 from acl_gen.dsl.trace import Buffer, Store, Trace
 
@@ -154,8 +154,19 @@ def _along(buffer: Buffer, position: Sequence[Poly], like: Buffer, axes: Sequenc
     steady = [stride for stride in strides if stride is not None and all(map(is_size_symbol, stride.symbols))]
     if len(steady) < len(axes) or address != sum((a * s for a, s in zip(axes, steady, strict=True)), ZERO):
         return None
+    # What is packed must have one shape for every size.
+    shape = tuple(
+        ONE if buffer.constant and n.symbols and step == 0 else n
+        for n, step in zip(like.shape, steady, strict=True)
+    )
+    constant = buffer.constant and not any(each.symbols for each in (*shape, *steady))
     return replace(
-        buffer, shape=like.shape, strides=tuple(steady), axes=like.axes, batch_rank=like.batch_rank
+        buffer,
+        constant=constant,
+        shape=shape,
+        strides=tuple(steady),
+        axes=like.axes,
+        batch_rank=like.batch_rank,
     )
 
 
@@ -164,4 +175,5 @@ def _joined(producer: Layer, consumer: Layer, trace: Trace, operator: str) -> La
     origins = tuple(dict.fromkeys(producer.origins + consumer.origins))
     places = {**producer.places, **consumer.places}
     sources = {**producer.trace.sources, **consumer.trace.sources}
-    return tidied(Layer(replace(trace, buffers=buffers, sources=sources), places, origins, operator))
+    trace = replace(trace, buffers=buffers, sources=sources)
+    return tidied(replace(consumer, trace=trace, places=places, origins=origins, operator=operator))

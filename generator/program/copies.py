@@ -33,7 +33,7 @@ def without_copies(layers: Sequence[Layer]) -> list[Layer]:
     updates = (
         (block, at)
         for at, layer in enumerate(layers)
-        if layer.result.role == "inout"
+        if layer.result.role == "inout" or layer.loops
         for block in layer.writes
     )
     last_updates = dict(updates)
@@ -47,7 +47,7 @@ def without_copies(layers: Sequence[Layer]) -> list[Layer]:
 
 def _nest(layer: Layer, at: int, nesting: _Nesting, last_updates: Mapping[Block, int]) -> bool:
     """Whether the layer is a copy, and is now needless."""
-    if not copies_a_run(layer):
+    if layer.loops or not copies_a_run(layer):
         return False
     source = nesting.outermost(layer.places[layer.loads[0].attr.buffer])
     target = nesting.outermost(layer.places[layer.result.name])

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from acl_gen.dsl.graph import find
 from acl_gen.dsl.sizes import Undecided, largest
 
 from ..progress import counted
@@ -23,6 +24,9 @@ _MAX_OPERATIONS = 200
 _MAX_BUFFERS = 10
 _MAX_INDEX_OPERATIONS = 12  # of one load
 
+_MOST_LOADS_OF_A_COPY = 2  # each repeats the arithmetic of the copy's address
+_TERMS_OF_A_LONG_PRODUCT = 128
+_MOST_CONSTANTS_BESIDE_A_PRODUCT = 6
 _FIRST_ROUND_LAUNCHES = 16  # in one layer; ordinary models need no second round
 _GROWTH_PER_ROUND = 4
 
@@ -62,12 +66,21 @@ class _Layers:
         return (
             writer
             for writer in sorted(writers, reverse=True)
-            if self.at[writer].is_simple and self.is_ready(self.at[writer], writer)
+            if writer < at
+            and self.at[writer].loops == self.at[at].loops
+            and self.at[writer].may_be_extended
+            and self.is_ready(self.at[writer], writer, at + 1)
         )
 
-    def is_ready(self, layer: Layer, at: int) -> bool:
-        """Whether all that the layer reads has its last value by then."""
-        return all(self._last_writer(block) < at for block in layer.reads)
+    def is_ready(self, layer: Layer, first: int, stop: int) -> bool:
+        """Whether all that the layer reads stays as it is while the layers from `first` up to `stop` run."""
+        changing = (block for block in layer.reads if self._last_writer(block) >= first)
+        return not any(first <= writer < stop for block in changing for writer in self.writers[block])
+
+    def may_run_early(self, layer: Layer, first: int, stop: int) -> bool:
+        """Whether it may run at `first` in the place of `stop`."""
+        is_read_before = any(first < at < stop for block in layer.writes for at in self.readers[block])
+        return not (layer.loops or is_read_before) and self.is_ready(layer, first, stop)
 
     def _last_writer(self, block: Block) -> int:
         if block not in self._last_writers:
@@ -102,7 +115,7 @@ class _Round:
                 layers.remove(source)
                 layers.remove(at)
                 # Running late would keep the producer's inputs alive.
-                position = source if layers.is_ready(fused, source) else at
+                position = source if layers.may_run_early(fused, source, at) else at
                 layers.put(position, fused, launches)
                 return position
         return None
@@ -150,11 +163,22 @@ def _operations(layer: Layer) -> int:
 
 
 def _composed(producer: Layer, consumer: Layer) -> Layer | None:
-    if not producer.reductions and _worth_inlining(producer, consumer):
+    if producer.is_simple and not producer.reductions and _worth_inlining(producer, consumer):
         fused = compose.inline(producer, consumer)
         if fused:
             return fused
-    return None if consumer.reductions else compose.extend(producer, consumer)
+    if consumer.reductions or _would_crowd(producer, consumer):
+        return None
+    return compose.extend(producer, consumer)
+
+
+def _would_crowd(producer: Layer, consumer: Layer) -> bool:
+    """Whether the consumer's constants would take the registers of a product whose loop is the main work."""
+    if largest(producer.multiply_adds) < _TERMS_OF_A_LONG_PRODUCT * largest(producer.points):
+        return False
+    bodies = [node.attr.body for node in find(consumer.trace.roots, "call")]
+    numbers = [node for node in find([*consumer.trace.roots, *bodies], "const") if node.dtype.is_float]
+    return len(numbers) > _MOST_CONSTANTS_BESIDE_A_PRODUCT
 
 
 def _worth_inlining(producer: Layer, consumer: Layer) -> bool:
@@ -163,4 +187,4 @@ def _worth_inlining(producer: Layer, consumer: Layer) -> bool:
     once = largest(sum(map(consumer.evaluations, loads))) <= largest(producer.points)
     if consumer.reductions:
         return once and not consumer.multiply_adds and not any(load.args for load in producer.loads)
-    return once or (producer.trace.stores[0].value.op == "load" and len(loads) == 1)
+    return once or (producer.trace.stores[0].value.op == "load" and len(loads) <= _MOST_LOADS_OF_A_COPY)

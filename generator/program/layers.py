@@ -14,6 +14,7 @@ import numpy as np
 from acl_gen.dsl import DType, TensorInfo, build, evaluate, sizes
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node, find
+from acl_gen.dsl.loops import Loop, Loops
 from acl_gen.dsl.poly import Poly, poly
 from acl_gen.dsl.sizes import Dim, Relation
 from acl_gen.dsl.trace import Buffer, Trace
@@ -84,6 +85,8 @@ class Layer:
     places: Mapping[str, Place]  # by buffer
     origins: tuple[Origin, ...]
     operator: str  # that of the launch which the others were fused into
+    loops: Loops = ()
+    is_test: bool = False  # it writes one byte, and if that is 0 its innermost loop ends at once
 
     @property
     def name(self) -> str:
@@ -121,11 +124,16 @@ class Layer:
         return self.trace.buffers[self.trace.stores[0].buffer]
 
     @property
-    def is_simple(self) -> bool:
-        """Whether it stores one value at each point of its window, which no other point helps to compute."""
+    def may_be_extended(self) -> bool:
+        """Whether it stores one value at each point of its window, and the points run in any order."""
         trace = self.trace
         plain = len(trace.stores) == 1 and trace.stores[0].condition is build.TRUE
-        return plain and self.result.role == "output" and not find(trace.roots, "stage", "scan")
+        return plain and self.result.role == "output" and not find(trace.roots, "scan")
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether, beyond that, no other point helps to compute the value."""
+        return self.may_be_extended and not find(self.trace.roots, "stage")
 
     def alignments(self) -> dict[str, int]:
         """The power of two, up to a vector's bytes, that divides each buffer's address."""
@@ -133,11 +141,12 @@ class Layer:
             name: math.gcd(*poly(at).terms.values(), _VECTOR_BYTES) for name, (_, at) in self.places.items()
         }
 
-    def kernel_key(self) -> Hashable:
+    def kernel_key(self, with_weights: bool = True) -> Hashable:
         """Equal for layers that differ only in the memory that they work on, so one lowering serves all."""
         trace = [_frozen(getattr(self.trace, each.name)) for each in fields(Trace) if each.name != "origins"]
         constants = [
-            hashlib.sha256(np.ascontiguousarray(data).data).digest() for data in self.constants().values()
+            hashlib.sha256(np.ascontiguousarray(data).data).digest() if with_weights else name
+            for name, data in self.constants().items()
         ]
         return (*trace, *constants, *self.alignments().values())
 
@@ -149,12 +158,16 @@ class Layer:
     @property
     def multiply_adds(self) -> int:
         """The terms of all sums of products of two tensors."""
-        products = [r.args[0] for r in self.reductions if r.attr.kind == "add" and r.args[0].op == "mul"]
-        return sum(
-            self.evaluations(product)
-            for product in products
-            if all(factor.free & self.places.keys() for factor in product.args)
-        )
+        count = 0
+        for total in (
+            each for each in self.reductions if each.attr.kind == "add" and each.args[0].op == "mul"
+        ):
+            (product,) = total.args
+            if all(factor.free & self.places.keys() for factor in product.args):
+                # A sum that is the same along an axis is taken once for it.
+                repeats = math.prod(sizes.sized(n) for axis, n in self.trace.axes if axis not in total.free)
+                count += self.evaluations(product) // repeats if repeats != 0 else 0
+        return count
 
     def view(self, name: str, memory: Array) -> Array:
         """The buffer `name`, in the memory of its block."""
@@ -238,13 +251,24 @@ class Program:
         self, arena: Array, inputs: Sequence[Array], outputs: Sequence[Array], state: Array | None = None
     ) -> dict[Block, Array]:
         """The array that holds each block during a run."""
-        memory = {block: arena[offset : offset + block.nbytes] for block, offset in self.offsets.items()}
+        memory = {block: arena[offset : offset + block.capacity] for block, offset in self.offsets.items()}
         state = np.zeros(self.state_bytes, np.uint8) if state is None else state
         memory |= {
             block: state[offset : offset + block.nbytes] for block, offset in self.state_offsets.items()
         }
         ports = zip(self.inputs + self.outputs, [*inputs, *outputs], strict=True)
         return memory | {port.block: array for port, array in ports}
+
+    def _loop_spans(self) -> dict[Loop, range]:
+        spans: dict[Loop, range] = {}
+        for at, layer in enumerate(self.layers):
+            spans |= {loop: range(spans[loop].start if loop in spans else at, at + 1) for loop in layer.loops}
+        return spans
+
+    @property
+    def loop_dims(self) -> list[Dim]:
+        """The symbols that its loops count in."""
+        return [*dict.fromkeys(dim for loop in self._loop_spans() for dim in loop.dims)]
 
     def lifetimes(self) -> dict[Block, range]:
         """The layers during which each block of the arena holds values."""
@@ -253,6 +277,12 @@ class Program:
             for block, _ in layer.places.values():
                 if block.kind == "arena":
                     found[block] = range(found[block].start if block in found else at, at + 1)
+        spans = self._loop_spans()
+        for block, lifetime in found.items():
+            # What crosses the edge of a loop is needed in all its turns.
+            ends = [set(self.layers[at].loops) for at in (lifetime[0], lifetime[-1])]
+            crossed = [lifetime, *(spans[loop] for loop in ends[0] ^ ends[1])]
+            found[block] = range(min(each.start for each in crossed), max(each.stop for each in crossed))
         if self.index_faults:
             found[self.index_faults] = range(found[self.index_faults].start, len(self.layers))
         return found

@@ -25,7 +25,12 @@ def with_phases(program: Program, target: Target) -> Program:
         layers += [
             layer
             if trace is layer.trace
-            else replace(layer, trace=trace, places={n: places[n] for n in trace.buffers})
+            else replace(
+                layer,
+                trace=trace,
+                places={n: places[n] for n in trace.buffers},
+                is_test=layer.is_test and trace is phases.traces[-1],
+            )
             for trace in phases.traces
         ]
     return replace(program, layers=tuple(layers), offsets=offsets)

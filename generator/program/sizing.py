@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
 from acl_gen.dsl import ArgumentError, TensorInfo, sizes
+from acl_gen.dsl.loops import Loop
 
 from .layers import Block, Layer, Place, Port, Program
 
@@ -54,6 +56,13 @@ def info_at(info: TensorInfo, values: SizeValues) -> TensorInfo:
     return TensorInfo([sizes.at(extent, values) for extent in info.shape], info.dtype, info.quantization)
 
 
+def layer_at(layer: Layer, values: SizeValues) -> Layer:
+    """With numbers for these symbols, in the same blocks."""
+    places = {name: Place(block, sizes.at(offset, values)) for name, (block, offset) in layer.places.items()}
+    is_open = not values.keys().isdisjoint(layer.trace.sources)
+    return replace(layer, trace=layer.trace.bind(values) if is_open else layer.trace, places=places)
+
+
 def program_at(program: Program, values: SizeValues) -> Program:
     """With numbers for all sizes. Each block stays where it is, and a layer that is empty stays too."""
     if not values:
@@ -66,14 +75,13 @@ def program_at(program: Program, values: SizeValues) -> Program:
             blocks[block] = replace(block, nbytes=sizes.at(block.nbytes, values)) if is_variable else block
         return blocks[block]
 
-    def layer_at(layer: Layer) -> Layer:
-        places = {
-            name: Place(block_at(block), sizes.at(offset, values))
-            for name, (block, offset) in layer.places.items()
-        }
-        return replace(
-            layer, trace=layer.trace.bind(values) if layer.trace.sources else layer.trace, places=places
-        )
+    @functools.cache
+    def loop_at(loop: Loop) -> Loop:
+        return replace(loop, extent=sizes.at(loop.extent, values))
+
+    def moved(layer: Layer) -> Layer:
+        places = {name: Place(block_at(block), offset) for name, (block, offset) in layer.places.items()}
+        return layer_at(replace(layer, places=places, loops=tuple(map(loop_at, layer.loops))), values)
 
     def port_at(port: Port) -> Port:
         return Port(port.name, info_at(port.info, values), block_at(port.block))
@@ -82,7 +90,7 @@ def program_at(program: Program, values: SizeValues) -> Program:
         program,
         inputs=tuple(map(port_at, program.inputs)),
         outputs=tuple(map(port_at, program.outputs)),
-        layers=tuple(map(layer_at, program.layers)),
+        layers=tuple(map(moved, program.layers)),
         offsets={block_at(block): offset for block, offset in program.offsets.items()},
         index_checks=tuple(
             check._replace(extents=tuple(sizes.at(extent, values) for extent in check.extents))

@@ -43,7 +43,8 @@ def _in_one_block(layers: list[Layer], old: Block, new: Block, kept: Block) -> l
     if first_write is None:  # it is empty
         return layers
     writer = layers[first_write]
-    is_read_later = any(old in layer.reads for layer in layers[first_write + 1 :])
+    later = layers if writer.loops else layers[first_write + 1 :]
+    is_read_later = any(old in layer.reads for layer in later)
     if is_read_later or (old in writer.reads and not may_overwrite(writer, old, new)):
         waiting = Block(new.name, "arena", new.nbytes)
         moved = [_moved(layer, {old: kept, new: waiting}) for layer in layers]

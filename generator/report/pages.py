@@ -57,10 +57,10 @@ def kernel_page(choices: Sequence[Choice], call: Invocation, cpu: Cpu, findings:
 
 
 def model_page(program: Program, settings: output.Settings, findings: Findings) -> str:
-    histories: dict[AnyRoutine, History] = {}
+    histories: dict[str, History] = {}  # by the routine's text
 
     def kept(history: History) -> AnyRoutine:
-        histories[history.routine] = history
+        histories[history.routine.text] = history
         return history.routine
 
     def for_cpu(layer: Layer, name: str) -> AnyRoutine:
@@ -76,7 +76,9 @@ def model_page(program: Program, settings: output.Settings, findings: Findings) 
     for at, (step, launch) in enumerate(zip(on_cpu.steps, on_gpu.steps, strict=True)):
         homes.append(firsts.setdefault((step.function, launch.function), at))
         if homes[at] == at:
-            codes[at] = code_of(histories[step.routine], histories[launch.routine], _spills(findings, [at]))
+            codes[at] = code_of(
+                histories[step.routine.text], histories[launch.routine.text], _spills(findings, [at])
+            )
     weights = {block for layer in program.layers for block in layer.reads if block.data is not None}
     return _render(
         "model",

@@ -16,14 +16,23 @@ BIAS = dsl.Input("co", (dsl.s32, dsl.f32, dsl.f16), constant=True, optional=True
 _ROUNDING: dict[Scaling, Rounding] = {"round_twice": "double", "round_once": "single", "fast": "fast"}
 
 
+_NARROW_WEIGHTS = (dsl.f16, dsl.u16, dsl.qsymm8, dsl.qasymm8, dsl.qasymm8_signed)  # u16 holds bf16
+
+
 def declare_weights(axes: str) -> dsl.Input:
-    return dsl.Input(axes, (*LAYER_TYPES, dsl.qsymm8, dsl.qsymm16), constant=True, scales_along="co")
+    return dsl.Input(axes, (*LAYER_TYPES, dsl.qsymm8, dsl.qsymm16, dsl.u16), constant=True, scales_along="co")
 
 
 def centred(tensor: dsl.Tensor, *index: Any) -> dsl.Value:
     """An element as a factor of a product: a float as it is, 8 bits as s32 steps from the zero point."""
     element = tensor[index]
     return element.astype(dsl.s32) - tensor.zero_point if tensor.dtype.is_quantized else element
+
+
+def times_weight(x: dsl.Value, weights: dsl.Tensor, *index: Any) -> dsl.Value:
+    """A factor from `centred` times a weight. Beside floats, weights may be stored in a narrower type."""
+    weight = weights.view(dsl.bf16)[index] if weights.dtype == dsl.u16 else centred(weights, *index)
+    return x * weight if weight.dtype == x.dtype else x.astype(dsl.f32) * weight.astype(dsl.f32)
 
 
 def finish(
@@ -35,8 +44,12 @@ def finish(
 ) -> dsl.Value:
     """The output element for a sum of products, given (src, weights, bias, dst)."""
     src, weights, bias, dst = tensors
+    if weights.dtype.is_quantized and dst.dtype.is_float:
+        total = total * weights.scales[channel]
     if bias is not None:
-        total = total + bias[channel]
+        total = total + (bias[channel] if bias.dtype == total.dtype else bias[channel].astype(total.dtype))
+    if dst.dtype.is_float and total.dtype != dst.dtype:
+        return fused.of_real(total).astype(dst.dtype)
     if not dst.dtype.is_quantized:
         return fused.of_real(total)
     factor = src.scale.astype(dsl.f64) * weights.scales[channel].astype(dsl.f64) / dst.scale.astype(dsl.f64)
@@ -76,7 +89,11 @@ def check_operands(
             raise dsl.ArgumentError(f"{name} must have the axes ({axes}), but has shape {view.shape}")
     if src.dtype not in LAYER_TYPES:
         raise dsl.ArgumentError(f"src is {src.dtype}, but must be one of {', '.join(map(str, LAYER_TYPES))}")
-    allowed = (src.dtype, dsl.qsymm8, dsl.qsymm16) if src.dtype.is_quantized else (src.dtype,)
+    allowed = (
+        (src.dtype, dsl.qsymm8, dsl.qsymm16)
+        if src.dtype.is_quantized
+        else dict.fromkeys((src.dtype, *_NARROW_WEIGHTS))
+    )
     if weights.dtype not in allowed:
         wanted = " or ".join(map(str, allowed))
         raise dsl.ArgumentError(f"weights is {weights.dtype}, but must be {wanted} for a {src.dtype} src")

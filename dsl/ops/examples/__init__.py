@@ -3,6 +3,6 @@
 Importing a module gives its operators theirs.
 """
 
-from . import elementwise, images, movement, products, reductions, sequences
+from . import elementwise, images, movement, products, reductions, sequences, transformers
 
-__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences"]
+__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences", "transformers"]

@@ -4,6 +4,6 @@ pass on both sides.
 Importing a module gives its operators their references.
 """
 
-from . import elementwise, images, movement, products, reductions, sequences
+from . import elementwise, images, movement, products, reductions, sequences, transformers
 
-__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences"]
+__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences", "transformers"]

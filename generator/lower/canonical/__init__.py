@@ -12,6 +12,7 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.trace import Trace
 
 from ..watching import Watcher
+from .blocks import split_blocks
 from .float_division import divide_exactly
 from .idioms import name_idioms
 from .known import constant_arrays, decide_tests, settle
@@ -24,6 +25,7 @@ REWRITES: tuple[Callable[[Trace], Trace], ...] = (
     decide_tests,
     name_idioms,
     roll_long_sums,
+    split_blocks,
     factor_sums,
     unroll_short_reductions,
     collect_terms,

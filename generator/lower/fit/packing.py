@@ -24,6 +24,7 @@ from ..packed import Packed
 from ..recursion import Recursion
 from ..target import Target
 from .tables import within
+from .weights import STORED
 
 _CARRIED = operation_bits(*CARRIED, "before")
 _MOST_GROWTH = 4  # of a constant inside a sum, where packing spares work in every term
@@ -69,6 +70,8 @@ class Packer:
         return result
 
     def _replace(self, node: Node, axes: tuple[Axis, ...], negated: bool) -> Node:
+        if node.op == "stored":
+            return self._visit(node.args[0], axes)
         widens = node.op == "cast" and node.dtype.is_integer and node.args[0].dtype.bits < node.dtype.bits
         if not widens and node.op != "within" and self._is_packable(node, axes):
             if negated:
@@ -91,6 +94,8 @@ class Packer:
         if node.free.isdisjoint(self._constant) or node.free & self._varying or node.dtype == boolean:
             return False
         names = {axis.name for axis in axes}
+        if node.inside & STORED:
+            return False
         if node.inside & _CARRIED or not node.free <= {*names, *self._source.sources, *self._constant}:
             return False  # it depends on a state, or on where the window starts
         extents = {symbol for axis in axes if axis.name in node.free for symbol in axis.extent.symbols}
@@ -143,9 +148,8 @@ class Packer:
             layout = layout | blocks if self._target.packs_rows else blocks | layout
             layout[lane] = position % self._lanes
         array = self._array(node, list(layout), f"packed_{name}")
-        data = array.data
-        if data is not None and data.size and data.tobytes() == data[:1].tobytes() * data.size:
-            return build.const(data[0], node.dtype)
+        if array.data is not None and array.is_one_value:
+            return build.const(array.data[0], node.dtype)
         self._blocked |= {array.name} if vector else set()
         address = address_of(layout.values(), _strides(list(layout)))
         return build.load(Access(array.name, (recombine(address),)), node.dtype)

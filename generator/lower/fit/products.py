@@ -20,9 +20,11 @@ from ..addresses import loads, made_up, moved
 from ..canonical.short_reductions import chain_of
 from ..schedule.direction import Direction
 from ..target import Target
+from .weights import stored, without_marks
 
 WORD_BYTES = 4
 _DEEPEST_SUM = 64  # a deeper one is left whole, which bounds the recursion
+_LONGEST_UNPAIRED_BLOCK = 64
 _FLIP = 128  # what flipping the top bit moves a byte by
 
 
@@ -93,6 +95,13 @@ def _total(values: list[Node]) -> Node:
     return reduce(lambda a, b: make("add", a, b), values)
 
 
+def _in_one_loop(first: Node, second: Node) -> Node:
+    """The sum of two values. Sums over one axis share its loop, and so what they both load."""
+    if _is_sum(first) and _is_sum(second) and first.attr == second.attr:
+        return build.reduce("add", first.attr.axis, _in_one_loop(first.args[0], second.args[0]))
+    return make("add", first, second)
+
+
 def _addends(term: Node) -> list[Node]:
     return (
         [addend for arg in term.args for addend in _addends(arg)]
@@ -145,6 +154,10 @@ class _DotRewriter:
     assumed: Mapping[str, int]
     varying: frozenset[str]
 
+    @property
+    def _reduced(self) -> set[str]:
+        return {node.attr.axis.name for node in find(self.trace.roots, "reduce")}
+
     def rewrite(self, total: Node) -> Node | None:
         axes, term = chain_of(total)
         summed = {axis.name for axis in axes}
@@ -156,7 +169,7 @@ class _DotRewriter:
             return cast(self._along_terms(axes, found), total.dtype)
         if not self.target.dot_bytes:
             return None
-        return cast(_total([self._in_words(axes, *pair) for pair in found]), total.dtype)
+        return cast(reduce(_in_one_loop, [self._in_words(axes, *pair) for pair in found]), total.dtype)
 
     def _factors(self, term: Node, summed: set[str]) -> tuple[ByteFactor, ByteFactor] | None:
         """(x, w): x is the side to change the sign of, if one must. The sum of w then has to be cheap."""
@@ -198,13 +211,16 @@ class _DotRewriter:
         extent, ones = ordered[-1].extent.value, const(1, w.byte.dtype)
         is_constant = self.varying.isdisjoint(w.byte.free)
         pairs_rows = vector in w.byte.free and not across_rows and len(self.trace.axes) > 1 and is_constant
+        # To pair rows costs a few operations at the end of each sum, which a short block does not repay.
+        is_a_block = not self._reduced.isdisjoint(w.byte.free - {axis.name for axis in axes})
+        pairs_rows = pairs_rows and not (is_a_block and (extent or 0) <= _LONGEST_UNPAIRED_BLOCK)
         group = (
             self.target.dot_bytes
             if pairs_rows and (extent is None or extent >= 2 * WORD_BYTES)
             else WORD_BYTES
         )
         if is_constant:
-            w_sum = _summed(axes, make("sub", cast(w.byte, s32), w.zero))
+            w_sum = _summed(axes, make("sub", cast(without_marks(w.byte), s32), w.zero))
         else:
             w_sum = self._less_zeros(self._dots(ordered, ones, w_byte, WORD_BYTES, flip=False), axes, w)
         products = self._dots(ordered, x_byte, w_byte, group, bool(flip))
@@ -260,4 +276,20 @@ class _DotRewriter:
 
 
 def _word(parts: list[Node]) -> Node:
-    return make("join", *parts, dtype=u32 if len(parts) == WORD_BYTES else u64)
+    """Bytes as one word. What is done to the bits of each alike is done to the word."""
+    dtype, first = u32 if len(parts) == WORD_BYTES else u64, parts[0]
+    are_alike = all((part.op, part.args[1:]) == (first.op, first.args[1:]) for part in parts)
+    if are_alike and first.args and all(part.args[0].dtype.size == 1 for part in parts):
+        if first.op in ("stored", "cast"):
+            word = _word([part.args[0] for part in parts])
+            return stored(word) if first.op == "stored" else word
+        moves_bits = first.op in ("and", "shl") or (first.op == "shr" and first.dtype == u8)
+        if moves_bits and first.args[1].op == "const":
+            return _on_each_byte(first.op, _word([part.args[0] for part in parts]), first.args[1].value)
+    return make("join", *parts, dtype=dtype)
+
+
+def _on_each_byte(op: str, word: Node, number: int) -> Node:
+    kept = {"and": number, "shl": u8.max << (number % 8), "shr": u8.max >> (number % 8)}[op] & u8.max
+    moved_bits = word if op == "and" else make(op, word, const(number, word.dtype))
+    return make("and", moved_bits, const(int.from_bytes([kept] * word.dtype.size), word.dtype))

@@ -4,19 +4,15 @@ A load has the `position` (address,), or (address, count) where only the first `
 rest are zero. Its guards hold for all lanes or for none. These operations are new:
 
     variable    the present value of the variable `attr.name`
-    reload      the aligned load args[0], done again for `attr.name` even if its value is at hand
-    splat       args[0] in every lane
-    vector      one scalar argument for each lane
-    lane        lane `attr` of args[0]
-    shuffle     the lanes `attr` of the arguments laid end to end
-    field       every attr[0]th lane of the load args[0], from lane attr[1]
-    lookup      the bytes args[0] of the `attr.size` bytes at `attr.address`
-    regroup     the bits of args[0] as lanes of another width
-    pair_sums   the sums of neighbouring lanes of args[0], twice as wide
-    across      the lanes of args[0] combined with the primitive `attr`
-    team        the values of args[0] in the work items of a team, combined with the primitive `attr`
-    rows        the dot products of two scalars with each lane of a vector, in the target's own order
-    row         those of the first or second scalar (`attr`) from a sum of `rows`
+    reload      the aligned load or the number args[0], loaded again for `attr.name` even if its value is at
+    hand splat       args[0] in every lane vector      one scalar argument for each lane lane        lane
+    `attr` of args[0] shuffle     the lanes `attr` of the arguments laid end to end field       every
+    attr[0]th lane of the load args[0], from lane attr[1] lookup      the bytes args[0] of the `attr.size`
+    bytes at `attr.address` regroup     the bits of args[0] as lanes of another width pair_sums   the sums of
+    neighbouring lanes of args[0], twice as wide across      the lanes of args[0] combined with the primitive
+    `attr` team        the values of args[0] in the work items of a team, combined with the primitive `attr`
+    rows        the dot products of two scalars with each lane of a vector, in the target's own order row
+    those of the first or second scalar (`attr`) from a sum of `rows`
 
 And these last only from one pass to a later one:
 

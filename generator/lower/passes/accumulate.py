@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import f32
+from acl_gen.dsl.dtypes import f32, s32
 from acl_gen.dsl.graph import Node, operation_bits
 from acl_gen.dsl.poly import Poly, poly
 
@@ -239,7 +239,7 @@ class _Lowerer:
                 (names[node] for node in (reduction, *_parts(reduction)) if node in names), _HINTS[kind]
             )
             name = self._names.fresh(_HINTS[kind])
-            if repeats[start] > 1 and self._is_packed(start):
+            if (repeats[start] > 1 and self._is_packed(start)) or self._starts_each_block(start):
                 # To load each starting value anew leaves the vector pipes free, where to copy it would not.
                 start = Node("reload", start.dtype, (start,), Variable(name), start.lanes)
             scope.body.append(Declare(name, start, hint))
@@ -254,6 +254,11 @@ class _Lowerer:
             return splat(build.identity(reduction.attr.kind, reduction.dtype), reduction.lanes)
         start = self._with_results(reduction.args[:1]).get(reduction.args[0], reduction.args[0])
         return start if reduction.op == "accumulate" else with_args(reduction, (start,))
+
+    def _starts_each_block(self, value: Node) -> bool:
+        """Whether it is a number from which a sum starts anew in each term of another."""
+        is_vector = is_number(value) and value.lanes > 1 and value.dtype == s32
+        return self._program.target.reloads and self._nest.schedule.terms_one_by_one and is_vector
 
     def _is_packed(self, value: Node) -> bool:
         """Whether a value is whole registers of a packed array, and so aligned."""
@@ -275,7 +280,9 @@ class _Lowerer:
                     loops.setdefault(update.term.attr[1:], []).append(update)
                 else:
                     steps.append(_step(update))
-            self._add_computed(tuple(filter(None, steps)))
+            assignments = tuple(filter(None, steps))
+            for group in zip(assignments) if self._nest.schedule.terms_one_by_one else [assignments]:
+                self._add_computed(group)
             for (name, start, end), sharing in loops.items():
                 self._loop(name, start, end, sharing)
 

@@ -26,6 +26,7 @@ class Schedule:
     period: int = 1  # vectors start at multiples of this, after single elements if the row does not
     chunk: Poly | None = None  # the vector axis is walked in chunks of this length
     one_by_one: bool = False  # finish each point of a tile before the next, to need fewer registers
+    terms_one_by_one: bool = False  # likewise within each term of a sum, which has a sum of its own
     shares_terms: bool = False  # the points of a tile combine their common terms once
     unroll_budget: int = 100  # a reduction of up to this many vector operations has no loop
     most_terms_at_once: int | None = None  # in one turn of a loop; by default all that one load serves

@@ -36,6 +36,16 @@ TERMS_OF_UNPACKED_FLOATS = (
 DOT_FORM_ROWS = 4  # with four columns, half the registers are accumulators
 MOST_CHUNKS_OVER_FEWEST = 4  # to find a count that divides the columns
 
+UNKNOWN_COLUMNS = 256
+FEWEST_WEIGHTS_TO_KEEP_SMALL = 2048  # fewer are widened once, when they are packed
+
+# Products in blocks, whose sums are scaled and summed again
+MOST_REGISTERS_OF_A_BLOCK = 16  # of one vector of columns; the rows then take them in turn
+MOST_ROWS_OF_BLOCKS = 16
+MOST_ROWS_OF_BLOCKS_FOR_ANY_SHAPE = 8  # each row then takes two pointers
+REGISTERS_OF_ONE_ROW = 8  # its sum, its factors, the scales, and the constants that decode the weights
+BLOCKS_AT_ONCE = 4  # vectors of columns, where there is one row
+
 # Panels, for products of two run-time matrices of bytes
 PANEL_BLOCK = 16  # rows or columns: one vector of bytes, and four of sums
 PANEL_TILE_ROWS = 4  # one vector of words

@@ -8,6 +8,7 @@ from dataclasses import replace
 from acl_gen.dsl.graph import operation_bits
 
 from ..addresses import is_constant, loads
+from ..ir.values import DOTS
 from ..structure import FIELD_COUNTS, Contraction, Structure
 from ..target import Target
 from . import costs
@@ -41,7 +42,9 @@ def _tiled(schedule: Schedule, structure: Structure, direction: Direction, targe
         reason = f"The reductions do not change along {', '.join(unchanging)}, so that is the innermost loop."
         return replace(_stepped(schedule, structure, vector, target), inner_axes=unchanging).because(reason)
     if contraction := structure.matrix_product(vector):
-        return _matrix(schedule, structure, contraction, vector, target)
+        return _matrix_of_blocks(schedule, structure, contraction, target) or _matrix(
+            schedule, structure, contraction, vector, target
+        )
     if reductions or has_products:
         return _stencil(schedule, structure, vector, has_products, target)
     return _elementwise(schedule, structure, vector, target)
@@ -126,6 +129,38 @@ def _dot_form(schedule: Schedule, structure: Structure, vector: str, target: Tar
     return schedule.because(f"{outputs} outputs are summed at once, and share what they load.")
 
 
+def _matrix_of_blocks(
+    schedule: Schedule, structure: Structure, product: Contraction, target: Target
+) -> Schedule | None:
+    """The weights of one block stay in registers, and the rows take them one after another."""
+    vector, term = str(schedule.vector), product.term
+    terms = structure.terms_in_a_block(product)
+    if terms is None or term.op not in DOTS:
+        return None
+    lanes = target.vector_bytes // term.dtype.size
+    products = sum(each.reduced == product.reduced for each in structure.contractions)
+    held = terms * products * term.args[0].dtype.size // term.dtype.size
+    if held > costs.MOST_REGISTERS_OF_A_BLOCK:
+        return None
+    row_axis = next(reversed(product.axes_across(vector)), None)
+    height = structure.interior(row_axis) if row_axis else 1
+    most = (
+        costs.MOST_ROWS_OF_BLOCKS_FOR_ANY_SHAPE if structure.trace.is_windowed else costs.MOST_ROWS_OF_BLOCKS
+    )
+    most = min(most, target.registers - held - costs.REGISTERS_OF_ONE_ROW, height or most)
+    rows = min(range(1, most + 1), key=lambda rows: costs.waste(height, rows) * (1 + 1 / rows))
+    columns = structure.extents[vector]
+    at_once = min(costs.BLOCKS_AT_ONCE, math.ceil(columns / lanes) if columns else costs.BLOCKS_AT_ONCE)
+    return replace(
+        schedule,
+        lanes=lanes,
+        unroll=at_once if rows == 1 else 1,
+        tile={row_axis: rows} if row_axis and rows > 1 else {},
+        edge_unroll=at_once,
+        terms_one_by_one=True,
+    ).because(f"It is a matrix product in blocks. {rows} rows in turn take the weights of each block.")
+
+
 def _matrix(
     schedule: Schedule, structure: Structure, product: Contraction, vector: str, target: Target
 ) -> Schedule:
@@ -138,17 +173,22 @@ def _matrix(
     is_paired = term.args[0].dtype.size == target.dot_bytes == 8
     widens = term.op == "mul" and term.dtype.is_integer
     free = target.registers - costs.SPARE_REGISTERS - _hoisted_constants(structure, vector)
+    sums_per_output = 1 if structure.terms_in_a_block(product) is None else 2
     # Where rows lie side by side, one vector loads or stores so many of them.
     is_turned = row_axis and any(each.is_dense_along(row_axis) for each in structure.reads + structure.stores)
     rows_together = per_register if is_turned and (height or per_register) >= per_register else 1
 
     def is_possible(rows: int, registers: int) -> bool:
-        fits = rows * registers + rows + registers * (2 if is_paired else 1) <= free
+        fits = sums_per_output * rows * registers + rows + registers * (2 if is_paired else 1) <= free
         is_inside = rows <= max(rows if height is None else height, 1)
         wastes_half = (is_paired and rows % 2 and rows > 1) or (
             widens and registers % 2 and registers != needed
         )
-        has_columns = registers <= needed if needed else registers == costs.COLUMN_REGISTERS_FOR_ANY_SHAPE
+        has_columns = (
+            registers <= needed
+            if needed
+            else registers == costs.COLUMN_REGISTERS_FOR_ANY_SHAPE // sums_per_output
+        )
         return fits and is_inside and has_columns and not wastes_half
 
     sides = range(1, costs.LARGEST_TILE_SIDE + 1)

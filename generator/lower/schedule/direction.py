@@ -103,6 +103,8 @@ def _lies_across(
         return read.is_dense_along(summed.name) and target.vector_bytes <= terms < math.inf and is_sum
     if kind in ("contiguous", "neighbours", "reversed", "invariant", "table", "computed"):
         return False
+    if kind == "interleaved" and read.address.slope(vector) == period_of([read.address], summed.name):
+        return False  # in tiles: each lane has a few terms side by side, and the next lane's come after them
     half_vector = target.vector_bytes // read.size // 2
     short = costs.SHORT_INTERLEAVED_TERMS if kind == "interleaved" else costs.SHORT_TERMS
     return _is_nearly_dense(read.address, summed.name) and terms > short and terms >= half_vector

@@ -147,7 +147,10 @@ def cast(graph: Graph, tensor: GraphTensor, dtype: dsl.DType) -> GraphTensor:
         return tensor
     if tensor.data is not None:
         with np.errstate(all="ignore"):
-            return constant(tensor.data.astype(dtype.numpy), name=tensor.name)
+            result = constant(tensor.data.astype(dtype.numpy), name=tensor.name)
+        if (tensor.dtype, dtype) == (dsl.f16, dsl.f32):
+            result.quantized = tensor
+        return result
     return graph.apply(ops.cast, tensor, dtype=dtype)
 
 

@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
+from acl_gen.dsl.graph import find
+
 from ...c.names import sanitize
 from ...c.routine import Lowered
-from ...program.layers import Layer, Program
+from ...lower.canonical.known import constant_arrays
+from ...program.layers import Layer, Place, Program
 from ...progress import counted
 from .weights import Weights
 
@@ -34,6 +37,12 @@ class LayerStep(Generic[_Routine]):
     routine: _Routine
     addresses: Mapping[str, MemoryAddress]  # by argument name
 
+    @property
+    def result(self) -> MemoryAddress:
+        name = self.layer.result.name
+        arguments = (each for each in self.routine.arguments if each.kind == "buffer" and each.key == name)
+        return self.addresses[next(arguments).name]
+
 
 @dataclass(frozen=True)
 class Linked(Generic[_Routine]):
@@ -54,6 +63,34 @@ class Linked(Generic[_Routine]):
         return [*{name: text for kernel in self.kernels for name, text in kernel.helpers.items()}.values()]
 
 
+class _Lowerer(Generic[_Routine]):
+    """The blocks of a deep model differ only in their weights. They share one lowering, and each is packed.
+
+    A lowering looks at the weights only to decide a "known" node, and to drop an array of equal values.
+    """
+
+    def __init__(self, lower: Callable[[Layer, str], _Routine]) -> None:
+        self._lower = lower
+        self._for_any_weights: dict[Hashable, _Routine | None] = {}
+
+    def __call__(self, layer: Layer, name: str) -> _Routine:
+        key, trace = layer.kernel_key(with_weights=False), layer.trace
+        if key not in self._for_any_weights or trace.is_windowed or find(trace.roots, "known"):
+            self._for_any_weights[key] = None
+            return self._lower(layer, name)
+        blank = {
+            own: Place(replace(block, data=None), offset) for own, (block, offset) in layer.places.items()
+        }
+        shared = self._for_any_weights[key] = self._for_any_weights[key] or self._lower(
+            replace(layer, places=blank), name
+        )
+        arrays = constant_arrays(trace, layer.constants()) or {}
+        packed = tuple(replace(array, data=array.compute(arrays)) for array in shared.packed)
+        if any(array.is_one_value for array in packed):
+            return self._lower(layer, name)
+        return replace(shared, packed=packed)  # type: ignore[type-var]
+
+
 def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine]) -> Linked[_Routine]:
     bases = {block: MemoryAddress("arena", offset) for block, offset in program.offsets.items()}
     bases |= {block: MemoryAddress("state", offset) for block, offset in program.state_offsets.items()}
@@ -61,10 +98,10 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
         bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}
     lowered: dict[Hashable, tuple[_Routine, dict[str, int]]] = {}
-    steps, weights = [], Weights()
+    steps, weights, lowerer = [], Weights(), _Lowerer(lower)
     for at, layer in enumerate(counted("generating layers", program.layers)):
         if (key := layer.kernel_key()) not in lowered:
-            lowered[key] = _stored(lower(layer, f"{prefix}_{sanitize(layer.operator)}_{at}"), at, weights)
+            lowered[key] = _stored(lowerer(layer, f"{prefix}_{sanitize(layer.operator)}_{at}"), at, weights)
         routine, packed = lowered[key]
         kernel = kernels.setdefault(routine.text.replace(routine.name, ""), routine)
         addresses = {}

@@ -28,6 +28,7 @@ class _LayerCall(NamedTuple):
     pointers: list[tuple[str, str]]
     parts: int
     condition: str  # without which it has nothing to do
+    flag: str  # of a layer that is its loop's test: a pointer to the byte that it writes
 
     @property
     def uses_sizes(self) -> bool:
@@ -89,7 +90,13 @@ def _call(at: int, step: LayerStep[Routine], sizes: SizeText) -> _LayerCall:
     ]
     layer, condition = step.layer, sizes.has_work(step.layer)
     return _LayerCall(
-        summary(at, layer), comment(layer.kinds), step.function, pointers, step.routine.parts, condition
+        summary(at, layer),
+        comment(layer.kinds),
+        step.function,
+        pointers,
+        step.routine.parts,
+        condition,
+        _pointer(step.result, "const uint8_t *", sizes) if layer.is_test else "",
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from acl_gen.dsl.loops import Loop, listing
 from acl_gen.dsl.poly import Poly, poly
 from acl_gen.dsl.sizes import Dim, Relation, sized, smallest
 
@@ -21,13 +22,21 @@ class SizeField(NamedTuple):
     after: str = ""  # for one that the state keeps: its value after a run
 
 
+class LoopHeading(NamedTuple):
+    control: str  # what stands in the brackets of a `for`
+    first_statement: str
+
+
 class SizeText:
     """Expressions read the sizes from a struct that `size` points to."""
 
     def __init__(self, program: Program) -> None:
         self.helpers: dict[str, str] = {}  # the inline functions that the expressions call
         namer, macros = Namer(["tensors"]), Namer()
-        self._names = {dim.symbol: namer.fresh(dim.name) for dim in (*program.sizes, *program.counters)}
+        self._names = {
+            dim.symbol: namer.fresh(dim.name)
+            for dim in (*program.sizes, *program.counters, *program.loop_dims)
+        }
         self._text = IndexText(lambda symbol: f"size->{self._names[symbol]}", self.helpers)
 
         def field(dim: Dim, after: str = "") -> SizeField:
@@ -36,6 +45,11 @@ class SizeText:
 
         self.given = [*map(field, program.sizes)]
         self.kept = [field(dim, self.value(after)) for dim, after in program.counters.items()]
+        self.counted = [self._names[dim.symbol] for dim in program.loop_dims]
+        self.listing = [
+            (mark, mark.loop and self._heading(mark.loop))
+            for mark in listing([layer.loops for layer in program.layers])
+        ]
         self.relations = [(self._condition(each), comment(str(each))) for each in program.relations]
         self.output_shapes = [[*map(self.value, port.info.shape)] for port in program.outputs]
 
@@ -50,6 +64,11 @@ class SizeText:
         """The condition under which a layer must run; empty if it always must."""
         doubtful = (each for each in runs_if(layer.trace) if smallest(sized(each)) < 0)
         return " && ".join(map(self._text.condition, doubtful))
+
+    def _heading(self, loop: Loop) -> LoopHeading:
+        start, count = self.value(loop.start.symbol), loop.count and self.value(loop.count.symbol)
+        control = f"{start} = 0; {start} < {self.value(loop.extent)}; {start} += {loop.step}"
+        return LoopHeading(control, f"{count} = {self.value(loop.length)};" if count else "")
 
     def _condition(self, relation: Relation) -> str:
         if relation.is_equality:

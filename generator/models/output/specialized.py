@@ -48,7 +48,7 @@ def specialized_library(
 
     def lower(layer: Layer, own: str) -> Routine:
         routine = neon.routine(layer.trace, own, cpu, constants=layer.constants())
-        if any(array.data is None for array in routine.packed):
+        if symbols and any(array.data is None for array in routine.packed):
             raise Error(
                 f"a table of {subject.name} depends on its parameters; fix them with --set NAME=VALUE"
             )

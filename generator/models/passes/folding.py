@@ -30,7 +30,12 @@ class _Affine(Rewriter):
         if node.operator not in WEIGHTED or not node.result.dtype.is_float:
             return None
         src, weights, bias = [*self.inputs(node), None][:3]
-        if weights is None or weights.data is None or (bias and bias.data is None):
+        if (
+            weights is None
+            or weights.data is None
+            or weights.dtype != node.result.dtype
+            or (bias and bias.data is None)
+        ):
             return None
         factor = np.ones(weights.shape[-1])
         offset = factor * (bias.data if bias and bias.data is not None else 0)

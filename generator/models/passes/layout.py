@@ -35,6 +35,7 @@ class _Sinker(Rewriter):
         super().__init__(old)
         self._pending: dict[GraphTensor, _Pending] = {}
         self._producers = old.producers()
+        self._states = {old.inputs[into] for _, into in old.states}  # which are updated as they lie
         self._made: dict[tuple[GraphTensor, tuple[int, ...]], GraphTensor] = {}
 
     def current(self, tensor: GraphTensor) -> GraphTensor:
@@ -72,7 +73,8 @@ class _Sinker(Rewriter):
         whole = [t for t in inputs if t.shape == node.result.shape or node.operator not in ELEMENTWISE]
         leader = next((self._pending[tensor] for tensor in whole if tensor in self._pending), None)
         by_channel = any(t.quantization and len(t.quantization.scales) > 1 for t in (*inputs, *node.outputs))
-        if leader is None or by_channel:
+        appends = node.operator is ops.concatenate and node.source in self._states
+        if leader is None or by_channel or appends:
             return None
         order = leader.order
         inverse = [order.index(axis) for axis in range(len(order))]

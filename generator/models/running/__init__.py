@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -11,9 +11,10 @@ import numpy as np
 from acl_gen.dsl.dtypes import Array
 
 from ...program.faults import refuse_faults
-from ...program.layers import Program
+from ...program.layers import Layer, Program
 from ...program.sizing import NO_SIZES, SizeValues, program_at
-from ...progress import counted
+from ...program.turns import unrolled
+from ...progress import doing
 from ...runtime.backend import Backend
 
 
@@ -46,11 +47,34 @@ def evaluate(
     program: Program, inputs: Sequence[Array], values: SizeValues = NO_SIZES, state: Array | None = None
 ) -> list[Array]:
     """In numpy, and in the arena as it is planned."""
-    program = program_at(program, values)
-    outputs = program.empty_outputs()
+    return evaluated(program_at(program, values), inputs, state)[0]
+
+
+def evaluated(
+    program: Program,
+    inputs: Sequence[Array],
+    state: Array | None = None,
+    change: Callable[[Layer, Array], None] | None = None,
+) -> tuple[list[Array], list[bool]]:
+    """The outputs of a program of fixed sizes, and the outcome of each test of a loop that it made.
+
+    `change` gets each layer that has run, and its result.
+    """
+    outputs, outcomes = program.empty_outputs(), list[bool]()
     memory = program.memory_in(np.zeros(program.arena_bytes, np.uint8), inputs, outputs, state)
-    for layer in counted("running layers in numpy", program.layers):
-        layer.evaluate(memory)
+
+    def goes_on(at: int) -> bool:
+        test = program.layers[at]
+        block, offset = test.places[test.result.name]
+        outcomes.append(bool(memory[block][offset]))
+        return outcomes[-1]
+
+    with doing("running layers in numpy", None if program.loop_dims else len(program.layers)) as activity:
+        for layer in unrolled(program.layers, goes_on):
+            layer.evaluate(memory)
+            if change and layer.points:
+                change(layer, layer.arrays(memory)[layer.result.name])
+            activity.done += 1
     if program.index_faults:
         refuse_faults(program.index_checks, memory[program.index_faults])
-    return outputs
+    return outputs, outcomes

@@ -18,6 +18,7 @@ from ...program.arena import aligned
 from ...program.faults import refuse_faults
 from ...program.layers import Program
 from ...program.sizing import NO_SIZES, SizeValues, info_at, program_at
+from ...program.turns import turns
 from ...runtime.opencl_backend import OpenclBackend
 from ...runtime.opencl_device import cl
 from ...runtime.opencl_launches import STEM
@@ -47,7 +48,7 @@ class OpenclRunner:
         self._program, self._backend, self._memory = program, backend, Memory(linked.program)
         routines = {r.name: replace(r, text=r.text.replace(r.name, STEM)) for r in linked.kernels}
         backend.build([*routines.values()])
-        self._launches, self._index_faults = [], linked.index_faults
+        self._launches, self._steps, self._index_faults = [], linked.steps, linked.index_faults
         with connection.reporting():
             self._tensors, self._state = (
                 connection.buffer(self._memory.size),
@@ -69,6 +70,11 @@ class OpenclRunner:
                     _LayerKernel(kernel, group, step.routine, changing, runs_if(step.layer.trace))
                 )
 
+    def _goes_on(self, test: int) -> bool:
+        flag, offset = np.empty(1, np.uint8), self._memory.offset_of(self._steps[test].result)
+        cl.enqueue_copy(self._backend.connection.queue, flag, self._tensors, src_offset=offset)
+        return bool(flag[0])
+
     def __call__(
         self, inputs: Sequence[Array], values: SizeValues = NO_SIZES, state: Array | None = None
     ) -> list[Array]:
@@ -84,9 +90,10 @@ class OpenclRunner:
                 events.append(cl.enqueue_copy(connection.queue, self._tensors, given, is_blocking=False))
             if state.size:
                 cl.enqueue_copy(connection.queue, self._state, state)
-            for launch in self._launches:
-                if all(condition.evaluate(values) >= 0 for condition in launch.conditions):
-                    events.append(launch.enqueue(connection.queue, values))
+            for at, here in turns([step.layer for step in self._steps], values, self._goes_on):
+                launch = self._launches[at]
+                if all(condition.evaluate(here) >= 0 for condition in launch.conditions):
+                    events.append(launch.enqueue(connection.queue, here))
                     self._backend.note(events[-1])
             if state.size:
                 cl.enqueue_copy(connection.queue, state, self._state)

@@ -14,7 +14,15 @@ from ..registers import Registers
 from ..selector import Selector
 from .dots import dot_product
 from .floats import float_distance, fused_multiply_add, multiply_by_lane, native_half
-from .integers import accumulation, count_ones, pair_sums, shift_and_narrow, widening_multiply, widening_shift
+from .integers import (
+    accumulation,
+    count_ones,
+    pair_sums,
+    shift_and_narrow,
+    shift_of_bytes,
+    widening_multiply,
+    widening_shift,
+)
 
 # The first that fits is taken.
 PATTERNS: dict[str, tuple[Callable[[Selector, Node], Registers | None], ...]] = {
@@ -23,6 +31,7 @@ PATTERNS: dict[str, tuple[Callable[[Selector, Node], Registers | None], ...]] = 
     "abs": (float_distance,),
     "pair_sums": (pair_sums,),
     "popcount": (count_ones,),
+    "and": (shift_of_bytes,),
     "shl": (widening_shift,),
     "add": (accumulation,),
     "sub": (accumulation,),

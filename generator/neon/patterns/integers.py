@@ -76,6 +76,25 @@ def widening_shift(neon: Selector, node: Node) -> Registers | None:
     return _long(neon, widths.SHIFT_LEFT_LONG, node, narrow, last=(count,)) if narrow else None
 
 
+def shift_of_bytes(neon: Selector, node: Node) -> Registers | None:
+    """A shift of wide lanes, and a mask that drops just the bits which it has moved from byte to byte."""
+    shift, mask = node.args[0], constant_of(node.args[1])
+    if shift.op not in ("shl", "shr") or node.dtype.kind != "uint" or node.dtype == u8:
+        return None
+    count = constant_of(shift.args[1])
+    if count is None or not 0 < count < u8.bits:
+        return None
+    kept = u8.max & (u8.max << count if shift.op == "shl" else u8.max >> count)
+    if mask != int.from_bytes([kept] * node.dtype.size):
+        return None
+    instruction = arithmetic.SHIFT_LEFT if shift.op == "shl" else arithmetic.SHIFT_RIGHT
+    as_bytes = (reinterpret(register, node.dtype, u8) for register in neon.parts(shift.args[0]))
+    return [
+        reinterpret(intrinsic(instruction, u8, each, count, hint="shifted"), u8, node.dtype)
+        for each in as_bytes
+    ]
+
+
 def pair_sums(neon: Selector, node: Node, onto: Node | None = None) -> Registers | None:
     if node.op != "pair_sums":
         return None

@@ -11,15 +11,23 @@ def planned(operator, example):
 
 
 def run(backend, operator, example):
-    tensors = [generator.Tensor(example.data[at].copy(), info) for at, info in enumerate(example.inputs)]
-    return np.asarray(backend.run(operator, *tensors, **example.arguments))
+    """The first result."""
+    return results(backend, operator, example)[0]
+
+
+def results(backend, operator, example):
+    inputs = enumerate(example.inputs)
+    tensors = [generator.Tensor(example.data[at].copy(), info) if info else None for at, info in inputs]
+    found = backend.run(operator, *tensors, **example.arguments)
+    return [*map(np.asarray, found if isinstance(found, tuple) else [found])]
 
 
 def expected(operator, example):
     arguments = {
         name: p.check(example.arguments.get(name, p.default)) for name, p in operator.parameters.items()
     }
-    return operator.reference_function(planned(operator, example), *example.data.values(), **arguments)
+    arrays = [example.data.get(at) for at in range(len(example.inputs))]
+    return operator.reference_function(planned(operator, example), *arrays, **arguments)
 
 
 def assert_close(actual, wanted, example):

@@ -4,9 +4,6 @@ Convolutions are slow to compile, so on every backend they keep to the kernels o
 which are built anyway. Other combinations run on numpy.
 """
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -15,6 +12,7 @@ from acl_gen import dsl, generator
 from acl_gen.dsl import ops
 from acl_gen.dsl.ops.examples.sampling import integers, layer_info, random_data
 
+from ...generator.models.files import real_model
 from . import litert
 
 U8, S8 = dsl.qasymm8, dsl.qasymm8_signed
@@ -282,7 +280,7 @@ def test_resize(backend, rng, dtype, mode, coordinates, exact):
 
 
 def test_the_first_depthwise_layer_of_a_real_model(backend, rng):
-    content = (Path(os.environ["ACL_GEN_MODELS"]) / "vww_f32.tflite").read_bytes()
+    content = real_model("vww_f32.tflite").read_bytes()
     model = schema.ModelT.InitFromPackedBuf(content)
     codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
     wanted = schema.BuiltinOperator.DEPTHWISE_CONV_2D

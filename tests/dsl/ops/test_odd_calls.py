@@ -10,7 +10,7 @@ from acl_gen import dsl, generator
 from acl_gen.dsl import dtypes, ops
 from acl_gen.dsl.ops.examples.sampling import layer_info, random_data
 
-from .running import expected, quantized, run
+from .running import expected, quantized, results
 
 NUMPY = generator.backend("numpy")
 OPERATORS = pytest.mark.parametrize("operator", ops.CATALOGUE.values(), ids=lambda operator: operator.name)
@@ -40,14 +40,22 @@ def compare(operator, inputs, arguments):
     data = {
         at: rng.integers(-999, 999, info.shape, np.int32) if info.dtype == dsl.s32 else random_data(info, rng)
         for at, info in enumerate(inputs)
+        if info
     }
     example = dsl.Example(inputs, arguments, data)
     try:
-        actual = run(NUMPY, operator, example)
+        found = results(NUMPY, operator, example)
     except dsl.ArgumentError:
         return False
     with np.errstate(all="ignore"):
-        wanted = np.asarray(expected(operator, example)).astype(actual.dtype)
+        answers = expected(operator, example)
+        for actual, wanted in zip(found, answers if isinstance(answers, tuple) else [answers], strict=True):
+            assert_roughly(actual, np.asarray(wanted).astype(actual.dtype), operator, example)
+    return True
+
+
+def assert_roughly(actual, wanted, operator, example):
+    inputs, arguments = [*filter(None, example.inputs)], example.arguments
     assert actual.shape == wanted.shape, example
     if actual.dtype.kind == "f":
         np.testing.assert_allclose(actual, wanted, rtol=4e-3, atol=2e-3, err_msg=str(example))
@@ -55,11 +63,10 @@ def compare(operator, inputs, arguments):
         quantized_call = any(info.quantization for info in inputs) or "quantization" in arguments
         steps = int(quantized_call or operator is ops.resize)  # those round from f32, references from f64
         assert np.all(np.maximum(actual, wanted) - np.minimum(actual, wanted) <= steps), example
-    return True
 
 
 def without_padding(example):
-    return [dsl.TensorInfo(info.shape, info.dtype, info.quantization) for info in example.inputs]
+    return [info and dsl.TensorInfo(info.shape, info.dtype, info.quantization) for info in example.inputs]
 
 
 @OPERATORS
@@ -69,7 +76,7 @@ def test_every_type(operator):
         example = operator.make_example(form, 3)
         for dtype in dtypes.QUANTIZED if form.dtype.is_quantized else dtypes.PLAIN:
             inputs = [
-                layer_info(info.shape, dtype, rng) if info.dtype == form.dtype else info
+                layer_info(info.shape, dtype, rng) if info and info.dtype == form.dtype else info
                 for info in without_padding(example)
             ]
             arguments = {**example.arguments, **({} if inputs else {"dtype": dtype})}
@@ -86,7 +93,7 @@ def test_odd_arguments_and_shapes(operator):
     for name, parameter in [*operator.parameters.items()] * 5:
         value = changed(example.arguments.get(name, parameter.default), rng)
         compare(operator, inputs, {**example.arguments, name: value})
-    for at in [*range(len(inputs))] * 3:
+    for at in [at for at, info in enumerate(inputs) if info] * 3:
         odd = [*inputs[:at], reshaped(inputs[at], rng), *inputs[at + 1 :]]
         compare(operator, odd, example.arguments)
     assert compare(operator, inputs, example.arguments)

@@ -115,7 +115,7 @@ def test_on_neon(tmp_path):
 
 def test_on_opencl(tmp_path):
     for name, text in (files_of(tmp_path, [1, 10], "opencl") | {"main.c": OPENING + OPENCL}).items():
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
     command = f"cc {STRICT} *.c -lOpenCL -o program && oclgrind ./program"
     ran = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
     assert (ran.stdout.splitlines(), ran.stderr) == ([*RUNS, "0 5 80"], "")
@@ -135,7 +135,7 @@ def test_large_weights_are_included_and_tied_ones_stored_once(compiler, tmp_path
     assert len(files["net.weights"]) == 64 + table.nbytes
     (tmp_path / "out").mkdir()
     for name, content in files.items():
-        (tmp_path / "out" / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        (tmp_path / "out" / name).write_bytes(content.encode() if isinstance(content, str) else content)
     (tmp_path / "main.c").write_text("""#include <stdio.h>
 #include "net.h"
 static float y[5000], arena[NET_ARENA_SIZE] __attribute__((aligned(64)));

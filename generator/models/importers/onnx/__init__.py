@@ -16,11 +16,16 @@ from acl_gen import dsl
 from ....progress import counted
 from ...errors import ModelError, need, printable
 from ...graph import GraphTensor, Origin
+from ...transformer_kernels import from_bf16, to_bf16
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
 from . import (
     arithmetic,
+    attending,
+    block_weights,
+    dynamic,
     einsum,
+    fused_layers,
     layers,
     pooling,
     quantizing,
@@ -32,12 +37,15 @@ from . import (
 )
 from .nodes import STANDARD, FileNode, flattened, standard_opset
 from .operation import Converter, Operation, custom
-from .tensors import BOOL, TensorStore, element_type, elements_of
+from .tensors import BOOL, FORMATS, TensorStore, element_type, elements_of
 
 CONVERTERS: dict[str, Converter] = {
     name: converter
     for module in (
         arithmetic,
+        attending,
+        dynamic,
+        fused_layers,
         einsum,
         layers,
         quantizing,
@@ -50,8 +58,14 @@ CONVERTERS: dict[str, Converter] = {
     for name, converter in module.CONVERTERS.items()
 }
 
+# ONNX Runtime's own, in the domain com.microsoft.
+EXTENSIONS: dict[str, Converter] = {
+    name: converter
+    for module in (attending, block_weights, dynamic, fused_layers, quantizing)
+    for name, converter in module.EXTENSIONS.items()
+}
 _OLDEST_OPSET = 6
-_DOMAINS = {STANDARD: CONVERTERS, schemas.MICROSOFT: quantizing.EXTENSIONS}
+_DOMAINS = {STANDARD: CONVERTERS, schemas.MICROSOFT: EXTENSIONS}
 # By the start of a domain.
 _OWNERS = {
     "ai.onnx.contrib": "ONNX Runtime's extensions",
@@ -108,9 +122,7 @@ class _Reader:
         inputs = [value for value in self.main.input if value.name not in self.initializers]
         shapes = self.importer.input_shapes.of([(str(value.name), _shape(value)) for value in inputs])
         tensors = [
-            GraphTensor(
-                str(value.name), dsl.TensorInfo(shape, element_type(value.type.tensor_type.elem_type))
-            )
+            GraphTensor(str(value.name), dsl.TensorInfo(shape, _port_type(value)))
             for value, shape in zip(inputs, shapes, strict=True)
         ]
         for value, tensor in zip(inputs, self.importer.inputs(tensors, {}), strict=True):
@@ -119,7 +131,7 @@ class _Reader:
         for position in counted("reading nodes", wiring.nodes):
             self.node(position, self.nodes[position])
         if not self.importer.unsupported:
-            self.graph.outputs = [self.tensor(name) for name in wiring.outputs]
+            self.graph.outputs = [self.output(name) for name in wiring.outputs]
             self.graph.output_names = [str(name) for name in wiring.outputs]
             quantizing.describe_ports(self.graph)
 
@@ -128,7 +140,18 @@ class _Reader:
             self.booleans.add(value.name)
             self.graph.origins = (Origin("Cast", tensor.name),)
             tensor = arithmetic.as_booleans(self.graph, tensor)
+        if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16:
+            self.graph.origins = (Origin("Cast", tensor.name),)
+            tensor = self.graph.apply(from_bf16, tensor)
+        tensor.format = FORMATS.get(value.type.tensor_type.elem_type)
         self.values[value.name] = tensor
+
+    def output(self, name: str) -> GraphTensor:
+        value = self.described.get(name)
+        if not value or value.type.tensor_type.elem_type != onnx.TensorProto.BFLOAT16:
+            return self.tensor(name)
+        self.graph.origins = (Origin("Cast", str(name)),)
+        return self.graph.apply(to_bf16, self.tensor(name))
 
     def wiring(self) -> Wiring:
         nodes = {at: Wires(node.inputs, node.outputs) for at, node in enumerate(self.nodes)}
@@ -200,6 +223,12 @@ class _Reader:
         operands = [self.tensor(name) if name else None for name in node.inputs]
         booleans = [bool(name) and name in self.booleans for name in node.inputs]
         return Operation(self.graph, node, operands, booleans, self.store)
+
+
+def _port_type(value: Any) -> dsl.DType:
+    """The caller passes bf16 as its bits."""
+    code = value.type.tensor_type.elem_type
+    return dsl.u16 if code == onnx.TensorProto.BFLOAT16 else element_type(code)
 
 
 def _check_opset(opset: int) -> None:

@@ -8,14 +8,16 @@ from functools import partial
 
 from acl_gen import dsl
 from acl_gen.dsl import ops
+from acl_gen.dsl.formats import StoredFormat
 
 from ... import kernels
 from ...errors import need
 from ...graph import Graph, GraphTensor, constant
+from ...transformer_kernels import from_bf16, to_bf16
 from .. import formulas, movement
 from .integers import integer_power
 from .operation import Converter, Operation, in_f32
-from .tensors import BOOL, element_type
+from .tensors import BOOL, FORMATS, element_type
 
 _SAME_NAME = "Abs Ceil Cos Erf Exp Floor Log Neg Round Sin Sqrt"
 _BINARY = {
@@ -197,7 +199,17 @@ def as_booleans(graph: Graph, x: GraphTensor) -> GraphTensor:
 
 def _cast(op: Operation) -> GraphTensor:
     code = op.attribute("to")
-    return _converted(op, element_type(code), code == BOOL)
+    return _rounded_as(op, _converted(op, element_type(code), code == BOOL), FORMATS.get(code))
+
+
+def _rounded_as(op: Operation, x: GraphTensor, stored: StoredFormat | None) -> GraphTensor:
+    if stored is None:
+        return x
+    need(stored is dsl.bf16, "a cast to 4 bits is not supported; use QuantizeLinear")
+    bits = op.graph.apply(to_bf16, x)
+    rounded = op.graph.apply(from_bf16, bits)
+    rounded.format, rounded.quantized = stored, None if bits.data is None else bits
+    return rounded
 
 
 def _converted(op: Operation, dtype: dsl.DType, to_booleans: bool) -> GraphTensor:
@@ -215,7 +227,7 @@ CONVERTERS: dict[str, Converter] = {
     **{name: partial(_comparison, operator) for name, operator in _COMPARISONS.items()},
     **{name: partial(_pointwise, function) for name, function in _POINTWISE.items()},
     "Cast": _cast,
-    "CastLike": lambda op: _converted(op, op[1].dtype, op.booleans[1]),
+    "CastLike": lambda op: _rounded_as(op, _converted(op, op[1].dtype, op.booleans[1]), op[1].format),
     "Celu": _celu,
     "Clip": _clip,
     "Gelu": _gelu,

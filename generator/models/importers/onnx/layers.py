@@ -35,7 +35,7 @@ def auto_pad(op: Operation) -> str:
     )
 
 
-def _check_kernel_shape(op: Operation) -> None:
+def check_kernel_shape(op: Operation) -> None:
     size, stated = op[1].shape[2:], op.attribute("kernel_shape")
     need(not stated or tuple(stated) == size, f"its kernel_shape must be that of its weights, {size}")
 
@@ -72,7 +72,7 @@ def convolve(
 
 def _conv(op: Operation) -> GraphTensor:
     src = channels_last(op.graph, op[0])
-    _check_kernel_shape(op)
+    check_kernel_shape(op)
     weights = op.graph.transpose(op[1], (*range(2, src.rank), 1, 0))
     arguments = sliding(op, src, weights.shape[:-2]) | {"groups": op.attribute("group", 1)}
     return channels_first(op.graph, convolve(op.graph, ops.conv2d, src, weights, op.optional(2), **arguments))
@@ -83,7 +83,7 @@ def _conv_transpose(op: Operation) -> GraphTensor:
     src = channels_last(graph, op[0])
     need(op[1].rank == src.rank, f"weights {op[1].shape} do not suit shape {op[0].shape}")
     need(groups > 0, "it needs at least one group")
-    _check_kernel_shape(op)
+    check_kernel_shape(op)
     inputs, outputs, *size = op[1].shape
     grouped = graph.reshape(op[1], (groups, inputs // groups, outputs, -1))
     weights = graph.reshape(
@@ -114,7 +114,7 @@ def matrix_product(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTen
     return graph.apply(integer_matmul, lhs, rhs)
 
 
-def _matmul(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTensor:
+def matmul(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTensor:
     if rhs.rank == 2 and not lhs.dtype.is_integer:
         return graph.apply(ops.fully_connected, lhs, rhs)
     left = movement.unsqueeze(graph, lhs, [0] * (lhs.rank == 1))
@@ -123,13 +123,13 @@ def _matmul(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTensor:
     return movement.squeeze(graph, product, [-2] * (lhs.rank == 1) + [-1] * (rhs.rank == 1))
 
 
-def _flipped(graph: Graph, x: GraphTensor, flip: bool) -> GraphTensor:
+def flipped(graph: Graph, x: GraphTensor, flip: bool) -> GraphTensor:
     return graph.transpose(x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if flip and x.rank > 1 else x
 
 
 def _gemm(op: Operation) -> GraphTensor:
     graph = op.graph
-    lhs, rhs = (_flipped(graph, op[at], op.attribute(name)) for at, name in enumerate(("transA", "transB")))
+    lhs, rhs = (flipped(graph, op[at], op.attribute(name)) for at, name in enumerate(("transA", "transB")))
     alpha, beta, addend = op.attribute("alpha", 1), op.attribute("beta", 1), op.optional(2)
     op.ignore("broadcast")  # of opset 6, where it only allows what later opsets always do
     need(rhs.rank == 2, f"its B must have 2 axes, but has shape {op[1].shape}")
@@ -141,7 +141,7 @@ def _gemm(op: Operation) -> GraphTensor:
     addend = formulas.scaled(graph, addend, beta) if addend and beta else None
     if alpha == 1 and addend and addend.shape == rhs.shape[1:] and lhs.dtype.is_float:
         return graph.apply(ops.fully_connected, lhs, rhs, addend)
-    product = formulas.scaled(graph, _matmul(graph, lhs, rhs), alpha)
+    product = formulas.scaled(graph, matmul(graph, lhs, rhs), alpha)
     return graph.apply(ops.add, product, addend) if addend else product
 
 
@@ -149,5 +149,5 @@ CONVERTERS: dict[str, Converter] = {
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
     "Gemm": _gemm,
-    "MatMul": lambda op: _matmul(op.graph, op[0], op[1]),
+    "MatMul": lambda op: matmul(op.graph, op[0], op[1]),
 }

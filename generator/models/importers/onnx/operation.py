@@ -18,8 +18,9 @@ from ...errors import ModelError, need, printable
 from ...graph import Graph, GraphTensor
 from .. import movement
 from ..operands import Operands
+from .formals import NodeSchema
 from .nodes import FileNode
-from .schemas import NodeSchema, is_boolean_output
+from .schemas import is_boolean_output
 from .tensors import TensorStore
 
 Converter = Callable[["Operation"], GraphTensor | Sequence[GraphTensor]]

@@ -11,16 +11,22 @@ from onnx import TensorProto
 
 from acl_gen import dsl
 from acl_gen.dsl import ops
+from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.ops.block_products import Bits
 
+from ...block_weights import BlockWeights
 from ...errors import need
 from ...graph import Graph, GraphNode, GraphTensor, constant
 from .. import formulas, gathering, movement
 from ..movement import axis_of, known
 from . import arithmetic, layers, pooling, rearranging, reducing
 from .operation import Converter, Operation
-from .tensors import element_type
+from .tensors import FORMATS, element_type
 
 _QUANTIZED = {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed}
+
+
+_NIBBLE_RANGES = {dsl.s4: (-8, 7), dsl.u4: (0, 15)}
 
 
 def _quantization(
@@ -145,16 +151,45 @@ def _quantize_linear(op: Operation) -> GraphTensor:
     need(not code or element_type(code) == zero.dtype, "its output_dtype must be the type of its zero point")
     # With no precision named it divides in f32 as ONNX Runtime does, whatever the type of the scale.
     precision = op.choice("precision", (0, TensorProto.FLOAT, TensorProto.FLOAT16), 0) or TensorProto.FLOAT
+    stored = FORMATS.get(code) or zero.format
     scale, zero = _spread(op, op[1]), _spread(op, zero)
-    return _quantize(op.graph, op[0], scale, zero, op.attribute("axis", 1), element_type(precision))
+    steps = _quantize(op.graph, op[0], scale, zero, op.attribute("axis", 1), element_type(precision))
+    if stored is None:
+        return steps
+    low, high = (constant(end, steps.dtype) for end in _NIBBLE_RANGES[stored])
+    steps = op.graph.apply(ops.minimum, op.graph.apply(ops.maximum, steps, low), high)
+    steps.format = stored
+    return steps
 
 
 def _dequantize_linear(op: Operation) -> GraphTensor:
     code, zero = op.attribute("output_dtype"), op.optional(2)
     scale, zero = _spread(op, op[1]), zero and _spread(op, zero)
-    return _dequantize(
-        op.graph, op[0], scale, zero, op.attribute("axis", 1), element_type(code) if code else None
+    dtype = element_type(code) if code else None
+    real = _dequantize(op.graph, op[0], scale, zero, op.attribute("axis", 1), dtype)
+    real.blocks = _as_blocks(op) if real.data is not None and not real.quantized else None
+    return real
+
+
+def _as_blocks(op: Operation) -> BlockWeights | None:
+    """Of a constant matrix that has blocks, or a zero point for each row."""
+    if op[0].rank != 2 or op[0].dtype not in _QUANTIZED or op[1].info.size == 1:
+        return None
+    steps, scales = known(op[0], "input"), known(op[1], "scale")
+    zero_points = known(op[2], "zero point") if op.optional(2) else np.zeros(scales.shape)
+    block = op.attribute("block_size", 0)
+    axis = op.axis(1) if block else 1 - op.axis(1)
+    if block % 2 and op[0].format:
+        return None
+
+    def by_row(values: Array) -> Array:
+        return values.reshape(-1, 1) if values.ndim == 1 else values if axis else values.T
+
+    bits: Bits = 4 if op[0].format else 8
+    weights = BlockWeights.of(
+        by_row(steps), by_row(scales), by_row(zero_points), bits, block or steps.shape[axis]
     )
+    return weights._replace(axis=axis - 2)
 
 
 def _requantized(

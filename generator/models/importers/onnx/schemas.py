@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import onnx
 from onnx import AttributeProto
@@ -13,90 +13,13 @@ from onnx.defs import OpSchema
 
 from ...errors import need
 from ...graph import GraphTensor
+from .formals import Formal, FormalAttribute, NodeSchema
 from .nodes import STANDARD, FileNode
+from .runtime_schemas import RUNTIME_SCHEMAS
 
 MICROSOFT = "com.microsoft"
 
 _BOOLEAN = "tensor(bool)"
-
-
-class FormalAttribute(NamedTuple):
-    type: int  # one of AttributeProto's
-    default: Any = None
-    required: bool = False
-
-
-class Formal(NamedTuple):
-    """An input or an output."""
-
-    name: str
-    required: bool = True
-    variadic: bool = False
-    types: frozenset[str] = frozenset()  # empty where the converter checks them
-    type_name: str = ""  # those of one name have the same type
-
-
-class NodeSchema(NamedTuple):
-    attributes: Mapping[str, FormalAttribute]
-    inputs: Sequence[Formal]
-    outputs: Sequence[Formal]
-
-    def input(self, position: int) -> Formal | None:
-        return _formal_at(self.inputs, position)
-
-    def output(self, position: int) -> Formal | None:
-        return _formal_at(self.outputs, position)
-
-
-def _formal_at(formals: Sequence[Formal], position: int) -> Formal | None:
-    if position < len(formals):
-        return formals[position]
-    return formals[-1] if formals and formals[-1].variadic else None
-
-
-def _extension(inputs: str, **attributes: FormalAttribute) -> NodeSchema:
-    """The name of an input ends in ? if it is optional, and in * if it repeats."""
-    formals = [Formal(name.rstrip("?*"), name[-1] not in "?*", name[-1] == "*") for name in inputs.split()]
-    return NodeSchema(attributes, formals, [Formal("Y")])
-
-
-_UNARY = "X X_scale X_zero_point? Y_scale Y_zero_point?"
-_BINARY = "A A_scale A_zero_point? B B_scale B_zero_point? C_scale C_zero_point?"
-_FLAG = FormalAttribute(AttributeProto.INT, 0)
-# ONNX Runtime's definitions, which the onnx package does not hold.
-_EXTENSIONS = {
-    "DequantizeLinear": _extension("x x_scale x_zero_point?", axis=FormalAttribute(AttributeProto.INT)),
-    "QGemm": _extension(
-        "A a_scale a_zero_point? B b_scale b_zero_point? C? y_scale? y_zero_point?",
-        alpha=FormalAttribute(AttributeProto.FLOAT, 1.0),
-        transA=_FLAG,
-        transB=_FLAG,
-    ),
-    "QLinearAdd": _extension(_BINARY),
-    "QLinearAveragePool": _extension(
-        _UNARY,
-        auto_pad=FormalAttribute(AttributeProto.STRING, b"NOTSET"),
-        ceil_mode=_FLAG,
-        channels_last=_FLAG,
-        count_include_pad=_FLAG,
-        kernel_shape=FormalAttribute(AttributeProto.INTS, required=True),
-        pads=FormalAttribute(AttributeProto.INTS),
-        strides=FormalAttribute(AttributeProto.INTS),
-    ),
-    "QLinearConcat": _extension(
-        "Y_scale Y_zero_point? inputs*", axis=FormalAttribute(AttributeProto.INT, required=True)
-    ),
-    "QLinearGlobalAveragePool": _extension(_UNARY, channels_last=_FLAG),
-    "QLinearLeakyRelu": _extension(_UNARY, alpha=FormalAttribute(AttributeProto.FLOAT, 0.01)),
-    "QLinearMul": _extension(_BINARY),
-    "QLinearSigmoid": _extension(_UNARY),
-    "QLinearSoftmax": _extension(
-        _UNARY,
-        axis=FormalAttribute(AttributeProto.INT, -1),
-        opset=FormalAttribute(AttributeProto.INT, required=True),
-    ),
-    "QuantizeLinear": _extension("x y_scale y_zero_point?", axis=FormalAttribute(AttributeProto.INT)),
-}
 
 
 @functools.cache
@@ -116,8 +39,8 @@ def is_standard(kind: str) -> bool:
 @functools.cache
 def schema_of(domain: str, kind: str, opset: int) -> NodeSchema:
     """Exporters mix up opsets, so the attributes of the operator's other versions are known too."""
-    if domain == MICROSOFT:
-        return _EXTENSIONS[kind]
+    if domain == MICROSOFT or not is_standard(kind):
+        return RUNTIME_SCHEMAS[kind]
     versions = _versions()[kind]
     current = next((each for each in reversed(versions) if each.since_version <= opset), versions[0])
     attributes = {

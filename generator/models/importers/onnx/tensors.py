@@ -13,6 +13,7 @@ import onnx
 from acl_gen import dsl
 from acl_gen.dsl.dtypes import PLAIN, Array
 
+from ...block_weights import unpaired
 from ...errors import MAX_FOLDED_BYTES, ModelError, need, printable
 from ...graph import GraphTensor, constant
 from ..importer import Importer
@@ -22,6 +23,9 @@ BOOL = onnx.TensorProto.BOOL
 _TYPES: dict[int, dsl.DType] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype.numpy): dtype for dtype in PLAIN
 } | {BOOL: dsl.u8}
+# A graph holds these in the types that they are computed in.
+FORMATS = {onnx.TensorProto.BFLOAT16: dsl.bf16, onnx.TensorProto.INT4: dsl.s4, onnx.TensorProto.UINT4: dsl.u4}
+_TYPES |= {code: each.computed for code, each in FORMATS.items()}
 
 
 def element_type(code: int) -> dsl.DType:
@@ -30,8 +34,8 @@ def element_type(code: int) -> dsl.DType:
     if code not in _TYPES:
         names = {number: name for name, number in onnx.TensorProto.DataType.items()}
         raise ModelError(
-            f"the type {names.get(code, code)} is not supported; export the model with FLOAT, FLOAT16 "
-            "or integers of 8 bits or more"
+            f"the type {names.get(code, code)} is not supported; export the model with FLOAT, FLOAT16, "
+            "BFLOAT16 or integers of 4 bits or more"
         )
     return _TYPES[code]
 
@@ -50,17 +54,21 @@ class TensorStore:
     def tensor(self, proto: Any) -> GraphTensor:
         is_sparse = isinstance(proto, onnx.SparseTensorProto)
         array = self._densified(proto) if is_sparse else self._array(proto)
-        return constant(array, name=str(elements_of(proto).name))
+        tensor = constant(array, name=str(elements_of(proto).name))
+        tensor.format = FORMATS.get(elements_of(proto).data_type)
+        if tensor.format is dsl.bf16:
+            tensor.quantized = constant(array.view(np.uint32) >> 16, dsl.u16, name=tensor.name)
+        return tensor
 
     def _array(self, proto: Any) -> Array:
         name = str(proto.name)
         info = GraphTensor(name, dsl.TensorInfo(tuple(proto.dims), element_type(proto.data_type))).info
         need(not proto.HasField("segment"), f"{printable(name)} is stored in segments; save it whole")
         if proto.data_location == onnx.TensorProto.EXTERNAL:
-            array = self._external(proto, info)
+            array = self._decoded(proto, info)
         else:
             try:
-                array = onnx.numpy_helper.to_array(proto)
+                array = onnx.numpy_helper.to_array(proto).astype(info.dtype.numpy, copy=False)
             except ValueError:
                 raise ModelError(
                     f"the data of {printable(name)} does not fill its shape {info.shape}"
@@ -92,6 +100,18 @@ class TensorStore:
         )
         dense.reshape(extents)[tuple(indices.reshape(len(values), len(extents)).T)] = values
         return dense
+
+    def _decoded(self, proto: Any, info: dsl.TensorInfo) -> Array:
+        """From the file beside the model."""
+        stored = FORMATS.get(proto.data_type)
+        if stored is dsl.bf16:
+            return (self._external(proto, dsl.TensorInfo(info.shape, dsl.u16)).astype(np.uint32) << 16).view(
+                np.float32
+            )
+        if stored:
+            pairs = self._external(proto, dsl.TensorInfo(((info.size + 1) // 2,), info.dtype))
+            return unpaired(pairs)[: info.size].reshape(info.shape)
+        return self._external(proto, info)
 
     def _external(self, proto: Any, info: dsl.TensorInfo) -> Array:
         entries = {entry.key: str(entry.value) for entry in proto.external_data}
