@@ -33,7 +33,7 @@ class Group(NamedTuple):
         return self.rivals[0] if len(self.rivals) == 1 else "the best peer"
 
 
-def _markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
+def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
     """Empty columns are left out."""
     kept = [at for at in range(len(headings)) if any(row[at] for row in rows)]
     rule = ["---" if at < labels else "--:" for at in range(len(headings))]
@@ -75,7 +75,7 @@ def table(group: Group) -> str:
         "Any shape",
     ]
     headings += ["N1 instructions", "A53 instructions"]
-    return f"### {group.title}: modelled cycles\n\n{_markdown(headings, [*map(cells, group.rows)], 2)}"
+    return f"### {group.title}: modelled cycles\n\n{markdown(headings, [*map(cells, group.rows)], 2)}"
 
 
 def summary(groups: Sequence[Group]) -> str:
@@ -110,7 +110,7 @@ def summary(groups: Sequence[Group]) -> str:
         ]
 
     rows = [cells for group in groups for cells in lines(group) if cells]
-    return _markdown(["Cases", "Modelled", "Geometric mean", "Worst"], rows, 2) if rows else ""
+    return markdown(["Cases", "Modelled", "Geometric mean", "Worst"], rows, 2) if rows else ""
 
 
 def chart(groups: Sequence[Group], caption: str) -> bytes:

@@ -58,7 +58,7 @@ from .operands import Between, InOut, Input, Output, Scalar
 from .operators import Example, Form, Operator, Tolerance, operator
 from .plan import Plan
 from .quantized import dequantize, fixed_point, quantize, requantize, rescale
-from .reductions import argmax, argmin, axis, max, mean, min, prod, sum, tabulate
+from .reductions import allow_half_sums, argmax, argmin, axis, max, mean, min, prod, sum, tabulate
 from .scans import cumsum, scan
 from .stages import stage
 from .tables import table
@@ -91,6 +91,7 @@ __all__ = [
     "abs",
     "absolute",
     "absolute_difference",
+    "allow_half_sums",
     "argmax",
     "argmin",
     "atan2",

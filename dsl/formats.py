@@ -74,7 +74,8 @@ class TensorView:
         )
         last = last if (index := index_of(last)) is None else from_index(index)
         word: Value = self._tensor[*leading, last // count].view(unsigned)
-        return (word >> (last % count * bits).astype(unsigned)) & (1 << bits) - 1
+        shift: Value = (last % count * bits).astype(unsigned)
+        return (word >> shift) & (1 << bits) - 1
 
     def _joined(self, leading: Sequence[Any], last: Any) -> Value:
         """The bits of one that spans several elements, the lowest first."""

@@ -73,7 +73,15 @@ def _rsqrt_estimate(a: Array) -> Any:
 
 
 def _join(*parts: Array) -> Any:
-    return sum(part.view(np.uint8).astype(np.uint64) << 8 * at for at, part in enumerate(parts))
+    size = parts[0].itemsize
+    return sum(part.view(f"u{size}").astype(np.uint64) << 8 * size * at for at, part in enumerate(parts))
+
+
+def _bf16_dot(a: Array, b: Array) -> Any:
+    def real(word: Array, at: int) -> Array:
+        return np.asarray((word >> at).astype(np.uint32) << 16).view(np.float32)
+
+    return sum(real(a, at) * real(b, at) for at in range(0, 8 * a.itemsize, 16))
 
 
 def _dot(byte: type[np.integer[Any]]) -> Callable[[Array, Array], Any]:
@@ -122,9 +130,10 @@ MEANING: dict[str, Callable[..., Any]] = {
     "le": np.less_equal,
     "eq": np.equal,
     "select": np.where,
-    "join": _join,  # four or eight bytes as one word, the first lowest
+    "join": _join,  # bytes, or pairs of them, as one word, the first lowest
     "sdot": _dot(np.int8),  # the s32 sum of the products of two words' bytes
     "udot": _dot(np.uint8),
+    "bfdot": _bf16_dot,  # likewise of bf16, in f32. As in any sum of floats, the last bit is free
 }
 
 CONVERSIONS = ("cast", "cast_sat", "bitcast")

@@ -101,6 +101,7 @@ class Recorder:
         self.names: Names = {}
         self.origins: dict[SourceLine, None] = {}  # in order
         self.keeps_factors = False
+        self.allows_half_sums = False
         self.values_made = 0
         self.frames: list[FrameType] | None = None  # where it is a list: those that have computed values
         self._taken = taken

@@ -115,6 +115,14 @@ def sum(x: Operand, axis: Axes) -> Value:
     return _reduce("add", x, axis)
 
 
+def allow_half_sums() -> None:
+    """Let this kernel sum products of two f16 values in f16, on cores where that is twice as fast.
+
+    Each partial sum is then rounded to 11 bits, and overflows above 65504. Other targets still sum in f32.
+    """
+    recorder().allows_half_sums = True
+
+
 def prod(x: Operand, axis: Axes) -> Value:
     """The product over one axis or several."""
     return _reduce("mul", x, axis)

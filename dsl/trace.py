@@ -151,6 +151,7 @@ class Trace:
     origins: tuple[SourceLine, ...] = ()  # for messages that point at the source
     wishes: tuple[Wish, ...] = ()  # those of `steps` and `leftover` that are an author's, not a tuning file's
     keeps_factors: bool = False  # the author rounds products, so no factor may leave a sum of floats
+    allows_half_sums: bool = False  # products of f16 may be summed in f16
     serial: tuple[str, ...] = ()  # axes whose points must run in order, each once; lowering finds them
     is_phase: bool = False  # one of several loop nests that lowering has made of a kernel
 

@@ -118,6 +118,7 @@ def _trace(variant: Variant, batch_rank: int) -> Trace:
         origins=tuple(scope.origins),
         wishes=_wishes(kernel, axes),
         keeps_factors=scope.keeps_factors,
+        allows_half_sums=scope.allows_half_sums,
     )
     _check_size(kernel, trace)
     check_order(kernel, trace)

@@ -54,16 +54,16 @@ def attention_scores(queries: dsl.Tensor, keys: dsl.Tensor, dst: dsl.Tensor) -> 
     }
 )
 def attention_mask(
-    mask: dsl.Tensor | None, scores: dsl.Tensor, softcap: float | None, first: int | None, last: int | None
+    mask: dsl.Tensor | None, scores: dsl.Tensor, cap: float | None, low: int | None, high: int | None
 ) -> None:
-    """Query i sees the keys from `i + first` to `i + last` that the mask allows."""
+    """Query i sees the keys from `i + low` to `i + high` that the mask allows."""
     i, _, k = scores.axes
-    score = scores[...] if softcap is None else softcap * dsl.tanh(scores[...] / softcap)
+    score = scores[...] if cap is None else cap * dsl.tanh(scores[...] / cap)
     if mask is not None and mask.dtype.is_float:
         score = score + mask[...].astype(dsl.f32)
     elif mask is not None:
         score = dsl.where(mask[...] != 0, score, -math.inf)
-    for is_seen in ([] if first is None else [k >= i + first]) + ([] if last is None else [k <= i + last]):
+    for is_seen in ([] if low is None else [k >= i + low]) + ([] if high is None else [k <= i + high]):
         score = dsl.where(is_seen, score, -math.inf)
     scores[...] = score
 
@@ -214,9 +214,9 @@ def attention(
                     attention_mask,
                     mask and columns.of(rows.of(mask, 2), 4),
                     scores.apart(count, columns.count),
-                    softcap=softcap or None,
-                    first=None if before is None else own - before,
-                    last=None if after is None else own + after,
+                    cap=softcap or None,
+                    low=None if before is None else own - before,
+                    high=None if after is None else own + after,
                 )
             plan.launch(attention_highest, terms, highests, decays)
             plan.launch(attention_terms, highests, terms)

@@ -74,7 +74,7 @@ def row_times_column(
         "src": dsl.Input("... ci"),
         "weights": dsl.Input("co block byte", (dsl.u8, dsl.s8), constant=True),
         "scales": SCALES,
-        "zero_points": ZERO_POINTS,
+        "zeros": ZERO_POINTS,
         "bias": BIAS,
         "dst": dsl.Output("... co"),
     },
@@ -86,22 +86,22 @@ def block_matmul_kernel(
     src: dsl.Tensor,
     weights: dsl.Tensor,
     scales: dsl.Tensor,
-    zero_points: dsl.Tensor | None,
+    zeros: dsl.Tensor | None,
     bias: dsl.Tensor | None,
     dst: dsl.Tensor,
     bits: Bits = 4,
-    quantize: bool = False,
+    q8: bool = False,
 ) -> None:
-    """Each row of src times the weights, block by block."""
+    """Each row of src times the weights, block by block. With `q8`, the rows are quantized to bytes first."""
     (co, block, _), (_, blocks, block_bytes) = weights.axes, weights.shape
     middle = usual_zero_point(weights.dtype, bits)
 
     def steps(position: dsl.Value) -> dsl.Value:
         return weight_steps(weights, bits, co, block, position) - middle
 
-    zero_point = None if zero_points is None else zero_points[co, block].astype(dsl.s32) - middle
+    zero_point = None if zeros is None else zeros[co, block].astype(dsl.s32) - middle
     column = Column(block, blocks, int(block_bytes) * 8 // bits, steps, zero_point, scales[co, block])
-    total = row_times_column(src, column, quantize)
+    total = row_times_column(src, column, q8)
     dst[..., co] = (total if bias is None else total + bias[co].astype(dsl.f32)).astype(dst.dtype)
 
 
@@ -138,6 +138,4 @@ def block_matmul(
         if view and view.shape != weights.shape[:2]:
             raise dsl.ArgumentError(f"{name} has shape {view.shape}, but needs {weights.shape[:2]}")
     dst = plan.output((*src.shape[:-1], weights.shape[0]), src.dtype)
-    plan.launch(
-        block_matmul_kernel, src, weights, scales, zero_points, bias, dst, bits=bits, quantize=fast_math
-    )
+    plan.launch(block_matmul_kernel, src, weights, scales, zero_points, bias, dst, bits=bits, q8=fast_math)

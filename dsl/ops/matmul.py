@@ -47,6 +47,34 @@ def fully_connected_kernel(
     )
 
 
+@dsl.kernel(operands={"src": dsl.Input("...", dsl.f32), "dst": dsl.Output("...", dsl.u16)})
+def to_bf16(src: dsl.Tensor, dst: dsl.Tensor) -> None:
+    dst.view(dsl.bf16)[...] = src[...]
+
+
+@dsl.kernel(
+    operands={
+        "src": dsl.Input("... ci", dsl.u16),
+        "weights": dsl.Input("ci co", dsl.u16, constant=True),
+        "bias": BIAS,
+        "dst": dsl.Output("... co"),
+    }
+)
+def bf16_product(
+    src: dsl.Tensor,
+    weights: dsl.Tensor,
+    bias: dsl.Tensor | None,
+    dst: dsl.Tensor,
+    clip: Clip = None,
+    activation: Curve = "identity",
+    coefficients: Coefficients = (),
+) -> None:
+    """As fully_connected, where both factors are bf16."""
+    ci, co = weights.axes
+    total = dsl.sum(src.view(dsl.bf16)[..., ci] * weights.view(dsl.bf16)[ci, co], ci)
+    dst[..., co] = finish(total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), "fast")
+
+
 @dsl.operator(
     forms=[
         dsl.Form(dsl.f32),
@@ -68,7 +96,7 @@ def fully_connected(
     """src (..., ci) times weights (ci, co), plus bias (co). A quantized sum is rounded once, ties away.
 
     Beside floats, the weights of this and of the convolutions may be f16, quantized bytes, or bf16 held in
-    u16.
+    u16. With `fast_math`, f16 may be summed in f16, and rows that meet bf16 here are rounded to bf16.
     """
     check_operands(src, weights, bias, "..., ci", "ci, co")
     if src.shape[-1] != weights.shape[0]:
@@ -78,7 +106,12 @@ def fully_connected(
         )
     dst = plan.output((*src.shape[:-1], weights.shape[1]), src.dtype)
     arguments = stage_arguments(src.dtype, activation, fast_math, "round_once")
-    plan.launch(fully_connected_kernel, src, weights, bias, dst, **arguments)
+    if fast_math and (src.dtype, weights.dtype) == (dsl.f32, dsl.u16):
+        rounded = plan.temporary(src.shape, dsl.u16)
+        plan.launch(to_bf16, src, rounded)
+        plan.launch(bf16_product, rounded, weights, bias, dst, **arguments)
+    else:
+        plan.launch(fully_connected_kernel, src, weights, bias, dst, **arguments)
 
 
 def _batch_matmul(
@@ -99,6 +132,8 @@ def _batch_matmul(
         factor = lhs.scale.astype(dsl.f64) * rhs.scale.astype(dsl.f64) / dst.scale.astype(dsl.f64)
         dst[..., m, n] = output_stage(total, factor, dst, fused, scaling)
     else:
+        if scaling == "fast":
+            dsl.allow_half_sums()
         dst[..., m, n] = fused.of_real(total)
 
 

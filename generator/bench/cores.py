@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from acl_gen.dsl import DType
+from acl_gen.dsl import DType, u16
 
 from ..neon.cpus import Cpu
 
@@ -21,7 +21,7 @@ class Core(NamedTuple):
 
 def core_for(cpu: Cpu) -> Core:
     """The N1 has no i8mm. llvm-mca's models of the little cores misrank code, so they are not used."""
-    newer = "i8mm" in cpu.features
+    newer = not {"i8mm", "bf16"}.isdisjoint(cpu.features)
     return Core("neoverse-n2", "Neoverse N2") if newer else Core("neoverse-n1", "Neoverse N1")
 
 
@@ -53,8 +53,12 @@ def limit(work: SectionWork, cpu: Cpu) -> Limit:
 
 
 def _multiply_adds_per_cycle(factor: DType, cpu: Cpu) -> float:
-    if factor.is_float:  # f16 sums are taken in f32
-        return _VECTOR_PIPES * _VECTOR_BYTES / max(factor.size, 4)
+    if factor.is_float:
+        return (
+            _VECTOR_PIPES * _VECTOR_BYTES / (factor.size if "fp16" in cpu.features else max(factor.size, 4))
+        )
+    if factor == u16 and "bf16" in cpu.features:
+        return _VECTOR_PIPES * _VECTOR_BYTES
     if factor.size == 1 and "dotprod" in cpu.features:
         return _VECTOR_PIPES * _VECTOR_BYTES * (2 if "i8mm" in cpu.features else 1)
     # One pipe multiplies integers, 64 bits of each factor in a cycle.

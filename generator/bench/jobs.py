@@ -147,9 +147,20 @@ def _tolerance(expected: Array, layers: Sequence[Layer]) -> float:
     """Integers are exact, or one step off where they come from float sums or maths functions."""
     if expected.dtype.kind == "f":
         largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-        return float(largest) * _OF_LARGEST[expected.dtype.name]
+        return float(largest) * (_OF_LARGEST[expected.dtype.name] + _error_of_half_sums(layers))
     nodes = (node for layer in layers for node in layer.trace.nodes())
     return 1.5 if any(node.op in ("reduce", "call") and node.dtype.is_float for node in nodes) else 0
+
+
+def _error_of_half_sums(layers: Sequence[Layer]) -> float:
+    """As a share of the largest result.
+
+    Each term rounds its sum to f16, and such errors add as a random walk.
+    """
+    terms = sum(
+        layer.multiply_adds / max(layer.points, 1) for layer in layers if layer.trace.allows_half_sums
+    )
+    return float(np.finfo(np.float16).epsneg) * math.sqrt(terms)
 
 
 def work_of(layer: Layer) -> SectionWork:

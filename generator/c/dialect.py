@@ -48,6 +48,10 @@ class Dialect(ABC):
     def define_tables(self, used: Collection[str]) -> None:
         """Add to the helpers the array of each table among these buffers."""
 
+    def as_variable(self, node: Node) -> tuple[list[Node], str]:
+        """The C values that a variable keeps for a node, and their type."""
+        return self.parts(node), self.part_type(node)
+
     @staticmethod
     def registers_of(ctype: str) -> int:
         """How many vector registers a value of a C type takes."""

@@ -79,7 +79,7 @@ class PlacedBlock:
 
 
 @dataclass
-class Loop:
+class PrintedLoop:
     start: str
     condition: str
     step: str
@@ -93,7 +93,7 @@ class Branches:
     kind: str = "branches"
 
 
-Printed = str | Loop | Branches
+Printed = str | PrintedLoop | Branches
 
 
 def printed(scope: PlacedBlock, namer: Namer) -> list[Printed]:
@@ -112,8 +112,8 @@ def printed(scope: PlacedBlock, namer: Namer) -> list[Printed]:
                 if template.startswith("/*") and lines:
                     lines.append("")
                 lines.append(template.format(*(value.text() for value in values)))
-            case Loop(start, condition, step, body):
-                lines.append(Loop(start, condition, step, printed(body, Namer(namer.taken))))
+            case PrintedLoop(start, condition, step, body):
+                lines.append(PrintedLoop(start, condition, step, printed(body, Namer(namer.taken))))
             case Branches(branches):
                 bodies = [
                     (test and test.text(), printed(body, Namer(namer.taken))) for test, body in branches

@@ -35,7 +35,7 @@ from .code import Line
 from .dialect import Dialect
 from .names import Namer
 from .ordering import order_for_registers
-from .placed import Branches, Loop, Placed, PlacedBlock, Printed, Stored, printed
+from .placed import Branches, Placed, PlacedBlock, Printed, PrintedLoop, Stored, printed
 from .placement import Placement
 
 # Gives the call that takes the place of a nest, from the facts there and the printer to spell its arguments.
@@ -138,9 +138,9 @@ class Printer:
                 jump.items.append([f"{self.spell(name)} = {self._index(position - 1)};", "continue;"])
                 here.items.append(Branches([(self._need(condition), jump)]))
             case Declare(name, value, hint):
-                self._placement.declare(name, dialect.parts(value), dialect.part_type(value), hint)
+                self._placement.declare(name, *dialect.as_variable(value), hint)
             case Assign(name, value):
-                self._placement.assign(name, dialect.parts(value))
+                self._placement.assign(name, dialect.as_variable(value)[0])
             case Evaluate(stores):
                 for store in stores:
                     taken = [value for line in dialect.store(store) for value in line.values]
@@ -183,7 +183,7 @@ class Printer:
         advance = f"++{counter}" if loop.step == ONE else f"{counter} += {self._index(loop.step)}"
         test = text.condition(goes_on, facts)
         body = self._block(loop.body, facts.assuming(goes_on), [name], spellings={name: counter})
-        self._here.items.append(Loop(first, test, advance, body))
+        self._here.items.append(PrintedLoop(first, test, advance, body))
 
     def _let(self, let: Let) -> None:
         """Its line is written only if something reads the symbol."""

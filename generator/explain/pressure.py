@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..c.placed import Branches, Loop, Placed, PlacedBlock, Stored
+from ..c.placed import Branches, Placed, PlacedBlock, PrintedLoop, Stored
 from ..neon.selection import Neon
 
 
@@ -37,7 +37,7 @@ def highest_pressure(block: PlacedBlock) -> Pressure:
 def _blocks_in(item: object) -> list[PlacedBlock]:
     if isinstance(item, Branches):
         return [body for _, body in item.branches]
-    if isinstance(item, Loop):
+    if isinstance(item, PrintedLoop):
         return [item.body]
     return [item] if isinstance(item, PlacedBlock) else []
 
@@ -46,7 +46,7 @@ def _innermost(block: PlacedBlock) -> Iterator[PlacedBlock]:
     for item in block.items:
         for inner in _blocks_in(item):
             deeper = [*_innermost(inner)]
-            yield from [inner] if isinstance(item, Loop) and not deeper else deeper
+            yield from [inner] if isinstance(item, PrintedLoop) and not deeper else deeper
 
 
 def _instructions(block: PlacedBlock) -> Iterator[_Computation]:

@@ -23,6 +23,7 @@ _FEATURES = {
         r"v(qrdml[as]h|cadd|cmla|rnd32|rnd64|eor3|bcax|fml[as]l|bf|aes|sha|sm[34]).*|.*_bf16.*"
     ),
     "dotprod": re.compile(r"vdot.*"),
+    "bf16": re.compile(r"vbf.*|vreinterpretq_bf16.*"),
     "i8mm": re.compile(r"v(mmla|usmmla|usdot|sudot).*"),
     "fp16": re.compile(rf"(?!{_F16_STORAGE}).*_f16.*"),
 }

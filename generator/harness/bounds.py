@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from acl_gen.dsl import DType, build, evaluate, f64
-from acl_gen.dsl.dtypes import Array, boolean
+from acl_gen.dsl.dtypes import Array, boolean, f16
 from acl_gen.dsl.graph import Access, Node, Reduction, State, walk
 from acl_gen.dsl.poly import ONE, ZERO
 from acl_gen.dsl.scatters import accumulation
@@ -69,7 +69,7 @@ def _error_trace(trace: Trace) -> Trace:
     """The trace that stores the bounds for each output NAME in the buffer "error of NAME"."""
     errors: dict[Node, Node | None] = {}
     roots = [root for store in trace.stores for root in (store.value, *store.computed)]
-    _analyse(roots, errors)
+    _analyse(roots, errors, f16 if trace.allows_half_sums else None)
     doubts, stores, buffers = _doubts(roots, errors), list[Store](), dict(trace.buffers)
     for store in trace.stores:
         bound = errors[store.value] or _number(0)
@@ -129,10 +129,10 @@ def _singular_argument(node: Node) -> Node | None:
     return None
 
 
-def _analyse(roots: list[Node], errors: dict[Node, Node | None]) -> None:
-    """None stands for an exact value."""
+def _analyse(roots: list[Node], errors: dict[Node, Node | None], sums: DType | None = None) -> None:
+    """None stands for an exact value. `sums` is the type in which sums may be taken, if not their own."""
     for node in walk(roots, lambda node: node not in errors):
-        parts = [part for part in (_inherited(node, errors), _own(node)) if part]
+        parts = [part for part in (_inherited(node, errors), _own(node, sums)) if part]
         errors[node] = functools.reduce(_add, parts) if parts else None
         if parts and node.dtype.is_float:
             # Infinities and NaN are compared exactly.
@@ -140,13 +140,13 @@ def _analyse(roots: list[Node], errors: dict[Node, Node | None]) -> None:
             errors[node] = Node("select", f64, (finite, functools.reduce(_add, parts), _number(0)))
 
 
-def _own(node: Node) -> Node | None:
+def _own(node: Node, sums: DType | None) -> Node | None:
     if not node.dtype.is_float:
         return None
     if _is_float_sum(node):
         axis = node.attr.axis
         terms = node if node.attr.kind == "mul" else _over(node, "add", _magnitude(node.args[0]))
-        return _mul(_ulps(terms, node.dtype, 1), Node("index", f64, attr=axis.extent))
+        return _mul(_ulps(terms, sums or node.dtype, 1), Node("index", f64, attr=axis.extent))
     if node.op == "scalar":
         return _mul(_ulps(node, node.dtype, 1), Node("scalar", f64, attr=f"{node.attr} is rounded"))
     if node.op == "call":

@@ -13,7 +13,7 @@ from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import span
 from acl_gen.dsl.value import Value
 
-from .ir.values import splat, with_lanes
+from .ir.values import DOTS, splat, with_lanes
 
 
 def expanded(node: Node) -> Node:
@@ -45,11 +45,15 @@ def expand(node: Node) -> Node | None:
         low, high = const(max(dtype.min, source.min), source), const(min(dtype.max, source.max), source)
         return cast(make("min", make("max", args[0], low), high), dtype)
     if op == "join":
-        parts = [make("shl", cast(cast(arg, u8), dtype), const(8 * at, dtype)) for at, arg in enumerate(args)]
+        part = plain("uint", dtype.bits // len(args))
+        parts = [
+            make("shl", cast(cast(arg, part), dtype), const(part.bits * at, dtype))
+            for at, arg in enumerate(args)
+        ]
         return functools.reduce(lambda word, part: make("or", word, part), parts)
-    if op in ("sdot", "udot") and source == u64:
+    if op in DOTS and source == u64:
         halves = [[cast(make("shr", arg, const(at, u64)), u32) for arg in args] for at in (0, 32)]
-        return make("add", *(make(op, *half, dtype=s32) for half in halves))
+        return make("add", *(make(op, *half, dtype=dtype) for half in halves))
     if op == "div" and dtype.is_integer and span(args[1])[0] > 0:
         return Node("quotient", dtype, args)
     if op == "cast" and source == f16:
@@ -168,6 +172,11 @@ def _unsigned_dot(a: Value, b: Value) -> Value:
     return _dot(u8, a, b)
 
 
+@dsl.function
+def _bf16_dot(a: Value, b: Value) -> Value:
+    return (a << 16).view(f32) * (b << 16).view(f32) + (a & 0xFFFF0000).view(f32) * (b & 0xFFFF0000).view(f32)
+
+
 @functools.cache
 def _saturating_cast(dtype: DType) -> Callable[[Value], Value]:
     def convert(x: Value) -> Value:
@@ -215,4 +224,5 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "div": _divide,
     "sdot": _signed_dot,
     "udot": _unsigned_dot,
+    "bfdot": _bf16_dot,
 }

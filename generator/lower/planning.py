@@ -17,6 +17,7 @@ from .canonical.long_sums import roll_float_sums
 from .fit.byte_sums import with_short_byte_sums
 from .fit.division import by_reciprocals
 from .fit.entries import load_entries
+from .fit.halves import sum_halves
 from .fit.narrowing import narrow
 from .fit.neighbours import pair_neighbours
 from .fit.nibbles import pair_nibbles
@@ -81,7 +82,10 @@ class Planner:
         """The trace in the target's arithmetic, with the vector axis last. It stays right for any strides."""
         target, watcher = self.target, self.watcher
         direction = choose_direction(Structure(addresses.specialize(self.trace, strides)), target)
-        trace = watcher.apply(keep_weights_small, watcher.apply(pair_nibbles, self.trace))
+        trace = self.trace
+        if target.sums_f16 or target.dots_bf16:
+            trace = watcher.apply(sum_halves, trace, direction, target)
+        trace = watcher.apply(keep_weights_small, watcher.apply(pair_nibbles, trace))
         if target.packs_lanes:
             trace = watcher.apply(convert_small_sums, trace)
         if target.dot_bytes or target.packs_lanes:

@@ -50,6 +50,14 @@ class BlockWeights(NamedTuple):
         """(rows, blocks, size), with one integer in each element."""
         return unpaired(self.packed) if self.bits == 4 else self.packed
 
+    def reals(self) -> Array:
+        """(rows, length), as f32."""
+        usual = 0 if self.packed.dtype.kind == "i" else 1 << self.bits - 1
+        steps = self.steps.astype(np.float32) - (
+            usual if self.zero_points is None else self.zero_points[..., None]
+        )
+        return np.asarray(steps * self.scales[..., None], np.float32).reshape(len(steps), -1)
+
     def is_like(self, other: BlockWeights) -> bool:
         pairs = zip(self[:4], other[:4], strict=True)
         return self.packed.dtype == other.packed.dtype and all(np.array_equal(a, b) for a, b in pairs)  # type: ignore[arg-type]

@@ -36,11 +36,6 @@ def from_bf16(src: dsl.Tensor, dst: dsl.Tensor) -> None:
     dst[...] = src.view(dsl.bf16)[...]
 
 
-@dsl.kernel(operands={"src": dsl.Input("..."), "dst": dsl.Output("...", dsl.u16)})
-def to_bf16(src: dsl.Tensor, dst: dsl.Tensor) -> None:
-    dst.view(dsl.bf16)[...] = src[...]
-
-
 @dsl.kernel(
     operands={"src": dsl.Input("k"), "scale": dsl.Output("1"), "zero_point": dsl.Output("1", dsl.u8)},
 )

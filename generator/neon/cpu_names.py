@@ -10,9 +10,11 @@ _Groups = Mapping[tuple[str, ...], str]
 _ARCHITECTURES: _Groups = {
     (): ("armv8-a armv8.1-a armv8.2-a armv8.3-a"),
     ("dotprod",): ("armv8.4-a armv8.5-a"),
-    ("dotprod", "i8mm"): ("armv8.6-a armv8.7-a armv8.8-a armv8.9-a"),
+    ("dotprod", "i8mm", "bf16"): ("armv8.6-a armv8.7-a armv8.8-a armv8.9-a"),
     ("fp16", "dotprod"): ("armv8-r armv9-a"),
-    ("fp16", "dotprod", "i8mm"): ("armv9.1-a armv9.2-a armv9.3-a armv9.4-a armv9.5-a armv9.6-a armv9.7-a"),
+    ("fp16", "dotprod", "i8mm", "bf16"): (
+        "armv9.1-a armv9.2-a armv9.3-a armv9.4-a armv9.5-a armv9.6-a armv9.7-a"
+    ),
 }
 
 _CORES: _Groups = {
@@ -32,8 +34,8 @@ _CORES: _Groups = {
         "cortex-a76.cortex-a55 neoverse-e1 neoverse-n1 apple-a13 apple-a14 apple-m1 apple-s6 apple-s7 "
         "apple-s8 ares exynos-m4 exynos-m5 generic-armv9-a tsv110"
     ),
-    ("dotprod", "i8mm"): ("oryon-1"),
-    ("fp16", "dotprod", "i8mm"): (
+    ("dotprod", "i8mm", "bf16"): ("oryon-1"),
+    ("fp16", "dotprod", "i8mm", "bf16"): (
         "cortex-a320 cortex-a510 cortex-a520 cortex-a520ae cortex-a710 cortex-a715 cortex-a720 "
         "cortex-a720ae cortex-a725 cortex-x2 cortex-x3 cortex-x4 cortex-x925 c1-nano c1-premium c1-pro "
         "c1-ultra neoverse-512tvb neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 "
@@ -47,6 +49,7 @@ _CORES: _Groups = {
 _EXTENSIONS: _Groups = {
     ("dotprod",): ("dotprod"),
     ("i8mm",): ("i8mm"),
+    ("bf16",): ("bf16"),
     ("fp16",): (
         "fp16 fp16fml f16f32dot f16f32mm f16mm f32mm f64mm sme sme-b16b16 sme-f16f16 sme-f64f64 sme-f8f16 "
         "sme-f8f32 sme-fa64 sme-i16i64 sme-lutv2 sme-mop4 sme-tmop sme2 sme2p1 sme2p2 sme2p3 ssve-aes "
@@ -54,7 +57,7 @@ _EXTENSIONS: _Groups = {
         "sve-f16f32mm sve2 sve2-aes sve2-bitperm sve2-sha3 sve2-sm4 sve2p1 sve2p2 sve2p3"
     ),
     (): (
-        "aes bf16 brbe bti btie cmh cmpbr cpa crc crypto cssc d128 dit f8f16mm f8f32mm faminmax fcma "
+        "aes brbe bti btie cmh cmpbr cpa crc crypto cssc d128 dit f8f16mm f8f32mm faminmax fcma "
         "flagm flagm2 fp fp8 fp8dot2 fp8dot4 fp8fma fprcvt frintts gcie gcs hbc ite jscvt ls64 lscp lse "
         "lse128 lsfe lsui lut memtag mops mops-go mpamv2 mtetc occmo pauth pauth-lr pcdphint pmuv3 poe2 "
         "pops predres predres2 profile ras rasv2 rcpc rcpc2 rcpc3 rdm rdma rng sb sha2 sha3 simd sm4 ssbs "

@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from acl_gen.dsl import ArgumentError
@@ -15,7 +15,10 @@ FEATURE_MACROS = {
     "fp16": "__ARM_FEATURE_FP16_VECTOR_ARITHMETIC",
     "dotprod": "__ARM_FEATURE_DOTPROD",
     "i8mm": "__ARM_FEATURE_MATMUL_INT8",
+    "bf16": "__ARM_FEATURE_BF16_VECTOR_ARITHMETIC",
 }
+# Released builds have flags and tuning files that do not name these. So only code that uses one asks for it.
+_LATER_FEATURES = ("bf16",)
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,28 @@ class Cpu:
 
     @property
     def march(self) -> str:
-        """The compiler flag for just these features."""
-        return "-march=" + "+".join(("armv8.2-a" if self.features else "armv8-a", *self.features))
+        """The compiler flag for code that uses none of the later features."""
+        return self.march_for(())
+
+    def march_for(self, sources: Iterable[str | bytes]) -> str:
+        """Sources test the macro of each feature that they use."""
+        texts = [source for source in sources if isinstance(source, str)]
+        used = (
+            feature for feature in _LATER_FEATURES if any(FEATURE_MACROS[feature] in text for text in texts)
+        )
+        unused = {*_LATER_FEATURES}.difference(used)
+        return march_of([feature for feature in self.features if feature not in unused])
+
+    @property
+    def tuning_name(self) -> str:
+        return "+".join(
+            part for part in self.name.split("+") if part.removeprefix("no") not in _LATER_FEATURES
+        )
+
+
+def march_of(features: Collection[str]) -> str:
+    """The compiler flag for just these features."""
+    return "-march=" + "+".join(("armv8.2-a" if features else "armv8-a", *features))
 
 
 def _cpu(base: str, present: Collection[str]) -> Cpu:
@@ -35,7 +58,7 @@ def _cpu(base: str, present: Collection[str]) -> Cpu:
     features = tuple(feature for feature in FEATURE_MACROS if feature in present)
     gained = [feature for feature in features if feature not in BASES[base]]
     lost = [f"no{feature}" for feature in BASES[base] if feature not in features]
-    qemu = "max" if "i8mm" in features else "neoverse-n1" if features else "cortex-a53"
+    qemu = "max" if {"i8mm", "bf16"} & {*features} else "neoverse-n1" if features else "cortex-a53"
     return Cpu("+".join([base, *gained, *lost]), features, qemu)
 
 

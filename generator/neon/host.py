@@ -9,8 +9,13 @@ IS_ARM_HOST = platform.machine().lower() in ("aarch64", "arm64")
 
 # From Linux's <asm/hwcap.h>: an entry of the auxiliary vector, and a bit that is set if every core has it.
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
-_LINUX_BITS = {"fp16": (_AT_HWCAP, 10), "dotprod": (_AT_HWCAP, 20), "i8mm": (_AT_HWCAP2, 13)}
-_MACOS_KEYS = {"fp16": "FEAT_FP16", "dotprod": "FEAT_DotProd", "i8mm": "FEAT_I8MM"}
+_LINUX_BITS = {
+    "fp16": (_AT_HWCAP, 10),
+    "dotprod": (_AT_HWCAP, 20),
+    "i8mm": (_AT_HWCAP2, 13),
+    "bf16": (_AT_HWCAP2, 14),
+}
+_MACOS_KEYS = {"fp16": "FEAT_FP16", "dotprod": "FEAT_DotProd", "i8mm": "FEAT_I8MM", "bf16": "FEAT_BF16"}
 
 
 def host_features() -> set[str] | None:

@@ -15,7 +15,7 @@ from ..c.direct import DirectCall, has_direct_call
 from ..c.render import render
 from ..c.routine import Routine, phase_names
 from ..lower.phases import split_phases
-from .cpus import FEATURE_MACROS, Cpu, find_cpu
+from .cpus import FEATURE_MACROS, Cpu, find_cpu, march_of
 from .library_headers import neon_headers
 from .routines import routine, scalar_routine, target_for
 from .selection import Neon
@@ -105,7 +105,7 @@ def translation_unit(codes: Sequence[Definitions], opening: str = "", headers: S
         opening=opening,
         headers=headers,
         features=[(feature, FEATURE_MACROS[feature]) for feature in features],
-        march=Cpu("", features, "").march,
+        march=march_of(features),
         prologue=render("neon/prologue"),
         texts=[*helpers.values(), *(code.text for code in codes)],
     )

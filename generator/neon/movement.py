@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acl_gen.dsl.dtypes import DType, s32, u8, u64
+from acl_gen.dsl.dtypes import DType, u8, u64
 from acl_gen.dsl.graph import Node
 
 from ..c.code import VariablePart, call, code, pointer
@@ -36,7 +36,8 @@ def move(neon: Selector, node: Node) -> Registers | None:
         case "scalar":  # a parameter of a helper
             return [node]
         case "variable":
-            return [Node("variable", dtype, (), VariablePart(node.attr.name, at)) for at in range(count)]
+            parts = (Node("variable", dtype, (), VariablePart(node.attr.name, at)) for at in range(count))
+            return [reinterpret(part, node.dtype.storage, dtype) for part in parts]
         case "splat":
             return [neon.repeated(node.args[0])] * count
         case "vector":
@@ -96,15 +97,18 @@ def _constants(neon: Selector, lanes: tuple[Node, ...], dtype: DType) -> Node:
 
 def _row(neon: Selector, node: Node) -> Registers:
     """The first or the second row of sums that lie in 2 x 2 matrices, one to a register."""
-    matrices = [reinterpret(register, s32, u64) for register in neon.parts(node.args[0])]
+    matrices = [reinterpret(register, node.dtype, u64) for register in neon.parts(node.args[0])]
     rows = [intrinsic(ZIPS[node.attr], u64, *pair) for pair in in_pairs(matrices)]
-    return [reinterpret(row, u64, s32) for row in rows]
+    return [reinterpret(row, u64, node.dtype) for row in rows]
 
 
 def _joined(neon: Selector, node: Node) -> Registers:
-    """Interleave vectors of bytes, in rounds that each double the width."""
-    vectors = [[_as_bytes(neon, register, arg.dtype) for register in neon.parts(arg)] for arg in node.args]
-    dtype = u8
+    """Interleave vectors, in rounds that each double the width."""
+    dtype = unsigned(node.args[0].dtype.bits)
+    vectors = [
+        [_as_bytes(neon, each, arg.dtype) if dtype == u8 else each for each in neon.parts(arg)]
+        for arg in node.args
+    ]
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors = [_interleaved(first, second, dtype, node.lanes) for first, second in pairs]

@@ -34,6 +34,8 @@ def target_for(cpu: Cpu) -> Target:
     return Target(
         "neon",
         dot_bytes=_dot_bytes(cpu),
+        sums_f16="fp16" in cpu.features,
+        dots_bf16="bf16" in cpu.features,
         packs_lanes=True,
         divides_integers=False,
         shifts_left_only=True,

@@ -17,7 +17,7 @@ from ..c.scalar import HINTS
 from ..lower.expansions import expanded
 from ..lower.ir.program import Remark
 from ..lower.ir.statements import LaneStore
-from ..lower.ir.values import inlined, lane_of, splat
+from ..lower.ir.values import DOTS, inlined, lane_of, splat
 from . import conversions, masks, memory
 from .across import across
 from .cpus import DEFAULT_CPU, Cpu
@@ -33,7 +33,7 @@ from .selector import Selector
 _VECTOR_TYPE = re.compile(r"[a-z]+\d+x\d+(?:x(\d))?_t")
 _C_OPERATORS_ON_FLOATS = ("add", "sub", "mul", "div", "neg")
 _CHEAP_TO_EXPAND = (
-    *("min", "max", "cast_sat", "sdot", "udot"),
+    *("min", "max", "cast_sat", *DOTS),
     *("absolute_difference", "halving_add", "rounding_halving_add"),
 )
 _NUMBER_WORDS = {0: "zero", 1: "one", 2: "two", -1: "minus_one", 0.5: "one_half"}
@@ -58,6 +58,11 @@ class Neon(Selector):
 
     def part_type(self, node: Node) -> str:
         return self.ctype(node.dtype) if node.lanes == 1 else register_type(held(node.dtype))
+
+    def as_variable(self, node: Node) -> tuple[Registers, str]:
+        if node.dtype == f16 and node.lanes > 1:  # as bits, GCC would copy a sum in each turn of its loop
+            return [reinterpret(bits, held(f16), f16) for bits in self.parts(node)], register_type(f16)
+        return super().as_variable(node)
 
     def parts(self, node: Node) -> Registers:
         if node.lanes == 1:
@@ -94,7 +99,8 @@ class Neon(Selector):
             source = node.args[0].dtype
             return f16 in (node.dtype, source) or (source.is_float and node.dtype.is_integer)
         has_instruction = node.op == "fma" or node.op in INSTRUCTIONS
-        return node.dtype.is_float and has_instruction and node.op not in _C_OPERATORS_ON_FLOATS
+        has_operator = node.op in _C_OPERATORS_ON_FLOATS and node.dtype != f16
+        return node.dtype.is_float and has_instruction and not has_operator
 
     def repeated(self, scalar: Node) -> Node:
         dtype = held(scalar.dtype)

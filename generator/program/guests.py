@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from acl_gen.dsl.graph import find
 from acl_gen.dsl.poly import Poly
 from acl_gen.dsl.trace import Trace, Wish
 
@@ -22,12 +23,14 @@ def with_guest(host: Trace, guest: Trace, placings: Sequence[Mapping[str, Poly]]
         if own and not steps.get(target):
             steps[target] = {axes[axis]: step for axis, step in own.items() if axis in axes}
     origins = [origin for placing in placings for origin in moved_origins(guest, placing)]
+    summing = [each for each in (host, guest) if find(each.roots, "reduce")]
     fused = replace(
         host,
         steps=steps,
         leftover={**guest.leftover, **host.leftover},
         origins=(*host.origins, *origins),
         keeps_factors=host.keeps_factors or guest.keeps_factors,
+        allows_half_sums=bool(summing) and all(each.allows_half_sums for each in summing),
     )
     wishes = (*host.wishes, *(_moved(wish, axes, fused) for wish in guest.wishes))
     return replace(fused, wishes=tuple(dict.fromkeys(wishes)))

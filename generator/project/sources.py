@@ -51,7 +51,9 @@ def library_of(
     for file in sorted(neon.keys() & opencl.keys()):
         if neon[file] != opencl[file]:
             raise Error(f"two kernels would both be written to {file}; rename one")
-    return Library(name, neon | opencl, core.march, [file for file in opencl if file not in neon])
+    return Library(
+        name, neon | opencl, core.march_for(neon.values()), [file for file in opencl if file not in neon]
+    )
 
 
 def tuned_groups(selection: Selection, tuned: Callable[[Variant], Variant]) -> dict[str, list[Variant]]:

@@ -148,7 +148,7 @@ class Tuner:
     def of(cls, path: Path | None, targets: Sequence[str], cpu: Cpu, device: str | None = None) -> Self:
         """`device` is a part of a name, which a file with entries for several devices needs."""
         tuning = Tuning.read(path) if path else Tuning(version=1)
-        machines = {"neon": cpu.name} if "neon" in targets else {}
+        machines = {"neon": cpu.tuning_name} if "neon" in targets else {}
         devices = tuning.devices(device or "")
         if "opencl" in targets and devices:
             if devices[1:]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from acl_gen.dsl import ArgumentError, Error
 
 from ..c.contract_support import support_files, template_text
-from ..neon.cpus import Cpu
+from ..neon.cpus import Cpu, march_of
 from ..neon.host import IS_ARM_HOST
 from ..neon.library_headers import NEON_HEADER, neon_headers
 from ..progress import doing
@@ -38,7 +38,7 @@ def find_tool(name: str) -> str:
 def host_flags(cpu: Cpu) -> list[str]:
     """What a compiler for this machine needs to build NEON code: SIMDe's folder, unless it is Arm."""
     if IS_ARM_HOST:
-        return [cpu.march]
+        return [march_of(cpu.features)]
     try:
         import simde_py  # type: ignore[import-untyped,unused-ignore]
     except ImportError:
@@ -72,7 +72,7 @@ class Toolchain:
         # Speed under SIMDe means nothing, so there the compiler's own time counts for more.
         self.command += ["-std=c99", "-O1" if self.uses_simde else "-O2", "-fPIC", "-Werror=implicit"]
         self.flags = _words(flags)
-        self.command += [*([cpu.march] if cross else host_flags(cpu)), *self.flags]
+        self.command += [*([march_of(cpu.features)] if cross else host_flags(cpu)), *self.flags]
         if self.flags:
             self._check_flags()
         self.cache = Cache()

@@ -44,6 +44,8 @@ def finish(
 ) -> dsl.Value:
     """The output element for a sum of products, given (src, weights, bias, dst)."""
     src, weights, bias, dst = tensors
+    if scaling == "fast" and dst.dtype == dsl.f16:
+        dsl.allow_half_sums()
     if weights.dtype.is_quantized and dst.dtype.is_float:
         total = total * weights.scales[channel]
     if bias is not None:
@@ -113,9 +115,9 @@ def check_operands(
 def stage_arguments(
     dtype: dsl.DType, activation: ActivationLike, fast_math: bool, exact: Scaling = "round_twice"
 ) -> dict[str, Any]:
-    """A kernel's activation and `scaling`. Floats have no scaling, and leave it alone."""
+    """A kernel's activation and `scaling`. For floats it says only whether f16 may be summed in f16."""
     arguments = as_activation(activation).arguments()
-    if dtype.is_quantized:
+    if dtype.is_quantized or (dtype == dsl.f16 and fast_math):
         arguments["scaling"] = "fast" if fast_math else exact
     return arguments
 

@@ -17,6 +17,20 @@ from . import exact, windows
 from .reals import nearest
 
 
+def _weights(plan: dsl.Plan, stored: Array) -> Array:
+    """Beside floats, they are reals."""
+    src, weights = plan.inputs[:2]
+    assert src and weights
+    if weights.dtype == dsl.u16:
+        return (stored.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
+    steps = exact.centred(stored, weights)
+    return (
+        steps * np.array(weights.quantization.scales)
+        if weights.quantization and src.dtype.is_float
+        else steps
+    )
+
+
 def _finished(
     plan: dsl.Plan, total: Array, bias: Array | None, activation: ActivationLike, *, once: bool = False
 ) -> Array:
@@ -52,7 +66,7 @@ def _convolve(
     rounding: str = "floor",
     fast_math: bool,
 ) -> Array:
-    x, w = exact.centred(src, plan.inputs[0]), exact.centred(weights, plan.inputs[1])
+    x, w = exact.centred(src, plan.inputs[0]), _weights(plan, weights)
     size = w.shape[: x.ndim - 2]
     x = windows.pad(x, windows.padding_pairs(padding, x.shape[1:-1], size, stride, dilation))
     whole = math.floor if rounding == "floor" else math.ceil
@@ -83,7 +97,7 @@ def _scatter(
     activation: ActivationLike,
     **_: bool,
 ) -> Array:
-    x, w = exact.centred(src, plan.inputs[0]), exact.centred(weights, plan.inputs[1])
+    x, w = exact.centred(src, plan.inputs[0]), _weights(plan, weights)
     axes = zip(x.shape[1:3], w.shape, stride, dilation, output_padding, strict=False)
     extents = [(n - 1) * s + (k - 1) * d + 1 + extra for n, k, s, d, extra in axes]
     full = np.zeros((len(x), *extents, w.shape[-1]), x.dtype)
@@ -104,7 +118,7 @@ def _dense(
     activation: ActivationLike,
     fast_math: bool,
 ) -> Array:
-    total = exact.centred(src, plan.inputs[0]) @ exact.centred(weights, plan.inputs[1])
+    total = exact.centred(src, plan.inputs[0]) @ _weights(plan, weights)
     return _finished(plan, total, bias, activation, once=True)
 
 

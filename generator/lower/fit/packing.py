@@ -118,7 +118,7 @@ class Packer:
         for load in loads([node]):
             for atom in (atom for part in load.attr.position for atom in part.applications()):
                 used = atom.args[0].symbols - self._source.sources.keys()
-                if atom.op == "mod" and used <= self._window - {self._vector}:
+                if atom.op == "mod" and used and used <= self._window - {self._vector}:
                     phases.setdefault(atom, made_up(f"phase{len(phases)}", atom.args[1]))
 
         def move(value: Poly) -> Poly:

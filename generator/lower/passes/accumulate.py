@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import f32, s32
+from acl_gen.dsl.dtypes import f16, f32, s32
 from acl_gen.dsl.graph import Node, operation_bits
 from acl_gen.dsl.poly import Poly, poly
 
@@ -33,7 +33,7 @@ _HINTS = {"add": "sum", IN_ORDER: "sum", "mul": "product", "min": "lowest", "max
 
 def accumulate(program: LoopProgram) -> LoopProgram:
     names = Namespace(program)
-    return program.replace_nests(lambda nest: (_Lowerer(program, nest, names).lowered(),))
+    return program.replace_nests(lambda nest: (_Accumulator(program, nest, names).lowered(),))
 
 
 @dataclass
@@ -126,7 +126,7 @@ def _prerequisites(reduction: Node) -> list[Node]:
     return found
 
 
-class _Lowerer:
+class _Accumulator:
     def __init__(self, program: LoopProgram, nest: Nest, names: Namespace) -> None:
         self._program, self._nest, self._names = program, nest, names
         self._open: list[_OpenBlock] = []
@@ -317,9 +317,9 @@ def _step(update: _Update) -> Assign | None:
     if is_number(term) and (term.args or (term,))[0] is build.identity(kind, term.dtype):
         return None
     kind = "add" if kind == IN_ORDER else kind
-    if kind == "add" and term.dtype == f32:
+    if kind == "add" and term.dtype in (f16, f32):
         product = term.args[0] if term.op == "splat" else term
         if product.op == "mul":
             factors = (splat(factor, total.lanes) for factor in product.args)
-            return Assign(total.attr.name, Node("fma", f32, (*factors, total), None, total.lanes))
+            return Assign(total.attr.name, Node("fma", term.dtype, (*factors, total), None, total.lanes))
     return Assign(total.attr.name, Node(kind, total.dtype, (total, term), None, total.lanes))

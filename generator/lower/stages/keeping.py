@@ -56,7 +56,12 @@ def computing(kept: Sequence[Kept], region: Sequence[Interval], reader: Trace) -
         stores.append(Store(buffer.name, place, build.cast(value, buffer.dtype)))
     buffers = {**reader.buffers, **{each.buffer.name: each.buffer for each in kept}}
     trace = Trace(reader.name, buffers, axes, tuple(stores), reader.sources, not_empty(reader), names)
-    return replace(trace, origins=reader.origins, keeps_factors=reader.keeps_factors)
+    return replace(
+        trace,
+        origins=reader.origins,
+        keeps_factors=reader.keeps_factors,
+        allows_half_sums=reader.allows_half_sums,
+    )
 
 
 def not_empty(trace: Trace) -> tuple[Requirement, ...]:

@@ -63,7 +63,7 @@ class Linked(Generic[_Routine]):
         return [*{name: text for kernel in self.kernels for name, text in kernel.helpers.items()}.values()]
 
 
-class _Lowerer(Generic[_Routine]):
+class _SharedLowering(Generic[_Routine]):
     """The blocks of a deep model differ only in their weights. They share one lowering, and each is packed.
 
     A lowering looks at the weights only to decide a "known" node, and to drop an array of equal values.
@@ -98,7 +98,7 @@ def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine])
         bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
     kernels: dict[str, _Routine] = {}
     lowered: dict[Hashable, tuple[_Routine, dict[str, int]]] = {}
-    steps, weights, lowerer = [], Weights(), _Lowerer(lower)
+    steps, weights, lowerer = [], Weights(), _SharedLowering(lower)
     for at, layer in enumerate(counted("generating layers", program.layers)):
         if (key := layer.kernel_key()) not in lowered:
             lowered[key] = _stored(lowerer(layer, f"{prefix}_{sanitize(layer.operator)}_{at}"), at, weights)

@@ -66,6 +66,7 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
         **values,
         cpu=cpu,
         prologue=render("neon/prologue"),
+        march=cpu.march_for(FEATURE_MACROS[feature] for feature in features),
         feature_macros=[FEATURE_MACROS[feature] for feature in features],
         helpers=[*dict.fromkeys([*linked.helpers, *sizes.helpers.values()])],
         kernels=[kernel.text for kernel in linked.kernels],
@@ -77,7 +78,7 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
     files |= linked.weights.files(settings, linked.fingerprint, values)
     if settings.pool:
         files |= {f"{name}_pool.{kind}": render(f"models/pool.{kind}.j2", **values) for kind in "hc"}
-    return Library(name, files | neon_headers(), cpu.march, uses_threads=settings.pool)
+    return Library(name, files | neon_headers(), cpu.march_for(files.values()), uses_threads=settings.pool)
 
 
 def _call(at: int, step: LayerStep[Routine], sizes: SizeText) -> _LayerCall:

@@ -82,6 +82,7 @@ def specialized_library(
         "neon/specialized.c.j2",
         **values,
         cpu=cpu,
+        march=cpu.march_for(FEATURE_MACROS[feature] for feature in features),
         feature_macros=[FEATURE_MACROS[feature] for feature in features],
         prologue=render("neon/prologue"),
         texts=[*linked.helpers, *(kernel.text for kernel in linked.kernels)],
@@ -90,7 +91,7 @@ def specialized_library(
         lines=[line for step in linked.steps for line in _call(step, function, bases, names)],
     )
     files = {f"{stem}.h": render("neon/specialized.h.j2", **values), f"{stem}.c": source}
-    return Library(name, files | neon_headers(), cpu.march)
+    return Library(name, files | neon_headers(), cpu.march_for(files.values()))
 
 
 def _ports(subject: Kernel | Operator, plan: Plan) -> dict[Any, Port]:

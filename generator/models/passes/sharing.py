@@ -21,7 +21,7 @@ def merge_equal_nodes(graph: Graph) -> Graph:
 
 
 def slice_rows_first(graph: Graph) -> Graph:
-    """Where only some rows of a product are kept, such as the last token's logits, only those are computed."""
+    """Where only some rows of a product are kept, such as the last token's, only those are computed."""
     return _Slicer(graph).run()
 
 

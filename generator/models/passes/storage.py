@@ -27,7 +27,7 @@ _USES_TO_WIDEN_FIRST = 32
 
 
 def keep_weights_small(graph: Graph) -> Graph:
-    return _Narrower(graph).run()
+    return _Shrinker(graph).run()
 
 
 def tie_block_tables(graph: Graph) -> Graph:
@@ -54,7 +54,7 @@ def _as_blocks(weights: GraphTensor, axis: int) -> BlockWeights | None:
     )
 
 
-class _Narrower(Rewriter):
+class _Shrinker(Rewriter):
     def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         is_table = node.operator is kernels.gather
         if not is_table and node.operator not in WEIGHTED:
@@ -105,7 +105,8 @@ class _Narrower(Rewriter):
         if node.operator is ops.conv2d and len(node.plan.launches) > 1:
             return None  # Winograd's form has weights of its own
         uses = sizes.smallest(math.prod(node.result.shape[:-1]))
-        if uses >= _USES_TO_WIDEN_FIRST:
+        takes_bf16 = stored.dtype == dsl.u16 and self.graph.fast_math and node.operator is ops.fully_connected
+        if uses >= _USES_TO_WIDEN_FIRST and not takes_bf16:
             stored = self._widened(stored, weights.dtype)
         return self.graph.apply(node.operator, src, stored, bias, **node.arguments)
 

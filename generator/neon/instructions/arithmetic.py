@@ -59,9 +59,11 @@ MULTIPLY_ADD_BY_LANE = Instruction(
 MULTIPLY_SUBTRACT_BY_LANE = Instruction(
     "a - b * c[n]", Family("vmlsq_laneq_u16 vmlsq_laneq_s16 vmlsq_laneq_u32 vmlsq_laneq_s32")
 )
-FUSED_ADD = Instruction("a + b * c", Family("vfmaq_f32 vfmaq_f64"))
+FUSED_ADD = Instruction("a + b * c", Family("vfmaq_f32 vfmaq_f64"), Family("vfmaq_f16", feature="fp16"))
 FUSED_SUBTRACT = Instruction("a - b * c", Family("vfmsq_f32 vfmsq_f64"))
-FUSED_ADD_BY_LANE = Instruction("a + b * c[n]", Family("vfmaq_laneq_f32 vfmaq_laneq_f64"))
+FUSED_ADD_BY_LANE = Instruction(
+    "a + b * c[n]", Family("vfmaq_laneq_f32 vfmaq_laneq_f64"), Family("vfmaq_laneq_f16", feature="fp16")
+)
 FUSED_SUBTRACT_BY_LANE = Instruction("a - b * c[n]", Family("vfmsq_laneq_f32 vfmsq_laneq_f64"))
 FUSED_ADD_BY_SCALAR = Instruction("a + b * the scalar c", Family("vfmaq_n_f32 vfmaq_n_f64"))
 
@@ -77,6 +79,15 @@ DOT_BY_LANE = Instruction(
 MATRIX_MULTIPLY_ADD = Instruction(
     "the 2 x 2 matrix a + the 2 x 8 matrix b times the transpose of c",
     Family("vmmlaq_u32 vmmlaq_s32", feature="i8mm"),
+)
+
+# Products of bf16, summed in f32. They round to odd, and flush subnormals to zero.
+BF16_DOT = Instruction("a + the two products of b and c in each lane", Family("vbfdotq_f32", feature="bf16"))
+BF16_DOT_BY_LANE = Instruction(
+    "a + the two products of each lane of b and of c[n]", Family("vbfdotq_laneq_f32", feature="bf16")
+)
+BF16_MATRIX = Instruction(
+    "the 2 x 2 matrix a + the 2 x 4 matrix b times the transpose of c", Family("vbfmmlaq_f32", feature="bf16")
 )
 
 # Whole numbers, still as floats.

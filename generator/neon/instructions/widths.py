@@ -154,3 +154,4 @@ ROUND_AWAY_TO_INTEGER = Instruction(
     "a rounded, with ties away from zero",
     Family("vcvtaq_u32_f32 vcvtaq_s32_f32 vcvtaq_u64_f64 vcvtaq_s64_f64"),
 )
+AS_BF16 = Instruction("the bits of a, as bf16", Family("vreinterpretq_bf16_u16", feature="bf16"))

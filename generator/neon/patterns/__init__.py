@@ -14,6 +14,7 @@ from ..registers import Registers
 from ..selector import Selector
 from .dots import dot_product
 from .floats import float_distance, fused_multiply_add, multiply_by_lane, native_half
+from .halves import bf16_dot, bf16_sum, half_arithmetic
 from .integers import (
     accumulation,
     count_ones,
@@ -26,17 +27,21 @@ from .integers import (
 
 # The first that fits is taken.
 PATTERNS: dict[str, tuple[Callable[[Selector, Node], Registers | None], ...]] = {
-    "fma": (fused_multiply_add,),
-    "mul": (widening_multiply, multiply_by_lane),
+    "fma": (
+        half_arithmetic,
+        fused_multiply_add,
+    ),
+    "mul": (half_arithmetic, widening_multiply, multiply_by_lane),
     "abs": (float_distance,),
     "pair_sums": (pair_sums,),
     "popcount": (count_ones,),
     "and": (shift_of_bytes,),
     "shl": (widening_shift,),
-    "add": (accumulation,),
+    "add": (half_arithmetic, bf16_sum, accumulation),
     "sub": (accumulation,),
     "sdot": (dot_product,),
     "udot": (dot_product,),
+    "bfdot": (bf16_dot,),
     "cast": (shift_and_narrow, native_half),
     "cast_sat": (shift_and_narrow,),
 }

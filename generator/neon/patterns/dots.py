@@ -50,11 +50,11 @@ def _of_words(neon: Selector, node: Node, byte: DType) -> _Products:
 
 def _of_two_rows(neon: Selector, node: Node, byte: DType) -> _Products:
     first, second, weights = node.args
-    rows = reinterpret(_one_register(neon, first, second), u64, byte)
+    rows = reinterpret(register_of_rows(neon, first, second), u64, byte)
     return MATRIX_MULTIPLY_ADD, [[rows, reinterpret(columns, u64, byte)] for columns in neon.parts(weights)]
 
 
-def _one_register(neon: Selector, first: Node, second: Node) -> Node:
+def register_of_rows(neon: Selector, first: Node, second: Node) -> Node:
     """Of two 64-bit scalars."""
     if first.op == second.op == "lane" and first.attr == second.attr:
         (a, half), (b, _) = neon.lane(first), neon.lane(second)

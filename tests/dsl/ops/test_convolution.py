@@ -157,7 +157,7 @@ IMAGE, BYTES, UNIT = floats(1, 5, 6, 4), signed(1, 5, 6, 4), {"quantization": ds
         (ops.conv2d, [IMAGE, floats(1, 1, 4, 2)], {"padding": "full"}, '"same", "same_lower" or "valid"'),
         (ops.transpose_conv2d, [IMAGE, floats(1, 1, 4, 2)], {"stride": (0, 1)}, "greater than 0"),
         (ops.transpose_conv2d, [IMAGE, floats(1, 1, 4, 2)], {"padding": ((3, 2), (0, 0))}, "no output"),
-        (ops.conv2d, [IMAGE, signed(3, 3, 4, 2)], {}, "must be f32 for a f32 src"),
+        (ops.conv2d, [IMAGE, np.ones((3, 3, 4, 2), np.int32)], {}, "weights is s32, but must be f32 or f16"),
         (ops.conv2d, [BYTES, signed(3, 3, 4, 2), floats(2)], UNIT, "bias is f32, but must be s32"),
         (ops.conv2d, [BYTES, signed(3, 3, 4, 2)], {}, "pass quantization="),
         (ops.conv2d, [BYTES, signed(3, 3, 4, 2, scales=[1] * 4, axis=2)], UNIT, "each output channel"),

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from acl_gen import generator
-from acl_gen.generator.neon.cpus import FEATURE_MACROS, find_cpu
+from acl_gen.generator.neon.cpus import FEATURE_MACROS, find_cpu, march_of
 from acl_gen.generator.neon.instructions import arithmetic
 from acl_gen.generator.neon.library_headers import neon_headers
 from acl_gen.generator.runtime.machine import Request, Span
@@ -39,7 +39,7 @@ FLOAT_EDGES = [0, np.inf, np.nan, *TIES, *ENDS_OF_F16, *ENDS_OF_INTEGERS]
 def arm_signatures():
     """By intrinsic, its result type and then its parameters' types, from the cross compiler's own header."""
     header = Path(subprocess.check_output([*GCC, "-print-file-name=include/arm_neon.h"], text=True).strip())
-    pattern = r"__inline\s+(\w+)\s+__attribute__ ?\(\(.*?\)\)\s+(v\w+) ?\(([^)]*)\)"
+    pattern = r"__inline\s+(\w+)\s+__attribute__ *\(\(.*?\)\)\s+(v\w+) ?\(([^)]*)\)"
     return {
         name: [result, *map(type_of, parameters.split(","))]
         for result, name, parameters in re.findall(pattern, header.read_text())
@@ -55,7 +55,7 @@ def type_of(parameter):
 
 
 def element_of(ctype):
-    kind, bits = VALUE.fullmatch(ctype).groups()
+    kind, bits = VALUE.fullmatch(ctype.replace("bfloat", "uint")).groups()
     return np.dtype(f"{kind}{bits}")
 
 
@@ -97,7 +97,7 @@ def immediates(name):
         return [None]
     types.remove(IMMEDIATE)
     if "_n_" not in name:
-        indexed = types[0] if name.startswith("vdot") else types[-1]
+        indexed = types[0] if "dot" in name else types[-1]
         return [0, 16 // element_of(indexed).itemsize - 1]
     bits = 8 * min(element_of(ctype).itemsize for ctype in types)
     if name.startswith("vshll"):
@@ -127,7 +127,7 @@ def probe(name, immediate):
 def compile_for_arm(compiler, cpu, names, *flags):
     source = "#include <arm_neon.h>\n#include <string.h>\n"
     source += "".join(probe(name, immediate)[1] for name in names for immediate in immediates(name))
-    command = [*compiler, cpu.march, "-Werror=implicit", *flags, "-x", "c", "-", "-o", "-"]
+    command = [*compiler, march_of(cpu.features), "-Werror=implicit", *flags, "-x", "c", "-", "-o", "-"]
     return subprocess.run(command, input=source, capture_output=True, text=True)
 
 

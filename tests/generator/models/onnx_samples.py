@@ -92,6 +92,19 @@ def each(kinds, given):
     return dict.fromkeys(kinds.split(), given)
 
 
+HEADS = [floats(2, 4, 3, 8), floats(2, 2, 5, 8), floats(2, 2, 5, 8, seed=1)]
+JOINED = [floats(2, 3, 32, seed=seed) for seed in range(3)]
+PAST = {"past_key": floats(2, 2, 4, 8), "past_value": floats(2, 2, 4, 8, seed=1)}
+PRESENT = {"present_key": OUTPUT, "present_value": OUTPUT}
+CACHES = {"cos_cache": np.cos(floats(9, 4)), "sin_cache": np.sin(floats(9, 4))}
+POSITIONS = np.int64([[0, 4, 2], [8, 1, 1]])
+SEEN = floats(3, 5) > -0.5
+SKIPPING = [
+    {"epsilon": 0.5},
+    {"bias": ROW},
+    {"input_skip_bias_sum": OUTPUT, "mean": OUTPUT, "inv_std_var": OUTPUT},
+]
+
 STANDARD = {
     **each("Ceil Cos Erf Exp Floor HardSwish Identity IsNaN Mish Reciprocal Round", sample([X])),
     **each("Sigmoid Sin Size Softplus Softsign Tanh", sample([X])),
@@ -108,6 +121,19 @@ STANDARD = {
     **each("ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin", reduction(X)),
     **each("ReduceProd ReduceSum ReduceSumSquare", reduction(X)),
     **each("DepthToSpace SpaceToDepth", sample([floats(1, 8, 2, 4)], {"blocksize": 2}, {"mode": "CRD"})),
+    "Attention": sample(
+        HEADS,
+        {},
+        {"scale": 0.2, "softcap": 1.5, "softmax_precision": TensorProto.FLOAT},
+        {"is_causal": 1},
+        {"attn_mask": SEEN},
+        {"attn_mask": floats(2, 1, 3, 5), "is_causal": 1},
+        {"is_causal": 1, **PAST, **PRESENT, "inputs": [floats(2, 4, 5, 8), *HEADS[1:]]},
+        {"inputs": JOINED, "q_num_heads": 4, "kv_num_heads": 4},
+        {"nonpad_kv_seqlen": [4, 3]},
+        {"left_window_size": 1, "right_window_size": 2},
+        {"qk_matmul_output": OUTPUT, "qk_matmul_output_mode": 1, **PAST, **PRESENT},
+    ),
     "AveragePool": sample([IMAGE], POOL, *AVERAGES),
     "BatchNormalization": sample(
         [IMAGE, *CHANNELS],
@@ -158,6 +184,13 @@ STANDARD = {
         {"B": ROW},
         {"group": 2, "inputs": [IMAGE, floats(4, 2, 2, 3)]},
     ),
+    "ConvInteger": sample(
+        [steps(1, 4, 5, 6), Constant(steps(4, 4, 2, 3))],
+        {},
+        *CONVOLUTIONS,
+        {"x_zero_point": np.uint8(9), "w_zero_point": np.uint8(40), "pads": [1, 0, 0, 1]},
+        {"group": 2, "w": steps(4, 2, 2, 3)},
+    ),
     "ConvTranspose": sample(
         [IMAGE, floats(4, 4, 2, 3)],
         {},
@@ -189,6 +222,7 @@ STANDARD = {
         {"training_mode": np.True_},
         {"is_test": 0},
     ),
+    "DynamicQuantizeLinear": sample([X], {"y_scale": OUTPUT, "y_zero_point": OUTPUT}, {"inputs": [POSITIVE]}),
     "Einsum": sample(
         [X, floats(4, 5)],
         {"equation": "...j,jk"},
@@ -240,6 +274,12 @@ STANDARD = {
     "LpNormalization": sample([X], {}, {"axis": 1}, {"p": 1}),
     "MatMul": sample(
         [X, floats(4, 2)], {}, {"inputs": [X, ROW]}, {"since": 9, "inputs": [INTEGERS, DIVISORS]}
+    ),
+    "MatMulInteger": sample(
+        [steps(2, 3, 9), Constant(integers(9, 5, dtype="int8"))],
+        {},
+        {"a_zero_point": np.uint8(9), "b_zero_point": np.int8([1, 0, -3, 7, 2])},
+        {"inputs": [steps(9), steps(2, 9, 5)]},
     ),
     "MaxPool": sample(
         [IMAGE.round()],
@@ -338,6 +378,14 @@ STANDARD = {
         ON_BYTES | {"mode": "linear"},
         ON_BYTES | {"mode": "linear", "inputs": [integers(1, 5, 6, 3, dtype="int8")]},
     ),
+    "RotaryEmbedding": sample(
+        HEADS[:1],
+        {**CACHES, "position_ids": POSITIONS},
+        {"interleaved": 1},
+        {"rotary_embedding_dim": 4, **{name: each[:, :2] for name, each in CACHES.items()}},
+        {"inputs": JOINED[:1], "num_heads": 4},
+        {"position_ids": None, **{name: each[POSITIONS] for name, each in CACHES.items()}},
+    ),
     "ScatterElements": sample(
         [X, Constant(np.int64([[[1, 0], [-1, 1]]])), floats(1, 2, 2)],
         {},
@@ -393,7 +441,125 @@ STANDARD = {
 
 MICROSOFT = {
     **each("QLinearAdd QLinearMul", sample([*BYTES, steps(6), *q(0.03, 20), *q(0.1, 100)])),
+    "BiasGelu": sample([X, ROW]),
+    "Attention": sample(
+        [JOINED[0], Constant(floats(32, 96) / 6), Constant(floats(96))],
+        {"num_heads": 4},
+        {"unidirectional": 1, "scale": 0.2},
+        {"mask_index": np.int32([2, 3]), "mask_filter_value": -3.0},
+        {"mask_index": np.int32([[1, 0, 1], [1, 1, 0]]), "attention_bias": floats(1, 4, 3, 3)},
+        {"past": floats(2, 2, 4, 5, 8), "present": OUTPUT, "unidirectional": 1},
+        {"qkv_hidden_sizes": [24, 24, 48]},
+        {"do_rotary": 1},
+        {"rotary_embedding_dim": 4},
+        {"past_present_share_buffer": 1},
+        {"past_sequence_length": np.int32([1])},
+    ),
     "DequantizeLinear": STANDARD["DequantizeLinear"],
+    "DynamicQuantizeMatMul": sample(
+        [X, Constant(integers(4, 4, dtype="int8")), Constant(CHANNELS[0] / 99)],
+        {},
+        {"b_zero_point": np.int8([1, 0, -3, 7]), "bias": ROW},
+    ),
+    "EmbedLayerNormalization": sample(
+        [np.int32(POSITIONS), np.int32(POSITIONS % 2), floats(9, 4), floats(10, 4), floats(2, 4), ROW, -ROW],
+        {"mask_index": OUTPUT},
+        {"epsilon": 0.5, "position_ids": np.int32(POSITIONS[::-1])},
+        {
+            "mask": np.int32([[1, 1, 0], [1, 0, 0]]),
+            "mask_index": OUTPUT,
+            "embedding_sum": OUTPUT,
+            "mask_index_type": 1,
+        },
+    ),
+    "FastGelu": sample([X], {}, {"bias": ROW}),
+    "FusedMatMul": sample(
+        [floats(2, 4, 4), floats(4, 4)],
+        {},
+        ALPHA,
+        {"transA": 1},
+        {"transB": 1},
+        {"transBatchA": 1},
+        {"transBatchB": 1},
+    ),
+    "GatherBlockQuantized": sample(
+        [Constant(steps(9, 16) * 7), POSITIONS, Constant(floats(9, 2))],
+        {"block_size": 16},
+        {"zero_points": steps(9, 1) * 3, "gather_axis": 0, "quantize_axis": 1},
+        {"bits": 8, "scales": floats(9, 1)},
+    ),
+    "Gelu": sample([X]),
+    "GroupQueryAttention": sample(
+        [floats(1, 3, 32), floats(1, 3, 16), floats(1, 3, 16, seed=1)],
+        {"num_heads": 4, "kv_num_heads": 2, "seqlens_k": np.int32([6]), "total_sequence_length": np.int32(7)}
+        | {name: each[:1] for name, each in PAST.items()}
+        | PRESENT,
+        {"scale": 0.2, "softcap": 1.5, "causal": 1},
+        {"local_window_size": 2},
+        {"attention_bias": floats(1, 1, 3, 7)},
+        {"inputs": [floats(1, 3, 64)]},
+        {
+            "seqlens_k": np.int32([2]),
+            "total_sequence_length": np.int32(3),
+            "past_key": None,
+            "past_value": None,
+        },
+        *(
+            {"do_rotary": 1, "num_heads": 2, "kv_num_heads": 1, "cos_cache": np.cos(floats(9, 8))}
+            | {
+                "sin_cache": np.sin(floats(9, 8)),
+                "past_key": floats(1, 1, 4, 16),
+                "past_value": -floats(1, 1, 4, 16),
+            }
+            | more
+            for more in ({}, {"rotary_interleaved": 1}, {"position_ids": POSITIONS[:1]})
+        ),
+        {"smooth_softmax": 1},
+        {"output_qk": OUTPUT},
+        {"query_seqlens": np.int32([3])},
+        *({name: ROW} for name in ("head_sink", "k_scale", "v_scale", "q_norm_weight", "k_norm_weight")),
+        *({name: 0.5} for name in ("k_norm_epsilon", "q_norm_epsilon", "qk_norm_epsilon")),
+        *({name: 8} for name in ("kv_cache_bit_width", "qk_output", "sliding_window_cache")),
+        *({name: "PER_TENSOR"} for name in ("k_quant_type", "v_quant_type")),
+    ),
+    "MatMulIntegerToFloat": sample(
+        [steps(2, 3, 4), Constant(steps(4, 4)), np.float32([0.05]), Constant(CHANNELS[0] / 99)],
+        {},
+        {"a_zero_point": np.uint8([9]), "b_zero_point": steps(4), "bias": ROW},
+    ),
+    "MatMulNBits": sample(
+        [floats(2, 3, 40), Constant(steps(4, 3, 8) * 7), Constant(floats(4, 3) / 9)],
+        {"K": 40, "N": 4, "block_size": 16},
+        {"zero_points": steps(4, 2) * 3, "bias": ROW, "accuracy_level": 1},
+        {"zero_points": np.float32(steps(4, 3) % 16)},
+        {"bits": 8, "B": steps(4, 3, 16) * 2, "scales": floats(4, 3) / 99, "accuracy_level": 0},
+        {"g_idx": np.arange(48, dtype=np.int32) // 16},
+        {"weight_prepacked": 1},
+    ),
+    "MultiHeadAttention": sample(
+        JOINED,
+        {"num_heads": 4},
+        {"bias": floats(96), "scale": 0.2},
+        {"unidirectional": 1},
+        {"key_padding_mask": np.int32([[1, 0, 1], [1, 1, 0]]), "mask_filter_value": -3.0},
+        {"attention_bias": floats(1, 4, 3, 3)},
+        {"past_key": floats(2, 4, 5, 8), "past_value": -floats(2, 4, 5, 8), **PRESENT},
+        {"past_sequence_length": np.int32([1])},
+        {"cache_indirection": np.int32([[[0]]])},
+        {"qk": OUTPUT},
+    ),
+    "QuickGelu": sample([X], {}, ALPHA),
+    "RotaryEmbedding": sample(
+        [HEADS[0], POSITIONS],
+        CACHES,
+        {"interleaved": 1},
+        {"inputs": [JOINED[0], np.int64([2])]},
+        {"rotary_embedding_dim": 4, "num_heads": 4, **{name: each[:, :2] for name, each in CACHES.items()}},
+        {"is_packed_batching": 1},
+        {"scale": 2.0},
+    ),
+    "SkipLayerNormalization": sample([X, POSITIVE, ROW], {}, {"beta": -ROW}, *SKIPPING),
+    "SkipSimplifiedLayerNormalization": sample([X, POSITIVE, ROW], {}, *SKIPPING),
     "QGemm": sample(
         [steps(4, 4), *q(0.05, 40), Constant(steps(4, 4)[::-1].copy()), *q(0.01, 50)],
         {"y_scale": 0.1, "y_zero_point": np.uint8(100)},

@@ -12,4 +12,4 @@ def test_the_lists_of_operators_are_current():
     listed = [
         row.split(", ") for row in re.findall(r"^\| (?:TFLite and|ONNX,) .*? \| (.*) \|$", manual, re.M)
     ]
-    assert listed == [*map(sorted, (tflite.CONVERTERS, onnx.CONVERTERS, onnx.quantizing.EXTENSIONS))]
+    assert listed == [*map(sorted, (tflite.CONVERTERS, onnx.CONVERTERS, onnx.EXTENSIONS))]

@@ -29,7 +29,7 @@ def is_setting(kind, position, value):
 
 def collect():
     """Those of one supported node, whose data is float32."""
-    for name in ("attention", "lppool"):  # they are not supported, and their cases take seconds to compute
+    for name in ("lppool",):  # it is not supported, and its cases take seconds to compute
         sys.modules.setdefault(f"onnx.backend.test.case.node.{name}", ModuleType(name))
     with warnings.catch_warnings(action="ignore"):
         collected = collect_testcases(None)

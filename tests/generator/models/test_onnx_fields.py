@@ -13,8 +13,7 @@ from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 from acl_gen import dsl, generator
-from acl_gen.generator.models.importers.onnx import CONVERTERS, schemas
-from acl_gen.generator.models.importers.onnx.quantizing import EXTENSIONS
+from acl_gen.generator.models.importers.onnx import CONVERTERS, EXTENSIONS, schemas
 
 from . import onnx_samples
 from .files import Onnx, floats
@@ -22,6 +21,7 @@ from .onnx_samples import OUTPUT, Constant
 from .test_bad_models import refusal
 
 OLDEST_OPSET = 6
+UNDEFINED = "SimplifiedLayerNormalization"  # no definition of it is in ONNX
 STEERING = ("inputs", "since", "before", "right", "same_as")
 
 # The fields that are refused, with the value where only some are, and the words that name them.
@@ -30,6 +30,22 @@ REFUSED = {
     **{
         ("BatchNormalization", name, None): "outputs of a mean and a variance"
         for name in ("mean", "var", "saved_mean", "saved_var", "running_mean", "running_var")
+    },
+    **{
+        (kind, name, None): name
+        for kind, names in {
+            "Attention": "qk_matmul_output do_rotary rotary_embedding_dim "
+            "past_present_share_buffer past_sequence_length",
+            "FusedMatMul": "transBatchA transBatchB",
+            "GroupQueryAttention": "smooth_softmax output_qk query_seqlens head_sink k_scale v_scale "
+            "q_norm_weight "
+            "k_norm_weight k_norm_epsilon q_norm_epsilon qk_norm_epsilon kv_cache_bit_width qk_output "
+            "sliding_window_cache k_quant_type v_quant_type",
+            "MatMulNBits": "g_idx weight_prepacked",
+            "MultiHeadAttention": "past_sequence_length cache_indirection qk",
+            "RotaryEmbedding": "is_packed_batching scale",
+        }.items()
+        for name in names.split()
     },
     ("Constant", "value_string", None): "value_string",
     ("Constant", "value_strings", None): "value_strings",
@@ -176,7 +192,7 @@ def assert_same(version, found, wanted):
 
 def test_each_field_has_a_sample():
     """A new opset that brings a field fails here, until someone decides what the importer does with it."""
-    assert {version.kind for version in versions()} == {*CONVERTERS, *EXTENSIONS}
+    assert {version.kind for version in versions()} == {*CONVERTERS, *EXTENSIONS} - {UNDEFINED}
     for version in versions():
         schema, sample = version.schema, version.sample
         decided = {*sample.fields, schema.outputs[0].name}

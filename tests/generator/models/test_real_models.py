@@ -75,7 +75,8 @@ def test_a_circle_conversion_gives_the_same_layers(name, tmp_path):
 @pytest.mark.parametrize(("name", "convolutions"), [("face_detection", 37), ("mobilenet_v2_int8", 53)])
 def test_little_is_left_beside_the_convolutions(name, convolutions):
     program = load(real_model(f"{name}.tflite")).program
-    assert convolutions <= len(program.layers) <= convolutions + 5
+    computing = [layer for layer in program.layers if not layer.operator.startswith("cast")]  # of f16 weights
+    assert convolutions <= len(computing) <= convolutions + 5
     alive = [0] * len(program.layers)
     for block, lifetime in program.lifetimes().items():
         for at in lifetime:

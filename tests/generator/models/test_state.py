@@ -69,7 +69,7 @@ def test_appending_costs_the_new_rows(tmp_path):
     program = decoder(tmp_path, 5000)[1].program
     writers = [layer for layer in program.layers if layer.writes[0].kind == "state"]
     assert [str(layer.points) for layer in writers] == ["16 * n"] * 2
-    assert len(program.layers) == len(writers) + 3  # the two products and the softmax
+    assert all(layer.operator.startswith("attention") for layer in program.layers if layer not in writers)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -19,6 +19,7 @@ from .test_tflite_operators import CASES, X, case, one_operator
 
 # Tables that belong to no one node. The reader takes these fields itself.
 OF_THE_FILE = {
+    "BlockwiseQuantization": "scales zeroPoints blockSize blockShape",
     "Buffer": "data offset size",
     "DimensionMetadata": "format denseSize arraySegmentsType arraySegments arrayIndicesType arrayIndices",
     "Int32Vector": "values",
@@ -41,7 +42,7 @@ DESCRIPTIVE = {
 }
 # Only a field that is refused leads to these tables.
 BEHIND_REFUSALS = (
-    "BlockwiseQuantization CustomQuantization ExternalBuffer ExternalBufferGroup MXQuantization "
+    "CustomQuantization ExternalBuffer ExternalBufferGroup MXQuantization "
     "MultiAxisQuantization VariantSubType"
 )
 CIRCLES_OWN = [
@@ -137,12 +138,13 @@ def in_tflites_schema():
 def blocks(model):
     parameters = model.subgraphs[0].tensors[0].quantization
     parameters.detailsType = tflite.QuantizationDetails.BlockwiseQuantization
-    parameters.details = tflite.BlockwiseQuantizationT(blockSize=16)
+    parameters.details = tflite.BlockwiseQuantizationT(blockShape=[2, 16])
 
 
-def four_bit_blocks(model):
-    blocks(model)
-    model.subgraphs[0].tensors[0].type = tflite.TensorType.INT4
+def several_axes(model):
+    parameters = model.subgraphs[0].tensors[0].quantization
+    parameters.detailsType = tflite.QuantizationDetails.MultiAxisQuantization
+    parameters.details = tflite.MultiAxisQuantizationT()
 
 
 def setting(part, **values):
@@ -158,8 +160,8 @@ def setting(part, **values):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (blocks, "details"),
-        (four_bit_blocks, "details"),
+        (blocks, "along its last axis"),
+        (several_axes, "details"),
         (setting("options", weightsFormat=1), "weights_format"),
         (setting("options", quantSpec=[1, 2]), "quant_spec"),
         (setting("options", fusedActivationFunction=5), "SIGN_BIT"),

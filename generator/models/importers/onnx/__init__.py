@@ -12,11 +12,12 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
 from acl_gen import dsl
+from acl_gen.dsl.ops.matmul import to_bf16
 
 from ....progress import counted
 from ...errors import ModelError, need, printable
 from ...graph import GraphTensor, Origin
-from ...transformer_kernels import from_bf16, to_bf16
+from ...transformer_kernels import from_bf16
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
 from . import (

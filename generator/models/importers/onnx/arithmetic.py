@@ -9,11 +9,12 @@ from functools import partial
 from acl_gen import dsl
 from acl_gen.dsl import ops
 from acl_gen.dsl.formats import StoredFormat
+from acl_gen.dsl.ops.matmul import to_bf16
 
 from ... import kernels
 from ...errors import need
 from ...graph import Graph, GraphTensor, constant
-from ...transformer_kernels import from_bf16, to_bf16
+from ...transformer_kernels import from_bf16
 from .. import formulas, movement
 from .integers import integer_power
 from .operation import Converter, Operation, in_f32

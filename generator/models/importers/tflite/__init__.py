@@ -11,7 +11,7 @@ from acl_gen import dsl
 
 from ....progress import counted
 from ...errors import ModelError, need
-from ...graph import GraphTensor, Origin, Signature, constant
+from ...graph import GraphTensor, Origin, Signature
 from ..importer import CONTROL_FLOW, Importer
 from ..wiring import Wires, Wiring
 from . import arithmetic, layers, rearranging, runtimes, schema, supplied
@@ -82,10 +82,10 @@ class _TfliteReader:
 
     def tensor(self, index: int) -> GraphTensor:
         if index not in self.values:
-            declaration, array = self.tensors.constant(index)
-            self.graph.folding.allow_for(array)
-            self.declarations[index], info = declaration, declaration.info
-            self.values[index] = constant(array, info.dtype, info.quantization, declaration.name)
+            self.declarations[index], tensor = self.tensors.constant(index)
+            assert tensor.data is not None
+            self.graph.folding.allow_for(tensor.data)
+            self.values[index] = tensor
         return self.values[index]
 
     def converter(self, kind: str, is_builtin: bool) -> Converter:

@@ -46,8 +46,8 @@ REFUSED = {
         "customOptionsFormat": "store the options as FlexBuffers",
     },
     "QuantizationParameters": {
-        "details": f"it describes blocks or another scheme, so {_PLAIN_WEIGHTS}",
-        "detailsType": f"its details describe blocks or another scheme, so {_PLAIN_WEIGHTS}",
+        "details": f"it describes a scheme other than blocks, so {_PLAIN_WEIGHTS}",
+        "detailsType": f"its details describe a scheme other than blocks, so {_PLAIN_WEIGHTS}",
     },
     "Tensor": {
         "compressionType": "convert the model without compressing its weights",

@@ -113,13 +113,16 @@ def hybrid(op: TfliteOperation, position: int) -> tuple[GraphTensor, Scaling]:
             f"the weights {printable(stored.name)} meet floats and have a zero_point, which LiteRT ignores "
             "there; quantize them symmetrically, or put a DEQUANTIZE after them",
         )
-    elif stored.dtype == dsl.u8:
+    elif stored.dtype == dsl.u8 and not stored.format:
         stored = op.graph.retype(stored, dsl.s8)
     return stored, scaling
 
 
 def weights_for(op: TfliteOperation, position: int, src: GraphTensor) -> GraphTensor:
-    """An operand in a type that the catalogue multiplies with `src`. Beside floats, weights become floats."""
+    """An operand in a type that the catalogue multiplies with `src`.
+
+    Beside floats, weights become floats, until a pass makes them small again.
+    """
     graph, weights = op.graph, op[position]
     need(
         src.dtype != dsl.qsymm16,
@@ -129,6 +132,10 @@ def weights_for(op: TfliteOperation, position: int, src: GraphTensor) -> GraphTe
         return movement.cast(graph, weights, src.dtype)
     if src.dtype.is_float:
         stored, own = hybrid(op, position)
+        if len(own.zero_points) == 1 and stored.dtype.bits == 8:
+            dtype = dsl.qasymm8 if stored.dtype == dsl.u8 else dsl.qasymm8_signed
+            stored = graph.retype(stored, dtype, own.quantization(int(own.zero_points[0])))
+            return formulas.dequantize(graph, stored, src.dtype)
         return movement.cast(graph, scaled(graph, stored, *factors(own, stored.rank)), src.dtype)
     scaling = op.scaling(position)
     if scaling is None or len(scaling.zero_points) == 1:

@@ -198,6 +198,8 @@ def _embedding_lookup(op: TfliteOperation) -> GraphTensor:
     if not wanted.is_float:
         op.ignore_scalings()
         return rows(_stored(op, 1))
+    if op[1].format:  # the pass that keeps weights small puts its integers in pairs again
+        return movement.cast(graph, rows(quantizing.real(op, 1)), wanted)
     table, scaling = quantizing.hybrid(op, 1)
     factors = (rows(each) if each.shape[0] > 1 else each for each in quantizing.factors(scaling, table.rank))
     return movement.cast(graph, quantizing.scaled(graph, rows(table), *factors), wanted)

@@ -17,6 +17,9 @@ circle: Any = circle_schema.circle  # type: ignore[attr-defined]
 
 # The fields that TFLite has gained since Circle last copied its schema, by table and slot. Each is 4 bytes.
 TFLITE_ONLY = {("FullyConnectedOptions", 5): "quantSpec", ("Tensor", 10): "externalBuffer"}
+BLOCKS = circle.QuantizationDetails.QuantizationDetails.BlockwiseQuantization
+_TFLITE_BLOCKS = 2  # TFLite's number for that kind of details
+_BLOCK_SHAPE = 3  # a slot that only TFLite's table of them has
 _OLD_DATA_FORMAT = 5  # the slot in Circle's SubGraph, up to its version 0.6
 
 
@@ -122,11 +125,26 @@ def _add_newer_fields(main: Any, stored: Any, is_circle: bool) -> None:
         _add_newer(tensor, source._tab, is_circle)
         if tensor.quantization:
             _add_newer(tensor.quantization, source.Quantization()._tab, is_circle)
+            if not is_circle and tensor.quantization.detailsType >= _TFLITE_BLOCKS:
+                _reread_details(tensor.quantization, source.Quantization().Details())
     for at, operator in enumerate(main.operators or ()):
         source = stored.Operators(at)
         _add_newer(operator, source._tab, is_circle)
         if operator.builtinOptions:
             _add_newer(operator.builtinOptions, source.BuiltinOptions(), is_circle)
+
+
+def _reread_details(parameters: Any, stored: Any) -> None:
+    """TFLite numbers the kinds of details otherwise than Circle does, and gives its blocks a shape."""
+    is_blocks = parameters.detailsType == _TFLITE_BLOCKS and stored
+    parameters.detailsType, parameters.details = BLOCKS if is_blocks else -1, None
+    if is_blocks:
+        parameters.details = circle.BlockwiseQuantization.BlockwiseQuantizationT.InitFromBuf(
+            stored.Bytes, stored.Pos
+        )
+        if place := _place(stored, _BLOCK_SHAPE):
+            start, count = stored.Vector(place - stored.Pos), stored.VectorLen(place - stored.Pos)
+            parameters.details.blockShape = np.frombuffer(stored.Bytes, "<i4", count, start)
 
 
 def _add_newer(table: Any, stored: Any, is_circle: bool) -> None:

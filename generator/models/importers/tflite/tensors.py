@@ -9,13 +9,17 @@ import numpy as np
 from acl_gen import dsl
 from acl_gen.dsl.dtypes import Array
 
+from ...block_weights import BlockWeights, unpaired
 from ...errors import need, printable
+from ...graph import GraphTensor, constant
 from .fields import Fields
-from .schema import Contents, entries, entry, text, type_name
+from .schema import BLOCKS, Contents, entries, entry, text, type_name
 from .sparse import densified
 
 _PLAIN = {dtype.numpy.name.upper(): dtype for dtype in dsl.dtypes.PLAIN} | {"BOOL": dsl.u8}
 _QUANTIZED = {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed, dsl.s16: dsl.qsymm16}
+# Types that only constants may have, and the dtype that each is read into.
+_FORMATS = {"INT4": (dsl.s4, dsl.s8), "UINT4": (dsl.u4, dsl.u8), "BFLOAT16": (dsl.bf16, dsl.u16)}
 _MAX_NAME = 200
 
 
@@ -45,6 +49,7 @@ class Declaration(NamedTuple):
     kind: str  # the file's name for the type
     info: dsl.TensorInfo
     scaling: Scaling | None
+    blocks: Any = None  # the table that says where the scales of its blocks are
 
     @property
     def hidden_scaling(self) -> str | None:
@@ -80,9 +85,59 @@ class Tensors:
         fields = Fields(self._table(index))
         for name in ("buffer", "isVariable"):  # its first value, and whether it is kept; it is written anew
             fields.read(name)
-        return self._declaration(index, fields, shape)
+        declaration = self._declaration(index, fields, shape)
+        need(
+            declaration.kind not in _FORMATS and not declaration.blocks,
+            f"the tensor {printable(declaration.name)} is "
+            f"{'in blocks' if declaration.blocks else declaration.kind}, "
+            "which only weights may be; convert the model with floats or 8-bit integers there",
+        )
+        return declaration
 
-    def constant(self, index: int) -> tuple[Declaration, Array]:
+    def constant(self, index: int) -> tuple[Declaration, GraphTensor]:
+        """Weights in bf16 or in blocks become floats, which keep a note of how they were stored."""
+        declaration, array = self._stored(index)
+        name, info = declaration.name, declaration.info
+        tensor = constant(array, info.dtype, info.quantization, name)
+        if declaration.kind == "BFLOAT16":
+            bits, tensor = tensor, constant((array.astype(np.uint32) << 16).view(np.float32), name=name)
+            tensor.quantized = bits
+        elif declaration.blocks:
+            weights = self._in_blocks(declaration, array)
+            tensor = constant(weights.reals()[:, : info.shape[-1]].reshape(info.shape), name=name)
+            tensor.blocks = weights if info.rank == 2 else None
+        else:
+            tensor.format = _FORMATS[declaration.kind][0] if declaration.kind in _FORMATS else None
+            return declaration, tensor
+        return Declaration(name, "FLOAT32", tensor.info, None), tensor
+
+    def _in_blocks(self, declaration: Declaration, steps: Array) -> BlockWeights:
+        """The blocks lie along the last axis. Their scales and zero points are tensors of their own."""
+        table, owner = declaration.blocks, f"the tensor {printable(declaration.name)}"
+        *others, size = map(int, getattr(table, "blockShape", [table.blockSize]))
+        need(
+            steps.ndim > 1
+            and steps.size
+            and steps.itemsize == 1
+            and size > 0
+            and size % 2 == 0
+            and {*others} <= {1},
+            f"{owner} must have integers of 4 or 8 bits, in blocks of an even size along its last axis",
+        )
+        rows = steps.reshape(-1, steps.shape[-1])
+        shape = len(rows), -(-rows.shape[1] // size)
+
+        def for_each_block(index: int, what: str) -> Array:
+            values = self._stored(index)[1]
+            need(values.size == shape[0] * shape[1], f"{owner} needs {what} of the shape {shape}")
+            return values.reshape(shape)
+
+        scales = for_each_block(table.scales, "scales")
+        need(scales.dtype.kind == "f", f"the scales of {owner} must be FLOAT16 or FLOAT32")
+        zero_points = for_each_block(table.zeroPoints, "zero points") if table.zeroPoints >= 0 else None
+        return BlockWeights.of(rows, scales, zero_points, 4 if declaration.kind in _FORMATS else 8, size)
+
+    def _stored(self, index: int) -> tuple[Declaration, Array]:
         fields = Fields(self._table(index))
         need(
             not fields.read("isVariable"),
@@ -100,6 +155,10 @@ class Tensors:
             data = self._contents.bytes_at(buffer.offset, buffer.size)
         if sparsity:
             data = densified(data, info, sparsity).tobytes()
+        elif declaration.kind.endswith("INT4"):
+            wanted = -(-info.size // 2)
+            need(len(data) == wanted, f"{name} needs {wanted} bytes, but has {len(data)}")
+            data = unpaired(np.frombuffer(data, info.dtype.numpy))[: info.size].tobytes()
         need(len(data) == info.nbytes, f"{name} needs {info.nbytes} bytes, but has {len(data)}")
         return declaration, np.frombuffer(data, info.dtype.numpy).reshape(info.shape)
 
@@ -109,18 +168,21 @@ class Tensors:
         shape = declared_shape if shape is None else shape
         for field in ("name", "shapeSignature"):  # `name` and `input_shape` read these
             fields.read(field)
-        parameters = Fields(fields.read("quantization"))
+        table = fields.read("quantization")
+        parameters = Fields(table)
         scales, zero_points = parameters.read("scale", None), parameters.read("zeroPoint", None)
         axis = parameters.read("quantizedDimension")
+        has_blocks = getattr(table, "detailsType", None) == BLOCKS and parameters.read("detailsType")
+        blocks = parameters.read("details") if has_blocks else None
         parameters.refuse_unread(owner)
         fields.refuse_unread(owner)
         need(
-            kind in _PLAIN,
+            kind in _PLAIN or kind in _FORMATS,
             f"{owner} is {kind}, which is not supported; convert the model to floats or to 8-bit integers",
         )
-        dtype = _PLAIN[kind]
-        if dtype.is_float or kind == "BOOL" or scales is None or not len(scales):
-            return Declaration(name, kind, dsl.TensorInfo(shape, dtype), None)
+        dtype = _PLAIN[kind] if kind in _PLAIN else _FORMATS[kind][1]
+        if blocks or dtype.is_float or kind in ("BOOL", "BFLOAT16") or scales is None or not len(scales):
+            return Declaration(name, kind, dsl.TensorInfo(shape, dtype), None, blocks)
         scaling = _scaling(owner, scales, zero_points, axis, len(shape))
         zero_point = int(scaling.zero_points[0])
         has_one_zero_point = not np.ptp(scaling.zero_points) and not (dtype == dsl.s16 and zero_point)

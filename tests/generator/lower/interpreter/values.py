@@ -117,7 +117,9 @@ class Values:
             case "table":
                 key = self.of(node.args[0]).astype(np.int64)
                 return Values(self._storage, self._threads.given({attr.name: key})).of(node.args[1])
-            case "within" | "stored":
+            case "stored":
+                return args[0]
+            case "within":
                 # Lanes past the end of a row may hold anything.
                 if node.lanes == 1 and not np.all((attr[0] <= args[0]) & (args[0] <= attr[1])):
                     raise IllegalProgramError(f"an index is not within {attr}")
