@@ -9,7 +9,7 @@ import numpy as np
 
 from . import sizes
 from .call import Call, call
-from .dtypes import Array, DType
+from .dtypes import Array, DType, u8
 from .errors import ArgumentError
 from .info import Quantization, TensorInfo
 from .kernels import Kernel
@@ -39,7 +39,9 @@ class Plan:
         self.launches: list[Launch] = []
         self.loops: list[Loops] = []  # around each launch
         self.keeps_loops = False  # or else it has the launches of every turn, wherever their number is known
+        self.tests: set[int] = set()  # the launches after which a loop may end
         self._open_loops: Loops = ()
+        self._unrolled_loops = 0  # that are open
         self._given = list(outputs)
         first = next(iter(outputs), None)
         if first and dtype not in (None, first.dtype):
@@ -62,7 +64,11 @@ class Plan:
             raise ArgumentError(f"dst must be {dtype}, but is {asked}")
         if info and info.shape != tuple(shape):
             raise ArgumentError(f"dst must have shape {tuple(shape)}, but has {info.shape}")
-        quantization = self.quantization or (quantization if dtype.is_quantized else None)
+        is_like_first = position == 0 or dtype == self.outputs[0].dtype
+        if self.quantization and is_like_first:
+            quantization = self.quantization
+        elif not dtype.is_quantized:
+            quantization = None
         if dtype.is_quantized and quantization is None:
             raise ArgumentError("dst is quantized; pass quantization=Quantization(scale, zero_point)")
         self.outputs.append(info or TensorInfo(shape, dtype, quantization))
@@ -100,17 +106,34 @@ class Plan:
         """
         if sizes.is_variable(size) or size < 1:
             raise ArgumentError(f"a chunk needs a fixed size of at least 1, not {size}")
-        if sizes.smallest(extent) > 0 and sizes.largest(extent) <= size:
-            yield Chunk(0, extent, extent)
-        elif sizes.is_variable(extent) or (self.keeps_loops and extent > 0):
+        is_one_turn = sizes.smallest(extent) > 0 and sizes.largest(extent) <= size
+        if not is_one_turn and (sizes.is_variable(extent) or (self.keeps_loops and extent > 0)):
             outer = self._open_loops
             self._open_loops = (*outer, Loop.over(extent, size, f"chunk{len(outer)}"))
             try:
                 yield self._open_loops[-1].chunk
             finally:
                 self._open_loops = outer
+            return
+        self._unrolled_loops += 1
+        if is_one_turn:
+            yield Chunk(0, extent, extent)
         else:
             yield from (Chunk(start, min(size, extent - start), extent) for start in range(0, extent, size))
+        self._unrolled_loops -= 1
+
+    def stop_if_zero(self) -> None:
+        """Lets the loop over chunks end here if the one u8 that the last launch has written is 0.
+
+        This only saves time. The loop may go on regardless, so its later launches must then change nothing.
+        """
+        written = [view for launch in self.launches[-1:] for view in [*launch.views.values()][-1:]]
+        if [(view.dtype, view.info.size, view.storage.kind) for view in written] != [(u8, 1, "scratch")]:
+            raise ArgumentError(
+                "the last operand of the launch before stop_if_zero must be a temporary of one u8"
+            )
+        if self._open_loops and not self._unrolled_loops:
+            self.tests.add(len(self.launches) - 1)
 
     def infer(self, kernel: Kernel, *tensors: View | None, **arguments: Any) -> tuple[int, ...]:
         """The shape of the output that `kernel` gives for these inputs, in their declared order."""

@@ -103,9 +103,22 @@ def multiply_fixed(x: Value, multiplier: Value, shift: Value, *, signed: Value |
 
 
 def shift_away(x: Value, count: Value, signed: Value | bool = True) -> Value:
-    """s32 x / 2**count, to nearest with ties away from zero, for x above the lowest s32."""
-    ties_down = where((count > 0) & signed, -1, 0).astype(s32)
-    return rounding_shift(x + ((x & ties_down) >> 31), count)
+    """x / 2**count, to nearest with ties away from zero, for x above the lowest of its type."""
+    ties_down = where((count > 0) & signed, -1, 0).astype(x.dtype)
+    return rounding_shift(x + ((x & ties_down) >> x.dtype.bits - 1), count)
+
+
+def rescale_wide(x: Value, factor: Value) -> Value:
+    """s64 `x` times the first 15 bits of a factor, rounded once with ties up."""
+    multiplier, shift = fixed_point(factor, max_shift=14)
+    short = minimum(rounding_shift(multiplier, 16), s16.max).astype(s64)
+    return rounding_shift(x * short, (15 - shift).astype(s64)).astype(s32, saturate=True)
+
+
+def wide_sum(product: Value, axes: reductions.Axes, largest: Value) -> Value:
+    """The s64 sum of s32 terms. It is taken in s32 where the generator finds that `largest` fits that."""
+    fits = Value(Node("known", boolean, ((largest <= s32.max).node,)))
+    return where(fits, reductions.sum(product, axes).astype(s64), reductions.sum(product.astype(s64), axes))
 
 
 def _round_once(x: Value, factor: Value) -> Value:

@@ -63,7 +63,7 @@ INTERNAL = {
     "specialized",
     "OperandDeclaration": "batched labels role",
     "Operator": "__init__ body example_function inputs make_example parameters reference_function",
-    "Plan": "__init__ add constants input_views keeps_loops launches loops scratch",
+    "Plan": "__init__ add constants input_views keeps_loops launches loops scratch tests",
     "TensorInfo": "dense with_padding",
     "Value": "__init__ fusable index node weak",
     "View": "__init__ offset storage",

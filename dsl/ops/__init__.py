@@ -22,7 +22,9 @@ from .conversion import cast, dequantize, quantize, requantize
 from .convolution import conv2d, conv3d, depthwise_conv2d
 from .cumulative import cumsum
 from .descriptors import Conv3dInfo, Convolution3dDescriptor, Padding3D, Size3D
-from .fourier import fft, rfft
+from .filtered_memory import svdf
+from .fourier import fft, irfft, rfft
+from .grid_sampling import grid_sample
 from .logic import (
     equal,
     greater,
@@ -41,6 +43,8 @@ from .multiplication import complex_mul, mul
 from .normalization import l2_normalize, log_softmax, softmax
 from .pooling import average_pool, max_pool
 from .ranges import range
+from .recurrent import gru, lstm, rnn
+from .recurrent_bytes import integer_lstm
 from .reduction import argmax, argmin, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from .resizing import resize
 from .row_norms import layer_norm, rms_norm
@@ -88,6 +92,10 @@ __all__ = [
     "get_quantized_activation_min_max",
     "greater",
     "greater_equal",
+    "grid_sample",
+    "gru",
+    "integer_lstm",
+    "irfft",
     "l2_normalize",
     "layer_norm",
     "less",
@@ -97,6 +105,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "lstm",
     "max_pool",
     "maximum",
     "minimum",
@@ -119,6 +128,7 @@ __all__ = [
     "resize",
     "rfft",
     "rms_norm",
+    "rnn",
     "rotary_embedding",
     "round",
     "rsqrt",
@@ -130,6 +140,7 @@ __all__ = [
     "squared_difference",
     "strided_slice",
     "sub",
+    "svdf",
     "top_k",
     "transpose",
     "transpose_conv2d",

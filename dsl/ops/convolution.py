@@ -47,7 +47,8 @@ def depthwise_conv2d(
     `padding` is (before, after) for the height and the width, or "same", "same_lower" or "valid".
     `rounding` is that of the output's extents; a window that it adds reads zeros past the padding.
     Quantized weights have the type of src, or are qsymm8; they have one scale, or one for each output.
-    They may be qsymm16 too, as long as each sum fits in s32.
+    They may be qsymm16 too, as long as each sum fits in s32. A qsymm16 src takes weights of 8 bits, and
+    sums in 64 bits unless its bias is s32.
     """
     check_operands(src, weights, bias, "n, h, w, c", "kh, kw, c * m")
     channels, outputs = src.shape[3], weights.shape[2]
@@ -85,6 +86,7 @@ def _geometry(
         dsl.Form(dsl.qasymm8),
         dsl.Form(dsl.qasymm8_signed, {"per_channel": True, "activation": "relu"}),
         dsl.Form(dsl.qasymm8_signed, {"per_channel": True, "pointwise": True}),
+        dsl.Form(dsl.qsymm16, {"activation": "relu"}),
     ],
     acl="NEConvolutionLayer",
 )

@@ -3,9 +3,17 @@
 from acl_gen import dsl
 
 from .common.fused import Clip, Coefficients, Curve, Fused
-from .common.products import BIAS, Scaling, centred, declare_weights, finish, times_weight
+from .common.products import (
+    BIAS,
+    PRODUCT_TYPES,
+    Scaling,
+    centred,
+    declare_weights,
+    finish,
+    weight_at,
+    weighted_sum,
+)
 from .common.sliding import Pair, Rounding, Sliding, Triple
-from .common.types import LAYER_TYPES
 
 
 def _operands(src: str, weights: str, dst: str) -> dict[str, dsl.Input | dsl.Output]:
@@ -24,13 +32,13 @@ def _sum_over_window(
     rank, summed = len(window.size), weights.axes[:-1]
     n, *outputs = dst.axes[: 1 + rank]
     x = centred(src.border("constant"), n, *window.positions(outputs, summed[:rank]), *src_channel)
-    return dsl.sum(times_weight(x, weights, *summed, co), summed)
+    return weighted_sum(x, weight_at(weights, *summed, co), summed, src, weights, co)
 
 
 _DEPTHWISE = _operands("n h w c", "kh kw co", "n oh ow co")
 
 
-@dsl.kernel(operands=_DEPTHWISE, dtypes=LAYER_TYPES, static=["multiplier"])
+@dsl.kernel(operands=_DEPTHWISE, dtypes=PRODUCT_TYPES, static=["multiplier"])
 def depthwise_conv2d(
     src: dsl.Tensor,
     weights: dsl.Tensor,
@@ -60,13 +68,13 @@ def depthwise_conv2d(
 # With its window fixed, neighbouring outputs share their loads.
 fixed_depthwise = dsl.kernel(
     operands=_DEPTHWISE,
-    dtypes=LAYER_TYPES,
+    dtypes=PRODUCT_TYPES,
     static=["kh", "kw", "stride", "dilation", "multiplier"],
     name="depthwise",
 )(depthwise_conv2d.body)
 
 
-@dsl.kernel(operands=_operands("n h w ci", "kh kw ci co", "n oh ow co"), dtypes=LAYER_TYPES)
+@dsl.kernel(operands=_operands("n h w ci", "kh kw ci co", "n oh ow co"), dtypes=PRODUCT_TYPES)
 def conv2d(
     src: dsl.Tensor,
     weights: dsl.Tensor,
@@ -91,7 +99,7 @@ def conv2d(
     )
 
 
-@dsl.kernel(operands=_operands("n h w g ci", "kh kw ci co", "n oh ow g o"), dtypes=LAYER_TYPES)
+@dsl.kernel(operands=_operands("n h w g ci", "kh kw ci co", "n oh ow g o"), dtypes=PRODUCT_TYPES)
 def grouped_conv2d(
     src: dsl.Tensor,
     weights: dsl.Tensor,
@@ -120,7 +128,7 @@ def grouped_conv2d(
     )
 
 
-@dsl.kernel(operands=_operands("n h w ci", "kh kw ci co", "n oh ow co"), dtypes=LAYER_TYPES)
+@dsl.kernel(operands=_operands("n h w ci", "kh kw ci co", "n oh ow co"), dtypes=PRODUCT_TYPES)
 def transpose_conv2d(
     src: dsl.Tensor,
     weights: dsl.Tensor,
@@ -147,13 +155,15 @@ def transpose_conv2d(
         taps.append((output + before) % step + rounds[-1] * step)
     ci = weights.axes[2]
     x = centred(src.border("constant"), n, *inputs, ci)
-    total = dsl.sum(times_weight(x, weights.border("constant"), *taps, ci, co), (*rounds, ci))
+    total = weighted_sum(
+        x, weight_at(weights.border("constant"), *taps, ci, co), (*rounds, ci), src, weights, co
+    )
     dst[n, oh, ow, co] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )
 
 
-@dsl.kernel(operands=_operands("n d h w ci", "kd kh kw ci co", "n od oh ow co"), dtypes=LAYER_TYPES)
+@dsl.kernel(operands=_operands("n d h w ci", "kd kh kw ci co", "n od oh ow co"), dtypes=PRODUCT_TYPES)
 def conv3d(
     src: dsl.Tensor,
     weights: dsl.Tensor,
@@ -179,7 +189,9 @@ def conv3d(
 
 
 @dsl.kernel(
-    operands=_operands("n d h w c", "kd kh kw co", "n od oh ow co"), dtypes=LAYER_TYPES, static=["multiplier"]
+    operands=_operands("n d h w c", "kd kh kw co", "n od oh ow co"),
+    dtypes=PRODUCT_TYPES,
+    static=["multiplier"],
 )
 def depthwise_conv3d(
     src: dsl.Tensor,
@@ -207,7 +219,7 @@ def depthwise_conv3d(
     )
 
 
-@dsl.kernel(operands=_operands("n d h w g ci", "kd kh kw ci co", "n od oh ow g o"), dtypes=LAYER_TYPES)
+@dsl.kernel(operands=_operands("n d h w g ci", "kd kh kw ci co", "n od oh ow g o"), dtypes=PRODUCT_TYPES)
 def grouped_conv3d(
     src: dsl.Tensor,
     weights: dsl.Tensor,

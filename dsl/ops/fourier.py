@@ -156,6 +156,10 @@ def _radices(length: int) -> list[int]:
     return radices or [1]
 
 
+def is_fast_length(length: int) -> bool:
+    return length > 0 and _next_length(length) == length
+
+
 def _next_length(length: int) -> int:
     powers = range(max(length, 2).bit_length() + 1)
     lengths: list[int] = [2**a * 3**b * 5**c for a in powers for b in powers for c in powers]
@@ -238,3 +242,49 @@ def rfft(plan: dsl.Plan, src: dsl.View) -> None:
     own, mirrored = (1 - turns) / 2, (1 + turns) / 2
     weights = np.array([own.real, own.imag, mirrored.real, mirrored.imag], np.float32)
     plan.launch(rfft_untangle, planes, plan.constant(weights), dst)
+
+
+@dsl.kernel(operands={"src": dsl.Input("... k 2"), "turns": dsl.Input("2 z"), "dst": dsl.Output("... z 2")})
+def irfft_tangle(src: dsl.Tensor, turns: dsl.Tensor, dst: dsl.Tensor) -> None:
+    """The spectrum of the pairs of real samples taken as complex numbers, from that of the samples."""
+    z, half = dst.axes[0], dst.shape[0]
+    dsl.require(src.shape[0] == half + 1, "src must have one entry more than dst")
+    own, far = (_Complex(src[..., at, 0], dsl.where(z == 0, 0, src[..., at, 1])) for at in (z, half - z))
+    odd = _Complex(own.real - far.real, own.imag + far.imag).times(turns[0, z], turns[1, z])
+    dst[..., z, 0] = (own.real + far.real - odd.imag) * 0.5
+    dst[..., z, 1] = (own.imag - far.imag + odd.real) * 0.5
+
+
+@dsl.kernel(operands={"src": dsl.Input("... k 2"), "dst": dsl.Output("... n 2")})
+def irfft_mirror(src: dsl.Tensor, dst: dsl.Tensor) -> None:
+    """The whole spectrum of an odd number of real samples."""
+    n, length = dst.axes[0], dst.shape[0]
+    real, imag = (src.border("edge")[..., dsl.minimum(n, length - n), part] for part in range(2))
+    dst[..., n, 0], dst[..., n, 1] = real, dsl.where(2 * n > length, -imag, imag)
+
+
+@dsl.operator(forms=[dsl.Form(dsl.f32), dsl.Form(dsl.f32, {"length": 15})])
+def irfft(plan: dsl.Plan, src: dsl.View, *, length: int | None = None) -> None:
+    """The real samples (..., length) whose rfft is src (..., length // 2 + 1, 2).
+
+    By default the length is even.
+    """
+    _check(src, 2, "(n // 2 + 1, 2)")
+    *batch, entries, _ = src.shape
+    length = 2 * (entries - 1) if length is None else length
+    if length < 1 or entries != length // 2 + 1:
+        raise dsl.ArgumentError(f"src has {entries} entries, but {length} samples have {length // 2 + 1}")
+    _radices(length)
+    dst, half = plan.output((*batch, length), dsl.f32), length // 2
+    if length % 2:
+        spectrum, samples = (plan.temporary((*batch, length, 2), dsl.f32) for _ in range(2))
+        plan.launch(irfft_mirror, src, spectrum)
+        _launch_fft(plan, spectrum, samples, inverse=True)
+        plan.launch(copy_kernel, samples[..., 0], dst)
+        return
+    turns, spectrum = (
+        np.exp(2j * np.pi * np.arange(half) / length),
+        plan.temporary((*batch, half, 2), dsl.f32),
+    )
+    plan.launch(irfft_tangle, src, plan.constant(np.array([turns.real, turns.imag], np.float32)), spectrum)
+    _launch_fft(plan, spectrum, _reshaped(dst, spectrum.shape), inverse=True)

@@ -6,6 +6,7 @@ from .common.activation import ActivationLike
 from .common.fused import Clip, Coefficients, Curve, Fused
 from .common.products import (
     BIAS,
+    PRODUCT_TYPES,
     Scaling,
     centred,
     check_operands,
@@ -14,7 +15,8 @@ from .common.products import (
     infer_and_launch,
     output_stage,
     stage_arguments,
-    times_weight,
+    weight_at,
+    weighted_sum,
 )
 from .common.types import LAYER_TYPES
 
@@ -26,7 +28,7 @@ from .common.types import LAYER_TYPES
         "bias": BIAS,
         "dst": dsl.Output("... co"),
     },
-    dtypes=LAYER_TYPES,
+    dtypes=PRODUCT_TYPES,
     name="fully_connected",
 )
 def fully_connected_kernel(
@@ -41,7 +43,7 @@ def fully_connected_kernel(
 ) -> None:
     """Each row of src times the weights, plus the bias."""
     ci, co = weights.axes
-    total = dsl.sum(times_weight(centred(src, ..., ci), weights, ci, co), ci)
+    total = weighted_sum(centred(src, ..., ci), weight_at(weights, ci, co), ci, src, weights, co)
     dst[..., co] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )
@@ -81,6 +83,7 @@ def bf16_product(
         dsl.Form(dsl.f16, {"activation": "relu", "bias": True}),
         dsl.Form(dsl.qasymm8),
         dsl.Form(dsl.qasymm8_signed, {"per_channel": True, "activation": "relu"}),
+        dsl.Form(dsl.qsymm16),
     ],
     acl="NEFullyConnectedLayer",
 )

@@ -3,6 +3,7 @@
 import math
 
 from acl_gen import dsl
+from acl_gen.dsl import sizes
 
 from .common.axes import checked_axis
 from .common.elements import require_same_quantization
@@ -10,7 +11,6 @@ from .common.moving import moved_output
 from .common.types import FLOATS, QUANTIZED
 
 _RANKED = (*FLOATS, *QUANTIZED, dsl.u8, dsl.s8, dsl.u16, dsl.s16, dsl.s32)
-_MOST_BOXES = 1000  # each takes two launches
 
 
 def _rank_of(x: dsl.Value) -> dsl.Value:
@@ -117,6 +117,17 @@ def nms_suppress(boxes: dsl.Tensor, chosen: dsl.Tensor, ranks: dsl.Tensor, thres
     ranks[..., n] = dsl.where(is_out, dsl.s32.min, ranks[..., n])
 
 
+@dsl.kernel(operands={"dst": dsl.Output("...")}, dtypes=[dsl.s32])
+def nms_none(dst: dsl.Tensor) -> None:
+    dst[...] = -1
+
+
+@dsl.kernel(operands={"chosen": dsl.Input("n"), "dst": dsl.Output("1", dsl.u8)}, dtypes=[dsl.s32])
+def nms_any(chosen: dsl.Tensor, dst: dsl.Tensor) -> None:
+    """Whether any row had a box left."""
+    dst[0] = (dsl.max(chosen[...], chosen.axes) >= 0).astype(dsl.u8)
+
+
 @dsl.kernel(operands={"positions": dsl.Input("... k"), "dst": dsl.Output("...")}, dtypes=[dsl.s32])
 def nms_count(positions: dsl.Tensor, dst: dsl.Tensor) -> None:
     (k,) = positions.axes
@@ -143,14 +154,19 @@ def non_max_suppression(
         raise dsl.ArgumentError(
             f"boxes {boxes.shape} must end in (n, 4), where scores {scores.shape} end in n"
         )
-    if not 0 <= max_output <= _MOST_BOXES:
-        raise dsl.ArgumentError(f"max_output is {max_output}, but must be from 0 to {_MOST_BOXES}")
+    if max_output < 0:
+        raise dsl.ArgumentError(f"max_output is {max_output}, but must not be negative")
     corners, batch = boxes.broadcast_to((*scores.shape, 4)), scores.shape[:-1]
     positions, count = plan.output((*batch, max_output), dsl.s32), plan.output(batch, dsl.s32)
     ranks = plan.temporary(scores.shape, dsl.s32)
     plan.launch(nms_candidates, scores, ranks, threshold=score_threshold)
-    for turn in range(max_output):
-        plan.launch(nms_best, ranks, positions[..., turn])
-        if turn < max_output - 1:
-            plan.launch(nms_suppress, corners, positions[..., turn], ranks, threshold=iou_threshold)
+    plan.launch(nms_none, positions)
+    goes_on = plan.temporary((1,), dsl.u8)
+    for turn in plan.chunks(sizes.lesser(max_output, scores.shape[-1])):
+        best = turn.of(positions, -1)[..., 0]
+        plan.launch(nms_best, ranks, best)
+        if rows := best.reshape((best.info.size,)):
+            plan.launch(nms_any, rows, goes_on)
+            plan.stop_if_zero()
+        plan.launch(nms_suppress, corners, best, ranks, threshold=iou_threshold)
     plan.launch(nms_count, positions, count)

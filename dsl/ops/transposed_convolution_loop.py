@@ -15,9 +15,17 @@ from acl_gen import dsl
 from ..dtypes import Array
 from ..info import dense_strides
 from .common.fused import Clip, Coefficients, Curve, Fused
-from .common.products import BIAS, Scaling, centred, declare_weights, finish, times_weight
+from .common.products import (
+    BIAS,
+    PRODUCT_TYPES,
+    Scaling,
+    centred,
+    declare_weights,
+    finish,
+    weight_at,
+    weighted_sum,
+)
 from .common.sliding import Pair, Triple
-from .common.types import LAYER_TYPES
 from .convolution import by_group
 
 
@@ -68,7 +76,7 @@ def _tap_sets(axis: SpatialAxis) -> _TapSets:
         "bias": BIAS,
         "dst": dsl.Output("plane g part qh qw o"),
     },
-    dtypes=LAYER_TYPES,
+    dtypes=PRODUCT_TYPES,
     static=["kd", "kh", "kw", "co", "groups", "multiplier", "sets", "tap_step", "input_step"],
     name="transpose_conv_sums",
 )
@@ -115,7 +123,9 @@ def _sums(
         # Some sets are a tap short, and an infinite input times the zero in its place would be NaN.
         if src.dtype.is_float and weights.shape[at] % tap_step[at]:
             x = dsl.where(tap < weights.shape[at], x, 0)
-    total = dsl.sum(times_weight(x, weights.border("constant"), *taps, ci, co), (*rounds, ci))
+    total = weighted_sum(
+        x, weight_at(weights.border("constant"), *taps, ci, co), (*rounds, ci), src, weights, co
+    )
     dst[plane, g, part, qh, qw, o] = finish(
         total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
     )
@@ -129,7 +139,7 @@ def _sums(
         "columns": dsl.Input("ow", dsl.s32),
         "dst": dsl.Output("n od oh ow g o"),
     },
-    dtypes=LAYER_TYPES,
+    dtypes=PRODUCT_TYPES,
     name="transpose_conv_places",
 )
 def _places(

@@ -42,14 +42,14 @@ class LayerMaker:
             "scratch": [Place(Block(name, "arena", info.nbytes)) for info in plan.scratch],
             "constant": [_constant(name, data) for data in plan.constants],
         }
-        for launch, loops in zip(plan.launches, plan.loops, strict=True):
+        for at, (launch, loops) in enumerate(zip(plan.launches, plan.loops, strict=True)):
             places = {key: _constant(name, data) for key, data in launch.call.scales().items()}
             for key, view in launch.views.items():
                 block, offset = storage[view.storage.kind][view.storage.position]
                 places[key] = Place(block, offset + view.offset * view.dtype.size)
             if 0 not in launch.call.extents:
                 trace, operator = self._known_trace(launch, places), launch.call.variant.kernel.name
-                yield tidied(Layer(trace, places, origins, operator, loops))
+                yield tidied(Layer(trace, places, origins, operator, loops, at in plan.tests))
 
     def _known_trace(self, launch: Launch, places: dict[str, Place]) -> Trace:
         """Deep models repeat their launches, so each is worked out once."""

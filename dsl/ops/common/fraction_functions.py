@@ -1,4 +1,7 @@
-"""Functions of s32 fixed-point numbers, with the bits of LiteRT's. Qm.n has m whole bits and n below."""
+"""Functions of s32 and s16 fixed-point numbers, with the bits of LiteRT's.
+
+Qm.n has m whole bits and n below.
+"""
 
 import math
 
@@ -7,47 +10,77 @@ from acl_gen import dsl
 from ...quantized import shift_away
 
 _times = dsl.doubling_high_multiply  # the whole bits of the factors add up
+_BITS_THAT_COUNT = 5  # whole ones: the exponential of -32 rounds to 0
 
 
-def _fixed(value: float, whole_bits: int = 0) -> dsl.Value:
-    return dsl.constant(min(round(value * 2 ** (31 - whole_bits)), dsl.s32.max), dsl.s32)
+def _fixed(value: float, whole_bits: int = 0, dtype: dsl.DType = dsl.s32) -> dsl.Value:
+    return dsl.constant(min(round(value * 2 ** (dtype.bits - 1 - whole_bits)), dtype.max), dtype)
 
 
 def _scale_up(x: dsl.Value, bits: int) -> dsl.Value:
     """x * 2**bits, saturated."""
-    limit = dsl.s32.max >> bits
-    return dsl.where(x > limit, dsl.s32.max, dsl.maximum(x, -limit - 1) << bits)
+    limit = x.dtype.max >> bits
+    return dsl.where(x > limit, x.dtype.max, dsl.maximum(x, -limit - 1) << bits)
 
 
 def _scale_down(x: dsl.Value, bits: int) -> dsl.Value:
-    return shift_away(x, dsl.constant(bits, dsl.s32))
+    return shift_away(x, dsl.constant(bits, x.dtype))
 
 
-def exp_of_negative(x: dsl.Value) -> dsl.Value:
-    """exp(x) in Q0.31, for x <= 0 in Q5.26."""
-    quarter = 1 << 24
+def exp_of_negative(x: dsl.Value, whole_bits: int = 5) -> dsl.Value:
+    """exp(x) with no whole bit, for x <= 0 with so many."""
+    dtype = x.dtype
+    quarter = 1 << dtype.bits - 3 - whole_bits
     remainder = (x & (quarter - 1)) - quarter
     # Taylor's series about -1/8 covers the last quarter; each higher bit of x adds a constant factor.
-    near = (remainder << 5) + _fixed(1 / 8)
+    near = (remainder << whole_bits) + _fixed(1 / 8, 0, dtype)
     square = _times(near, near)
     cubic = _scale_down(_times(square, square), 2) + _times(square, near)
-    series = near + _scale_down(_times(cubic, _fixed(1 / 3)) + square, 1)
-    centre = _fixed(math.exp(-1 / 8))
-    result = centre + _times(centre, series)
+    series = near + _scale_down(_times(cubic, _fixed(1 / 3, 0, dtype)) + square, 1)
+    centre = _fixed(math.exp(-1 / 8), 0, dtype)
+    result = (
+        centre + _times(centre, series)
+        if dtype == dsl.s32
+        else dsl.saturating_add(centre, _times(centre, series))
+    )
     quarters = remainder - x
-    for bit in range(7):
-        factor = _fixed(math.exp(-(2**bit) / 4))
+    for bit in range(min(whole_bits, _BITS_THAT_COUNT) + 2):
+        factor = _fixed(math.exp(-(2**bit) / 4), 0, dtype)
         result = dsl.where((quarters & (quarter << bit)) != 0, _times(result, factor), result)
-    return dsl.where(x == 0, dsl.s32.max, result)
+    if whole_bits > _BITS_THAT_COUNT:
+        result = dsl.where(x < _fixed(-(2**_BITS_THAT_COUNT), whole_bits, dtype), 0, result)
+    return dsl.where(x == 0, dtype.max, result)
+
+
+def _over(half: dsl.Value) -> dsl.Value:
+    """1 / half with 2 whole bits, for a fraction from 1/2 up to 1."""
+    one, first, slope = (_fixed(value, 2, half.dtype) for value in (1, 48 / 17, -32 / 17))
+    estimate = first + _times(half, slope)
+    for _ in range(3):
+        estimate += _scale_up(_times(estimate, one - _times(half, estimate)), 2)
+    return estimate
 
 
 def reciprocal(x: dsl.Value) -> dsl.Value:
     """1 / x in Q0.31, for a u32 x from 1 up to 2 in Q1.31."""
-    half = (x >> 1).astype(dsl.s32)
-    estimate = _fixed(48 / 17, 2) + _times(half, _fixed(-32 / 17, 2))
-    for _ in range(3):
-        estimate += _scale_up(_times(estimate, _fixed(1, 2) - _times(half, estimate)), 2)
-    return _scale_up(estimate, 1)
+    return _scale_up(_over((x >> 1).astype(dsl.s32)), 1)
+
+
+def _two_over_one_plus_exp(x: dsl.Value, whole_bits: int) -> dsl.Value:
+    """2 / (1 + exp(-|x|)) in Q2.13."""
+    return _over(dsl.rounding_halving_add(exp_of_negative(dsl.where(x < 0, x, -x), whole_bits), dsl.s16.max))
+
+
+def logistic(x: dsl.Value) -> dsl.Value:
+    """In Q0.15, of Q3.12."""
+    upper = _scale_up(_two_over_one_plus_exp(x, 3), 1)
+    return dsl.where(x == 0, _fixed(0.5, 0, dsl.s16), dsl.where(x > 0, upper, dsl.s16.max - upper))
+
+
+def tanh(x: dsl.Value, whole_bits: int) -> dsl.Value:
+    """In Q0.15, of an s16 with so many whole bits."""
+    size = _scale_up(_two_over_one_plus_exp(x, whole_bits + 1) - _fixed(1, 2, dsl.s16), 2)
+    return dsl.where(x == 0, 0, dsl.where(x < 0, -size, size))
 
 
 def inverse_sqrt(x: dsl.Value) -> tuple[dsl.Value, dsl.Value]:

@@ -4,14 +4,16 @@ from typing import Any, Literal
 
 from acl_gen import dsl
 
-from ...quantized import Rounding
+from ...quantized import Rounding, rescale_wide, wide_sum
 from .activation import ActivationLike, as_activation
+from .elements import map_elements
 from .fused import Fused
 from .types import LAYER_TYPES
 
 Scaling = Literal["round_twice", "round_once", "fast"]
 
-BIAS = dsl.Input("co", (dsl.s32, dsl.f32, dsl.f16), constant=True, optional=True)
+PRODUCT_TYPES = (*LAYER_TYPES, dsl.qsymm16)
+BIAS = dsl.Input("co", (dsl.s32, dsl.f32, dsl.f16, dsl.s64), constant=True, optional=True)
 
 _ROUNDING: dict[Scaling, Rounding] = {"round_twice": "double", "round_once": "single", "fast": "fast"}
 
@@ -29,10 +31,22 @@ def centred(tensor: dsl.Tensor, *index: Any) -> dsl.Value:
     return element.astype(dsl.s32) - tensor.zero_point if tensor.dtype.is_quantized else element
 
 
-def times_weight(x: dsl.Value, weights: dsl.Tensor, *index: Any) -> dsl.Value:
-    """A factor from `centred` times a weight. Beside floats, weights may be stored in a narrower type."""
-    weight = weights.view(dsl.bf16)[index] if weights.dtype == dsl.u16 else centred(weights, *index)
-    return x * weight if weight.dtype == x.dtype else x.astype(dsl.f32) * weight.astype(dsl.f32)
+def weighted_sum(
+    x: dsl.Value, weight: dsl.Value, axes: Any, src: dsl.Tensor, weights: dsl.Tensor, co: dsl.Value
+) -> dsl.Value:
+    """Of a factor from `centred` times one from `weight_at`. With 16-bit elements it has 64 bits."""
+    product = x * weight if weight.dtype == x.dtype else x.astype(dsl.f32) * weight.astype(dsl.f32)
+    if src.dtype != dsl.qsymm16:
+        return dsl.sum(product, axes)
+    taps = [dsl.axis(extent, "tap") for extent in weights.shape[:-1]]
+    return wide_sum(
+        product, axes, dsl.sum(abs(centred(weights, *taps, co)).astype(dsl.s64), taps) * -dsl.s16.min
+    )
+
+
+def weight_at(weights: dsl.Tensor, *index: Any) -> dsl.Value:
+    """Beside floats, weights may be stored in a narrower type."""
+    return weights.view(dsl.bf16)[index] if weights.dtype == dsl.u16 else centred(weights, *index)
 
 
 def finish(
@@ -55,7 +69,13 @@ def finish(
     if not dst.dtype.is_quantized:
         return fused.of_real(total)
     factor = src.scale.astype(dsl.f64) * weights.scales[channel].astype(dsl.f64) / dst.scale.astype(dsl.f64)
-    return output_stage(total, factor, dst, fused, scaling)
+    if dst.dtype != dsl.qsymm16:
+        return output_stage(total, factor, dst, fused, scaling)
+    if bias is not None and bias.dtype == dsl.s32:
+        steps = dsl.rescale(total.astype(dsl.s32), factor, "double")
+    else:
+        steps = rescale_wide(total, factor)
+    return activate_stored(steps.astype(dsl.s16, saturate=True), dst, fused)
 
 
 def output_stage(
@@ -74,10 +94,10 @@ def output_stage(
 
 
 def activate_stored(q: dsl.Value, dst: dsl.Tensor, fused: Fused) -> dsl.Value:
-    """The activation of an 8-bit element of `dst`, as a second operator would compute it."""
+    """The activation of an element of `dst`, as a second operator would compute it."""
     if fused.only_clamps:
         return dsl.clip(q, *(bound.astype(dst.dtype) for bound in fused.element_bounds(dst)))
-    return dsl.tabulate(lambda x: dsl.quantize(fused.of_real(dsl.dequantize(x, dst)), dst), q)
+    return map_elements(lambda x: dsl.quantize(fused.of_real(dsl.dequantize(x, dst)), dst), q)
 
 
 def check_operands(
@@ -89,18 +109,21 @@ def check_operands(
         fits = view.rank >= len(labels) - 1 if labels[0] == "..." else view.rank == len(labels)
         if not fits:
             raise dsl.ArgumentError(f"{name} must have the axes ({axes}), but has shape {view.shape}")
-    if src.dtype not in LAYER_TYPES:
-        raise dsl.ArgumentError(f"src is {src.dtype}, but must be one of {', '.join(map(str, LAYER_TYPES))}")
-    allowed = (
-        (src.dtype, dsl.qsymm8, dsl.qsymm16)
-        if src.dtype.is_quantized
-        else dict.fromkeys((src.dtype, *_NARROW_WEIGHTS))
-    )
+    if src.dtype not in PRODUCT_TYPES:
+        raise dsl.ArgumentError(
+            f"src is {src.dtype}, but must be one of {', '.join(map(str, PRODUCT_TYPES))}"
+        )
+    if src.dtype == dsl.qsymm16:
+        allowed = [dsl.qsymm8, dsl.qasymm8_signed]
+    elif src.dtype.is_quantized:
+        allowed = [src.dtype, dsl.qsymm8, dsl.qsymm16]
+    else:
+        allowed = [*dict.fromkeys((src.dtype, *_NARROW_WEIGHTS))]
     if weights.dtype not in allowed:
         wanted = " or ".join(map(str, allowed))
         raise dsl.ArgumentError(f"weights is {weights.dtype}, but must be {wanted} for a {src.dtype} src")
     summed = dsl.s32 if src.dtype.is_quantized else src.dtype
-    if bias and bias.dtype != summed:
+    if bias and bias.dtype != summed and (src.dtype, bias.dtype) != (dsl.qsymm16, dsl.s64):
         raise dsl.ArgumentError(f"bias is {bias.dtype}, but must be {summed} for a {src.dtype} src")
     if bias and bias.shape != weights.shape[-1:]:
         raise dsl.ArgumentError(

@@ -3,6 +3,15 @@
 Importing a module gives its operators theirs.
 """
 
-from . import elementwise, images, movement, products, reductions, sequences, transformers
+from . import elementwise, images, movement, products, recurrent, reductions, sequences, transformers
 
-__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences", "transformers"]
+__all__ = [
+    "elementwise",
+    "images",
+    "movement",
+    "products",
+    "recurrent",
+    "reductions",
+    "sequences",
+    "transformers",
+]

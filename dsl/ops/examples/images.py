@@ -5,9 +5,10 @@ from typing import Any
 
 from acl_gen import dsl
 
+from ..grid_sampling import grid_sample
 from ..pooling import average_pool, max_pool
 from ..resizing import resize
-from .sampling import Rng, integers, layer_info, random_data, random_window
+from .sampling import Rng, example_of, integers, layer_info, normal, random_data, random_window
 
 
 @max_pool.example
@@ -38,3 +39,11 @@ def _resize_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> d
         tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22)
     arguments = {"size": integers(rng, 1, 14, 2), **options}
     return dsl.Example([src], arguments, {0: random_data(src, rng)}, tolerance=tolerance)
+
+
+@grid_sample.example
+def _grid_example(dtype: dsl.DType, width: int, rng: Rng, **options: Any) -> dsl.Example:
+    """Some points lie outside."""
+    (batch,), extents, points = integers(rng, 1, 2), integers(rng, 1, 7, 2), integers(rng, 1, 5, 2)
+    grid = (rng.integers(-96, 96, (batch, *points, 2)) / 64).astype(dtype.numpy)
+    return example_of([normal(rng, dtype, batch, *extents, width), grid], options)

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from acl_gen import dsl
 
 from ..common.activation import as_activation
@@ -30,20 +28,23 @@ def _example(
     """Operands of these shapes. A quantized output is scaled to use its range on sums of `terms` products."""
     src, weights = (layer_info(shape, dtype, rng) for shape in shapes)
     channels = weights.shape[-1]
-    if per_channel:
+    is_wide = dtype == dsl.qsymm16
+    if per_channel or is_wide:
         scales = rng.uniform(0.01, 0.03, max(channels, 1))
         weights = dsl.TensorInfo(weights.shape, dsl.qsymm8, dsl.Quantization(scales))
     inputs, data = [src, weights], [random_data(src, rng), random_data(weights, rng)]
     if bias:
-        inputs.append(dsl.TensorInfo((channels,), dsl.s32 if dtype.is_quantized else dtype))
-        quantized_bias = rng.integers(-9999, 9999, channels, np.int32)
+        summed = dsl.s64 if is_wide else dsl.s32
+        inputs.append(dsl.TensorInfo((channels,), summed if dtype.is_quantized else dtype))
+        quantized_bias = rng.integers(-9999, 9999, channels, summed.numpy)
         data.append(quantized_bias if dtype.is_quantized else random_data(inputs[2], rng))
     tolerance = dsl.Tolerance(ulps=1, absolute=2.0**-22 * (terms + 1))
     if src.quantization and weights.quantization:
         scale = (
             src.quantization.scale * weights.quantization.scales[0] * math.sqrt(terms) * rng.uniform(99, 299)
         )
-        arguments.setdefault("quantization", dsl.Quantization(scale, dtype.min + int(rng.integers(64, 192))))
+        zero_point = 0 if is_wide else dtype.min + int(rng.integers(64, 192))
+        arguments.setdefault("quantization", dsl.Quantization(scale, zero_point))
         rounds_again = as_activation(arguments.get("activation")).bounds is None
         tolerance = dsl.Tolerance(ulps=arguments.get("fast_math", False) + rounds_again)
     return dsl.Example(inputs, arguments, dict(enumerate(data)), tolerance=tolerance)

@@ -1,6 +1,6 @@
 """Random descriptions, data and windows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from acl_gen import dsl
 
 from ...dtypes import Array
+from .tolerances import OF_SUMS
 
 Rng: TypeAlias = "np.random.Generator"
 
@@ -62,3 +63,15 @@ def random_window(rng: Rng, size: Sequence[int], **given: Any) -> tuple[tuple[in
     axes = zip(reach, padding, slack, strict=True)
     extents = tuple(max(far + 1 - sum(sides), 1) + more for far, sides, more in axes)
     return extents, {"padding": padding} | arguments
+
+
+def example_of(
+    arrays: Sequence[Array | None], arguments: Mapping[str, Any], tolerance: dsl.Tolerance = OF_SUMS
+) -> dsl.Example:
+    infos = [None if each is None else dsl.TensorInfo(each.shape, each.dtype) for each in arrays]
+    data = {at: each for at, each in enumerate(arrays) if each is not None}
+    return dsl.Example(infos, arguments, data, tolerance=tolerance)
+
+
+def normal(rng: Rng, dtype: dsl.DType, *shape: int) -> Array:
+    return rng.standard_normal(shape).astype(dtype.numpy)

@@ -7,7 +7,7 @@ import numpy as np
 from acl_gen import dsl
 
 from ..cumulative import cumsum
-from ..fourier import fft, rfft
+from ..fourier import fft, irfft, rfft
 from ..scattering import scatter
 from ..selection import non_max_suppression, top_k
 from .sampling import Rng, integers, random_data, random_info
@@ -25,6 +25,12 @@ def _fft_example(dtype: dsl.DType, width: int, rng: Rng, *, length: int = 128, *
 def _rfft_example(dtype: dsl.DType, width: int, rng: Rng, *, length: int = 80) -> dsl.Example:
     src = dsl.TensorInfo((width, length), dtype)
     return dsl.Example([src], {}, {0: random_data(src, rng)}, tolerance=FOURIER_ERROR)
+
+
+@irfft.example
+def _irfft_example(dtype: dsl.DType, width: int, rng: Rng, *, length: int = 80) -> dsl.Example:
+    src = dsl.TensorInfo((width, length // 2 + 1, 2), dtype)
+    return dsl.Example([src], {"length": length}, {0: random_data(src, rng)}, tolerance=FOURIER_ERROR)
 
 
 @cumsum.example

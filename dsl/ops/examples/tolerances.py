@@ -7,6 +7,7 @@ from ..common.activation import ActivationLike, as_activation
 EXACT = dsl.Tolerance()
 ONE_STEP = dsl.Tolerance(ulps=1)
 ROUNDED_ONCE = dsl.Tolerance(ulps=1, only_at_ties=True)
+OF_SUMS = dsl.Tolerance(ulps=1, absolute=1e-6, of_largest=4e-6)
 FOURIER_ERROR = dsl.Tolerance(of_largest=1e-6)
 WINOGRAD_ERROR = 3e-5  # of the largest output
 

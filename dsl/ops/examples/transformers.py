@@ -1,31 +1,15 @@
 """Examples of attention, the norms and the products in blocks."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from acl_gen import dsl
-from acl_gen.dsl.dtypes import Array
 
 from ..attending import attention, rotary_embedding
 from ..block_products import block_matmul
 from ..row_norms import layer_norm, rms_norm
-from .sampling import Rng, integers
-
-_OF_SUMS = dsl.Tolerance(ulps=1, absolute=1e-6, of_largest=4e-6)
-
-
-def example_of(
-    arrays: Sequence[Array | None], arguments: Mapping[str, Any], tolerance: dsl.Tolerance = _OF_SUMS
-) -> dsl.Example:
-    infos = [None if each is None else dsl.TensorInfo(each.shape, each.dtype) for each in arrays]
-    data = {at: each for at, each in enumerate(arrays) if each is not None}
-    return dsl.Example(infos, arguments, data, tolerance=tolerance)
-
-
-def normal(rng: Rng, dtype: dsl.DType, *shape: int) -> Array:
-    return rng.standard_normal(shape).astype(dtype.numpy)
+from .sampling import Rng, example_of, integers, normal
 
 
 @attention.example

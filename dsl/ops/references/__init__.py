@@ -4,6 +4,15 @@ pass on both sides.
 Importing a module gives its operators their references.
 """
 
-from . import elementwise, images, movement, products, reductions, sequences, transformers
+from . import elementwise, images, movement, products, recurrent, reductions, sequences, transformers
 
-__all__ = ["elementwise", "images", "movement", "products", "reductions", "sequences", "transformers"]
+__all__ = [
+    "elementwise",
+    "images",
+    "movement",
+    "products",
+    "recurrent",
+    "reductions",
+    "sequences",
+    "transformers",
+]

@@ -61,6 +61,12 @@ def round_twice(x: Array, multiplier: Any, exponent: Any) -> Array:
     return divide_away(high_product(raised, multiplier), 1 << np.maximum(-exponent, 0))
 
 
+def round_wide(x: Array, multiplier: Any, exponent: Any) -> Array:
+    """With a multiplier of 15 bits, and ties up."""
+    short = np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)
+    return np.asarray((x * short + (np.int64(1) << 14 - exponent)) >> 15 - exponent)
+
+
 def activated(values: Array, plan: dsl.Plan, activation: ActivationLike) -> Array:
     """A fused activation of real values, or of the elements of a quantized tensor."""
     chosen, (info,) = as_activation(activation), plan.outputs
@@ -69,4 +75,4 @@ def activated(values: Array, plan: dsl.Plan, activation: ActivationLike) -> Arra
     if info.quantization is None:
         return values if chosen.function == "identity" else np.clip(values, *chosen.bounds)
     steps = np.array(chosen.bounds, np.float32) / np.float32(info.quantization.scale)
-    return np.asarray(np.clip(values, *stored(nearest(np.clip(steps, -512, 512)), info)))
+    return np.asarray(np.clip(values, *stored(nearest(np.clip(steps, -(2**16), 2**16)), info)))

@@ -10,6 +10,7 @@ from acl_gen import dsl
 
 from ...dtypes import Array
 from ..common.activation import ActivationLike
+from ..grid_sampling import grid_sample
 from ..pooling import average_pool, max_pool
 from ..resizing import resize
 from . import exact, windows
@@ -135,3 +136,31 @@ def _resize(
         blend = np.maximum(1 - abs(np.clip(at, 0, old - 1)[:, None] - np.arange(old)), 0)
         image = np.moveaxis(np.tensordot(blend, image, (1, axis)), 0, axis)
     return image if src.dtype.kind == "f" else nearest(image).astype(src.dtype)
+
+
+def _sampling_weights(x: Array, extent: int, mode: str, outside: str, align_corners: bool) -> Array:
+    """For each position, the weight of every pixel along one axis."""
+    half = np.float32(0.5)
+    x = (x + 1) * half * (extent - 1) if align_corners else ((x + 1) * extent - 1) * half
+    taps = np.floor(x)[..., None] + np.arange(-1, 3)
+    far = abs(taps - x[..., None])
+    weights = {
+        "nearest": taps == np.rint(x)[..., None],
+        "linear": np.maximum(1 - far, 0),
+        "cubic": np.where(far <= 1, 1.25 * far**3 - 2.25 * far**2 + 1, -0.75 * (far - 1) * (far - 2) ** 2),
+    }[mode]
+    if outside == "reflection":
+        there_and_back = np.pad(np.arange(extent), (0, extent), "reflect" if align_corners else "symmetric")
+        taps = there_and_back[taps.astype(int) % max(2 * (extent - align_corners), 1)]
+    pixels = taps if outside == "zeros" else np.clip(taps, 0, extent - 1)
+    return np.asarray(((pixels[..., None] == np.arange(extent)) * weights[..., None]).sum(-2))
+
+
+@grid_sample.reference
+def _grid_sample(plan: dsl.Plan, src: Array, grid: Array, **options: Any) -> Array:
+    points = grid.astype(np.float32).reshape(len(grid), math.prod(grid.shape[1:-1]), grid.shape[-1])
+    found = src.astype(np.float64)[:, None]
+    for axis, extent in enumerate(src.shape[1:-1]):
+        weights = _sampling_weights(points[..., -1 - axis], extent, **options)
+        found = np.einsum("npi,npi...->np...", weights, found)
+    return found.reshape(plan.outputs[0].shape)

@@ -49,7 +49,7 @@ def elements(plan: dsl.Plan, values: Any, activation: Any = None, overflow: str 
         values = np.asarray(values, np.float64)
         if dtype == dsl.f64 and chosen.function == "identity":
             return np.asarray(values)
-        values = _activate(values.astype(np.float32).astype(np.float64), chosen)
+        values = activate(values.astype(np.float32).astype(np.float64), chosen)
         if info.quantization is None:
             return np.asarray(values).astype(np.float32).astype(dtype.numpy)
         steps = nearest(np.nan_to_num(values / scales_of(info), nan=0))
@@ -67,7 +67,7 @@ def elements(plan: dsl.Plan, values: Any, activation: Any = None, overflow: str 
     return np.vectorize(element, otypes=[dtype.numpy])(np.asarray(values, object))  # type: ignore[no-any-return]
 
 
-def _activate(x: Array, chosen: Activation) -> Any:
+def activate(x: Array, chosen: Activation) -> Any:
     a, b = (np.float32(value or 0) for value in (chosen.a, chosen.b))
 
     def times(factor: np.float32) -> Array:

@@ -8,7 +8,7 @@ from acl_gen import dsl
 
 from ...dtypes import Array
 from ..cumulative import cumsum
-from ..fourier import fft, rfft
+from ..fourier import fft, irfft, rfft
 from ..scattering import scatter
 from ..selection import non_max_suppression, top_k
 
@@ -26,6 +26,11 @@ def _fft(plan: dsl.Plan, src: Array, *, inverse: bool) -> Array:
 @rfft.reference
 def _rfft(plan: dsl.Plan, src: Array) -> Array:
     return _as_pairs(np.fft.rfft(src.astype(np.float64)))
+
+
+@irfft.reference
+def _irfft(plan: dsl.Plan, src: Array, *, length: int | None) -> Array:
+    return np.fft.irfft(src[..., 0].astype(np.float64) + 1j * src[..., 1], length)
 
 
 @cumsum.reference
