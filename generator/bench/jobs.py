@@ -53,7 +53,7 @@ class Job:
     outputs: Sequence[ExpectedOutput]
     ranged: Program | None = None  # the one whose code runs, if `program` is that at the `sizes`
     sizes: SizeValues = field(default_factory=dict)
-    outcomes: Sequence[bool] = ()  # of the tests of its loops, on these inputs
+    outcomes: Sequence[int] = ()  # that its layers report, on these inputs
 
 
 def model_job(ranged: Program, at: Mapping[str, int] = {}) -> Job:

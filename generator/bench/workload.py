@@ -73,7 +73,7 @@ def specialized(title: str, cpu: Cpu, job: Job, shares: int = 1) -> Workload:
     """The C that `acl-gen compile` writes."""
     program = with_phases(job.ranged or job.program, target_for(cpu))
     fixed, outcomes = program_at(program, job.sizes), iter(job.outcomes)
-    sections = tuple(unrolled(fixed.layers, lambda _: next(outcomes)))
+    sections = tuple(layer for _, layer in unrolled(fixed.layers, lambda _: next(outcomes)))
     job = replace(job, program=replace(fixed, layers=sections), ranged=job.ranged or job.program)
     settings, names, inputs = Settings(cpu=cpu), [*array_names(job).values()], len(job.inputs)
     caller = render(

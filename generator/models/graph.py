@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from acl_gen.dsl import (
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.formats import StoredFormat
 from acl_gen.dsl.info import Described
+from acl_gen.dsl.loops import Loop
 from acl_gen.dsl.sizes import Dim, Relation, is_variable, largest
 from acl_gen.dsl.view import Storage
 
@@ -78,9 +79,22 @@ def constant(
     return GraphTensor(name, info, array.view(info.dtype.numpy))
 
 
+class Body(NamedTuple):
+    """A graph that runs once in each turn of a loop. A branch is a loop of at most one turn."""
+
+    loop: Loop
+    graph: Graph
+    carried: int = 0
+    scanned: int = 0
+    stacked: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class GraphNode:
-    """A node with no operator computes nothing: its output is its input's bytes, described anew."""
+    """A node with no operator computes nothing: its output is its input's bytes, described anew.
+
+    One with `bodies` is a loop or a branch. control.py says what its operands are.
+    """
 
     operator: Kernel | Operator | None
     inputs: tuple[GraphTensor | None, ...]
@@ -88,6 +102,8 @@ class GraphNode:
     arguments: Mapping[str, Any]
     origins: tuple[Origin, ...]
     plan: Plan | None = None
+    bodies: tuple[Body, ...] = ()
+    found_size: Dim | None = None  # that its first launch reports
 
     @property
     def source(self) -> GraphTensor:
@@ -113,6 +129,10 @@ class Graph:
     dims: Sequence[Dim] = ()  # the sizes that have a range
     relations: list[Relation] = field(default_factory=list)  # that the nodes need of those
     states: Sequence[tuple[int, int]] = ()  # the position of an output, and of the input that it is next
+    # The model's own, each as a run finds it and as it leaves it. The first run finds zeros.
+    variables: Sequence[tuple[GraphTensor, GraphTensor]] = ()
+    found_sizes: list[Dim] = field(default_factory=list)  # that follow from the values of tensors
+    depth: int = 0  # of the loops around the nodes that are being added
     folding: constants.Budget = field(default_factory=constants.Budget)
 
     def add(
@@ -240,7 +260,7 @@ class Graph:
         needed: set[GraphTensor | None] = set(self.outputs)
         kept = []
         for node in reversed(self.nodes):
-            if needed.intersection(node.outputs):
+            if needed.intersection(node.outputs) or node.found_size:
                 kept.append(node)
                 needed.update(node.inputs)
         return replace(self, nodes=kept[::-1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from acl_gen import dsl
 from acl_gen.dsl import Plan, operators
 
 from ..program.faults import IndexCheck
@@ -39,3 +40,9 @@ def planned_checks(graph: Graph) -> Iterator[tuple[GraphNode, IndexCheck, Plan]]
         check = IndexCheck(printable(" + ".join(origins)), extents, from_end)
         arguments = {"extents": check.extents, "from_end": check.from_end}
         yield node, check, operators.plan(kernels.index_outside, [indices.info], arguments)
+
+
+@dsl.kernel(operands={"found": dsl.Input("n"), "kept": dsl.InOut("n")}, dtypes=[dsl.s32])
+def keep_first_fault(found: dsl.Tensor, kept: dsl.Tensor) -> None:
+    """For a check that runs in each turn of a loop."""
+    kept[...] = dsl.where(kept[...] != 0, kept[...], found[...])

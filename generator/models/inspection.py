@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from acl_gen.dsl.sizes import is_variable
+
 from ..program.layers import Layer, Port, shape_of
 from ..program.sizing import chosen_sizes, program_at
 from .graph import Graph, names_at
@@ -55,7 +57,10 @@ def _supported_part(graph: Graph) -> Graph:
     producers, consumers = graph.producers(), graph.consumers()
     loose = [t for t in consumers if t.data is None and t not in producers and t not in graph.inputs]
     ends = [tensor for tensor in producers if tensor not in consumers]
-    return replace(graph, inputs=graph.inputs + loose, outputs=ends, output_names=[t.name for t in ends])
+    ends = [tensor for tensor in ends if not is_variable(tensor.shape) or not graph.found_sizes]
+    return replace(
+        graph, inputs=graph.inputs + loose, outputs=ends, output_names=[t.name for t in ends], variables=()
+    )
 
 
 def _ports(ports: Sequence[Port], signature: Mapping[str, int]) -> list[dict[str, Any]]:

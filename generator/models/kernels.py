@@ -40,19 +40,23 @@ def listing(dst: dsl.Tensor, values: tuple[int, ...]) -> None:
     dst[n] = sum(dsl.where(n == at, dsl.constant(value, dsl.s64), 0) for at, value in enumerate(values))
 
 
-@dsl.kernel(
-    operands={
-        "src": dsl.Input("outer entry inner"),
-        "indices": dsl.Input("n", dsl.s32),
-        "dst": dsl.Output("outer n inner"),
-    },
-    dtypes=ALL,
-)
+_GATHERED: dict[str, dsl.Input | dsl.Output] = {
+    "src": dsl.Input("outer entry inner"),
+    "indices": dsl.Input("n", dsl.s32),
+    "dst": dsl.Output("outer n inner"),
+}
+
+
+@dsl.kernel(operands=_GATHERED, dtypes=ALL)
 def gather(src: dsl.Tensor, indices: dsl.Tensor, dst: dsl.Tensor, from_end: bool = True) -> None:
     """With `from_end` a negative index counts from the end. One that is out of range gives zero."""
     outer, n, inner = dst.axes
     entry = from_start(indices[n], src.shape[1], from_end)
     dst[outer, n, inner] = src.border("constant")[outer, entry, inner]
+
+
+# A model does not check its indices, since one that is out of range is meant.
+rows_or_zeros = dsl.kernel(operands=_GATHERED, dtypes=ALL, name="rows_or_zeros")(gather.body)
 
 
 @dsl.kernel(

@@ -2,41 +2,56 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
 import numpy as np
 
 from acl_gen.dsl import Plan, TensorInfo, View, operators, ops, s32, sizes
+from acl_gen.dsl.loops import Loops
 from acl_gen.dsl.view import Storage
 
-from ..program.launches import SMALL_BYTES, LayerMaker
+from ..program.faults import IndexCheck
+from ..program.launches import SMALL_BYTES, LayerMaker, copy_layer
 from ..program.layers import Block, Layer, Place, Port, Program
 from ..progress import counted
 from . import kernels
 from .caches import caches_of, counters_of
-from .graph import Graph, GraphNode, GraphTensor
-from .index_checks import planned_checks
+from .graph import Body, Graph, GraphNode, GraphTensor
+from .index_checks import keep_first_fault, planned_checks
+
+
+@dataclass
+class _Made:
+    """What the builders of a graph and of the bodies inside it share."""
+
+    splits_concatenations: bool
+    layers: list[Layer] = field(default_factory=list)
+    checks: list[IndexCheck] = field(default_factory=list)
+    faults: Block = field(default_factory=lambda: Block("index faults", "arena", 0))
+    constants: dict[GraphTensor, Place] = field(default_factory=dict)
+    maker: LayerMaker = field(default_factory=LayerMaker)
 
 
 def launches(graph: Graph, *, split_concatenations: bool) -> Program:
-    builder = _LayerBuilder(graph)
-    checked = {node: (at, check, plan) for at, (node, check, plan) in enumerate(planned_checks(graph))}
-    faults = Block("index faults", "arena", len(checked) * s32.size)
-    for node in counted("making layers", graph.nodes):
-        if node in checked:
-            at, _, plan = checked[node]
-            indices = builder.dense(node.inputs[1] or node.source, node)
-            builder.add_plan(plan, node, [indices], [Place(faults, at * s32.size)])
-        builder.add_node(node, split_concatenations)
+    builder = _LayerBuilder(graph, _Made(split_concatenations))
+    builder.add_nodes(counted("making layers", graph.nodes))
+    made = builder.made
+    made.faults.nbytes = len(made.checks) * s32.size
+    if any(layer.loops and made.faults in layer.writes for layer in made.layers):
+        zeros = Block("no faults", "constant", made.faults.nbytes, np.zeros(made.faults.nbytes, np.uint8))
+        made.layers.insert(0, copy_layer(Place(zeros), Place(made.faults), zeros.nbytes))
     outputs = [builder.output(at) for at in range(len(graph.outputs))]
     counters = counters_of(builder.caches)
     extents = (extent for tensor in graph.inputs for extent in tensor.shape if isinstance(extent, sizes.Size))
     used = {symbol for extent in extents for symbol in extent.polynomial.symbols}
-    used |= {symbol for layer in builder.layers for symbol in layer.trace.sources}
+    used |= {symbol for layer in made.layers for symbol in layer.trace.sources}
     return Program(
         tuple(Port(tensor.name, tensor.info, builder.place(tensor).block) for tensor in graph.inputs),
         tuple(outputs),
-        tuple(builder.layers),
-        index_checks=tuple(check for _, check, _ in checked.values()),
-        index_faults=faults if checked else None,
+        tuple(made.layers),
+        index_checks=tuple(made.checks),
+        index_faults=made.faults if made.checks else None,
         signature=graph.signature,
         sizes=tuple(dim for dim in graph.dims if dim.symbol in used and dim not in counters),
         counters=counters,
@@ -48,11 +63,13 @@ class _LayerBuilder:
     """Most tensors are dense, in a block of their own. The others have a layout: they are views of a cache,
     or of weights that two nodes share."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.layers: list[Layer] = []
-        self.caches = caches_of(graph)
-        self._graph, self._maker, self._consumers = graph, LayerMaker(), graph.consumers()
-        self._places = {each: Place(Block(each.name, "input", each.info.nbytes)) for each in graph.inputs}
+    def __init__(self, graph: Graph, made: _Made, loops: Loops = (), inputs: Sequence[Place] = ()) -> None:
+        """A body has `loops` around it, and is given the places of its inputs."""
+        self.made, self.caches = made, caches_of(graph)
+        self._graph, self._loops, self._consumers = graph, loops, graph.consumers()
+        self._checks = {node: (check, plan) for node, check, plan in planned_checks(graph)}
+        places = inputs or [Place(Block(each.name, "input", each.info.nbytes)) for each in graph.inputs]
+        self._places = dict(zip(graph.inputs, places, strict=True))
         self._layouts: dict[GraphTensor, TensorInfo] = {}
         self._dense_copies: dict[GraphTensor, Place] = {}
         for old, cache in self.caches.items():
@@ -77,10 +94,11 @@ class _LayerBuilder:
 
     def place(self, tensor: GraphTensor) -> Place:
         if tensor not in self._places:
-            block = Block(tensor.name, "arena", tensor.info.nbytes)
+            place = Place(Block(tensor.name, "arena", tensor.info.nbytes))
             if tensor.data is not None:
-                block = Block(tensor.name, "constant", tensor.info.nbytes, tensor.data)
-            self._places[tensor] = Place(block)
+                place = Place(Block(tensor.name, "constant", tensor.info.nbytes, tensor.data))
+                place = self.made.constants.setdefault(tensor, place)
+            self._places[tensor] = place
         return self._places[tensor]
 
     def dense(self, tensor: GraphTensor, reader: GraphNode) -> Place:
@@ -108,16 +126,40 @@ class _LayerBuilder:
     def _info(self, tensor: GraphTensor) -> TensorInfo:
         return self._layouts.get(tensor, tensor.info)
 
-    def add_node(self, node: GraphNode, split_concatenations: bool) -> None:
+    def add_nodes(self, nodes: Iterable[GraphNode]) -> None:
+        for node in nodes:
+            if node in self._checks:
+                self._add_check(node, *self._checks[node])
+            first = len(self.made.layers)
+            self._add_node(node)
+            if node.found_size:
+                self.made.layers[first] = replace(self.made.layers[first], found_size=node.found_size)
+
+    def _add_check(self, node: GraphNode, check: IndexCheck, plan: Plan) -> None:
+        kept = Place(self.made.faults, len(self.made.checks) * s32.size)
+        found = Place(Block("index fault", "arena", s32.size)) if self._loops else kept
+        self.made.checks.append(check)
+        self.add_plan(plan, node, [self.dense(node.inputs[1] or node.source, node)], [found])
+        if self._loops:
+            keeping = Plan([plan.outputs[0]] * 2)
+            keeping.launch(keep_first_fault, *keeping.input_views())
+            self.add_plan(keeping, node, [found, kept], [])
+
+    def _add_node(self, node: GraphNode) -> None:
         is_strided = any(tensor in self._layouts for tensor in node.inputs)
-        if node.plan is None or node.operator is None:
+        if node.bodies:
+            for body in node.bodies:
+                self._add_loop(node, body)
+        elif node.plan is None or node.operator is None:
             self._add_view(node)
         elif node.result in self._layouts:  # a cache, whose old rows are there already
             self._add_pieces(node, skipped=1)
         elif is_strided and node.operator is ops.transpose:
             view = View(Storage("input", 0), self._info(node.source)).transpose(node.arguments["order"])
             self._places[node.result], self._layouts[node.result] = self.place(node.source), view.info
-        elif split_concatenations and node.operator is ops.concatenate and self._pays_to_split(node):
+        elif (
+            self.made.splits_concatenations and node.operator is ops.concatenate and self._pays_to_split(node)
+        ):
             self._add_pieces(node, skipped=0)
         else:
             plan = node.plan
@@ -132,6 +174,41 @@ class _LayerBuilder:
                 )
             inputs = [self.place(tensor or node.result) for tensor in node.inputs]
             self.add_plan(plan, node, inputs, [*map(self.place, node.outputs)])
+
+    def _add_loop(self, node: GraphNode, body: Body) -> None:
+        def of_turn(place: Place, part: GraphTensor) -> Place:
+            return Place(place.block, place.offset + body.loop.chunk.start * part.info.nbytes)
+
+        results, operands = [*map(self.place, node.outputs)], [*filter(None, node.inputs)]
+        for first, place in zip(operands[: body.carried], results, strict=False):
+            self._copy(first, node, place)
+        inputs = [*results[: body.carried], *(self.dense(each, node) for each in operands[body.carried :])]
+        for at in range(body.carried, body.carried + body.scanned):
+            inputs[at] = of_turn(inputs[at], body.graph.inputs[at])
+        for at in range(len(results) - body.stacked, len(results)):
+            results[at] = of_turn(results[at], body.graph.outputs[1 + at])
+        _LayerBuilder(body.graph, self.made, (*self._loops, body.loop), inputs)._add_turn(node, results)
+
+    def _add_turn(self, node: GraphNode, results: Sequence[Place]) -> None:
+        """Of the body that this builds: its test, its other nodes, and the copies of its results."""
+        goes_on, *values = self._graph.outputs
+        testing = {*replace(self._graph, outputs=[goes_on]).pruned().nodes}
+        self.add_nodes(each for each in self._graph.nodes if each in testing)
+        if goes_on.data is None or not goes_on.data.item():
+            self._copy(goes_on, node, Place(Block(goes_on.name, "arena", 1)))
+            self.made.layers[-1] = replace(self.made.layers[-1], is_test=True)
+        self.add_nodes(each for each in self._graph.nodes if each not in testing)
+        changed = [
+            (value, place) for value, place in zip(values, results, strict=True) if self.place(value) != place
+        ]
+        overwritten = {place.block for _, place in changed}
+        for value, _ in changed:
+            if self.place(value).block in overwritten:  # as where two values swap
+                aside = Place(Block(value.name, "arena", value.info.nbytes))
+                self._copy(value, node, aside)
+                self._places[value] = aside
+        for value, place in changed:
+            self._copy(value, node, place)
 
     def _add_view(self, node: GraphNode) -> None:
         source, result = node.source, node.result
@@ -166,7 +243,8 @@ class _LayerBuilder:
 
     def add_plan(self, plan: Plan, node: GraphNode, inputs: list[Place], outputs: list[Place]) -> None:
         name = node.origins[-1].name if node.origins else outputs[0].block.name
-        self.layers += self._maker.layers(plan, inputs, outputs, name, node.origins)
+        for layer in self.made.maker.layers(plan, inputs, outputs, name, node.origins):
+            self.made.layers.append(replace(layer, loops=self._loops + layer.loops) if self._loops else layer)
 
 
 def _is_transposed(weights: GraphTensor, table: GraphTensor) -> bool:

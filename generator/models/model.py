@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from .graph import Graph, Signature
 from .launches import launches
 from .passes import simplify
 from .running import ProgramRunner, runner_for
-from .states import ModelState, advance, kept_sizes, state_pairs
+from .states import ModelState, advance, kept_sizes, state_pairs, variables_as_states
 
 _MAX_LISTED = 50
 
@@ -155,6 +156,8 @@ def load_model(
 
 def planned(graph: Graph) -> Program:
     need(graph.outputs, "the model has no output")
+    only_variables = bool(graph.variables) and not graph.states
+    graph = variables_as_states(graph)
     with assuming(graph.relations):
-        program = fuse(launches(simplify(graph), split_concatenations=True))
-        return plan_arena(with_state(program, graph.states))
+        program = with_state(fuse(launches(simplify(graph), split_concatenations=True)), graph.states)
+        return plan_arena(replace(program, state_is_optional=only_variables))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class ModelState:
         self.reset()
 
     def reset(self) -> None:
-        """Back to zeros, and to caches that are empty."""
+        """Back to zeros, to caches that are empty, and to the initial values of the model's own variables."""
         self.memory[:] = 0
 
     def copy(self) -> ModelState:
@@ -58,6 +59,20 @@ def kept_sizes(state: ModelState, program: Program) -> dict[str, int]:
 def advance(state: ModelState, values: SizeValues) -> None:
     """After a run at these sizes."""
     state._counts[:] = [sizes.at(after, values) for after in state._program.counters.values()]
+
+
+def variables_as_states(graph: Graph) -> Graph:
+    """Each becomes an input and an output, which are paired."""
+    old, new = ([pair[side] for pair in graph.variables] for side in range(2))
+    pairs = [(len(graph.outputs) + at, len(graph.inputs) + at) for at in range(len(old))]
+    return replace(
+        graph,
+        inputs=graph.inputs + old,
+        outputs=graph.outputs + new,
+        output_names=graph.output_names + [tensor.name for tensor in old],
+        states=[*graph.states, *pairs],
+        variables=(),
+    )
 
 
 def state_pairs(graph: Graph, state: Any) -> list[tuple[int, int]]:

@@ -30,12 +30,7 @@ class _Nesting:
 
 def without_copies(layers: Sequence[Layer]) -> list[Layer]:
     """Where a layer copies a run of bytes, let one of its two blocks lie inside the other."""
-    updates = (
-        (block, at)
-        for at, layer in enumerate(layers)
-        if layer.result.role == "inout" or layer.loops
-        for block in layer.writes
-    )
+    updates = ((block, at) for at, layer in enumerate(layers) if layer.updates for block in layer.writes)
     last_updates = dict(updates)
     nesting = _Nesting()
     kept = [layer for at, layer in enumerate(layers) if not _nest(layer, at, nesting, last_updates)]
@@ -47,7 +42,7 @@ def without_copies(layers: Sequence[Layer]) -> list[Layer]:
 
 def _nest(layer: Layer, at: int, nesting: _Nesting, last_updates: Mapping[Block, int]) -> bool:
     """Whether the layer is a copy, and is now needless."""
-    if layer.loops or not copies_a_run(layer):
+    if layer.loops or layer.reports or not copies_a_run(layer):
         return False
     source = nesting.outermost(layer.places[layer.loads[0].attr.buffer])
     target = nesting.outermost(layer.places[layer.result.name])

@@ -40,6 +40,7 @@ class _Layers:
         self.writers: dict[Block, set[int]] = defaultdict(set)
         self.launches: dict[int, int] = {}  # how many each layer is made of
         self._last_writers: dict[Block, int] = {}
+        self._finders = [at for at, layer in enumerate(program.layers) if layer.found_size]
         for at, layer in enumerate(program.layers):
             self.put(at, layer, launches=1)
 
@@ -80,7 +81,8 @@ class _Layers:
     def may_run_early(self, layer: Layer, first: int, stop: int) -> bool:
         """Whether it may run at `first` in the place of `stop`."""
         is_read_before = any(first < at < stop for block in layer.writes for at in self.readers[block])
-        return not (layer.loops or is_read_before) and self.is_ready(layer, first, stop)
+        lacks_sizes = any(first < at <= stop for at in self._finders)
+        return not (layer.loops or is_read_before or lacks_sizes) and self.is_ready(layer, first, stop)
 
     def _last_writer(self, block: Block) -> int:
         if block not in self._last_writers:

@@ -87,6 +87,12 @@ class Layer:
     operator: str  # that of the launch which the others were fused into
     loops: Loops = ()
     is_test: bool = False  # it writes one byte, and if that is 0 its innermost loop ends at once
+    found_size: Dim | None = None  # it writes one s32, which is the value of this size from then on
+
+    @property
+    def reports(self) -> bool:
+        """Whether the code that calls the layers reads its result."""
+        return self.is_test or self.found_size is not None
 
     @property
     def name(self) -> str:
@@ -122,6 +128,13 @@ class Layer:
     @property
     def result(self) -> Buffer:
         return self.trace.buffers[self.trace.stores[0].buffer]
+
+    @property
+    def updates(self) -> bool:
+        """Whether it may write over what it, or another layer, has written."""
+        return bool(self.loops) or any(
+            self.trace.buffers[each.buffer].role == "inout" for each in self.trace.stores
+        )
 
     @property
     def may_be_extended(self) -> bool:
@@ -228,6 +241,12 @@ class Program:
     )  # sizes that the state keeps, and their next values
     relations: tuple[Relation, ...] = ()  # among all those
     state_offsets: Mapping[Block, int] = field(default_factory=dict)
+    state_is_optional: bool = False  # it holds only the model's own variables, which a run may start afresh
+
+    @property
+    def takes_state(self) -> bool:
+        """Whether every run must be given one."""
+        return bool(self.state_offsets) and not self.state_is_optional
 
     @property
     def state_bytes(self) -> int:
@@ -266,9 +285,10 @@ class Program:
         return spans
 
     @property
-    def loop_dims(self) -> list[Dim]:
-        """The symbols that its loops count in."""
-        return [*dict.fromkeys(dim for loop in self._loop_spans() for dim in loop.dims)]
+    def inner_dims(self) -> list[Dim]:
+        """The symbols that its loops count in, and the sizes that its layers find."""
+        counted = (dim for loop in self._loop_spans() for dim in loop.dims)
+        return [*dict.fromkeys([*counted, *(layer.found_size for layer in self.layers if layer.found_size)])]
 
     def lifetimes(self) -> dict[Block, range]:
         """The layers during which each block of the arena holds values."""

@@ -30,6 +30,7 @@ def with_phases(program: Program, target: Target) -> Program:
                 trace=trace,
                 places={n: places[n] for n in trace.buffers},
                 is_test=layer.is_test and trace is phases.traces[-1],
+                found_size=layer.found_size if trace is phases.traces[-1] else None,
             )
             for trace in phases.traces
         ]

@@ -14,6 +14,7 @@ from ...runtime.errors import MissingToolError
 from ..dims import DimSetting, checked_dims
 from ..errors import MAX_FILE_BYTES, ModelError, need
 from ..graph import Graph
+from .found_sizes import bound_outputs
 from .given_constants import checked_constants
 from .importer import Importer, Unsupported
 from .input_shapes import Extents, InputShapes
@@ -53,4 +54,5 @@ def read(
     parsed = module.parse(content)
     del content  # it is as large as the weights
     module.read(importer, parsed, path)
+    bound_outputs(graph)
     return importer

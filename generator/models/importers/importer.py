@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import itertools
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +16,7 @@ import numpy as np
 from acl_gen.dsl import Error, Kernel, KernelError, Operator
 from acl_gen.dsl.dtypes import Array
 
-from ..errors import ModelError, printable
+from ..errors import MAX_NODES, ModelError, need, printable
 from ..graph import Graph, GraphTensor, Origin
 from .given_constants import as_constant
 from .input_shapes import InputShapes
@@ -25,7 +28,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 # Converters check what they rely on, and the mutation tests fail on this. It spares users a traceback.
 UNFORESEEN = "acl-gen did not foresee these operands or options"
 
-CONTROL_FLOW = "control flow is not supported; export the model with its loops and branches unrolled"
+_MAX_NESTING = 16
 
 
 class Unsupported(NamedTuple):
@@ -38,6 +41,14 @@ class Unsupported(NamedTuple):
 
     def __str__(self) -> str:
         return f'node {self.position} ({printable(self.kind)} "{printable(self.name)}"): {self.reason}'
+
+
+class BodyRefused(ModelError):
+    """Nodes inside a loop or a branch cannot be compiled."""
+
+    def __init__(self, nodes: Sequence[Unsupported]) -> None:
+        super().__init__("its body cannot be compiled")
+        self.nodes = nodes
 
 
 class Importer:
@@ -57,6 +68,7 @@ class Importer:
         self.output_tensors = output_tensors
         self._constants = constants or {}
         self.wiring = Wiring()
+        self._nesting, self._attempts = 0, itertools.count(1)
         self.converted: dict[
             int, tuple[Origin, Sequence[GraphTensor]]
         ] = {}  # each node's outputs, by position
@@ -79,6 +91,19 @@ class Importer:
         self.wiring = whole.cut_at(self.output_tensors) if self.output_tensors else whole
         return self.wiring
 
+    @contextlib.contextmanager
+    def of_body(self) -> Iterator[Importer]:
+        """For the nodes inside the one that is being converted, which is refused if any of them is."""
+        need(self._nesting < _MAX_NESTING, f"loops and branches may lie at most {_MAX_NESTING} deep")
+        inner, origins = copy.copy(self), self.graph.origins
+        inner.unsupported, inner.converted, inner._nesting = [], {}, self._nesting + 1
+        try:
+            yield inner
+        finally:
+            self.graph.origins = origins
+        if inner.unsupported:
+            raise BodyRefused(inner.unsupported)
+
     def has_custom(self, name: str) -> bool:
         return _plain(name) in self._custom
 
@@ -99,13 +124,18 @@ class Importer:
     ) -> Sequence[GraphTensor] | None:
         """A node's outputs, or None once the reason for refusing it is noted."""
         self.graph.origins = (origin,)
+        if self._nesting:
+            need(next(self._attempts) <= MAX_NODES, f"its bodies make more than {MAX_NODES} nodes")
         try:
             with np.errstate(all="ignore"):
-                results = under_relations(convert, self.graph.relations)
+                results = under_relations(convert, self.graph)
             self.converted[position] = origin, results
             return results
         except KernelError:
             raise
+        except BodyRefused as error:
+            self.unsupported += [node._replace(position=position) for node in error.nodes]
+            return None
         except Error as error:
             reason = str(error)
         except MALFORMED as error:

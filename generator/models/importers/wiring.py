@@ -16,6 +16,7 @@ Key = Any
 class Wires(NamedTuple):
     inputs: Sequence[Key]
     outputs: Sequence[Key]
+    updates: Sequence[Key] = ()  # variables, which the next run may read
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,14 @@ class Wiring:
     def cut_at(self, names: Sequence[str]) -> Wiring:
         """With these tensors as the outputs, and only the nodes that lead to them."""
         outputs = [self._find(name) for name in names]
-        needed, kept = set(outputs), {}
-        for position, node in reversed(list(self.nodes.items())):
-            if needed.intersection(node.outputs):
-                kept[position] = node
-                needed.update(key for key in node.inputs if key in self.names)
+        needed, kept = set(outputs), dict[int, Wires]()
+        count = None
+        while count != len(kept):
+            count = len(kept)
+            for position, node in reversed(list(self.nodes.items())):
+                if needed.intersection([*node.outputs, *node.updates]):
+                    kept[position] = node
+                    needed.update(key for key in node.inputs if key in self.names)
         return Wiring(self.names, dict(sorted(kept.items())), outputs, self.aliases)
 
     def _find(self, name: str) -> Key:

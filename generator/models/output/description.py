@@ -58,6 +58,7 @@ def header_values(linked: Linked[Any], settings: Settings) -> dict[str, Any]:
         "sizes": SizeText(program),
         "size_arguments": ["sizes"] * bool(program.sizes) + ["state"] * bool(program.counters),
         "has_state": bool(program.state_offsets),
+        "state_is_optional": program.state_is_optional,
         "state_bytes": program.state_bytes,
         "external_weights": settings.external_weights,
         "weight_bytes": linked.weights.size,

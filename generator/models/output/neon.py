@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from ... import neon
 from ...c.indices import bracketed
-from ...c.names import comment
+from ...c.names import comment, element_type
 from ...c.render import render
 from ...c.routine import Routine
 from ...neon.cpus import FEATURE_MACROS
 from ...neon.library_headers import neon_headers
 from ...neon.routines import target_for
+from ...program.arena import aligned
 from ...program.layers import Layer, Program
 from ...program.phases import with_phases
 from ...project.cmake import Library
@@ -28,7 +29,8 @@ class _LayerCall(NamedTuple):
     pointers: list[tuple[str, str]]
     parts: int
     condition: str  # without which it has nothing to do
-    flag: str  # of a layer that is its loop's test: a pointer to the byte that it writes
+    report: str  # a pointer to the number that it writes, if the caller reads that
+    found_size: str  # the size which that number is; if none, it is the test of its loop
 
     @property
     def uses_sizes(self) -> bool:
@@ -46,8 +48,17 @@ def run_arguments(program: Program, settings: Settings) -> dict[str, str]:
     """The C type of each argument of NAME_run, with {} for its name."""
     arguments = {"inputs": "const void *const {}[]", "outputs": "void *const {}[]", "arena": "void *{}"}
     arguments |= {"sizes": f"const {settings.name}_sizes *{{}}"} if program.sizes else {}
-    arguments |= {"state": "void *{}"} if program.state_offsets else {}
+    arguments |= {"state": "void *{}"} if program.takes_state else {}
     return arguments | ({"weights": "const void *{}"} if settings.external_weights else {})
+
+
+def arena_size(program: Program) -> int:
+    """A run that is given no state keeps one after its tensors."""
+    return (
+        aligned(program.arena_bytes) + program.state_bytes
+        if program.state_is_optional
+        else program.arena_bytes
+    )
 
 
 def library(linked: Linked[Routine], settings: Settings) -> Library:
@@ -55,6 +66,8 @@ def library(linked: Linked[Routine], settings: Settings) -> Library:
     sizes, arguments = values["sizes"], run_arguments(linked.program, settings)
     declared = {"sizes": f"const {name}_sizes *sizes", "state": "const void *state"}
     values |= {
+        "arena_bytes": arena_size(linked.program),
+        "spare_state": aligned(linked.program.arena_bytes),
         "arguments": [*arguments],
         "parameters": [ctype.format(argument) for argument, ctype in arguments.items()],
         "size_parameters": [declared[argument] for argument in values["size_arguments"]],
@@ -97,7 +110,8 @@ def _call(at: int, step: LayerStep[Routine], sizes: SizeText) -> _LayerCall:
         pointers,
         step.routine.parts,
         condition,
-        _pointer(step.result, "const uint8_t *", sizes) if layer.is_test else "",
+        _pointer(step.result, f"const {element_type(layer.result.dtype)} *", sizes) if layer.reports else "",
+        sizes.value(layer.found_size.symbol) if layer.found_size else "",
     )
 
 

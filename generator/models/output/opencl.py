@@ -111,7 +111,7 @@ def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library
     source = opencl.program(linked.kernels, f"/* {values['banner']} */")
     declared = {"sizes": f"const {name}_sizes *sizes", "state": f"const {name}_state *state"}
     extras = {"sizes": declared["sizes"]} if program.sizes else {}
-    extras |= {"state": f"{name}_state *state"} if program.state_offsets else {}
+    extras |= {"state": f"{name}_state *state"} if program.takes_state else {}
     values |= {
         "memory": memory,
         "launches": launches,

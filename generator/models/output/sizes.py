@@ -35,7 +35,7 @@ class SizeText:
         namer, macros = Namer(["tensors"]), Namer()
         self._names = {
             dim.symbol: namer.fresh(dim.name)
-            for dim in (*program.sizes, *program.counters, *program.loop_dims)
+            for dim in (*program.sizes, *program.counters, *program.inner_dims)
         }
         self._text = IndexText(lambda symbol: f"size->{self._names[symbol]}", self.helpers)
 
@@ -45,7 +45,7 @@ class SizeText:
 
         self.given = [*map(field, program.sizes)]
         self.kept = [field(dim, self.value(after)) for dim, after in program.counters.items()]
-        self.counted = [self._names[dim.symbol] for dim in program.loop_dims]
+        self.counted = [self._names[dim.symbol] for dim in program.inner_dims]
         self.listing = [
             (mark, mark.loop and self._heading(mark.loop))
             for mark in listing([layer.loops for layer in program.layers])

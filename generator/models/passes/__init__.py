@@ -1,6 +1,8 @@
 """Rewrites of the graph that leave its outputs as they are, rounding aside."""
 
-from ..graph import Graph
+from dataclasses import replace
+
+from ..graph import Graph, GraphNode
 from .attention import fuse_attention
 from .centring import pivot_subtracted_means
 from .folding import fold_into_weights, fold_padding
@@ -27,4 +29,10 @@ def simplify(graph: Graph) -> Graph:
         pivot_subtracted_means,
     ):
         graph = rewrite(graph.pruned())
-    return graph.pruned()
+    graph = graph.pruned()
+    return replace(graph, nodes=[*map(_with_simple_bodies, graph.nodes)])
+
+
+def _with_simple_bodies(node: GraphNode) -> GraphNode:
+    bodies = tuple(body._replace(graph=simplify(body.graph)) for body in node.bodies)
+    return replace(node, bodies=bodies) if bodies else node

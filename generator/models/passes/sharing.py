@@ -38,7 +38,7 @@ class _Merger(Rewriter):
             for name, value in node.arguments.items()
         )
         first = self._seen.setdefault(
-            (node.operator, inputs, arguments, *(x.info for x in node.outputs)), node
+            (node.operator, node.bodies, inputs, arguments, *(x.info for x in node.outputs)), node
         )
         is_returned = any(None in self.consumers[each] for each in node.outputs)
         return None if first is node or is_returned else first.outputs

@@ -13,7 +13,7 @@ from acl_gen.dsl.dtypes import Array
 from ...program.faults import refuse_faults
 from ...program.layers import Layer, Program
 from ...program.sizing import NO_SIZES, SizeValues, program_at
-from ...program.turns import unrolled
+from ...program.turns import report_in, unrolled
 from ...progress import doing
 from ...runtime.backend import Backend
 
@@ -55,22 +55,20 @@ def evaluated(
     inputs: Sequence[Array],
     state: Array | None = None,
     change: Callable[[Layer, Array], None] | None = None,
-) -> tuple[list[Array], list[bool]]:
-    """The outputs of a program of fixed sizes, and the outcome of each test of a loop that it made.
+) -> tuple[list[Array], list[int]]:
+    """The outputs of a program of fixed sizes, and each number that a layer reported.
 
     `change` gets each layer that has run, and its result.
     """
-    outputs, outcomes = program.empty_outputs(), list[bool]()
+    outputs, outcomes = program.empty_outputs(), list[int]()
     memory = program.memory_in(np.zeros(program.arena_bytes, np.uint8), inputs, outputs, state)
 
-    def goes_on(at: int) -> bool:
-        test = program.layers[at]
-        block, offset = test.places[test.result.name]
-        outcomes.append(bool(memory[block][offset]))
+    def report_of(at: int) -> int:
+        outcomes.append(report_in(memory, program.layers[at]))
         return outcomes[-1]
 
-    with doing("running layers in numpy", None if program.loop_dims else len(program.layers)) as activity:
-        for layer in unrolled(program.layers, goes_on):
+    with doing("running layers in numpy", None if program.inner_dims else len(program.layers)) as activity:
+        for _, layer in unrolled(program.layers, report_of):
             layer.evaluate(memory)
             if change and layer.points:
                 change(layer, layer.arrays(memory)[layer.result.name])

@@ -19,7 +19,7 @@ from ...runtime.machine import Request, Span
 from ...runtime.neon_backend import NeonBackend
 from ...runtime.tensor import aligned_bytes
 from ..output import Settings, library_of
-from ..output.neon import run_arguments
+from ..output.neon import arena_size, run_arguments
 
 _INDEX_OUT_OF_RANGE = 3  # as in the header
 
@@ -30,7 +30,13 @@ class NeonRunner:
         self._program, self._machine = program, backend.machine
         settings = Settings(cpu=backend.cpu, pool=backend.threads > 1)
         arguments = [*run_arguments(program, settings)]
-        entry = render("models/entry.c.j2", name=settings.name, threads=backend.threads, arguments=arguments)
+        entry = render(
+            "models/entry.c.j2",
+            name=settings.name,
+            threads=backend.threads,
+            arguments=arguments,
+            state_is_optional=program.state_is_optional,
+        )
         self._entry = f"{settings.name}_entry"
         self._library = backend.toolchain.library({**library_of(program, settings).files, "entry.c": entry})
 
@@ -38,7 +44,7 @@ class NeonRunner:
         self, inputs: Sequence[Array], values: SizeValues = NO_SIZES, state: Array | None = None
     ) -> list[Array]:
         program = self._program
-        outputs, arena = program.empty_outputs(values), aligned_bytes(program.arena_bytes)
+        outputs, arena = program.empty_outputs(values), aligned_bytes(arena_size(program))
         state = aligned_bytes(program.state_bytes) if state is None else state
         sizes = np.array([values[dim.symbol] for dim in program.sizes], np.uint64)
         spans = [

@@ -70,10 +70,11 @@ class OpenclRunner:
                     _LayerKernel(kernel, group, step.routine, changing, runs_if(step.layer.trace))
                 )
 
-    def _goes_on(self, test: int) -> bool:
-        flag, offset = np.empty(1, np.uint8), self._memory.offset_of(self._steps[test].result)
-        cl.enqueue_copy(self._backend.connection.queue, flag, self._tensors, src_offset=offset)
-        return bool(flag[0])
+    def _report_of(self, at: int) -> int:
+        step = self._steps[at]
+        number, offset = np.empty(1, step.layer.result.dtype.numpy), self._memory.offset_of(step.result)
+        cl.enqueue_copy(self._backend.connection.queue, number, self._tensors, src_offset=offset)
+        return int(number[0])
 
     def __call__(
         self, inputs: Sequence[Array], values: SizeValues = NO_SIZES, state: Array | None = None
@@ -90,7 +91,7 @@ class OpenclRunner:
                 events.append(cl.enqueue_copy(connection.queue, self._tensors, given, is_blocking=False))
             if state.size:
                 cl.enqueue_copy(connection.queue, self._state, state)
-            for at, here in turns([step.layer for step in self._steps], values, self._goes_on):
+            for at, here in turns([step.layer for step in self._steps], values, self._report_of):
                 launch = self._launches[at]
                 if all(condition.evaluate(here) >= 0 for condition in launch.conditions):
                     events.append(launch.enqueue(connection.queue, here))

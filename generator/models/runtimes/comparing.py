@@ -17,6 +17,7 @@ import numpy as np
 
 from acl_gen.dsl import ops
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.sizes import is_variable
 
 from ...harness.bounds import error_bounds, sums_floats
 from ...program.layers import Block, Layer, Program
@@ -107,7 +108,7 @@ class _RuntimeComparison:
             _ComparedTensor(key, position, origin, tensor, _as_stored(observed.tensors[key]))
             for position, (origin, tensors) in importer.converted.items()
             for key, tensor in zip(self._wiring.nodes[position].outputs, tensors, strict=False)
-            if key in observed.tensors
+            if key in observed.tensors and not is_variable(tensor.shape)
         ]
         self._allowed: dict[Key, _Allowed] = {}
 

@@ -19,6 +19,8 @@ from ..importers import Importer
 from ..importers.wiring import Wiring
 from .runtime import Observed, Runtime, refusal
 
+_NOT_COMPARED = (schema_py_generated.TensorType.COMPLEX64, schema_py_generated.TensorType.RESOURCE)
+
 
 def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
     wiring, content = importer.wiring, path.read_bytes()
@@ -34,7 +36,7 @@ def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
     tensors: dict[int, Array] = {}
     approximate: set[int] = set()
     for node in wiring.nodes.values():
-        for index in node.outputs:
+        for index in (each for each in node.outputs if graph.tensors[each].type not in _NOT_COMPARED):
             with contextlib.suppress(ValueError):  # an empty tensor has no memory
                 tensors[index] = session.get_tensor(index)
         if _is_hybrid([graph.tensors[index] for index in node.inputs if index >= 0]):

@@ -13,6 +13,7 @@ import onnxruntime  # type: ignore[import-untyped,unused-ignore]
 from acl_gen.dsl.dtypes import Array
 
 from ..importers import Importer
+from ..importers.onnx.nodes import captured
 from ..importers.wiring import Wires, Wiring
 from .runtime import Observed, Runtime, refusal
 
@@ -47,7 +48,7 @@ def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
 
 def _cut(graph: Any, outputs: Sequence[str]) -> None:
     """The importer's own nodes will not do, as it has put functions' bodies in the place of their calls."""
-    nodes = {at: Wires(node.input, node.output) for at, node in enumerate(graph.node)}
+    nodes = {at: Wires([*node.input, *captured(node)], node.output) for at, node in enumerate(graph.node)}
     names = {name: name for node in graph.node for name in node.output if name}
     kept = Wiring(names, nodes).cut_at([name for name in outputs if name in names]).nodes
     for at in sorted(nodes.keys() - kept.keys(), reverse=True):

@@ -24,6 +24,11 @@ class FileNode(NamedTuple):
     attributes: Mapping[str, Any]  # AttributeProtos
     opset: int  # of the standard domain, as the model or function that holds the node imports it
     overload: str = ""
+    captures: Mapping[str, str] = {}  # the outer tensors that its bodies read, by their names in those
+
+    @property
+    def reads(self) -> list[str]:
+        return [*self.inputs, *self.captures.values()]
 
 
 def standard_opset(model_or_function: Any) -> int:
@@ -32,14 +37,13 @@ def standard_opset(model_or_function: Any) -> int:
     return int(max((each.version for each in imports if _domain(each.domain) == STANDARD), default=0))
 
 
-def flattened(model: Any, names: set[str]) -> list[FileNode]:
+def flattened(model: Any, graph: Any, opset: int, names: set[str]) -> list[FileNode]:
     """`names` are those of the graph's tensors, which the tensors inside a function must not take."""
-    need(len(model.graph.node) <= MAX_NODES, f"a model has at most {MAX_NODES} nodes")
+    need(len(graph.node) <= MAX_NODES, f"a model has at most {MAX_NODES} nodes")
     functions = {(_domain(each.domain), each.name, each.overload): each for each in model.functions}
     need(len(functions) == len(model.functions), "two of its functions have the same name")
-    opset = standard_opset(model)
-    pending = [_read(node, opset) for node in reversed(model.graph.node)]
-    taken = names.union(*(node.inputs for node in pending), *(node.outputs for node in pending))
+    pending = [_read(node, opset) for node in reversed(graph.node)]
+    taken = names.union(*(node.reads for node in pending), *(node.outputs for node in pending))
     nodes, count = [], len(pending)
     while pending:
         node = pending.pop()
@@ -63,7 +67,23 @@ def _read(node: Any, opset: int) -> FileNode:
     kind = str(node.op_type)
     need(len(attributes) == len(node.attribute), f"a node of the kind {printable(kind)} repeats an attribute")
     inputs, outputs = list(node.input), list(node.output)
-    return FileNode(_domain(node.domain), kind, node.name, inputs, outputs, attributes, opset, node.overload)
+    captures = {name: name for name in captured(node)}
+    return FileNode(
+        _domain(node.domain), kind, node.name, inputs, outputs, attributes, opset, node.overload, captures
+    )
+
+
+def captured(node: Any) -> list[str]:
+    """The names that the graphs inside a node read, and do not define."""
+    found = []
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        stored = [*graph.initializer, *(each.values for each in graph.sparse_initializer)]
+        own = {"", *(each.name for each in (*graph.input, *stored))}
+        for inner in graph.node:
+            found += [name for name in (*inner.input, *captured(inner)) if name not in own]
+            own.update(inner.output)
+        found += [each.name for each in graph.output if each.name not in own]
+    return found
 
 
 class _FunctionCall:
@@ -94,6 +114,7 @@ class _FunctionCall:
                 inputs=[self._name(inner) for inner in node.inputs],
                 outputs=[self._name(inner) for inner in node.outputs],
                 attributes=self._resolved(node.attributes),
+                captures={inner: self._name(inner) for inner in node.captures},
             )
         yield from copies
 

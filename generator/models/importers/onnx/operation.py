@@ -25,6 +25,8 @@ from .tensors import TensorStore
 
 Converter = Callable[["Operation"], GraphTensor | Sequence[GraphTensor]]
 
+# It takes a graph of the file, its inputs, and which of them are booleans. It gives the same of the outputs.
+BodyRunner = Callable[[Any, Sequence[GraphTensor], Sequence[bool]], tuple[list[GraphTensor], list[bool]]]
 FOR_INFERENCE = "export the model in evaluation mode"
 
 _PRIVATE_PREFIX = "__"  # ONNX leaves such attributes to tools, and gives them no meaning
@@ -38,11 +40,13 @@ class Operation(Operands):
         operands: list[GraphTensor | None],
         booleans: Sequence[bool],
         store: TensorStore,
+        run_body: BodyRunner,
     ) -> None:
         super().__init__(graph, operands)
         self.node, self.opset, self.booleans, self._store = node, node.opset, booleans, store
         self.output_count = max((at + 1 for at, name in enumerate(node.outputs) if name), default=0)
         self.makes_booleans = False  # set by a converter whose result's type does not follow from the schema
+        self.run_body, self.result_booleans = run_body, list[bool]()  # the same, for the results of a body
         self._read_attributes: set[str] = set()
         self._read_operands: set[int] = set()
 
@@ -94,6 +98,8 @@ class Operation(Operands):
         return [made] if isinstance(made, GraphTensor) else list(made)
 
     def gives_booleans(self, schema: NodeSchema, position: int) -> bool:
+        if self.result_booleans:
+            return any(self.result_booleans[position : position + 1])
         return self.makes_booleans or is_boolean_output(schema, position, self.booleans)
 
     def unread_attributes(self) -> list[str]:

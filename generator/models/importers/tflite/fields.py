@@ -23,6 +23,10 @@ NO_EFFECT = {
     "Conv2DOptions": {"quantizedBiasType": _BIAS_TYPE},
     "DepthwiseConv2DOptions": {"depthMultiplier": "LiteRT takes it from the shapes"},
     "FullyConnectedOptions": {"asymmetricQuantizeInputs": _FLOAT_INPUTS, "quantizedBiasType": _BIAS_TYPE},
+    **{
+        f"{name}Options": {"asymmetricQuantizeInputs": _FLOAT_INPUTS}
+        for name in ("LSTM", "RNN", "SVDF", "SequenceRNN", "UnidirectionalSequenceLSTM")
+    },
     "Operator": {
         "debugMetadataIndex": "it points to where the node came from",
         "intermediates": "only recurrent operators use them",
@@ -40,6 +44,7 @@ REFUSED = {
         "quantSpec": _PLAIN_WEIGHTS,
         "weightsFormat": "convert the model without shuffling its weights",
     },
+    "LSTMOptions": {"kernelType": "convert the model with the FULL kernel"},
     "Operator": {
         "builtinOptions2": "they belong to another operator, so convert the model again",
         "builtinOptions2Type": "they belong to another operator, so convert the model again",
@@ -53,6 +58,9 @@ REFUSED = {
         "compressionType": "convert the model without compressing its weights",
         "externalBuffer": "convert the model with its weights inside the file",
         "variantTensors": "convert the model without lists of tensors",
+    },
+    "UnidirectionalSequenceLSTMOptions": {
+        "diagonalRecurrentTensors": "convert it with whole recurrent matrices"
     },
 }
 

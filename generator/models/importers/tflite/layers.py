@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,9 @@ from .. import formulas, movement
 from ..movement import axes_of
 from . import kernels, quantizing
 from .operation import Converter, TfliteOperation
+
+_TRANSPOSE_OPTIONS = struct.Struct("<3i")
+_SAME, _VALID = 1, 2
 
 
 def _weights(op: TfliteOperation, src: GraphTensor, order: tuple[int, ...]) -> GraphTensor:
@@ -61,6 +65,22 @@ def _transpose_conv(op: TfliteOperation) -> GraphTensor:
         before = max((windows - 1) * step + taps - new, 0) // 2
         padding.append((before, (old - 1) * step + taps - new - before))
     return op.activated(ops.transpose_conv2d, src, weights, _bias(op, 3), **geometry | {"padding": padding})
+
+
+def _transpose_conv_with_bias(op: TfliteOperation) -> GraphTensor:
+    """MediaPipe's. Its options are a C struct."""
+    src, options, weights = op[0], op.custom_options(), _weights(op, op[0], (1, 2, 3, 0))
+    need(len(options) >= _TRANSPOSE_OPTIONS.size, "its options must hold a padding and two strides")
+    mode, across, down = _TRANSPOSE_OPTIONS.unpack_from(options)
+    need(
+        mode in (_SAME, _VALID) and min(across, down) > 0 and src.rank == 4,
+        "its options or its shapes are damaged",
+    )
+    padding = []
+    for extent, taps, step in zip(src.shape[1:3], weights.shape, (down, across), strict=False):
+        total = max(taps - (extent - 1) % step - 1, 0) if mode == _SAME else 0
+        padding.append((total // 2, total - total // 2))
+    return op.apply(ops.transpose_conv2d, src, weights, _bias(op), stride=(down, across), padding=padding)
 
 
 def _fully_connected(op: TfliteOperation) -> GraphTensor:
@@ -192,3 +212,4 @@ CONVERTERS: dict[str, Converter] = {
     "SUM": partial(_reduce, ops.reduce_sum),
     "TRANSPOSE_CONV": _transpose_conv,
 }
+BY_NAME: dict[str, Converter] = {"Convolution2DTransposeBias": _transpose_conv_with_bias}

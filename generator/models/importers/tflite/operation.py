@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from acl_gen.dsl import Kernel, Operator, ops
+from flatbuffers import flexbuffers  # type: ignore[import-untyped,unused-ignore]
+
+from acl_gen.dsl import Kernel, Operator, TensorInfo, ops
 
 from ...errors import ModelError, need, printable
-from ...graph import Graph, GraphTensor
+from ...graph import GraphTensor
+from ..importer import MALFORMED
 from ..operands import Operands
 from . import schema
 from .fields import Fields, as_in_schema
 from .tensors import Declaration, Scaling
+
+if TYPE_CHECKING:
+    from .subgraph import Subgraph
 
 Converter = Callable[["TfliteOperation"], GraphTensor | Sequence[GraphTensor]]
 
@@ -29,19 +36,20 @@ class TfliteOperation(Operands):
 
     def __init__(
         self,
-        graph: Graph,
-        contents: schema.Contents,
+        scope: Subgraph,
         kind: str,
         table: Any,
         operands: list[GraphTensor | None],
         given: list[Declaration | None],
         wanted: list[Declaration],
     ) -> None:
-        super().__init__(graph, operands)
+        super().__init__(scope.graph, operands)
+        self.scope, contents, self._updates = scope, scope.contents, False
         self._contents, self._given, self._wanted = contents, given, wanted
-        self.is_circle, self.declared = contents.is_circle, [result.info for result in wanted]
+        self.is_circle = contents.is_circle
+        self.declared: list[TensorInfo] = [result.info for result in wanted]
         self.kind = kind
-        self.result_kind = wanted[0].kind  # the file's name for the first output's type
+        self.result_kind = wanted[0].kind if wanted else ""  # the file's name for the first output's type
         self._fields = Fields(table)
         for name in ("opcodeIndex", "inputs", "outputs"):  # the reader has taken these
             self._fields.read(name)
@@ -104,6 +112,22 @@ class TfliteOperation(Operands):
         if offset > 1:
             return self._contents.bytes_at(offset, size).tobytes()
         return b"" if inline is None else bytes(inline.tobytes())
+
+    def custom_map(self) -> dict[str, Any]:
+        try:
+            return dict(flexbuffers.Loads(self.custom_options()).items())
+        except (struct.error, RecursionError, *MALFORMED):  # FlatBuffers has no error of its own
+            raise ModelError("its options are no FlexBuffers map; take their bytes as `options`") from None
+
+    def intermediates(self) -> list[Scaling | None]:
+        """The scalings of the values inside a recurrent operator."""
+        indices = schema.entries(self._fields.read("intermediates", None))
+        return [self.scope.tensors.computed(index).scaling for index in indices]
+
+    def update(self, position: int, value: GraphTensor) -> None:
+        """Of an operand that is a variable."""
+        self._updates = True
+        self.scope.update(schema.entries(self._fields.read("inputs"))[position], value)
 
     def scaling(self, position: int) -> Scaling | None:
         """Of an operand. Who asks for it must honour it."""
@@ -175,8 +199,8 @@ class TfliteOperation(Operands):
         self.custom_options()  # LiteRT shows them to no builtin operator
         mutating = self._fields.read("mutatingVariableInputs")
         need(
-            mutating is None or not mutating.any(),
-            "it sets mutating_variable_inputs, and state between runs is not supported; "
+            self._updates or mutating is None or not mutating.any(),
+            "it sets mutating_variable_inputs, but this operator updates no input; "
             "export the model with its state as inputs and outputs, and pair those with --state",
         )
         self._fields.refuse_unread("it")

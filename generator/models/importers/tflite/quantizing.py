@@ -124,10 +124,6 @@ def weights_for(op: TfliteOperation, position: int, src: GraphTensor) -> GraphTe
     Beside floats, weights become floats, until a pass makes them small again.
     """
     graph, weights = op.graph, op[position]
-    need(
-        src.dtype != dsl.qsymm16,
-        "16-bit activations are not supported in convolutions and products; quantize them to 8 bits",
-    )
     if src.dtype.is_float and weights.dtype.is_float:
         return movement.cast(graph, weights, src.dtype)
     if src.dtype.is_float:

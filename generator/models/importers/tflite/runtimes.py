@@ -9,11 +9,10 @@ _CUT = "stop the model before it with --output-tensor"
 _BUILT_INTO = {
     "LiteRT": (
         "AddN AudioMicrofrontend AudioSpectrogram AveragePool3D Irfft2d MaxPool3D Mfcc NumericVerify "
-        "RandomStandardNormal RandomUniform RandomUniformInt Multinomial Roll Sign "
-        "TFLite_Detection_PostProcess atan2"
+        "RandomStandardNormal RandomUniform RandomUniformInt Multinomial Roll Sign atan2"
     ),
     "MediaPipe": (
-        "Convolution2DTransposeBias KmeansEmbeddingLookup Landmarks2TransformMatrix MaxPoolingWithArgmax2D "
+        "KmeansEmbeddingLookup Landmarks2TransformMatrix MaxPoolingWithArgmax2D "
         "MaxUnpooling2D NGramHash RaggedTensorToTensor Resampler RoIToTransformMatrix TransformLandmarks "
         "TransformTensor TransformTensorBilinear"
     ),
@@ -21,19 +20,11 @@ _BUILT_INTO = {
 }
 _PREFIXES = {"Signal": "TFLite Micro", "TFSentencepiece": "TensorFlow Text", "tftext:": "TensorFlow Text"}
 _ACCELERATORS = {"edgetpu-custom-op": "the Edge TPU", "ethos-u": "Ethos-U", "DISPATCH_OP": "an NPU"}
-_NEXT_STEPS = {
-    "Convolution2DTransposeBias": "take the kernel in acl-gen's examples/transpose_conv_bias.py",
-    "TFLite_Detection_PostProcess": (
-        "give its inputs, the boxes and the scores, as --output-tensor, and decode them in your program"
-    ),
-}
 
 
 def builtin_refusal(kind: str) -> str:
-    if kind.endswith(("LSTM", "RNN", "GRU", "SVDF")):  # a kernel could not keep their state
-        return (
-            f"this operator is not supported; export the model with its recurrent layers unrolled, or {_CUT}"
-        )
+    if kind.endswith(("LSTM", "RNN", "GRU")):  # a kernel could not keep their state
+        return f"this operator is not supported; export the model with each direction unrolled, or {_CUT}"
     return f"this operator is not supported; {_CUT}, or {_SUPPLY}"
 
 
@@ -52,4 +43,4 @@ def runtime_refusal(name: str) -> str | None:
     runtimes += [runtime for prefix, runtime in _PREFIXES.items() if name.startswith(prefix)]
     if not runtimes:
         return None
-    return f"this operator of {runtimes[0]} is not supported; {_NEXT_STEPS.get(name, _CUT)}, or {_SUPPLY}"
+    return f"this operator of {runtimes[0]} is not supported; {_CUT}, or {_SUPPLY}"

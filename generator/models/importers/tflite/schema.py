@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import struct
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -63,10 +65,17 @@ class Contents(NamedTuple):
     """Tables as plain objects. A field that Circle's schema lacks is an attribute too, if it is set."""
 
     content: bytes
-    main: Any  # the first graph
+    main: Any  # the first graph, or the one that `of_subgraph` was asked for
     buffers: list[Any]
     codes: list[Any]
     signatures: list[Any]  # of the first graph
+    subgraphs: dict[int, Any]  # those that have been read
+
+    def of_subgraph(self, index: int) -> Contents:
+        if index not in self.subgraphs:
+            with _refusing_damage():
+                self.subgraphs[index] = _subgraph(self.content, index)
+        return self._replace(main=self.subgraphs[index])
 
     @property
     def is_circle(self) -> bool:
@@ -82,31 +91,40 @@ def _is_circle(content: bytes) -> bool:
     return content[4:8] == b"CIR0"
 
 
-def unpacked(content: bytes) -> Contents:
+@contextlib.contextmanager
+def _refusing_damage() -> Iterator[None]:
     try:
-        return _unpacked(content)
+        yield
     except (struct.error, *MALFORMED):  # FlatBuffers has no error of its own
         raise ModelError("the file is cut off or damaged; copy or download it again") from None
 
 
-def _unpacked(content: bytes) -> Contents:
+def _check_counts(nodes: int, *others: int) -> None:
+    is_plausible = nodes <= MAX_NODES and max(others) <= 4 * MAX_NODES
+    need(is_plausible, f"it is damaged, or has more than the {MAX_NODES} nodes that a model may have")
+
+
+def _subgraph(content: bytes, index: int) -> Any:
     model = circle.Model.Model.GetRootAs(content)
-    need(model.SubgraphsLength(), "the model has no graph")
-    stored = model.Subgraphs(0)
-    buffers, codes = range(model.BuffersLength()), range(model.OperatorCodesLength())
-    signatures = range(model.SignatureDefsLength())
-    too_many = (
-        stored.OperatorsLength() > MAX_NODES
-        or max(stored.TensorsLength(), len(buffers), len(codes), len(signatures)) > 4 * MAX_NODES
-    )
-    need(not too_many, f"it is damaged, or has more than the {MAX_NODES} nodes that a model may have")
+    need(0 <= index < model.SubgraphsLength(), f"the model has no graph{f' {index}' if index else ''}")
+    stored = model.Subgraphs(index)
+    _check_counts(stored.OperatorsLength(), stored.TensorsLength())
     if _is_circle(content) and (place := _place(stored._tab, _OLD_DATA_FORMAT)):
         need(not content[place], "its data_format is CHANNELS_FIRST; convert it to NHWC with circle2circle")
-    main = circle.SubGraph.SubGraphT.InitFromObj(stored)
-    _add_newer_fields(main, stored, _is_circle(content))
+    graph = circle.SubGraph.SubGraphT.InitFromObj(stored)
+    _add_newer_fields(graph, stored, _is_circle(content))
+    return graph
+
+
+@_refusing_damage()
+def unpacked(content: bytes) -> Contents:
+    model = circle.Model.Model.GetRootAs(content)
+    buffers, codes = range(model.BuffersLength()), range(model.OperatorCodesLength())
+    signatures = range(model.SignatureDefsLength())
+    _check_counts(0, len(buffers), len(codes), len(signatures))
     return Contents(
         content,
-        main,
+        _subgraph(content, 0),
         [circle.Buffer.BufferT.InitFromObj(model.Buffers(at)) for at in buffers],
         [circle.OperatorCode.OperatorCodeT.InitFromObj(model.OperatorCodes(at)) for at in codes],
         [
@@ -114,6 +132,7 @@ def _unpacked(content: bytes) -> Contents:
             for signature in map(model.SignatureDefs, signatures)
             if signature.SubgraphIndex() == 0
         ],
+        {},
     )
 
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from typing import Any
 
 import numpy as np
-from flatbuffers import flexbuffers  # type: ignore[import-untyped]
 
 from acl_gen.dsl import Kernel, Operator
 
-from ...errors import ModelError
 from ...graph import GraphTensor
-from ..importer import MALFORMED
 from .fields import as_in_schema
 from .operation import TfliteOperation
 
@@ -24,11 +20,7 @@ def custom(subject: Kernel | Operator, op: TfliteOperation) -> list[GraphTensor]
     if "options" in subject.parameters:
         arguments = {"options": raw}
     elif raw and subject.parameters:
-        try:
-            entries = flexbuffers.Loads(raw).items()
-        except (struct.error, RecursionError, *MALFORMED):  # FlatBuffers has no error of its own
-            raise ModelError("its options are no FlexBuffers map; take their bytes as `options`") from None
-        arguments = {key: value for key, value in entries if key in subject.parameters}
+        arguments = {key: value for key, value in op.custom_map().items() if key in subject.parameters}
     return _added(subject, op, arguments)
 
 

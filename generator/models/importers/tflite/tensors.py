@@ -16,7 +16,9 @@ from .fields import Fields
 from .schema import BLOCKS, Contents, entries, entry, text, type_name
 from .sparse import densified
 
-_PLAIN = {dtype.numpy.name.upper(): dtype for dtype in dsl.dtypes.PLAIN} | {"BOOL": dsl.u8}
+COMPLEX, RESOURCE = "COMPLEX64", "RESOURCE"
+_PLAIN = {dtype.numpy.name.upper(): dtype for dtype in dsl.dtypes.PLAIN}
+_PLAIN |= {"BOOL": dsl.u8, COMPLEX: dsl.u64, RESOURCE: dsl.s32}
 _QUANTIZED = {dsl.u8: dsl.qasymm8, dsl.s8: dsl.qasymm8_signed, dsl.s16: dsl.qsymm16}
 # Types that only constants may have, and the dtype that each is read into.
 _FORMATS = {"INT4": (dsl.s4, dsl.s8), "UINT4": (dsl.u4, dsl.u8), "BFLOAT16": (dsl.bf16, dsl.u16)}
@@ -73,6 +75,12 @@ class Tensors:
 
     def name(self, index: int) -> str:
         return text(self._table(index).name)[:_MAX_NAME] or f"tensor_{index}"
+
+    def kind(self, index: int) -> str:
+        return type_name(self._table(index).type)
+
+    def is_variable(self, index: int) -> bool:
+        return bool(self._table(index).isVariable)
 
     def input_shape(self, index: int) -> list[int | None]:
         """The file gives 1 for a dynamic extent. That suits a batch, and nothing else."""
@@ -139,11 +147,6 @@ class Tensors:
 
     def _stored(self, index: int) -> tuple[Declaration, Array]:
         fields = Fields(self._table(index))
-        need(
-            not fields.read("isVariable"),
-            "tensors that keep state between runs (is_variable) are not supported; "
-            "export the model with its state as inputs and outputs",
-        )
         buffer, sparsity = (
             entry(self._contents.buffers, fields.read("buffer"), "buffer"),
             fields.read("sparsity"),
