@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from acl_gen import dsl
 from acl_gen.dsl.dtypes import ALL
@@ -22,6 +23,33 @@ def part_of(
 ) -> None:
     """A start, a stop and a step for each axis. Unlike ops.strided_slice, it takes sizes that are ranges."""
     part = src[tuple(slice(*each) for each in slices)]
+    plan.launch(copy_kernel, part, plan.output(part.shape, part.dtype, part.quantization))
+
+
+class Grid(NamedTuple):
+    """Indices that rise or fall by a fixed step along each axis of their own. They may repeat."""
+
+    first: int
+    shape: tuple[int, ...]
+    steps: tuple[int, ...]
+
+    def of(self, view: dsl.View, axis: int) -> dsl.View:
+        """The view's entries at these indices of one axis."""
+        shape, strides = [*view.shape], [*view.info.strides]
+        offset = view.offset + self.first * strides[axis]
+        shape[axis : axis + 1], strides[axis : axis + 1] = (
+            self.shape,
+            [step * strides[axis] for step in self.steps],
+        )
+        return dsl.View(
+            view.storage, dsl.TensorInfo(shape, view.dtype, view.quantization, strides=strides), offset
+        )
+
+
+@dsl.operator()
+def take_grid(plan: dsl.Plan, src: dsl.View, *, grid: Grid) -> None:
+    """Along the middle one of three axes."""
+    part = Grid(*grid).of(src, 1)
     plan.launch(copy_kernel, part, plan.output(part.shape, part.dtype, part.quantization))
 
 

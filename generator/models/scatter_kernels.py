@@ -5,7 +5,7 @@ from acl_gen.dsl.dtypes import ALL
 from acl_gen.dsl.ops.movement import copy_kernel
 from acl_gen.dsl.ops.scattering import COMBINE, Combination
 
-from .kernels import entry_of, from_start
+from .kernels import Grid, entry_of, from_start
 
 
 def _copy_of(plan: dsl.Plan, src: dsl.View) -> dsl.View:
@@ -111,3 +111,15 @@ def put_box(plan: dsl.Plan, src: dsl.View, starts: dsl.View, updates: dsl.View) 
     """Of tensors with 6 axes. A box that would stick out is moved inside."""
     moves = tuple(own != whole for own, whole in zip(updates.shape, src.shape, strict=True))
     plan.launch(scatter_box, starts, updates, _copy_of(plan, src), moves=moves)
+
+
+@dsl.kernel(operands={"src": dsl.Input("..."), "dst": dsl.InOut("...")}, dtypes=ALL)
+def overwrite(src: dsl.Tensor, dst: dsl.Tensor) -> None:
+    """Unlike a copy, it tells the generator that dst has been written before."""
+    dst[...] = src[...]
+
+
+@dsl.operator()
+def put_grid(plan: dsl.Plan, src: dsl.View, updates: dsl.View, *, grid: Grid) -> None:
+    """At rows of src that are all different."""
+    plan.launch(overwrite, updates, Grid(*grid).of(_copy_of(plan, src), 0))

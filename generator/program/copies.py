@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from acl_gen.dsl.info import dense_strides
@@ -13,8 +13,16 @@ from .layers import Block, Layer, Place, shape_of, strides_of
 class _Nesting:
     """Blocks that lie inside others, which may lie inside others again."""
 
-    def __init__(self) -> None:
+    def __init__(self, layers: Sequence[Layer]) -> None:
         self.inside: dict[Block, Place] = {}
+        self.last_updates = {
+            block: at for at, layer in enumerate(layers) if layer.updates for block in layer.writes
+        }
+        self.last_uses = {block: at for at, layer in enumerate(layers) for block, _ in layer.places.values()}
+
+    def put(self, inner: Block, outer: Place) -> None:
+        self.inside[inner] = outer
+        self.last_uses[outer.block] = max(self.last_uses[outer.block], self.last_uses[inner])
 
     def outermost(self, place: Place) -> Place:
         chain, block = [], place.block
@@ -30,17 +38,15 @@ class _Nesting:
 
 def without_copies(layers: Sequence[Layer]) -> list[Layer]:
     """Where a layer copies a run of bytes, let one of its two blocks lie inside the other."""
-    updates = ((block, at) for at, layer in enumerate(layers) if layer.updates for block in layer.writes)
-    last_updates = dict(updates)
-    nesting = _Nesting()
-    kept = [layer for at, layer in enumerate(layers) if not _nest(layer, at, nesting, last_updates)]
+    nesting = _Nesting(layers)
+    kept = [layer for at, layer in enumerate(layers) if not _nest(layer, at, nesting)]
     return [
         replace(layer, places={name: nesting.outermost(place) for name, place in layer.places.items()})
         for layer in kept
     ]
 
 
-def _nest(layer: Layer, at: int, nesting: _Nesting, last_updates: Mapping[Block, int]) -> bool:
+def _nest(layer: Layer, at: int, nesting: _Nesting) -> bool:
     """Whether the layer is a copy, and is now needless."""
     if layer.loops or layer.reports or not copies_a_run(layer):
         return False
@@ -48,13 +54,16 @@ def _nest(layer: Layer, at: int, nesting: _Nesting, last_updates: Mapping[Block,
     target = nesting.outermost(layer.places[layer.result.name])
     if source == target:
         return True
-    if any(last_updates.get(block, -1) > at for block, _ in (source, target)):
+    if nesting.last_updates.get(source.block, -1) > at:
         return False
+    choices = [(source, target), (target, source)]
+    if nesting.last_updates.get(target.block, -1) > at:  # which only a source that is done with can share
+        choices = [(source, target)] if nesting.last_uses[source.block] == at else []
     nbytes = layer.points * layer.result.dtype.size
-    for inner, outer in ((source, target), (target, source)):
+    for inner, outer in choices:
         is_whole = inner.block.nbytes == nbytes and inner.block.kind == "arena"
         if is_whole and outer.block.kind != "constant":
-            nesting.inside[inner.block] = outer
+            nesting.put(inner.block, outer)
             return True
     return False
 

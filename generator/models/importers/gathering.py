@@ -5,14 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from acl_gen import dsl
-from acl_gen.dsl import ops
+from acl_gen.dsl import ops, sizes
+from acl_gen.dsl.dtypes import Array
 
 from .. import kernels
 from ..errors import need
 from ..graph import Graph, GraphTensor
 from . import movement
 from .movement import axis_of, broadcast, cast, sliced
+
+_MOST_AXES_OF_A_GRID = 4
 
 
 def check_indices(indices: GraphTensor, extents: Sequence[int], from_end: bool = True) -> None:
@@ -40,6 +45,18 @@ def _around(shape: Sequence[int], first: int, stop: int) -> tuple[int, int, int]
     return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
 
 
+def as_grid(indices: Array) -> kernels.Grid | None:
+    """Exporters write slices and sliding windows as lists of indices. As a grid they need no look-ups."""
+    rest, shape, steps = indices.ravel(), list[int](), list[int]()
+    while len(rest) > 1 and len(shape) < _MOST_AXES_OF_A_GRID:
+        gaps = np.diff(rest)
+        count = 1 + int(np.argmax(np.append(gaps != gaps[0], True)))
+        if len(rest) % count or (np.diff(rest.reshape(-1, count)) != gaps[0]).any():
+            return None
+        rest, shape, steps = rest[::count], [count, *shape], [int(gaps[0]), *steps]
+    return kernels.Grid(int(rest[0]), (*shape,), (*steps,)) if len(rest) == 1 else None
+
+
 def take(
     graph: Graph, tensor: GraphTensor, indices: GraphTensor, axis: int, *, from_end: bool = True
 ) -> GraphTensor:
@@ -51,6 +68,13 @@ def take(
         start = indices.data.item() + tensor.shape[axis] * (indices.data.item() < 0)
         return graph.reshape(sliced(graph, tensor, {axis: slice(start, start + 1)}), shape)
     table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
+    is_regular = tensor.values is None and indices.info.size and not sizes.is_variable(tensor.shape[axis])
+    if (
+        is_regular
+        and indices.data is not None
+        and (grid := as_grid(indices.data.astype(np.int64) % tensor.shape[axis]))
+    ):
+        return graph.reshape(graph.apply(kernels.take_grid, table, grid=grid), shape)
     flat = as_s32(graph, indices, (indices.info.size,))
     return graph.reshape(graph.apply(kernels.gather, table, flat, from_end=from_end), shape)
 

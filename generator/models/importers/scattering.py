@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from acl_gen import dsl
-from acl_gen.dsl import ops
+from acl_gen.dsl import ops, sizes
 from acl_gen.dsl.ops.scattering import Combination
 from acl_gen.dsl.trace import MAX_RANK
 
@@ -13,7 +15,7 @@ from .. import scatter_kernels
 from ..errors import need
 from ..graph import Graph, GraphTensor, constant
 from . import formulas, movement
-from .gathering import as_s32, check_indices, indexed_extents
+from .gathering import as_grid, as_s32, check_indices, indexed_extents
 
 
 def put_points(
@@ -24,6 +26,11 @@ def put_points(
     rest, count = tensor.shape[len(extents) :], math.prod(points.shape[:-1])
     need(updates.shape == (*points.shape[:-1], *rest), f"its updates cannot have shape {updates.shape}")
     table = graph.reshape(tensor, (math.prod(extents), math.prod(rest)))
+    if combine == "replace" and points.data is not None and count and not sizes.is_variable(extents):
+        entries = np.ravel_multi_index(tuple(points.data.reshape(count, -1).T), extents, mode="wrap")
+        if len(np.unique(entries)) == count and (grid := as_grid(np.asarray(entries))):
+            rows = graph.reshape(updates, (*grid.shape, math.prod(rest)))
+            return graph.reshape(graph.apply(scatter_kernels.put_grid, table, rows, grid=grid), tensor.shape)
     operands = as_s32(graph, points, (count, len(extents))), graph.reshape(updates, (count, math.prod(rest)))
     result = graph.apply(scatter_kernels.put_points, table, *operands, extents=extents, combine=combine)
     return graph.reshape(result, tensor.shape)

@@ -54,6 +54,17 @@ def _as_blocks(weights: GraphTensor, axis: int) -> BlockWeights | None:
     )
 
 
+def _is_pointwise(node: GraphNode, weights: GraphTensor) -> bool:
+    """Whether it is a convolution that multiplies each pixel by one matrix."""
+    if node.operator is not ops.conv2d or tuple(node.arguments["stride"]) != (1, 1):
+        return False
+    return weights.shape[:3] == (1, 1, node.source.shape[-1]) and not _pads(node)
+
+
+def _pads(node: GraphNode) -> bool:
+    return not isinstance(sides := node.arguments["padding"], str) and any(map(any, sides))
+
+
 class _Shrinker(Rewriter):
     def rewrite(self, node: GraphNode) -> Sequence[GraphTensor] | None:
         is_table = node.operator is kernels.gather
@@ -90,7 +101,8 @@ class _Shrinker(Rewriter):
         assert node.operator and node.plan
         src, stored, bias = self.current(node.source), weights.quantized, [*self.inputs(node), None][2]
         needs_blocks = weights.blocks or (stored and (stored.format or self.graph.fast_math))
-        if node.operator is ops.fully_connected and needs_blocks and (columns := _as_blocks(weights, -2)):
+        is_dense = node.operator is ops.fully_connected or _is_pointwise(node, weights)
+        if is_dense and needs_blocks and (columns := _as_blocks(weights, -2)):
             result, activation = blocks.product(self.graph, src, columns, bias), activation_of(node)
             return (
                 result
@@ -108,6 +120,9 @@ class _Shrinker(Rewriter):
         takes_bf16 = stored.dtype == dsl.u16 and self.graph.fast_math and node.operator is ops.fully_connected
         if uses >= _USES_TO_WIDEN_FIRST and not takes_bf16:
             stored = self._widened(stored, weights.dtype)
+        elif node.operator is ops.conv2d and is_dense:
+            matrix = self.graph.reshape(stored, stored.shape[-2:])
+            return self.graph.apply(ops.fully_connected, src, matrix, bias, activation=activation_of(node))
         return self.graph.apply(node.operator, src, stored, bias, **node.arguments)
 
 

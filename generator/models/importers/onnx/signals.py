@@ -8,24 +8,15 @@ import numpy as np
 
 from acl_gen import dsl
 from acl_gen.dsl import ops
-from acl_gen.dsl.ops.movement import copy_kernel
 
 from ...errors import MAX_FOLDED_BYTES, need
 from ...graph import GraphTensor, constant
+from ...kernels import Grid, take_grid
 from .. import movement, spectra
 from .operation import Converter, Operation
 from .tensors import element_type
 
 _OPSET_OF_AXIS_OPERAND = 20
-
-
-@dsl.operator()
-def frames(plan: dsl.Plan, src: dsl.View, *, length: int, step: int) -> None:
-    """src (batch, time, part) as (batch, frame, length, part). Frames may overlap."""
-    (batch, time, parts), strides = src.shape, src.info.strides
-    shape = (batch, (time - length) // step + 1, length, parts)
-    info = dsl.TensorInfo(shape, src.dtype, strides=(strides[0], step * strides[1], *strides[1:]))
-    plan.launch(copy_kernel, dsl.View(src.storage, info, src.offset), plan.output(shape, src.dtype))
 
 
 def _check_parts(x: GraphTensor, is_real: bool) -> None:
@@ -60,7 +51,7 @@ def _stft(op: Operation) -> GraphTensor:
         step > 0 and 0 < length <= x.shape[1],
         f"frames of {length}, {step} apart, do not suit shape {x.shape}",
     )
-    framed = graph.apply(frames, x, length=length, step=step)
+    framed = graph.apply(take_grid, x, grid=Grid(0, ((x.shape[1] - length) // step + 1, length), (step, 1)))
     if window:
         need(
             window.shape == (length,), f"its window has shape {window.shape}, but its frames {length} samples"
