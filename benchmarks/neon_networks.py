@@ -46,6 +46,19 @@ SMOLLM2 = {
     },
     "state": {"present.*": "past_key_values.*"},
 }
+STREAMING = {
+    "silero_vad.onnx": {
+        "input_shapes": {"input": (1, 576), "state": (2, 1, 128)},
+        "constants": {"sr": 16000},
+        "state": {"stateN": "state"},
+    },
+    "gtcrn.onnx": {"state": {"*_out": "*"}},
+    "dtln_1.onnx": {"state": {"tf_op_layer_stack_2": "input_3"}},
+    "dtln_hybrid.tflite": {"state": {"Identity_1": "input_5"}},
+    "lstm_f32.tflite": {},
+    "lstm_int8.tflite": {},
+    "conv_16x8.tflite": {},
+}
 
 
 class Case(NamedTuple):
@@ -81,6 +94,9 @@ def case_called(name: str) -> Case:
     if name.startswith("q4_"):
         rows, length, columns = map(int, name.removeprefix("q4_").split("x"))
         return Case(four_bit_product(length, columns), {"dims": {"rows": (1, 64)}}, {"rows": rows})
+    for file, options in STREAMING.items():
+        if Path(file).stem == name:
+            return Case(Path(os.environ.get("ACL_GEN_MODELS", ""), "streaming", file), options, {})
     if name.startswith("minilm"):
         return Case(transformer(name), MINILM, {"sequence_length": 16})
     past, new = {"smollm2_decode": (64, 1), "smollm2_prefill": (0, 16)}[name]

@@ -80,8 +80,9 @@ def rescale(
     """s32 `x` times a real factor, as s32.
 
     "double" is a doubling high multiply, then a shift with ties away from zero. "single" rounds the f64
-    product once, ties away, for results below 2**22. "fast" may be one step from either. Where `signed` is
-    false, a result below zero may be one step too high, which costs less and suits a ReLU.
+    product once, ties away, for results below 2**22, and takes an s64 too. "fast" may be one step from
+    either. Where `signed` is false, a result below zero may be one step too high, which costs less and suits
+    a ReLU.
     """
     _check_choice("rounding", rounding, Rounding)
     factor = _as_factor(factor)
@@ -134,7 +135,7 @@ def _round_once(x: Value, factor: Value) -> Value:
     second = rest.astype(f32)
     third = (rest - second.astype(f64)).astype(f32)
     high = x.astype(f32)
-    low = (x - high.astype(s32)).astype(f32)
+    low = (x - high.astype(x.dtype)).astype(f32)
     below = floor(high * first)
     tie = below + 0.5
     beyond = high * first - tie + low * first + high * second + high * third

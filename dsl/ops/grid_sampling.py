@@ -58,7 +58,7 @@ def _kernel(rank: int) -> dsl.Kernel:
         "dst": dsl.Output(f"n {outputs} c"),
     }
 
-    @dsl.kernel(operands=operands, dtypes=FLOATS, name=f"grid_sample_{rank}d")
+    @dsl.kernel(operands=operands, dtypes=FLOATS, name=f"sample_{rank}d")
     def sample(
         src: dsl.Tensor,
         grid: dsl.Tensor,

@@ -51,7 +51,7 @@ def launch_product(
     plan.launch(block_matmul_kernel, src, rows[:, None], by_row[:, None], None, bias, dst, bits=8, q8=True)
 
 
-class Step(NamedTuple):
+class TimeStep(NamedTuple):
     """`dst` is its part of the output."""
 
     chunk: Chunk
@@ -95,9 +95,9 @@ class Recurrence:
         self._plan.launch(copy_kernel, first, last)
         return last, last
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[TimeStep]:
         for chunk in self._plan.chunks(self.length):
-            step = Step(
+            step = TimeStep(
                 chunk,
                 self.length - 1 - chunk.start if self._reverse else chunk.start,
                 self._dst,

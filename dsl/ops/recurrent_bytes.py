@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from acl_gen import dsl
 
 from ..quantized import multiply_fixed, shift_away
@@ -80,8 +82,8 @@ _BY_GATE = dsl.Input("gate k", dsl.qsymm16, optional=True, scales_along="gate")
         "sums": dsl.Input("b gate k", dsl.s16),
         "peep": _BY_GATE,
         "gain": _BY_GATE,
-        "offsets": dsl.Input("gate k", dsl.s32, optional=True),
-        "units": dsl.Input("gate k", dsl.f32, optional=True),
+        "offsets": dsl.Input("gate k", dsl.s32),
+        "units": dsl.Input("gate k", dsl.f32),
         "cell": dsl.Input("b k", dsl.qsymm16),
         "next_cell": dsl.Output("b k", dsl.qsymm16),
         "dst": dsl.Output("b k"),
@@ -93,8 +95,8 @@ def qlstm(
     sums: dsl.Tensor,
     peep: dsl.Tensor | None,
     gain: dsl.Tensor | None,
-    offsets: dsl.Tensor | None,
-    units: dsl.Tensor | None,
+    offsets: dsl.Tensor,
+    units: dsl.Tensor,
     cell: dsl.Tensor,
     next_cell: dsl.Tensor,
     dst: dsl.Tensor,
@@ -109,12 +111,10 @@ def qlstm(
     def total(at: int, seen: dsl.Value | None = None) -> dsl.Value:
         x = sums[b, at, k]
         if peep is not None and seen is not None:
-            factor = (
-                peep.scales[at] * 2.0 ** (whole_bits - 15) / (_GATE_SCALE if units is None else units[at, k])
-            )
+            factor = peep.scales[at] * 2.0 ** (whole_bits - 15) / units[at, k]
             peeped = dsl.rescale(peep[at, k].astype(dsl.s32) * seen.astype(dsl.s32), factor)
             x = (x.astype(dsl.s32) + peeped).astype(dsl.s16, saturate=True)
-        if gain is None or offsets is None:
+        if gain is None:
             return x
         return _normalized(x, k, dst.shape[1], gain[at, k], gain.scales[at], offsets[at, k])
 
@@ -188,9 +188,13 @@ def integer_lstm(
         bias=(bias, (columns,)),
         units=(units, shape),
     )
-    flat_units, offsets = units and units.reshape((columns,)), bias.reshape(shape) if bias and gains else None
-    if gains and not (offsets and flat_units):
+    flat_units = units and units.reshape((columns,))
+    if gains and not (bias and flat_units):
         raise dsl.ArgumentError("a layer norm needs a bias, and units that lie side by side")
+    offsets = (
+        bias.reshape(shape) if bias and gains else plan.constant(np.zeros((), np.int32)).broadcast_to(shape)
+    )
+    units = units or plan.constant(np.array(_GATE_SCALE, np.float32)).broadcast_to(shape)
     inputs, sums = (
         plan.temporary((*leading, columns), dsl.s16) for leading in (src.shape[:2], src.shape[1:2])
     )

@@ -63,7 +63,7 @@ def emit(
         }
         bench_options.refuse(others, "it does not go with --specialize")
         library = _specialized(specs, inputs, types, settings, cpu, name)
-        deliver(library, output, "emit", check, depfile, [])
+        deliver(library, output, f"emit --specialize {library.name}", check, depfile, [])
         return
     bench_options.refuse({"--input": inputs}, "it goes with --specialize")
     selection = options.selection(specs, types, settings)
@@ -90,7 +90,6 @@ def _specialized(
     from ..models.output.specialized import specialized_library
     from ..neon.cpus import find_cpu
     from ..project.manifest import as_library_name
-    from ..project.sources import DEFAULT_NAME
 
     if specs[1:] or (types and types[1:]) or not inputs:
         raise typer.BadParameter(
@@ -101,5 +100,5 @@ def _specialized(
     )
     fixed = dict(map(options.setting, settings or ()))
     return specialized_library(
-        call.subject, call.plan, fixed, find_cpu(cpu), as_library_name(name or DEFAULT_NAME)
+        call.subject, call.plan, fixed, find_cpu(cpu), as_library_name(name or f"{call.subject.name}_fixed")
     )

@@ -26,7 +26,7 @@ def part_of(
     plan.launch(copy_kernel, part, plan.output(part.shape, part.dtype, part.quantization))
 
 
-class Grid(NamedTuple):
+class Lattice(NamedTuple):
     """Indices that rise or fall by a fixed step along each axis of their own. They may repeat."""
 
     first: int
@@ -47,9 +47,9 @@ class Grid(NamedTuple):
 
 
 @dsl.operator()
-def take_grid(plan: dsl.Plan, src: dsl.View, *, grid: Grid) -> None:
+def take_lattice(plan: dsl.Plan, src: dsl.View, *, lattice: Lattice) -> None:
     """Along the middle one of three axes."""
-    part = Grid(*grid).of(src, 1)
+    part = Lattice(*lattice).of(src, 1)
     plan.launch(copy_kernel, part, plan.output(part.shape, part.dtype, part.quantization))
 
 

@@ -5,7 +5,7 @@ from acl_gen.dsl.dtypes import ALL
 from acl_gen.dsl.ops.movement import copy_kernel
 from acl_gen.dsl.ops.scattering import COMBINE, Combination
 
-from .kernels import Grid, entry_of, from_start
+from .kernels import Lattice, entry_of, from_start
 
 
 def _copy_of(plan: dsl.Plan, src: dsl.View) -> dsl.View:
@@ -120,6 +120,6 @@ def overwrite(src: dsl.Tensor, dst: dsl.Tensor) -> None:
 
 
 @dsl.operator()
-def put_grid(plan: dsl.Plan, src: dsl.View, updates: dsl.View, *, grid: Grid) -> None:
+def put_lattice(plan: dsl.Plan, src: dsl.View, updates: dsl.View, *, lattice: Lattice) -> None:
     """At rows of src that are all different."""
-    plan.launch(overwrite, updates, Grid(*grid).of(_copy_of(plan, src), 0))
+    plan.launch(overwrite, updates, Lattice(*lattice).of(_copy_of(plan, src), 0))

@@ -39,7 +39,7 @@ def turns(layers: Sequence[Layer], values: Mapping[str, int], report_of: ReportR
 
 
 def unrolled(layers: Sequence[Layer], report_of: ReportReader) -> Iterator[tuple[int, Layer]]:
-    """The layers of a program of fixed sizes with their positions, each once for every turn in which it runs."""
+    """The layers of a program of fixed sizes with their positions, each once for every turn that runs it."""
     for at, values in turns(layers, {}, report_of):
         yield at, replace(layer_at(layers[at], values), loops=(), is_test=False) if values else layers[at]
 

@@ -73,7 +73,8 @@ def _listed_shares(folder: Path) -> dict[str, Share]:
         programs = [f"{Path(name).stem}.cl" for name in sources]
         names = [*sources, *(name for name in programs if (folder / name).exists())]
         share = Share(cmake=library, files={CMAKE_LISTS: unedited} | {name: [] for name in names})
-        shares["emit" if "acl_gen.c" in names else f"compile {share.name}"] = share
+        command = "compile" if f"{share.name}.h" in names else "emit --specialize"
+        shares["emit" if "acl_gen.c" in names else f"{command} {share.name}"] = share
     return shares
 
 

@@ -1,7 +1,5 @@
 """examples/chat, on a model of two layers, built as its user would build it."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,23 +7,14 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from .building import CROSS, output
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROMPT = np.random.default_rng(0).integers(0, 200, 70).tolist()  # more than one run takes
 ENGINES = {
-    "qemu": (
-        [f"-DCMAKE_TOOLCHAIN_FILE={EXAMPLES}/app/aarch64.cmake"],
-        ["qemu-aarch64", "-cpu", "neoverse-n1"],
-    ),
+    "qemu": ([CROSS], ["qemu-aarch64", "-cpu", "neoverse-n1"]),
     "opencl": (["-DENGINE=opencl"], []),
 }
-
-
-def output(*command):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "CFLAGS": "-O1 -Wall -Wextra -Werror"}
-    ran = subprocess.run([*map(str, command)], env=environment, capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-    return ran.stdout
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -71,7 +71,9 @@ def finish(
     factor = src.scale.astype(dsl.f64) * weights.scales[channel].astype(dsl.f64) / dst.scale.astype(dsl.f64)
     if dst.dtype != dsl.qsymm16:
         return output_stage(total, factor, dst, fused, scaling)
-    if bias is not None and bias.dtype == dsl.s32:
+    if scaling == "round_once":
+        steps = dsl.rescale(total, factor, "single")
+    elif bias is not None and bias.dtype == dsl.s32:
         steps = dsl.rescale(total.astype(dsl.s32), factor, "double")
     else:
         steps = rescale_wide(total, factor)

@@ -38,11 +38,9 @@ def _finished(
     total = total if bias is None else total + bias
     if plan.outputs[0].quantization:
         factor = src.scale * np.array(weights.scales) / dst.scale
-        if plan.outputs[0].dtype == dsl.qsymm16:
-            is_wide = bias is None or bias.dtype == np.int64
-            steps = (exact.round_wide if is_wide else exact.round_twice)(total, *exact.fixed_point(factor))
-        else:
-            steps = nearest(total * factor) if once else exact.round_twice(total, *exact.fixed_point(factor))
+        is_wide = plan.outputs[0].dtype == dsl.qsymm16 and (bias is None or bias.dtype == np.int64)
+        in_integers = exact.round_wide if is_wide else exact.round_twice
+        steps = nearest(total * factor) if once else in_integers(total, *exact.fixed_point(factor))
         total = exact.stored(steps, plan.outputs[0])
     return exact.activated(total, plan, activation)
 

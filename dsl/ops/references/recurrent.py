@@ -195,7 +195,7 @@ def _integer_lstm(
 ) -> States:
     """Without peepholes, norms and a projection, which the tests compare with LiteRT itself."""
     of_src, of_weights, of_recurrent, of_hidden, of_cell = map(exact.quantization_of, plan.inputs[:5])
-    whole_bits, limit = 15 + round(math.log2(of_cell.scale)), int(options["cell_clip"] / of_cell.scale)
+    whole_bits, limit = 15 + round(math.log2(of_cell.scale)), np.trunc(options["cell_clip"] / of_cell.scale)
 
     def product(x: Array, of_x: dsl.Quantization, w: Array, of_w: dsl.Quantization, offsets: Any) -> Array:
         total = (x.astype(np.int64) - of_x.zero_point) @ w + offsets
@@ -209,7 +209,8 @@ def _integer_lstm(
         admitted = _ONE - 1 - kept if options["coupled"] else _logistic(gates[0])
         added = exact.divide_away(admitted * _tanh(candidate, 3), _ONE << whole_bits)
         c = _limited(
-            _short(exact.divide_away(kept * c.astype(np.int64), _ONE) + added), limit if limit > 0 else None
+            _short(exact.divide_away(kept * c.astype(np.int64), _ONE) + added),
+            int(limit) if 0 < limit < _ONE else None,
         )
         steps = _rescaled(_logistic(output) * _tanh(c, whole_bits), 2.0**-30 / of_hidden.scale)
         return exact.stored(steps, plan.outputs[0]), c

@@ -45,8 +45,8 @@ def _around(shape: Sequence[int], first: int, stop: int) -> tuple[int, int, int]
     return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
 
 
-def as_grid(indices: Array) -> kernels.Grid | None:
-    """Exporters write slices and sliding windows as lists of indices. As a grid they need no look-ups."""
+def as_lattice(indices: Array) -> kernels.Lattice | None:
+    """Exporters write slices and sliding windows as lists of indices. As a lattice they need no look-ups."""
     rest, shape, steps = indices.ravel(), list[int](), list[int]()
     while len(rest) > 1 and len(shape) < _MOST_AXES_OF_A_GRID:
         gaps = np.diff(rest)
@@ -54,7 +54,7 @@ def as_grid(indices: Array) -> kernels.Grid | None:
         if len(rest) % count or (np.diff(rest.reshape(-1, count)) != gaps[0]).any():
             return None
         rest, shape, steps = rest[::count], [count, *shape], [int(gaps[0]), *steps]
-    return kernels.Grid(int(rest[0]), (*shape,), (*steps,)) if len(rest) == 1 else None
+    return kernels.Lattice(int(rest[0]), (*shape,), (*steps,)) if len(rest) == 1 else None
 
 
 def take(
@@ -72,9 +72,9 @@ def take(
     if (
         is_regular
         and indices.data is not None
-        and (grid := as_grid(indices.data.astype(np.int64) % tensor.shape[axis]))
+        and (lattice := as_lattice(indices.data.astype(np.int64) % tensor.shape[axis]))
     ):
-        return graph.reshape(graph.apply(kernels.take_grid, table, grid=grid), shape)
+        return graph.reshape(graph.apply(kernels.take_lattice, table, lattice=lattice), shape)
     flat = as_s32(graph, indices, (indices.info.size,))
     return graph.reshape(graph.apply(kernels.gather, table, flat, from_end=from_end), shape)
 

@@ -15,7 +15,7 @@ from .. import scatter_kernels
 from ..errors import need
 from ..graph import Graph, GraphTensor, constant
 from . import formulas, movement
-from .gathering import as_grid, as_s32, check_indices, indexed_extents
+from .gathering import as_lattice, as_s32, check_indices, indexed_extents
 
 
 def put_points(
@@ -28,9 +28,11 @@ def put_points(
     table = graph.reshape(tensor, (math.prod(extents), math.prod(rest)))
     if combine == "replace" and points.data is not None and count and not sizes.is_variable(extents):
         entries = np.ravel_multi_index(tuple(points.data.reshape(count, -1).T), extents, mode="wrap")
-        if len(np.unique(entries)) == count and (grid := as_grid(np.asarray(entries))):
-            rows = graph.reshape(updates, (*grid.shape, math.prod(rest)))
-            return graph.reshape(graph.apply(scatter_kernels.put_grid, table, rows, grid=grid), tensor.shape)
+        if len(np.unique(entries)) == count and (lattice := as_lattice(np.asarray(entries))):
+            rows = graph.reshape(updates, (*lattice.shape, math.prod(rest)))
+            return graph.reshape(
+                graph.apply(scatter_kernels.put_lattice, table, rows, lattice=lattice), tensor.shape
+            )
     operands = as_s32(graph, points, (count, len(extents))), graph.reshape(updates, (count, math.prod(rest)))
     result = graph.apply(scatter_kernels.put_points, table, *operands, extents=extents, combine=combine)
     return graph.reshape(result, tensor.shape)

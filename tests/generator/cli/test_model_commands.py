@@ -112,8 +112,8 @@ def test_compare_names_the_first_layer_that_differs(acl_gen, net, monkeypatch):
     honest = comparison.runner_for
 
     def faulty(program, backend):
-        def run(inputs):
-            *outputs, sums = honest(program, backend)(inputs)
+        def run(*arguments):
+            *outputs, sums = honest(program, backend)(*arguments)
             sums.view(np.float32)[4] += 1
             return [*outputs, sums]
 

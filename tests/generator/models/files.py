@@ -1,5 +1,6 @@
 """Writes small model files, finds the real ones, and runs the reference engines."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -40,10 +41,23 @@ class Tflite:
     """Tensors are indices. `q` is (scale or scales, zero point) or (scales, zero point, axis)."""
 
     def __init__(self):
-        self.model, self.graph = circle.Model.ModelT(), circle.SubGraph.SubGraphT()
-        self.model.subgraphs, self.model.operatorCodes = [self.graph], []
+        self.model = circle.Model.ModelT()
+        self.model.subgraphs, self.model.operatorCodes = [], []
         self.model.buffers = [circle.Buffer.BufferT()]
+        self._start_graph()
+
+    def _start_graph(self):
+        self.graph = circle.SubGraph.SubGraphT()
         self.graph.tensors, self.graph.operators, self.graph.inputs, self.graph.outputs = [], [], [], []
+        self.model.subgraphs.append(self.graph)
+
+    @contextlib.contextmanager
+    def subgraph(self):
+        """What is added meanwhile goes into another graph, whose index this gives."""
+        outer = self.graph
+        self._start_graph()
+        yield len(self.model.subgraphs) - 1
+        self.graph = outer
 
     def tensor(self, shape=(), dtype="float32", q=None, name=None):
         tensor = circle.Tensor.TensorT()
@@ -78,14 +92,14 @@ class Tflite:
         code.version = 2 if kind == "BROADCAST_TO" else 1
         code.customCode = kind if code.builtinCode == 32 else None
         operator.opcodeIndex, operator.inputs = len(self.model.operatorCodes), inputs
-        operator.outputs = self.graph.outputs = outputs or [self.tensor()]
+        operator.outputs = self.graph.outputs = [self.tensor()] if outputs is None else outputs
         if options:
             operator.builtinOptionsType = getattr(circle.BuiltinOptions.BuiltinOptions, f"{options}Options")
             operator.builtinOptions = getattr(getattr(circle, f"{options}Options"), f"{options}OptionsT")()
             vars(operator.builtinOptions).update(fields)
         self.model.operatorCodes.append(code)
         self.graph.operators.append(operator)
-        return operator.outputs[0]
+        return next(iter(operator.outputs), None)
 
     def save(self, path):
         path.write_bytes(packed(self.model, b"CIR0" if path.suffix == ".circle" else b"TFL3"))
@@ -130,22 +144,36 @@ def reference(path, inputs, resolver=OpResolverType.BUILTIN_REF):
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         session = onnxruntime.InferenceSession(path, options)
         return session.run(None, {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)})
+    return litert_stream(path, resolver)(inputs)
+
+
+def litert_stream(path, resolver=OpResolverType.BUILTIN_REF):
+    """A function from inputs to outputs, which keeps the model's variables from call to call."""
     model = unpacked(path.read_bytes())
     for tensor in model.subgraphs[0].tensors:
         if tensor.quantization and np.size(tensor.shape) == 1:
             tensor.quantization.quantizedDimension = 0  # LiteRT refuses any other, and TFLite Micro does not
     interpreter = Interpreter(model_content=packed(model), experimental_op_resolver_type=resolver)
     interpreter.allocate_tensors()
-    for port, x in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.set_tensor(port["index"], x)
-    interpreter.invoke()
-    return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
+
+    def run(inputs):
+        for port, x in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.set_tensor(port["index"], x)
+        interpreter.invoke()
+        return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
+
+    return run
 
 
 def together(models):
     """One model that runs all of these, so that one compilation serves them."""
     parts = (sum((getattr(m.program, part) for m in models), ()) for part in ("inputs", "outputs", "layers"))
     return Model([Path("together")], plan_arena(Program(*parts)))
+
+
+def trimmed(kind, outputs):
+    """The outputs of one node, without the rows that fill up a bounded output, and without its count."""
+    return [outputs[0][: outputs[1].item()]] if kind == "NonMaxSuppression" else outputs
 
 
 def assert_agree(found, expected, of_largest=1e-4):

@@ -8,7 +8,7 @@ the opsets that have all of its fields.
 from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, parser
 
 from .files import floats
 
@@ -105,7 +105,61 @@ SKIPPING = [
     {"input_skip_bias_sum": OUTPUT, "mean": OUTPUT, "inv_std_var": OUTPUT},
 ]
 
+
+def recurrent(gates, functions, *more):
+    """Of 5 steps, a batch of 2, 3 inputs and 4 units."""
+    one, two = (
+        [floats(5, 2, 3), *(Constant(floats(ways, 4 * gates, n) / 2) for n in (3, 4))] for ways in (1, 2)
+    )
+    return sample(
+        one,
+        {"hidden_size": 4, "Y_h": OUTPUT},
+        {"B": floats(1, 8 * gates), "initial_h": floats(1, 2, 4), "clip": 0.75},
+        {"direction": "reverse", "sequence_lens": np.int32([3, 5])},
+        {"direction": "bidirectional", "inputs": two, "B": floats(2, 8 * gates)},
+        {"direction": "bidirectional", "inputs": two, "sequence_lens": np.int32([4, 1])},
+        {
+            "activations": ["HardSigmoid", "LeakyRelu", "Softsign"][:functions],
+            "activation_alpha": [0.3, 0.1][:functions],
+            "activation_beta": [0.4],
+        },
+        {"layout": 1, "initial_h": floats(5, 1, 4)},
+        {"output_sequence": 1, "same_as": {}},
+        *more,
+    )
+
+
+def body(text, **constants):
+    graph = parser.parse_graph(f"body {text}")
+    graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
+    return graph
+
+
+BRANCHES = {
+    f"{name}_branch": body("() => (float[4] y) { y = Identity (c) }", c=value)
+    for name, value in (("then", ROW), ("else", -ROW))
+}
+TURN = body(
+    """(int64 turn, bool go, float[4] a) => (bool on, float[4] b, float[4] each) {
+        on = Identity (go)  b = Mul (a, c)  each = Neg (a)
+    }""",
+    c=ROW,
+)
+STEP = body("(float[4] a, float[4] x) => (float[4] b, float[4] each) { b = Add (a, x)  each = Tanh (b) }")
+CORNERS = floats(2, 12, 2) / 2
+BOXES = [np.concatenate([CORNERS, CORNERS + 1], axis=2), floats(2, 3, 12)]
+POINTS = floats(1, 3, 7, 2)
 STANDARD = {
+    **each(
+        "BlackmanWindow HammingWindow HannWindow",
+        sample(
+            [],
+            {"size": 10},
+            {"periodic": 0},
+            {"output_datatype": TensorProto.FLOAT16},
+            {"alpha": 0.6, "beta": 0.3},
+        ),
+    ),
     **each("Ceil Cos Erf Exp Floor HardSwish Identity IsNaN Mish Reciprocal Round", sample([X])),
     **each("Sigmoid Sin Size Softplus Softsign Tanh", sample([X])),
     **each("Abs Neg Sign", sample([X], {}, {"inputs": [INTEGERS]})),
@@ -202,6 +256,17 @@ STANDARD = {
         {"strides": [2, 2], "output_shape": [9, 12], "auto_pad": "SAME_UPPER"},
     ),
     "CumSum": sample([X], {"axis": 1}, {"exclusive": 1}, {"reverse": 1}),
+    "DFT": sample(
+        [floats(2, 12, 7, 1)],
+        {},
+        {"axis": 2},
+        {"axis": 1, "onesided": 1},
+        {"axis": 2, "onesided": 1},
+        {"axis": 1, "dft_length": 16},
+        {"axis": 1, "dft_length": 5, "inverse": 1, "inputs": [floats(2, 12, 2)]},
+        {"axis": 1, "inverse": 1, "inputs": [floats(2, 11, 2)]},
+        {"axis": 1, "inverse": 1, "onesided": 1, "inputs": [np.float32([[[1, 0], [2, 3], [-1, 0]]])]},
+    ),
     "DequantizeLinear": sample(
         [steps(2, 3, 4)],
         {"x_scale": 0.5},
@@ -233,6 +298,7 @@ STANDARD = {
     "Equal": binary(INTEGERS // 40, INTEGERS // 40),
     "Expand": sample([floats(3, 1)], {"shape": [2, 1, 4]}),
     "Flatten": sample([X], {}, {"axis": 0}, {"since": 11, "axis": -1}),
+    "GRU": recurrent(3, 2, {"linear_before_reset": 1, "B": floats(1, 24)}),
     "Gather": sample([X, np.int64([[1, 0]])], {}, {"axis": 2}),
     "GatherElements": sample([X, FLAGS.astype(np.int64)], {}, {"axis": 2}),
     "GatherND": sample([X, np.int64([[1, 0], [-1, 2]])], {}, {"batch_dims": 1}),
@@ -249,6 +315,15 @@ STANDARD = {
         {"since": 9, "alpha": 2.0, "inputs": [integers(2, 4), integers(4, 4), DIVISORS]},
         {"since": 29, "transA": 1, "inputs": [X, floats(3, 4), ROW]},
     ),
+    "GridSample": sample(
+        [IMAGE, POINTS],
+        {},
+        {"align_corners": 1, "padding_mode": "reflection"},
+        {"mode": "nearest", "padding_mode": "border"},
+        {"mode": "bicubic", "before": 20},
+        {"mode": "cubic", "since": 20, "padding_mode": "reflection"},
+        {"since": 20, "inputs": [floats(1, 2, 3, 4, 5), floats(1, 2, 3, 2, 3)]},
+    ),
     "GroupNormalization": sample(
         [IMAGE, *CHANNELS[:2]],
         {"num_groups": 4},
@@ -257,11 +332,15 @@ STANDARD = {
         *NORMALIZING,
     ),
     "HardSigmoid": sample([X], {}, ALPHA, {"beta": 0.1}),
+    "If": sample([np.array(True)], BRANCHES, {"inputs": [np.array(False)]}, {"cond": np.False_}),
     "InstanceNormalization": sample([IMAGE, *CHANNELS[:2]], {}, {"epsilon": 0.5}),
     "IsInf": sample(
         [np.float32([np.inf, -np.inf, np.nan, 1])], {}, {"detect_negative": 0}, {"detect_positive": 0}
     ),
     "LRN": sample([IMAGE], {"size": 3}, ALPHA, {"beta": 0.5, **ALPHA}, {"bias": 2.0}),
+    "LSTM": recurrent(
+        4, 3, {"initial_c": floats(1, 2, 4), "P": floats(1, 12), "Y_c": OUTPUT}, {"input_forget": 1}
+    ),
     "LayerNormalization": sample(
         [X, ROW],
         {},
@@ -270,6 +349,11 @@ STANDARD = {
         {"Mean": OUTPUT},
         {"InvStdDev": OUTPUT},
         *NORMALIZING,
+    ),
+    "Loop": sample(
+        [Constant(np.int64(7)), Constant(np.True_), ROW],
+        {"body": TURN, "v_final_and_scan_outputs": OUTPUT},
+        {"M": 2},
     ),
     "LpNormalization": sample([X], {}, {"axis": 1}, {"p": 1}),
     "MatMul": sample(
@@ -299,6 +383,14 @@ STANDARD = {
         {"fmod": 1},
         {"fmod": 1, "inputs": [np.float32([1, -1e8, 5, 7]), np.float32([0.1, 3, np.inf, -2])]},
         {"since": 28, "inputs": [np.float32([1, -1e8, 5, 7]), np.float32([0.1, 3, np.inf, -2])]},
+    ),
+    "NonMaxSuppression": sample(
+        BOXES,
+        {"max_output_boxes_per_class": [5]},
+        {"iou_threshold": [0.3], "score_threshold": [0.1]},
+        {"iou_threshold": [0.4], "center_point_box": 1},
+        {"max_output_boxes_per_class": [2**62], "iou_threshold": [0.5]},
+        {"score_threshold": [9.0]},
     ),
     "Not": sample([FLAGS]),
     "PRelu": sample(
@@ -352,6 +444,7 @@ STANDARD = {
         {"precision": TensorProto.DOUBLE},
     ),
     "RMSNormalization": sample([X, ROW], {}, {"axis": 1, "inputs": [X, X[0]]}, *NORMALIZING),
+    "RNN": recurrent(1, 1),
     "Range": sample([], {"start": 1.0, "limit": -2.0, "delta": -0.75}, {"stash_type": TensorProto.DOUBLE}),
     "ReduceLogSum": reduction(POSITIVE),
     "Relu": sample([X], {}, {"since": 14, "inputs": [INTEGERS]}),
@@ -385,6 +478,20 @@ STANDARD = {
         {"rotary_embedding_dim": 4, **{name: each[:, :2] for name, each in CACHES.items()}},
         {"inputs": JOINED[:1], "num_heads": 4},
         {"position_ids": None, **{name: each[POSITIONS] for name, each in CACHES.items()}},
+    ),
+    "STFT": sample(
+        [floats(2, 40, 1)],
+        {"frame_step": 6, "frame_length": 16},
+        {"window": floats(16)},
+        {"window": floats(7), "frame_length": None, "onesided": 0},
+        {"inputs": [floats(2, 40, 2)], "onesided": 0},
+    ),
+    "Scan": sample(
+        [ROW, floats(7, 4)],
+        {"body": STEP, "num_scan_inputs": 1, "final_state_and_scan_outputs": OUTPUT},
+        {"inputs": [ROW, floats(2, 4)], "scan_input_directions": [1]},
+        {"inputs": [ROW, floats(4, 6)], "scan_input_axes": [1], "scan_output_axes": [1]},
+        {"scan_output_directions": [1]},
     ),
     "ScatterElements": sample(
         [X, Constant(np.int64([[[1, 0], [-1, 1]]])), floats(1, 2, 2)],
@@ -427,6 +534,9 @@ STANDARD = {
     ),
     "Squeeze": sample([floats(1, 3, 1)], {}, {"axes": [2]}),
     "Tile": sample([X], {"repeats": [2, 1, 3]}),
+    "TopK": sample(
+        [X.round()], {"k": 2, "K": [2], "Indices": OUTPUT}, {"axis": 1}, {"largest": 0}, {"sorted": 1}
+    ),
     "Transpose": sample([X], {}, {"perm": [1, 0, 2]}),
     "Trilu": sample([X], {}, {"k": -1}, {"upper": 0}),
     "Unsqueeze": sample([X], {"axes": [3, 0]}),

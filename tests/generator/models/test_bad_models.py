@@ -86,8 +86,8 @@ def test_the_format_is_told_by_the_content(tmp_path):
     assert generator.load_model(small_tflite(tmp_path).rename(tmp_path / "misnamed.onnx")).outputs
 
 
-def test_control_flow():
-    assert "control flow" in refusal(real_model("while_000.circle"))
+def test_a_node_inside_a_loop_is_named():
+    assert "BatchMatMulV2" in refusal(real_model("while_000.circle"))
 
 
 @pytest.mark.parametrize("shape", [(2**31 - 1,) * 4, (65536, 65536), (4, -1), (1,) * 7])

@@ -14,17 +14,24 @@ from onnx.backend.test.case.node import collect_testcases
 from acl_gen import dsl, generator
 from acl_gen.generator.models.importers.onnx import CONVERTERS
 
-from .files import together
+from .files import together, trimmed
 
 # These operands shape the code, so real models hold them as constants. The cases pass them as inputs.
 SETTINGS = {"CumSum": 1, "Dropout": 1, "Pad": 1, "Range": 0, "Resize": 1, "Upsample": 1}
+SETTINGS |= {"BlackmanWindow": 0, "HammingWindow": 0, "HannWindow": 0, "DFT": 1, "STFT": 1}
+SETTINGS |= {"NonMaxSuppression": 2, "TopK": 1}
 SHAPING = "ConstantOfShape Expand Reshape ScatterND Slice Split Squeeze Tile Trilu Unsqueeze"
 
 
 def is_setting(kind, position, value):
     shapes = kind in SHAPING.split() or kind.startswith("Reduce")
     is_index = value.dtype == np.int64 or (kind, position) == ("ScatterND", 1)
-    return position >= SETTINGS.get(kind, 99) or (shapes and is_index and (position or kind[0] == "C"))
+    is_count = kind == "Loop" and position < 2
+    return (
+        is_count
+        or position >= SETTINGS.get(kind, 99)
+        or (shapes and is_index and (position or kind[0] == "C"))
+    )
 
 
 def collect():
@@ -91,10 +98,15 @@ def test_the_rest_give_the_right_values(backend, cases, loaded):
     models, inputs = zip(*(loaded[case.name] for case, _ in accepted), strict=True)
     results, wrong = iter(backend.run(together(models), *chain(*inputs))), {}
     for case, expected in accepted:
-        for wanted in map(np.asarray, expected):
+        own = [next(results) for _ in loaded[case.name][0].outputs]
+        kind = case.model.graph.node[0].op_type
+        for found, wanted in zip(trimmed(kind, own), expected, strict=True):
+            wanted = np.asarray(wanted)
             wanted = wanted.view(np.uint8) if wanted.dtype == bool else wanted
+            # Where a transform's terms cancel, the cases hold their own rounding error, and not 0.
+            noise = np.spacing(abs(wanted).max()) if kind in ("DFT", "STFT") else 0
             try:
-                np.testing.assert_allclose(next(results), wanted, case.rtol, case.atol, strict=True)
+                np.testing.assert_allclose(found, wanted, case.rtol, case.atol + noise, strict=True)
             except AssertionError as error:
                 wrong[case.name] = str(error)
     assert not wrong

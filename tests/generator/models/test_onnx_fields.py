@@ -16,7 +16,7 @@ from acl_gen import dsl, generator
 from acl_gen.generator.models.importers.onnx import CONVERTERS, EXTENSIONS, schemas
 
 from . import onnx_samples
-from .files import Onnx, floats
+from .files import Onnx, floats, trimmed
 from .onnx_samples import OUTPUT, Constant
 from .test_bad_models import refusal
 
@@ -89,7 +89,7 @@ class Version(NamedTuple):
 def versions():
     found = {}
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
-        is_withdrawn = (schema.name, schema.since_version) == ("Upsample", 10)
+        is_withdrawn = (schema.name, schema.since_version) in (("Upsample", 10), ("Scan", 8))
         if not schema.domain and schema.name in CONVERTERS and not is_withdrawn:
             opset = max(schema.since_version, OLDEST_OPSET)
             found[schema.name, opset] = Version("", schema.name, opset, schema)
@@ -163,6 +163,8 @@ def expected(version, variation):
     if version.opset == OLDEST_OPSET:
         version = version._replace(opset=7, schema=onnx.defs.get_schema(version.kind, 7))
     model, feeds = built(version, variation.get("same_as", variation))
+    if version.kind in ("DFT", "STFT"):  # ONNX Runtime's own error there is above what these tests allow
+        return ReferenceEvaluator(model).run(None, feeds)
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -211,7 +213,7 @@ def test_each_sample_gives_the_right_values_or_is_refused_by_name(tmp_path):
                 if words := refusal_words(version.kind, variation):
                     assert words in refusal(path)
                 else:
-                    found = backend.run(generator.load_model(path), *feeds.values())
+                    found = trimmed(version.kind, backend.run(generator.load_model(path), *feeds.values()))
                     assert_same(version, found, expected(version, variation))
             except (AssertionError, dsl.Error) as error:
                 faults.append(f"{version} with {[*variation]}: {error}")

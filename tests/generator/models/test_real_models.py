@@ -7,9 +7,8 @@ from ai_edge_litert.interpreter import OpResolverType
 
 from acl_gen import generator
 from acl_gen.generator.models.arrays import random_inputs
-from acl_gen.generator.project.subjects import subjects_in
 
-from .files import EXAMPLES, assert_agree, packed, real_model, reference, unpacked
+from .files import assert_agree, packed, real_model, reference, unpacked
 
 SMALL = [
     "kws_int8.tflite",
@@ -34,13 +33,9 @@ LARGE = [
 ]
 
 
-def load(path):
-    return generator.load_model(path, custom=[*subjects_in(EXAMPLES / "transpose_conv_bias.py").values()])
-
-
 def check(backend, name):
     path = real_model(name)
-    model = load(path)
+    model = generator.load_model(path)
     inputs = random_inputs(model.program.inputs)
     # Only LiteRT's default kernels have the custom operator, and it quantizes a hybrid model's activations.
     expected = reference(path, inputs, *[OpResolverType.AUTO] * ("selfie" in name))
@@ -67,14 +62,14 @@ def test_large_models(backend, name):
 def test_a_circle_conversion_gives_the_same_layers(name, tmp_path):
     original, converted = real_model(f"{name}.tflite"), tmp_path / "converted.circle"
     converted.write_bytes(packed(unpacked(original.read_bytes()), b"CIR0"))
-    model = load(converted)
+    model = generator.load_model(converted)
     inputs = random_inputs(model.program.inputs)
     assert_agree(generator.backend("numpy").run(model, *inputs), reference(original, inputs))
 
 
 @pytest.mark.parametrize(("name", "convolutions"), [("face_detection", 37), ("mobilenet_v2_int8", 53)])
 def test_little_is_left_beside_the_convolutions(name, convolutions):
-    program = load(real_model(f"{name}.tflite")).program
+    program = generator.load_model(real_model(f"{name}.tflite")).program
     computing = [layer for layer in program.layers if not layer.operator.startswith("cast")]  # of f16 weights
     assert convolutions <= len(computing) <= convolutions + 5
     alive = [0] * len(program.layers)

@@ -15,7 +15,7 @@ from acl_gen.generator.models import importers
 from acl_gen.generator.models.importers.tflite import CONVERTERS, fields, schema
 
 from .files import Tflite, floats, packed
-from .test_tflite_operators import CASES, X, case, one_operator
+from .test_tflite_operators import CASES, X, case, larger_files, one_operator
 
 # Tables that belong to no one node. The reader takes these fields itself.
 OF_THE_FILE = {
@@ -92,8 +92,7 @@ def test_each_field_of_the_schemas_is_decided(monkeypatch, tmp_path):
         return original(self, name, default)
 
     monkeypatch.setattr(fields.Fields, "read", noting)
-    for each in (*CASES, *CIRCLES_OWN):
-        file = one_operator(*each.values)
+    for file in (*(one_operator(*each.values) for each in (*CASES, *CIRCLES_OWN)), *larger_files()):
         file.graph.tensors[0].quantization = circle.QuantizationParameters.QuantizationParametersT()
         assert not importers.read(file.save(tmp_path / "m.circle"), {}, (), False).unsupported
     decided = read | {
@@ -167,7 +166,6 @@ def setting(part, **values):
         (setting("options", fusedActivationFunction=5), "SIGN_BIT"),
         (setting("options", fusedActivationFunction=9), "fused_activation_function is 9"),
         (setting("weights", externalBuffer=256), "external_buffer"),
-        (setting("weights", isVariable=True), "is_variable"),
         (setting("weights", type=tflite.TensorType.INT2), "INT2"),
         (setting("operator", mutatingVariableInputs=[False, True]), "mutating_variable_inputs"),
         (setting("operator", inputs=[1, 0, -1, 1]), "operand 3"),
@@ -259,12 +257,12 @@ def test_zero_points_that_an_operator_would_not_see(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "advice"),
     [
-        ("TFLite_Detection_PostProcess", "operator of LiteRT.*--output-tensor"),
+        ("AudioSpectrogram", "operator of LiteRT.*--output-tensor"),
         ("FlexErf", "TensorFlow's Erf.*SELECT_TF_OPS"),
         ("MaxUnpooling2D", "operator of MediaPipe.*--custom"),
         ("edgetpu-custom-op", "Edge TPU; use the model as it was before"),
-        ("UNIDIRECTIONAL_SEQUENCE_LSTM", "not supported.*unrolled"),
-        ("TOPK_V2", "not supported.*--output-tensor"),
+        ("BIDIRECTIONAL_SEQUENCE_LSTM", "not supported.*unrolled"),
+        ("UNIQUE", "not supported.*--output-tensor"),
     ],
 )
 def test_a_known_operator_is_not_called_custom(kind, advice, tmp_path):

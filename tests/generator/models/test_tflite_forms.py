@@ -312,3 +312,30 @@ def test_32_bit_integers_have_a_scale_where_they_are_converted(tmp_path):
     assert_as_litert(file, tmp_path, x)
     file.add("DEQUANTIZE", [source])
     assert_agree(results(file, tmp_path / "m.circle", x), [np.float32(x * 0.001)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "bias_type"),
+    [
+        *itertools.product(["CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"], ["int32", "int64"]),
+        ("DEPTHWISE_CONV_2D", "int64"),  # LiteRT takes no other
+    ],
+)
+def test_16_bit_activations_with_8_bit_weights(kind, bias_type, tmp_path):
+    file, scales = Tflite(), floats(8) ** 2 / 900 + 1e-4
+    source = file.input((20, 6, 5, 8), "int16", (0.001, 0))
+    options, shape, axis = {
+        "CONV_2D": ("Conv2D", (8, 3, 3, 8), 0),
+        "DEPTHWISE_CONV_2D": ("DepthwiseConv2D", (1, 3, 3, 8), 3),
+        "TRANSPOSE_CONV": ("TransposeConv", (8, 3, 3, 8), 0),
+        "FULLY_CONNECTED": ("FullyConnected", (8, 40), 0),
+    }[kind]
+    weights = file.constant(np.maximum(integers("int8", *shape), -127), (scales, 0, axis))
+    bias = file.constant(integers("int16", 8).astype(bias_type) * 99, (scales * 0.001, 0))
+    operands = [source, weights, bias]
+    if kind == "TRANSPOSE_CONV":
+        operands = [file.constant([20, 12, 10, 8]), weights, source, bias]
+    fields = {} if kind == "FULLY_CONNECTED" else {"strideH": 2, "strideW": 2}
+    fields |= {"depthMultiplier": 1} if axis else {}
+    file.add(kind, operands, [file.tensor((), "int16", (0.0007, 0))], options, **fields)
+    assert_as_litert(file, tmp_path, integers("int16", 20, 6, 5, 8))

@@ -7,9 +7,12 @@ from circle_schema import circle
 
 from acl_gen import generator
 from acl_gen.generator.models.arrays import random_inputs
-from acl_gen.generator.models.importers.tflite import CONVERTERS
+from acl_gen.generator.models.importers.tflite import CONVERTERS, schema
 
 from .files import Tflite, assert_agree, floats, reference
+from .test_control_flow import tflite_with_bodies
+from .test_detection import suppression, top_k
+from .test_recurrent import lstm, ring_buffer, rnn, svdf
 
 X = (2, 6, 4, 8)
 STRIDES = {"strideH": 2, "strideW": 1}
@@ -190,8 +193,37 @@ def test_operands_of_different_scales(dtype, kind, operands, options, out, field
     assert_agree(generator.backend("numpy").run(generator.load_model(path), *given), reference(path, given))
 
 
+def spectrum(height):
+    file = Tflite()
+    operands = [file.input((2, 3, 14)), file.constant([height, 16])]
+    whole = file.add("RFFT2D", operands, [file.tensor((2, height, 9), "complex64")])
+    flat = file.add("RESHAPE", [whole, file.constant([-1, 9])], [file.tensor((2 * height, 9), "complex64")])
+    file.graph.outputs = [file.add(kind, [flat]) for kind in ("COMPLEX_ABS", "REAL", "IMAG")]
+    return file
+
+
+@pytest.mark.parametrize("height", [1, 4])
+def test_complex_numbers(height, tmp_path):
+    agree_with_litert(spectrum(height).save(tmp_path / "m.tflite"), OpResolverType.BUILTIN_REF)
+
+
+def larger_files():
+    """Of the operators that have tests of their own."""
+    layers = [lstm("float", "clip"), lstm("float", "one_step"), svdf("float", 1), rnn(False), rnn(True)]
+    return [
+        *layers,
+        ring_buffer(),
+        tflite_with_bodies(),
+        suppression(4),
+        suppression(5),
+        top_k(),
+        spectrum(1),
+    ]
+
+
 def test_every_operator_has_a_case():
-    assert CONVERTERS.keys() - {each.id for each in CASES} == {
+    codes = {code.builtinCode for file in larger_files() for code in file.model.operatorCodes}
+    assert CONVERTERS.keys() - {each.id for each in CASES} - {*map(schema.OPERATORS.get, codes)} == {
         "DENSIFY",
         "QUANTIZE",
         "INSTANCE_NORM",

@@ -13,13 +13,13 @@ from acl_gen.generator.neon.cpus import CPUS, FEATURE_MACROS, find_cpu
 
 from ..models.files import Onnx, floats
 
-ALL = "fp16 dotprod i8mm"
+ALL = "fp16 dotprod i8mm bf16"
 FEATURES = {
     "armv8.2-a": "",
     "armv8.2-a+dotprod": "dotprod",
     "armv8.2a+i8mm+crc+fp16": "fp16 i8mm",
     "armv8.4-a": "dotprod",
-    "armv8.6-a": "dotprod i8mm",
+    "armv8.6-a": "dotprod i8mm bf16",
     "armv8.2-a+sve": "fp16",
     "armv8.2-a+fp16fml+nofp16": "",
     "armv9-a+nosve2": "fp16 dotprod",
@@ -28,7 +28,7 @@ FEATURES = {
     "cortex-a55+nodotprod+dotprod": "fp16 dotprod",
     "cortex-a78c": "fp16 dotprod",
     "carmel": "fp16",
-    "neoverse-v1+noi8mm": "fp16 dotprod",
+    "neoverse-v1+noi8mm+nobf16": "fp16 dotprod",
 }
 RECENT = {"Cortex-A78AE": "fp16 dotprod"} | dict.fromkeys(
     ["cortex-a520", "cortex-a725", "cortex-x925", "neoverse-n3", "neoverse-v3", "apple-m3", "apple-m4"], ALL

@@ -20,7 +20,7 @@ from ..wiring import Wires, Wiring
 from . import arithmetic, quantizing
 from .converters import CONVERTERS, EXTENSIONS
 from .nodes import standard_opset
-from .scope import Scope, check_opset, declared_shape
+from .scope import OnnxScope, check_opset, declared_shape
 from .tensors import BOOL, FORMATS, TensorStore, element_type
 
 __all__ = ["CONVERTERS", "EXTENSIONS", "parse", "read"]
@@ -47,7 +47,7 @@ def read(importer: Importer, model: Any, path: Path) -> None:
     _Reader(importer, model, TensorStore(importer, path), model.graph, opset).read()
 
 
-class _Reader(Scope):
+class _Reader(OnnxScope):
     """Of the model's own graph."""
 
     def read(self) -> None:

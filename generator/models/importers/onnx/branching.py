@@ -55,7 +55,10 @@ def _backwards(graph: Graph, x: GraphTensor, reverses: int) -> GraphTensor:
 
 
 def _scan(op: Operation) -> Tensors:
-    need(op.opset >= _OPSET_OF_PLAIN_SCAN, f"convert the model to opset {_OPSET_OF_PLAIN_SCAN} or later")
+    need(
+        op.opset >= _OPSET_OF_PLAIN_SCAN,
+        f"its first form is not supported; convert the model to opset {_OPSET_OF_PLAIN_SCAN} or later",
+    )
     graph, count = op.graph, op.attribute("num_scan_inputs")
     need(0 < count <= len(op.operands), f"it cannot scan {count} of its {len(op.operands)} inputs")
     first, scanned = op.inputs[:-count], []

@@ -74,7 +74,7 @@ def _activations(op: Operation, defaults: Sequence[str], directions: int) -> lis
     return [tuple(functions[at * len(defaults) :][: len(defaults)]) for at in range(directions)]
 
 
-class _Direction:
+class _OneWay:
     """The operands of one direction of a node, as the catalogue takes them."""
 
     def __init__(self, op: Operation, position: int, src: GraphTensor, gates: int) -> None:
@@ -123,10 +123,10 @@ class _Direction:
         return self.op.graph.reshape(rows, (len(order), self._size))
 
 
-_Layer = Callable[[_Direction, tuple[_Function, ...], dict[str, Any]], list[GraphTensor]]
+_Layer = Callable[[_OneWay, tuple[_Function, ...], dict[str, Any]], list[GraphTensor]]
 
 
-def _lstm(own: _Direction, functions: tuple[_Function, ...], arguments: dict[str, Any]) -> list[GraphTensor]:
+def _lstm(own: _OneWay, functions: tuple[_Function, ...], arguments: dict[str, Any]) -> list[GraphTensor]:
     op, is_coupled = own.op, own.op.attribute("input_forget")
     order = (_INPUT, _CANDIDATE, _OUTPUT) if is_coupled else (_INPUT, _FORGET, _CANDIDATE, _OUTPUT)
     operands = [own.src, *own.weights(order), own.state(5), own.state(6), own.bias(order), op.optional(4)]
@@ -134,14 +134,14 @@ def _lstm(own: _Direction, functions: tuple[_Function, ...], arguments: dict[str
     return op.graph.add(ops.lstm, [*operands, own.peepholes(order)], arguments)
 
 
-def _gru(own: _Direction, functions: tuple[_Function, ...], arguments: dict[str, Any]) -> list[GraphTensor]:
+def _gru(own: _OneWay, functions: tuple[_Function, ...], arguments: dict[str, Any]) -> list[GraphTensor]:
     op, order = own.op, range(3)
     operands = [own.src, *own.weights(order), own.state(5), *own.biases(order), op.optional(4)]
     arguments |= {"activations": functions, "reset_first": not op.attribute("linear_before_reset")}
     return op.graph.add(ops.gru, operands, arguments)
 
 
-def _rnn(own: _Direction, functions: tuple[_Function, ...], arguments: dict[str, Any]) -> list[GraphTensor]:
+def _rnn(own: _OneWay, functions: tuple[_Function, ...], arguments: dict[str, Any]) -> list[GraphTensor]:
     operands = [own.src, *own.weights([0]), own.state(5), own.bias([0]), own.op.optional(4)]
     return own.op.graph.add(ops.rnn, operands, arguments | {"activation": functions[0]})
 
@@ -157,7 +157,7 @@ def _recurrent(op: Operation, layer: _Layer, gates: int, defaults: Sequence[str]
     src = graph.transpose(op[0], (1, 0, 2)) if is_batch_first else op[0]
     each_direction = enumerate(zip(directions, _activations(op, defaults, len(directions)), strict=True))
     results = [
-        layer(_Direction(op, at, src, gates), functions, {"reverse": reverse, "clip": op.attribute("clip")})
+        layer(_OneWay(op, at, src, gates), functions, {"reverse": reverse, "clip": op.attribute("clip")})
         for at, (reverse, functions) in each_direction
     ]
     joined = []

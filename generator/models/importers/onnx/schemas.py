@@ -57,7 +57,8 @@ def _default(formal: Any) -> Any:
 
 def _formal(given: Any) -> Formal:
     options = OpSchema.FormalParameterOption
-    required, variadic = given.option != options.Optional, given.option == options.Variadic
+    variadic = given.option == options.Variadic
+    required = given.min_arity > 0 if variadic else given.option != options.Optional
     return Formal(given.name, required, variadic, frozenset(given.types), given.type_str)
 
 

@@ -38,7 +38,7 @@ _OWNERS = {
 }
 
 
-class Scope:
+class OnnxScope:
     """One graph of the file: the model's own, or the body of a loop or a branch."""
 
     def __init__(self, importer: Importer, model: Any, store: TensorStore, proto: Any, opset: int) -> None:
@@ -135,7 +135,7 @@ class Scope:
     ) -> tuple[list[GraphTensor], list[bool]]:
         """Adds the nodes of a graph that lies inside `node`."""
         with self.importer.of_body() as importer:
-            body = Scope(importer, self.model, self.store, proto, node.opset)
+            body = OnnxScope(importer, self.model, self.store, proto, node.opset)
             names = [value.name for value in proto.input if value.name not in body.initializers]
             need(
                 len(names) == len(inputs), f"its body takes {len(names)} inputs, but would get {len(inputs)}"

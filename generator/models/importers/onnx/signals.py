@@ -11,12 +11,13 @@ from acl_gen.dsl import ops
 
 from ...errors import MAX_FOLDED_BYTES, need
 from ...graph import GraphTensor, constant
-from ...kernels import Grid, take_grid
+from ...kernels import Lattice, take_lattice
 from .. import movement, spectra
 from .operation import Converter, Operation
 from .tensors import element_type
 
 _OPSET_OF_AXIS_OPERAND = 20
+_OPSET_OF_HAMMING_WEIGHTS = 29
 
 
 def _check_parts(x: GraphTensor, is_real: bool) -> None:
@@ -51,7 +52,9 @@ def _stft(op: Operation) -> GraphTensor:
         step > 0 and 0 < length <= x.shape[1],
         f"frames of {length}, {step} apart, do not suit shape {x.shape}",
     )
-    framed = graph.apply(take_grid, x, grid=Grid(0, ((x.shape[1] - length) // step + 1, length), (step, 1)))
+    framed = graph.apply(
+        take_lattice, x, lattice=Lattice(0, ((x.shape[1] - length) // step + 1, length), (step, 1))
+    )
     if window:
         need(
             window.shape == (length,), f"its window has shape {window.shape}, but its frames {length} samples"
@@ -69,10 +72,16 @@ def _window(weights: tuple[float, ...], op: Operation) -> GraphTensor:
     return constant(values, element_type(op.attribute("output_datatype", 1)))
 
 
+def _hamming_window(op: Operation) -> GraphTensor:
+    if op.opset < _OPSET_OF_HAMMING_WEIGHTS:
+        return _window((25 / 46, -21 / 46), op)
+    return _window((op.attribute("alpha", 0.54), -op.attribute("beta", 0.46)), op)
+
+
 CONVERTERS: dict[str, Converter] = {
     "BlackmanWindow": partial(_window, (0.42, -0.5, 0.08)),
     "DFT": _dft,
-    "HammingWindow": partial(_window, (25 / 46, -21 / 46)),
+    "HammingWindow": _hamming_window,
     "HannWindow": partial(_window, (0.5, -0.5)),
     "STFT": _stft,
 }

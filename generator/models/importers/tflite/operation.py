@@ -4,22 +4,38 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from flatbuffers import flexbuffers  # type: ignore[import-untyped,unused-ignore]
 
 from acl_gen.dsl import Kernel, Operator, TensorInfo, ops
 
 from ...errors import ModelError, need, printable
-from ...graph import GraphTensor
+from ...graph import Graph, GraphTensor
 from ..importer import MALFORMED
 from ..operands import Operands
+from ..variables import Variables
 from . import schema
 from .fields import Fields, as_in_schema
-from .tensors import Declaration, Scaling
+from .tensors import Declaration, Scaling, Tensors
 
-if TYPE_CHECKING:
-    from .subgraph import Subgraph
+
+class Surroundings(Protocol):
+    """What a node sees of the graph that it lies in."""
+
+    graph: Graph
+    contents: schema.Contents
+    tensors: Tensors
+
+    @property
+    def variables(self) -> Variables: ...
+
+    def update(self, index: int, value: GraphTensor) -> None: ...
+
+    def run_body(
+        self, index: int, inputs: Sequence[GraphTensor], variables: Variables | None = None
+    ) -> list[GraphTensor]: ...
+
 
 Converter = Callable[["TfliteOperation"], GraphTensor | Sequence[GraphTensor]]
 
@@ -36,7 +52,7 @@ class TfliteOperation(Operands):
 
     def __init__(
         self,
-        scope: Subgraph,
+        scope: Surroundings,
         kind: str,
         table: Any,
         operands: list[GraphTensor | None],
