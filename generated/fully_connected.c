@@ -7,7 +7,7 @@
  *           "bias": BIAS,
  *           "dst": dsl.Output("... co"),
  *       },
- *       dtypes=LAYER_TYPES,
+ *       dtypes=PRODUCT_TYPES,
  *       name="fully_connected",
  *   )
  *   def fully_connected_kernel(
@@ -22,7 +22,7 @@
  *   ) -> None:
  *       """Each row of src times the weights, plus the bias."""
  *       ci, co = weights.axes
- *       total = dsl.sum(centred(src, ..., ci) * centred(weights, ci, co), ci)
+ *       total = weighted_sum(centred(src, ..., ci), weight_at(weights, ci, co), ci, src, weights, co)
  *       dst[..., co] = finish(
  *           total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
  *       )
@@ -137,7 +137,7 @@ static inline float bits_as_f32_from_u32(uint32_t value) {
 
 typedef struct {
   const float *src;
-  const float *packed_weights;
+  const float *packed_weight;
   const float *packed_bias;
   float *dst;
   ptrdiff_t ci_size;
@@ -155,7 +155,7 @@ typedef struct {
 static void fully_connected_f32_loops_dense_tiles(
     const fully_connected_f32_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
   const float *src = args->src;
-  const float *packed_weights = args->packed_weights;
+  const float *packed_weight = args->packed_weight;
   const float *packed_bias = args->packed_bias;
   float *dst = args->dst;
   const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
@@ -188,140 +188,140 @@ static void fully_connected_f32_loops_dense_tiles(
       float32x4_t total18 = load_anew_f32(packed_bias + 16 * co_block + 8);
       float32x4_t total19 = load_anew_f32(packed_bias + 16 * co_block + 12);
       ptrdiff_t ci = 0;
-      const float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+      const float *packed_weight_at_co = packed_weight + 16 * co_block * ci_size;
       for (; ci + 4 <= ci_size; ci += 4) {
-        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
+        const float32x4_t weight0 = vld1q_f32(packed_weight_at_co + 16 * ci);
         const float32x4_t src0 = vld1q_f32(src_at_row + ci);
-        total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
-        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-        total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
-        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-        total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
-        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-        total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
+        total0 = vfmaq_laneq_f32(total0, weight0, src0, 0);
+        const float32x4_t weight1 = vld1q_f32(packed_weight_at_co + 16 * ci + 4);
+        total1 = vfmaq_laneq_f32(total1, weight1, src0, 0);
+        const float32x4_t weight2 = vld1q_f32(packed_weight_at_co + 16 * ci + 8);
+        total2 = vfmaq_laneq_f32(total2, weight2, src0, 0);
+        const float32x4_t weight3 = vld1q_f32(packed_weight_at_co + 16 * ci + 12);
+        total3 = vfmaq_laneq_f32(total3, weight3, src0, 0);
         const float32x4_t src1 = vld1q_f32(src_at_row + src_row_stride + ci);
-        total4 = vfmaq_laneq_f32(total4, weights0, src1, 0);
-        total5 = vfmaq_laneq_f32(total5, weights1, src1, 0);
-        total6 = vfmaq_laneq_f32(total6, weights2, src1, 0);
-        total7 = vfmaq_laneq_f32(total7, weights3, src1, 0);
+        total4 = vfmaq_laneq_f32(total4, weight0, src1, 0);
+        total5 = vfmaq_laneq_f32(total5, weight1, src1, 0);
+        total6 = vfmaq_laneq_f32(total6, weight2, src1, 0);
+        total7 = vfmaq_laneq_f32(total7, weight3, src1, 0);
         const float32x4_t src2 = vld1q_f32(src_at_row + 2 * src_row_stride + ci);
-        total8 = vfmaq_laneq_f32(total8, weights0, src2, 0);
-        total9 = vfmaq_laneq_f32(total9, weights1, src2, 0);
-        total10 = vfmaq_laneq_f32(total10, weights2, src2, 0);
-        total11 = vfmaq_laneq_f32(total11, weights3, src2, 0);
+        total8 = vfmaq_laneq_f32(total8, weight0, src2, 0);
+        total9 = vfmaq_laneq_f32(total9, weight1, src2, 0);
+        total10 = vfmaq_laneq_f32(total10, weight2, src2, 0);
+        total11 = vfmaq_laneq_f32(total11, weight3, src2, 0);
         const float32x4_t src3 = vld1q_f32(src_at_row + 3 * src_row_stride + ci);
-        total12 = vfmaq_laneq_f32(total12, weights0, src3, 0);
-        total13 = vfmaq_laneq_f32(total13, weights1, src3, 0);
-        total14 = vfmaq_laneq_f32(total14, weights2, src3, 0);
-        total15 = vfmaq_laneq_f32(total15, weights3, src3, 0);
+        total12 = vfmaq_laneq_f32(total12, weight0, src3, 0);
+        total13 = vfmaq_laneq_f32(total13, weight1, src3, 0);
+        total14 = vfmaq_laneq_f32(total14, weight2, src3, 0);
+        total15 = vfmaq_laneq_f32(total15, weight3, src3, 0);
         const float32x4_t src4 = vld1q_f32(src_at_row + 4 * src_row_stride + ci);
-        total16 = vfmaq_laneq_f32(total16, weights0, src4, 0);
-        total17 = vfmaq_laneq_f32(total17, weights1, src4, 0);
-        total18 = vfmaq_laneq_f32(total18, weights2, src4, 0);
-        total19 = vfmaq_laneq_f32(total19, weights3, src4, 0);
-        const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 16 * ci + 16);
-        total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
-        const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 16 * ci + 20);
-        total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
-        const float32x4_t weights6 = vld1q_f32(packed_weights_at_co + 16 * ci + 24);
-        total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
-        const float32x4_t weights7 = vld1q_f32(packed_weights_at_co + 16 * ci + 28);
-        total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
-        total4 = vfmaq_laneq_f32(total4, weights4, src1, 1);
-        total5 = vfmaq_laneq_f32(total5, weights5, src1, 1);
-        total6 = vfmaq_laneq_f32(total6, weights6, src1, 1);
-        total7 = vfmaq_laneq_f32(total7, weights7, src1, 1);
-        total8 = vfmaq_laneq_f32(total8, weights4, src2, 1);
-        total9 = vfmaq_laneq_f32(total9, weights5, src2, 1);
-        total10 = vfmaq_laneq_f32(total10, weights6, src2, 1);
-        total11 = vfmaq_laneq_f32(total11, weights7, src2, 1);
-        total12 = vfmaq_laneq_f32(total12, weights4, src3, 1);
-        total13 = vfmaq_laneq_f32(total13, weights5, src3, 1);
-        total14 = vfmaq_laneq_f32(total14, weights6, src3, 1);
-        total15 = vfmaq_laneq_f32(total15, weights7, src3, 1);
-        total16 = vfmaq_laneq_f32(total16, weights4, src4, 1);
-        total17 = vfmaq_laneq_f32(total17, weights5, src4, 1);
-        total18 = vfmaq_laneq_f32(total18, weights6, src4, 1);
-        total19 = vfmaq_laneq_f32(total19, weights7, src4, 1);
-        const float32x4_t weights8 = vld1q_f32(packed_weights_at_co + 16 * ci + 32);
-        total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
-        const float32x4_t weights9 = vld1q_f32(packed_weights_at_co + 16 * ci + 36);
-        total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
-        const float32x4_t weights10 = vld1q_f32(packed_weights_at_co + 16 * ci + 40);
-        total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
-        const float32x4_t weights11 = vld1q_f32(packed_weights_at_co + 16 * ci + 44);
-        total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
-        total4 = vfmaq_laneq_f32(total4, weights8, src1, 2);
-        total5 = vfmaq_laneq_f32(total5, weights9, src1, 2);
-        total6 = vfmaq_laneq_f32(total6, weights10, src1, 2);
-        total7 = vfmaq_laneq_f32(total7, weights11, src1, 2);
-        total8 = vfmaq_laneq_f32(total8, weights8, src2, 2);
-        total9 = vfmaq_laneq_f32(total9, weights9, src2, 2);
-        total10 = vfmaq_laneq_f32(total10, weights10, src2, 2);
-        total11 = vfmaq_laneq_f32(total11, weights11, src2, 2);
-        total12 = vfmaq_laneq_f32(total12, weights8, src3, 2);
-        total13 = vfmaq_laneq_f32(total13, weights9, src3, 2);
-        total14 = vfmaq_laneq_f32(total14, weights10, src3, 2);
-        total15 = vfmaq_laneq_f32(total15, weights11, src3, 2);
-        total16 = vfmaq_laneq_f32(total16, weights8, src4, 2);
-        total17 = vfmaq_laneq_f32(total17, weights9, src4, 2);
-        total18 = vfmaq_laneq_f32(total18, weights10, src4, 2);
-        total19 = vfmaq_laneq_f32(total19, weights11, src4, 2);
-        const float32x4_t weights12 = vld1q_f32(packed_weights_at_co + 16 * ci + 48);
-        total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
-        const float32x4_t weights13 = vld1q_f32(packed_weights_at_co + 16 * ci + 52);
-        total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
-        const float32x4_t weights14 = vld1q_f32(packed_weights_at_co + 16 * ci + 56);
-        total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
-        const float32x4_t weights15 = vld1q_f32(packed_weights_at_co + 16 * ci + 60);
-        total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
-        total4 = vfmaq_laneq_f32(total4, weights12, src1, 3);
-        total5 = vfmaq_laneq_f32(total5, weights13, src1, 3);
-        total6 = vfmaq_laneq_f32(total6, weights14, src1, 3);
-        total7 = vfmaq_laneq_f32(total7, weights15, src1, 3);
-        total8 = vfmaq_laneq_f32(total8, weights12, src2, 3);
-        total9 = vfmaq_laneq_f32(total9, weights13, src2, 3);
-        total10 = vfmaq_laneq_f32(total10, weights14, src2, 3);
-        total11 = vfmaq_laneq_f32(total11, weights15, src2, 3);
-        total12 = vfmaq_laneq_f32(total12, weights12, src3, 3);
-        total13 = vfmaq_laneq_f32(total13, weights13, src3, 3);
-        total14 = vfmaq_laneq_f32(total14, weights14, src3, 3);
-        total15 = vfmaq_laneq_f32(total15, weights15, src3, 3);
-        total16 = vfmaq_laneq_f32(total16, weights12, src4, 3);
-        total17 = vfmaq_laneq_f32(total17, weights13, src4, 3);
-        total18 = vfmaq_laneq_f32(total18, weights14, src4, 3);
-        total19 = vfmaq_laneq_f32(total19, weights15, src4, 3);
+        total16 = vfmaq_laneq_f32(total16, weight0, src4, 0);
+        total17 = vfmaq_laneq_f32(total17, weight1, src4, 0);
+        total18 = vfmaq_laneq_f32(total18, weight2, src4, 0);
+        total19 = vfmaq_laneq_f32(total19, weight3, src4, 0);
+        const float32x4_t weight4 = vld1q_f32(packed_weight_at_co + 16 * ci + 16);
+        total0 = vfmaq_laneq_f32(total0, weight4, src0, 1);
+        const float32x4_t weight5 = vld1q_f32(packed_weight_at_co + 16 * ci + 20);
+        total1 = vfmaq_laneq_f32(total1, weight5, src0, 1);
+        const float32x4_t weight6 = vld1q_f32(packed_weight_at_co + 16 * ci + 24);
+        total2 = vfmaq_laneq_f32(total2, weight6, src0, 1);
+        const float32x4_t weight7 = vld1q_f32(packed_weight_at_co + 16 * ci + 28);
+        total3 = vfmaq_laneq_f32(total3, weight7, src0, 1);
+        total4 = vfmaq_laneq_f32(total4, weight4, src1, 1);
+        total5 = vfmaq_laneq_f32(total5, weight5, src1, 1);
+        total6 = vfmaq_laneq_f32(total6, weight6, src1, 1);
+        total7 = vfmaq_laneq_f32(total7, weight7, src1, 1);
+        total8 = vfmaq_laneq_f32(total8, weight4, src2, 1);
+        total9 = vfmaq_laneq_f32(total9, weight5, src2, 1);
+        total10 = vfmaq_laneq_f32(total10, weight6, src2, 1);
+        total11 = vfmaq_laneq_f32(total11, weight7, src2, 1);
+        total12 = vfmaq_laneq_f32(total12, weight4, src3, 1);
+        total13 = vfmaq_laneq_f32(total13, weight5, src3, 1);
+        total14 = vfmaq_laneq_f32(total14, weight6, src3, 1);
+        total15 = vfmaq_laneq_f32(total15, weight7, src3, 1);
+        total16 = vfmaq_laneq_f32(total16, weight4, src4, 1);
+        total17 = vfmaq_laneq_f32(total17, weight5, src4, 1);
+        total18 = vfmaq_laneq_f32(total18, weight6, src4, 1);
+        total19 = vfmaq_laneq_f32(total19, weight7, src4, 1);
+        const float32x4_t weight8 = vld1q_f32(packed_weight_at_co + 16 * ci + 32);
+        total0 = vfmaq_laneq_f32(total0, weight8, src0, 2);
+        const float32x4_t weight9 = vld1q_f32(packed_weight_at_co + 16 * ci + 36);
+        total1 = vfmaq_laneq_f32(total1, weight9, src0, 2);
+        const float32x4_t weight10 = vld1q_f32(packed_weight_at_co + 16 * ci + 40);
+        total2 = vfmaq_laneq_f32(total2, weight10, src0, 2);
+        const float32x4_t weight11 = vld1q_f32(packed_weight_at_co + 16 * ci + 44);
+        total3 = vfmaq_laneq_f32(total3, weight11, src0, 2);
+        total4 = vfmaq_laneq_f32(total4, weight8, src1, 2);
+        total5 = vfmaq_laneq_f32(total5, weight9, src1, 2);
+        total6 = vfmaq_laneq_f32(total6, weight10, src1, 2);
+        total7 = vfmaq_laneq_f32(total7, weight11, src1, 2);
+        total8 = vfmaq_laneq_f32(total8, weight8, src2, 2);
+        total9 = vfmaq_laneq_f32(total9, weight9, src2, 2);
+        total10 = vfmaq_laneq_f32(total10, weight10, src2, 2);
+        total11 = vfmaq_laneq_f32(total11, weight11, src2, 2);
+        total12 = vfmaq_laneq_f32(total12, weight8, src3, 2);
+        total13 = vfmaq_laneq_f32(total13, weight9, src3, 2);
+        total14 = vfmaq_laneq_f32(total14, weight10, src3, 2);
+        total15 = vfmaq_laneq_f32(total15, weight11, src3, 2);
+        total16 = vfmaq_laneq_f32(total16, weight8, src4, 2);
+        total17 = vfmaq_laneq_f32(total17, weight9, src4, 2);
+        total18 = vfmaq_laneq_f32(total18, weight10, src4, 2);
+        total19 = vfmaq_laneq_f32(total19, weight11, src4, 2);
+        const float32x4_t weight12 = vld1q_f32(packed_weight_at_co + 16 * ci + 48);
+        total0 = vfmaq_laneq_f32(total0, weight12, src0, 3);
+        const float32x4_t weight13 = vld1q_f32(packed_weight_at_co + 16 * ci + 52);
+        total1 = vfmaq_laneq_f32(total1, weight13, src0, 3);
+        const float32x4_t weight14 = vld1q_f32(packed_weight_at_co + 16 * ci + 56);
+        total2 = vfmaq_laneq_f32(total2, weight14, src0, 3);
+        const float32x4_t weight15 = vld1q_f32(packed_weight_at_co + 16 * ci + 60);
+        total3 = vfmaq_laneq_f32(total3, weight15, src0, 3);
+        total4 = vfmaq_laneq_f32(total4, weight12, src1, 3);
+        total5 = vfmaq_laneq_f32(total5, weight13, src1, 3);
+        total6 = vfmaq_laneq_f32(total6, weight14, src1, 3);
+        total7 = vfmaq_laneq_f32(total7, weight15, src1, 3);
+        total8 = vfmaq_laneq_f32(total8, weight12, src2, 3);
+        total9 = vfmaq_laneq_f32(total9, weight13, src2, 3);
+        total10 = vfmaq_laneq_f32(total10, weight14, src2, 3);
+        total11 = vfmaq_laneq_f32(total11, weight15, src2, 3);
+        total12 = vfmaq_laneq_f32(total12, weight12, src3, 3);
+        total13 = vfmaq_laneq_f32(total13, weight13, src3, 3);
+        total14 = vfmaq_laneq_f32(total14, weight14, src3, 3);
+        total15 = vfmaq_laneq_f32(total15, weight15, src3, 3);
+        total16 = vfmaq_laneq_f32(total16, weight12, src4, 3);
+        total17 = vfmaq_laneq_f32(total17, weight13, src4, 3);
+        total18 = vfmaq_laneq_f32(total18, weight14, src4, 3);
+        total19 = vfmaq_laneq_f32(total19, weight15, src4, 3);
       }
       for (; ci < ci_size; ++ci) {
-        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
-        const float src0 = src_at_row[ci];
-        total0 = vfmaq_n_f32(total0, weights0, src0);
-        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-        total1 = vfmaq_n_f32(total1, weights1, src0);
-        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-        total2 = vfmaq_n_f32(total2, weights2, src0);
-        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-        total3 = vfmaq_n_f32(total3, weights3, src0);
-        const float src1 = src_at_row[src_row_stride + ci];
-        total4 = vfmaq_n_f32(total4, weights0, src1);
-        total5 = vfmaq_n_f32(total5, weights1, src1);
-        total6 = vfmaq_n_f32(total6, weights2, src1);
-        total7 = vfmaq_n_f32(total7, weights3, src1);
-        const float src2 = src_at_row[2 * src_row_stride + ci];
-        total8 = vfmaq_n_f32(total8, weights0, src2);
-        total9 = vfmaq_n_f32(total9, weights1, src2);
-        total10 = vfmaq_n_f32(total10, weights2, src2);
-        total11 = vfmaq_n_f32(total11, weights3, src2);
-        const float src3 = src_at_row[3 * src_row_stride + ci];
-        total12 = vfmaq_n_f32(total12, weights0, src3);
-        total13 = vfmaq_n_f32(total13, weights1, src3);
-        total14 = vfmaq_n_f32(total14, weights2, src3);
-        total15 = vfmaq_n_f32(total15, weights3, src3);
-        const float src4 = src_at_row[4 * src_row_stride + ci];
-        total16 = vfmaq_n_f32(total16, weights0, src4);
-        total17 = vfmaq_n_f32(total17, weights1, src4);
-        total18 = vfmaq_n_f32(total18, weights2, src4);
-        total19 = vfmaq_n_f32(total19, weights3, src4);
+        const float32x4_t weight0 = vld1q_f32(packed_weight_at_co + 16 * ci);
+        const float x0 = src_at_row[ci];
+        total0 = vfmaq_n_f32(total0, weight0, x0);
+        const float32x4_t weight1 = vld1q_f32(packed_weight_at_co + 16 * ci + 4);
+        total1 = vfmaq_n_f32(total1, weight1, x0);
+        const float32x4_t weight2 = vld1q_f32(packed_weight_at_co + 16 * ci + 8);
+        total2 = vfmaq_n_f32(total2, weight2, x0);
+        const float32x4_t weight3 = vld1q_f32(packed_weight_at_co + 16 * ci + 12);
+        total3 = vfmaq_n_f32(total3, weight3, x0);
+        const float x1 = src_at_row[src_row_stride + ci];
+        total4 = vfmaq_n_f32(total4, weight0, x1);
+        total5 = vfmaq_n_f32(total5, weight1, x1);
+        total6 = vfmaq_n_f32(total6, weight2, x1);
+        total7 = vfmaq_n_f32(total7, weight3, x1);
+        const float x2 = src_at_row[2 * src_row_stride + ci];
+        total8 = vfmaq_n_f32(total8, weight0, x2);
+        total9 = vfmaq_n_f32(total9, weight1, x2);
+        total10 = vfmaq_n_f32(total10, weight2, x2);
+        total11 = vfmaq_n_f32(total11, weight3, x2);
+        const float x3 = src_at_row[3 * src_row_stride + ci];
+        total12 = vfmaq_n_f32(total12, weight0, x3);
+        total13 = vfmaq_n_f32(total13, weight1, x3);
+        total14 = vfmaq_n_f32(total14, weight2, x3);
+        total15 = vfmaq_n_f32(total15, weight3, x3);
+        const float x4 = src_at_row[4 * src_row_stride + ci];
+        total16 = vfmaq_n_f32(total16, weight0, x4);
+        total17 = vfmaq_n_f32(total17, weight1, x4);
+        total18 = vfmaq_n_f32(total18, weight2, x4);
+        total19 = vfmaq_n_f32(total19, weight3, x4);
       }
       if (rest >= 16) {
         vst1q_f32(dst_at_row + 16 * co_block, total0);
@@ -386,7 +386,7 @@ static void fully_connected_f32_loops_dense_tiles(
 static void fully_connected_f32_loops_dense_rest(
     const fully_connected_f32_loops_args *args, ptrdiff_t co_first, ptrdiff_t co_chunk_end) {
   const float *src = args->src;
-  const float *packed_weights = args->packed_weights;
+  const float *packed_weight = args->packed_weight;
   const float *packed_bias = args->packed_bias;
   float *dst = args->dst;
   const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride,
@@ -403,52 +403,52 @@ static void fully_connected_f32_loops_dense_rest(
       float32x4_t total2 = vld1q_f32(packed_bias + 16 * co_block + 8);
       float32x4_t total3 = vld1q_f32(packed_bias + 16 * co_block + 12);
       ptrdiff_t ci = 0;
-      const float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+      const float *packed_weight_at_co = packed_weight + 16 * co_block * ci_size;
       for (; ci + 4 <= ci_size; ci += 4) {
-        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
+        const float32x4_t weight0 = vld1q_f32(packed_weight_at_co + 16 * ci);
         const float32x4_t src0 = vld1q_f32(src_at_row + ci);
-        total0 = vfmaq_laneq_f32(total0, weights0, src0, 0);
-        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-        total1 = vfmaq_laneq_f32(total1, weights1, src0, 0);
-        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-        total2 = vfmaq_laneq_f32(total2, weights2, src0, 0);
-        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-        total3 = vfmaq_laneq_f32(total3, weights3, src0, 0);
-        const float32x4_t weights4 = vld1q_f32(packed_weights_at_co + 16 * ci + 16);
-        total0 = vfmaq_laneq_f32(total0, weights4, src0, 1);
-        const float32x4_t weights5 = vld1q_f32(packed_weights_at_co + 16 * ci + 20);
-        total1 = vfmaq_laneq_f32(total1, weights5, src0, 1);
-        const float32x4_t weights6 = vld1q_f32(packed_weights_at_co + 16 * ci + 24);
-        total2 = vfmaq_laneq_f32(total2, weights6, src0, 1);
-        const float32x4_t weights7 = vld1q_f32(packed_weights_at_co + 16 * ci + 28);
-        total3 = vfmaq_laneq_f32(total3, weights7, src0, 1);
-        const float32x4_t weights8 = vld1q_f32(packed_weights_at_co + 16 * ci + 32);
-        total0 = vfmaq_laneq_f32(total0, weights8, src0, 2);
-        const float32x4_t weights9 = vld1q_f32(packed_weights_at_co + 16 * ci + 36);
-        total1 = vfmaq_laneq_f32(total1, weights9, src0, 2);
-        const float32x4_t weights10 = vld1q_f32(packed_weights_at_co + 16 * ci + 40);
-        total2 = vfmaq_laneq_f32(total2, weights10, src0, 2);
-        const float32x4_t weights11 = vld1q_f32(packed_weights_at_co + 16 * ci + 44);
-        total3 = vfmaq_laneq_f32(total3, weights11, src0, 2);
-        const float32x4_t weights12 = vld1q_f32(packed_weights_at_co + 16 * ci + 48);
-        total0 = vfmaq_laneq_f32(total0, weights12, src0, 3);
-        const float32x4_t weights13 = vld1q_f32(packed_weights_at_co + 16 * ci + 52);
-        total1 = vfmaq_laneq_f32(total1, weights13, src0, 3);
-        const float32x4_t weights14 = vld1q_f32(packed_weights_at_co + 16 * ci + 56);
-        total2 = vfmaq_laneq_f32(total2, weights14, src0, 3);
-        const float32x4_t weights15 = vld1q_f32(packed_weights_at_co + 16 * ci + 60);
-        total3 = vfmaq_laneq_f32(total3, weights15, src0, 3);
+        total0 = vfmaq_laneq_f32(total0, weight0, src0, 0);
+        const float32x4_t weight1 = vld1q_f32(packed_weight_at_co + 16 * ci + 4);
+        total1 = vfmaq_laneq_f32(total1, weight1, src0, 0);
+        const float32x4_t weight2 = vld1q_f32(packed_weight_at_co + 16 * ci + 8);
+        total2 = vfmaq_laneq_f32(total2, weight2, src0, 0);
+        const float32x4_t weight3 = vld1q_f32(packed_weight_at_co + 16 * ci + 12);
+        total3 = vfmaq_laneq_f32(total3, weight3, src0, 0);
+        const float32x4_t weight4 = vld1q_f32(packed_weight_at_co + 16 * ci + 16);
+        total0 = vfmaq_laneq_f32(total0, weight4, src0, 1);
+        const float32x4_t weight5 = vld1q_f32(packed_weight_at_co + 16 * ci + 20);
+        total1 = vfmaq_laneq_f32(total1, weight5, src0, 1);
+        const float32x4_t weight6 = vld1q_f32(packed_weight_at_co + 16 * ci + 24);
+        total2 = vfmaq_laneq_f32(total2, weight6, src0, 1);
+        const float32x4_t weight7 = vld1q_f32(packed_weight_at_co + 16 * ci + 28);
+        total3 = vfmaq_laneq_f32(total3, weight7, src0, 1);
+        const float32x4_t weight8 = vld1q_f32(packed_weight_at_co + 16 * ci + 32);
+        total0 = vfmaq_laneq_f32(total0, weight8, src0, 2);
+        const float32x4_t weight9 = vld1q_f32(packed_weight_at_co + 16 * ci + 36);
+        total1 = vfmaq_laneq_f32(total1, weight9, src0, 2);
+        const float32x4_t weight10 = vld1q_f32(packed_weight_at_co + 16 * ci + 40);
+        total2 = vfmaq_laneq_f32(total2, weight10, src0, 2);
+        const float32x4_t weight11 = vld1q_f32(packed_weight_at_co + 16 * ci + 44);
+        total3 = vfmaq_laneq_f32(total3, weight11, src0, 2);
+        const float32x4_t weight12 = vld1q_f32(packed_weight_at_co + 16 * ci + 48);
+        total0 = vfmaq_laneq_f32(total0, weight12, src0, 3);
+        const float32x4_t weight13 = vld1q_f32(packed_weight_at_co + 16 * ci + 52);
+        total1 = vfmaq_laneq_f32(total1, weight13, src0, 3);
+        const float32x4_t weight14 = vld1q_f32(packed_weight_at_co + 16 * ci + 56);
+        total2 = vfmaq_laneq_f32(total2, weight14, src0, 3);
+        const float32x4_t weight15 = vld1q_f32(packed_weight_at_co + 16 * ci + 60);
+        total3 = vfmaq_laneq_f32(total3, weight15, src0, 3);
       }
       for (; ci < ci_size; ++ci) {
-        const float32x4_t weights0 = vld1q_f32(packed_weights_at_co + 16 * ci);
-        const float src0 = src_at_row[ci];
-        total0 = vfmaq_n_f32(total0, weights0, src0);
-        const float32x4_t weights1 = vld1q_f32(packed_weights_at_co + 16 * ci + 4);
-        total1 = vfmaq_n_f32(total1, weights1, src0);
-        const float32x4_t weights2 = vld1q_f32(packed_weights_at_co + 16 * ci + 8);
-        total2 = vfmaq_n_f32(total2, weights2, src0);
-        const float32x4_t weights3 = vld1q_f32(packed_weights_at_co + 16 * ci + 12);
-        total3 = vfmaq_n_f32(total3, weights3, src0);
+        const float32x4_t weight0 = vld1q_f32(packed_weight_at_co + 16 * ci);
+        const float x = src_at_row[ci];
+        total0 = vfmaq_n_f32(total0, weight0, x);
+        const float32x4_t weight1 = vld1q_f32(packed_weight_at_co + 16 * ci + 4);
+        total1 = vfmaq_n_f32(total1, weight1, x);
+        const float32x4_t weight2 = vld1q_f32(packed_weight_at_co + 16 * ci + 8);
+        total2 = vfmaq_n_f32(total2, weight2, x);
+        const float32x4_t weight3 = vld1q_f32(packed_weight_at_co + 16 * ci + 12);
+        total3 = vfmaq_n_f32(total3, weight3, x);
       }
       if (rest >= 16) {
         vst1q_f32(dst_at_row + 16 * co_block, total0);
@@ -468,7 +468,7 @@ static void fully_connected_f32_loops_dense_rest(
 /* Any other strides: one element at a time. */
 static void fully_connected_f32_loops_strided(const fully_connected_f32_loops_args *args) {
   const float *src = args->src;
-  const float *packed_weights = args->packed_weights;
+  const float *packed_weight = args->packed_weight;
   const float *packed_bias = args->packed_bias;
   float *dst = args->dst;
   const ptrdiff_t ci_size = args->ci_size, src_row_stride = args->src_row_stride, src_ci_stride = args->src_ci_stride,
@@ -480,11 +480,12 @@ static void fully_connected_f32_loops_strided(const fully_connected_f32_loops_ar
     float *dst_at_row = dst + row * dst_row_stride;
     for (ptrdiff_t co = co_start; co < co_end; ++co) {
       float total = packed_bias[co];
-      const float *packed_weights_at_co = packed_weights + 16 * (co / 16) * ci_size + co % 16;
+      const float *packed_weight_at_co = packed_weight + 16 * (co / 16) * ci_size + co % 16;
       for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-        const float32x4_t repeated0 = vdupq_n_f32(total);
-        const float32x4_t repeated1 = vdupq_n_f32(src_at_row[ci * src_ci_stride]);
-        const float32x4_t sum = vfmaq_n_f32(repeated0, repeated1, packed_weights_at_co[16 * ci]);
+        const float32x4_t repeated = vdupq_n_f32(total);
+        const float x = src_at_row[ci * src_ci_stride];
+        const float weight = packed_weight_at_co[16 * ci];
+        const float32x4_t sum = vfmaq_n_f32(repeated, vdupq_n_f32(x), weight);
         total = vgetq_lane_f32(sum, 0);
       }
       dst_at_row[co * dst_co_stride] = total;
@@ -509,15 +510,15 @@ static void fully_connected_f32_loops(const fully_connected_f32_loops_args *args
 }
 
 static void fully_connected_f32_fill_0(
-    const float *weights, float *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size, ptrdiff_t weights_ci_stride,
+    const float *weights, float *packed_weight, ptrdiff_t ci_size, ptrdiff_t co_size, ptrdiff_t weights_ci_stride,
     ptrdiff_t weights_co_stride) {
   for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
-    float *packed_weights_at_co = packed_weights + 16 * co_block * ci_size;
+    float *packed_weight_at_co = packed_weight + 16 * co_block * ci_size;
     for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-      float *packed_weights_at_ci = packed_weights_at_co + 16 * ci;
+      float *packed_weight_at_ci = packed_weight_at_co + 16 * ci;
       const float *weights_at_ci = weights + ci * weights_ci_stride;
       for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
-        packed_weights_at_ci[co_lane] = weights_at_ci[index_min(16 * co_block + co_lane, co_size -
+        packed_weight_at_ci[co_lane] = weights_at_ci[index_min(16 * co_block + co_lane, co_size -
             1) * weights_co_stride];
       }
     }
@@ -551,7 +552,7 @@ static acl_gen_status fully_connected_f32_compute(const acl_gen_call *call) {
   const ptrdiff_t ci_size = call->extents[2];
   fully_connected_f32_loops(&(const fully_connected_f32_loops_args){
       .src = src->data,
-      .packed_weights = acl_gen_packed(call, 0),
+      .packed_weight = acl_gen_packed(call, 0),
       .packed_bias = acl_gen_packed(call, 1),
       .dst = dst->data,
       .ci_size = ci_size,
@@ -629,7 +630,7 @@ void fully_connected_f32_direct(
   if (row_size <= 0 || co_size <= 0) return;
   fully_connected_f32_loops(&(const fully_connected_f32_loops_args){
       .src = src,
-      .packed_weights = (const float *)((const char *)packed),
+      .packed_weight = (const float *)((const char *)packed),
       .packed_bias = (const float *)((const char *)packed + acl_gen_aligned_bytes(16 * ci_size * floor_div(co_size + 15, 16), 4)),
       .dst = dst,
       .ci_size = ci_size,
@@ -1516,9 +1517,10 @@ static void fully_connected_clip_qs8_qc8_loops_strided(const fully_connected_cli
       int32_t total = packed_bias[co];
       const int8_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * ci_size + co % 16;
       for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-        const int32_t converted6 = (int32_t)((int16_t)src_at_row[ci * src_ci_stride] - converted0);
-        const uint32_t converted7 = (uint32_t)(converted6 * (int32_t)packed_weights_at_co[16 * ci]);
-        total = (int32_t)((uint32_t)total + converted7);
+        const int32_t x = (int32_t)((int16_t)src_at_row[ci * src_ci_stride] - converted0);
+        const int32_t weight = (int32_t)packed_weights_at_co[16 * ci];
+        const int32_t product = x * weight;
+        total = (int32_t)((uint32_t)total + (uint32_t)product);
       }
       const float converted6 = (float)total;
       const float weights_scales = packed_weights_scales[co];

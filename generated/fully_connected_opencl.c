@@ -7,7 +7,7 @@
  *           "bias": BIAS,
  *           "dst": dsl.Output("... co"),
  *       },
- *       dtypes=LAYER_TYPES,
+ *       dtypes=PRODUCT_TYPES,
  *       name="fully_connected",
  *   )
  *   def fully_connected_kernel(
@@ -22,7 +22,7 @@
  *   ) -> None:
  *       """Each row of src times the weights, plus the bias."""
  *       ci, co = weights.axes
- *       total = dsl.sum(centred(src, ..., ci) * centred(weights, ci, co), ci)
+ *       total = weighted_sum(centred(src, ..., ci), weight_at(weights, ci, co), ci, src, weights, co)
  *       dst[..., co] = finish(
  *           total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
  *       )
@@ -85,12 +85,12 @@ static const char *const fully_connected_f32_opencl_lines[] = {
   "#pragma OPENCL FP_CONTRACT OFF\n",
   "static inline long index_min_s64(long a, long b) { return a < b \? a : b; }\n",
   "__kernel void fully_connected_f32_opencl(\n",
-  "    __global const float *restrict src, long src_offset, __global const float *restrict packed_weights,\n",
-  "    long packed_weights_offset, __global const float *restrict packed_bias, long packed_bias_offset,\n",
+  "    __global const float *restrict src, long src_offset, __global const float *restrict packed_weight,\n",
+  "    long packed_weight_offset, __global const float *restrict packed_bias, long packed_bias_offset,\n",
   "    __global float *restrict dst, long dst_offset, long ci_size, long src_row_stride, long src_ci_stride,\n",
   "    long co_size, long dst_row_stride, long dst_co_stride, long row_start, long row_end, long co_start, long co_end) {\n",
   "  src += src_offset;\n",
-  "  packed_weights += packed_weights_offset;\n",
+  "  packed_weight += packed_weight_offset;\n",
   "  packed_bias += packed_bias_offset;\n",
   "  dst += dst_offset;\n",
   "  const long row_steps = (row_end + 1 - row_start) / 2;\n",
@@ -109,27 +109,29 @@ static const char *const fully_connected_f32_opencl_lines[] = {
   "    __global const float *src_origin1 = src + row_1 * src_row_stride;\n",
   "    for (; ci + 4 <= ci_size; ci += 4) {\n",
   "      const float4 src0 = vload4(0, src_origin0 + ci);\n",
-  "      const float4 weights0 = vload4(0, packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));\n",
-  "      total0 = fma((float4)(src0.s0), weights0, total0);\n",
+  "      const float4 weight0 = vload4(0, packed_weight + co_first + 4 * ci * ((co_size + 3) / 4));\n",
+  "      total0 = fma((float4)(src0.s0), weight0, total0);\n",
   "      const float4 src1 = vload4(0, src_origin1 + ci);\n",
-  "      total1 = fma((float4)(src1.s0), weights0, total1);\n",
-  "      const float4 weights1 = vload4(0, packed_weights + 4 * ((co_size + 3) / 4) + co_first +\n",
+  "      total1 = fma((float4)(src1.s0), weight0, total1);\n",
+  "      const float4 weight1 = vload4(0, packed_weight + 4 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      total0 = fma((float4)(src0.s1), weights1, total0);\n",
-  "      total1 = fma((float4)(src1.s1), weights1, total1);\n",
-  "      const float4 weights2 = vload4(0, packed_weights + 8 * ((co_size + 3) / 4) + co_first +\n",
+  "      total0 = fma((float4)(src0.s1), weight1, total0);\n",
+  "      total1 = fma((float4)(src1.s1), weight1, total1);\n",
+  "      const float4 weight2 = vload4(0, packed_weight + 8 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      total0 = fma((float4)(src0.s2), weights2, total0);\n",
-  "      total1 = fma((float4)(src1.s2), weights2, total1);\n",
-  "      const float4 weights3 = vload4(0, packed_weights + 12 * ((co_size + 3) / 4) + co_first +\n",
+  "      total0 = fma((float4)(src0.s2), weight2, total0);\n",
+  "      total1 = fma((float4)(src1.s2), weight2, total1);\n",
+  "      const float4 weight3 = vload4(0, packed_weight + 12 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      total0 = fma((float4)(src0.s3), weights3, total0);\n",
-  "      total1 = fma((float4)(src1.s3), weights3, total1);\n",
+  "      total0 = fma((float4)(src0.s3), weight3, total0);\n",
+  "      total1 = fma((float4)(src1.s3), weight3, total1);\n",
   "    }\n",
   "    for (; ci < ci_size; ++ci) {\n",
-  "      const float4 weights = vload4(0, packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));\n",
-  "      total0 = fma((float4)(src_origin0[ci]), weights, total0);\n",
-  "      total1 = fma((float4)(src_origin1[ci]), weights, total1);\n",
+  "      const float x0 = src_origin0[ci];\n",
+  "      const float4 weight = vload4(0, packed_weight + co_first + 4 * ci * ((co_size + 3) / 4));\n",
+  "      total0 = fma((float4)(x0), weight, total0);\n",
+  "      const float x1 = src_origin1[ci];\n",
+  "      total1 = fma((float4)(x1), weight, total1);\n",
   "    }\n",
   "    vstore4(total0, 0, dst + row_first * dst_row_stride + co_first);\n",
   "    if (row_first + 2 <= row_end) {\n",
@@ -142,8 +144,9 @@ static const char *const fully_connected_f32_opencl_lines[] = {
   "      for (long co = co_first; co < index_min_s64(co_end, co_first + 4); ++co) {\n",
   "        float total = packed_bias[co];\n",
   "        for (long ci = 0; ci < ci_size; ++ci) {\n",
-  "          const float weights = packed_weights[co + 4 * ci * ((co_size + 3) / 4)];\n",
-  "          total = fma(src_at_row[ci * src_ci_stride], weights, total);\n",
+  "          const float x = src_at_row[ci * src_ci_stride];\n",
+  "          const float weight = packed_weight[co + 4 * ci * ((co_size + 3) / 4)];\n",
+  "          total = fma(x, weight, total);\n",
   "        }\n",
   "        dst_at_row[co * dst_co_stride] = total;\n",
   "      }\n",
@@ -156,7 +159,7 @@ static const acl_gen_cl_phase fully_connected_f32_opencl_phases[] = {
   {"fully_connected_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source fully_connected_f32_opencl_source = {fully_connected_f32_opencl_lines, 69, fully_connected_f32_opencl_phases, 1};
+static const acl_gen_cl_source fully_connected_f32_opencl_source = {fully_connected_f32_opencl_lines, 72, fully_connected_f32_opencl_phases, 1};
 
 acl_gen_status fully_connected_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -164,15 +167,15 @@ acl_gen_status fully_connected_f32_opencl_create(
 }
 
 static void fully_connected_f32_opencl_fill_0(
-    const float *weights, float *packed_weights, ptrdiff_t ci_size, ptrdiff_t co_size, ptrdiff_t weights_ci_stride,
+    const float *weights, float *packed_weight, ptrdiff_t ci_size, ptrdiff_t co_size, ptrdiff_t weights_ci_stride,
     ptrdiff_t weights_co_stride) {
   for (ptrdiff_t ci = 0; ci < ci_size; ++ci) {
-    float *packed_weights_at_ci = packed_weights + 4 * ci * ((co_size + 3) / 4);
+    float *packed_weight_at_ci = packed_weight + 4 * ci * ((co_size + 3) / 4);
     const float *weights_at_ci = weights + ci * weights_ci_stride;
     for (ptrdiff_t co_block = 0; co_block < (co_size + 3) / 4; ++co_block) {
-      float *packed_weights_at_co = packed_weights_at_ci + 4 * co_block;
+      float *packed_weight_at_co = packed_weight_at_ci + 4 * co_block;
       for (ptrdiff_t co_lane = 0; co_lane < 4; ++co_lane) {
-        packed_weights_at_co[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
+        packed_weight_at_co[co_lane] = weights_at_ci[index_min(4 * co_block + co_lane, co_size -
             1) * weights_co_stride];
       }
     }
@@ -213,8 +216,8 @@ static acl_gen_status fully_connected_f32_opencl_compute(const acl_gen_call *cal
   const acl_gen_cl_argument acl_arguments[] = {
     {sizeof(cl_mem), &src->tensor->data}, /* src */
     {sizeof(cl_long), &(cl_long){src->offset}}, /* src_offset */
-    {sizeof(cl_mem), &call->packed->data}, /* packed_weights */
-    {sizeof(cl_long), &(cl_long){(cl_long)(acl_gen_packed_offset(call, 0) / 4)}}, /* packed_weights_offset */
+    {sizeof(cl_mem), &call->packed->data}, /* packed_weight */
+    {sizeof(cl_long), &(cl_long){(cl_long)(acl_gen_packed_offset(call, 0) / 4)}}, /* packed_weight_offset */
     {sizeof(cl_mem), &call->packed->data}, /* packed_bias */
     {sizeof(cl_long), &(cl_long){(cl_long)(acl_gen_packed_offset(call, 1) / 4)}}, /* packed_bias_offset */
     {sizeof(cl_mem), &dst->tensor->data}, /* dst */
@@ -352,72 +355,71 @@ static const char *const fully_connected_clip_qs8_qc8_opencl_lines[] = {
   "      const short8 difference0 = converted1 - (short8)(converted0);\n",
   "      const int converted2 = (int)difference0.s0;\n",
   "      const char4 weights0 = load_checked_s8x4(packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted3 = convert_int4(weights0);\n",
-  "      const uint4 bits0 = as_uint4(converted2 * converted3);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits0);\n",
-  "      const short8 converted4 = convert_short8(load_checked_s8x8(src_origin1 + ci));\n",
-  "      const short8 difference1 = converted4 - (short8)(converted0);\n",
-  "      const int converted5 = (int)difference1.s0;\n",
-  "      const uint4 sum = as_uint4(total1) + as_uint4(converted5 * converted3);\n",
-  "      total1 = as_int4(sum);\n",
+  "      const int4 weight0 = convert_int4(weights0);\n",
+  "      const int4 product0 = converted2 * weight0;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product0));\n",
+  "      const short8 converted3 = convert_short8(load_checked_s8x8(src_origin1 + ci));\n",
+  "      const short8 difference1 = converted3 - (short8)(converted0);\n",
+  "      const int converted4 = (int)difference1.s0;\n",
+  "      const int4 product1 = converted4 * weight0;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product1));\n",
   "      const char4 weights1 = load_checked_s8x4(packed_weights + 4 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted6 = convert_int4(weights1);\n",
-  "      const uint4 bits1 = as_uint4((int)difference0.s1 * converted6);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits1);\n",
-  "      const uint4 bits2 = as_uint4((int)difference1.s1 * converted6);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits2);\n",
+  "      const int4 weight1 = convert_int4(weights1);\n",
+  "      const int4 product2 = (int)difference0.s1 * weight1;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product2));\n",
+  "      const int4 product3 = (int)difference1.s1 * weight1;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product3));\n",
   "      const char4 weights2 = load_checked_s8x4(packed_weights + 8 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted7 = convert_int4(weights2);\n",
-  "      const uint4 bits3 = as_uint4((int)difference0.s2 * converted7);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits3);\n",
-  "      const uint4 bits4 = as_uint4((int)difference1.s2 * converted7);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits4);\n",
+  "      const int4 weight2 = convert_int4(weights2);\n",
+  "      const int4 product4 = (int)difference0.s2 * weight2;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product4));\n",
+  "      const int4 product5 = (int)difference1.s2 * weight2;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product5));\n",
   "      const char4 weights3 = load_checked_s8x4(packed_weights + 12 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted8 = convert_int4(weights3);\n",
-  "      const uint4 bits5 = as_uint4((int)difference0.s3 * converted8);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits5);\n",
-  "      const uint4 bits6 = as_uint4((int)difference1.s3 * converted8);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits6);\n",
+  "      const int4 weight3 = convert_int4(weights3);\n",
+  "      const int4 product6 = (int)difference0.s3 * weight3;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product6));\n",
+  "      const int4 product7 = (int)difference1.s3 * weight3;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product7));\n",
   "      const char4 weights4 = load_checked_s8x4(packed_weights + 16 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted9 = convert_int4(weights4);\n",
-  "      const uint4 bits7 = as_uint4((int)difference0.s4 * converted9);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits7);\n",
-  "      const uint4 bits8 = as_uint4((int)difference1.s4 * converted9);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits8);\n",
+  "      const int4 weight4 = convert_int4(weights4);\n",
+  "      const int4 product8 = (int)difference0.s4 * weight4;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product8));\n",
+  "      const int4 product9 = (int)difference1.s4 * weight4;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product9));\n",
   "      const char4 weights5 = load_checked_s8x4(packed_weights + 20 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted10 = convert_int4(weights5);\n",
-  "      const uint4 bits9 = as_uint4((int)difference0.s5 * converted10);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits9);\n",
-  "      const uint4 bits10 = as_uint4((int)difference1.s5 * converted10);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits10);\n",
+  "      const int4 weight5 = convert_int4(weights5);\n",
+  "      const int4 product10 = (int)difference0.s5 * weight5;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product10));\n",
+  "      const int4 product11 = (int)difference1.s5 * weight5;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product11));\n",
   "      const char4 weights6 = load_checked_s8x4(packed_weights + 24 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted11 = convert_int4(weights6);\n",
-  "      const uint4 bits11 = as_uint4((int)difference0.s6 * converted11);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits11);\n",
-  "      const uint4 bits12 = as_uint4((int)difference1.s6 * converted11);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits12);\n",
+  "      const int4 weight6 = convert_int4(weights6);\n",
+  "      const int4 product12 = (int)difference0.s6 * weight6;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product12));\n",
+  "      const int4 product13 = (int)difference1.s6 * weight6;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product13));\n",
   "      const char4 weights7 = load_checked_s8x4(packed_weights + 28 * ((co_size + 3) / 4) + co_first +\n",
   "          4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted12 = convert_int4(weights7);\n",
-  "      const uint4 bits13 = as_uint4((int)difference0.s7 * converted12);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits13);\n",
-  "      const uint4 bits14 = as_uint4((int)difference1.s7 * converted12);\n",
-  "      total1 = as_int4(as_uint4(total1) + bits14);\n",
+  "      const int4 weight7 = convert_int4(weights7);\n",
+  "      const int4 product14 = (int)difference0.s7 * weight7;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product14));\n",
+  "      const int4 product15 = (int)difference1.s7 * weight7;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product15));\n",
   "    }\n",
   "    for (; ci < ci_size; ++ci) {\n",
-  "      const int converted1 = (int)((short)src_origin0[ci] - converted0);\n",
   "      const char4 weights = load_checked_s8x4(packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));\n",
-  "      const int4 converted2 = convert_int4(weights);\n",
-  "      const uint4 bits = as_uint4(converted1 * converted2);\n",
-  "      total0 = as_int4(as_uint4(total0) + bits);\n",
-  "      const int4 product = (int)((short)src_origin1[ci] - converted0) * converted2;\n",
-  "      total1 = as_int4(as_uint4(total1) + as_uint4(product));\n",
+  "      const int4 weight = convert_int4(weights);\n",
+  "      const int4 product0 = (int)((short)src_origin0[ci] - converted0) * weight;\n",
+  "      total0 = as_int4(as_uint4(total0) + as_uint4(product0));\n",
+  "      const int4 product1 = (int)((short)src_origin1[ci] - converted0) * weight;\n",
+  "      total1 = as_int4(as_uint4(total1) + as_uint4(product1));\n",
   "    }\n",
   "    const float4 converted1 = convert_float4(total0);\n",
   "    const float4 weights_scales = vload4(0, packed_weights_scales + co_first);\n",
@@ -468,9 +470,10 @@ static const char *const fully_connected_clip_qs8_qc8_opencl_lines[] = {
   "      for (long co = co_first; co < index_min_s64(co_end, co_first + 4); ++co) {\n",
   "        int total = packed_bias[co];\n",
   "        for (long ci = 0; ci < ci_size; ++ci) {\n",
-  "          const int converted4 = (int)((short)src_at_row[ci * src_ci_stride] - converted0);\n",
-  "          const int converted5 = (int)packed_weights[co + 4 * ci * ((co_size + 3) / 4)];\n",
-  "          total = (int)((uint)total + (uint)(converted4 * converted5));\n",
+  "          const int converted = (int)((short)src_at_row[ci * src_ci_stride] - converted0);\n",
+  "          const int weight = (int)packed_weights[co + 4 * ci * ((co_size + 3) / 4)];\n",
+  "          const int product = converted * weight;\n",
+  "          total = (int)((uint)total + (uint)product);\n",
   "        }\n",
   "        const float converted4 = (float)total;\n",
   "        const float weights_scales = packed_weights_scales[co];\n",

@@ -7,7 +7,7 @@
  *           "bias": BIAS,
  *           "dst": dsl.Output("... co"),
  *       },
- *       dtypes=LAYER_TYPES,
+ *       dtypes=PRODUCT_TYPES,
  *       name="fully_connected",
  *   )
  *   def fully_connected_kernel(
@@ -22,7 +22,7 @@
  *   ) -> None:
  *       """Each row of src times the weights, plus the bias."""
  *       ci, co = weights.axes
- *       total = dsl.sum(centred(src, ..., ci) * centred(weights, ci, co), ci)
+ *       total = weighted_sum(centred(src, ..., ci), weight_at(weights, ci, co), ci, src, weights, co)
  *       dst[..., co] = finish(
  *           total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
  *       )
@@ -52,12 +52,12 @@ static inline void store_checked_s8x4(char4 value, __global char *to) {
 static inline int to_s32_f32(float x) { return convert_int_sat(x == x ? x : (float)(0)); }
 
 __kernel void fully_connected_f32_opencl(
-    __global const float *restrict src, long src_offset, __global const float *restrict packed_weights,
-    long packed_weights_offset, __global const float *restrict packed_bias, long packed_bias_offset,
+    __global const float *restrict src, long src_offset, __global const float *restrict packed_weight,
+    long packed_weight_offset, __global const float *restrict packed_bias, long packed_bias_offset,
     __global float *restrict dst, long dst_offset, long ci_size, long src_row_stride, long src_ci_stride,
     long co_size, long dst_row_stride, long dst_co_stride, long row_start, long row_end, long co_start, long co_end) {
   src += src_offset;
-  packed_weights += packed_weights_offset;
+  packed_weight += packed_weight_offset;
   packed_bias += packed_bias_offset;
   dst += dst_offset;
   const long row_steps = (row_end + 1 - row_start) / 2;
@@ -76,27 +76,29 @@ __kernel void fully_connected_f32_opencl(
     __global const float *src_origin1 = src + row_1 * src_row_stride;
     for (; ci + 4 <= ci_size; ci += 4) {
       const float4 src0 = vload4(0, src_origin0 + ci);
-      const float4 weights0 = vload4(0, packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));
-      total0 = fma((float4)(src0.s0), weights0, total0);
+      const float4 weight0 = vload4(0, packed_weight + co_first + 4 * ci * ((co_size + 3) / 4));
+      total0 = fma((float4)(src0.s0), weight0, total0);
       const float4 src1 = vload4(0, src_origin1 + ci);
-      total1 = fma((float4)(src1.s0), weights0, total1);
-      const float4 weights1 = vload4(0, packed_weights + 4 * ((co_size + 3) / 4) + co_first +
+      total1 = fma((float4)(src1.s0), weight0, total1);
+      const float4 weight1 = vload4(0, packed_weight + 4 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      total0 = fma((float4)(src0.s1), weights1, total0);
-      total1 = fma((float4)(src1.s1), weights1, total1);
-      const float4 weights2 = vload4(0, packed_weights + 8 * ((co_size + 3) / 4) + co_first +
+      total0 = fma((float4)(src0.s1), weight1, total0);
+      total1 = fma((float4)(src1.s1), weight1, total1);
+      const float4 weight2 = vload4(0, packed_weight + 8 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      total0 = fma((float4)(src0.s2), weights2, total0);
-      total1 = fma((float4)(src1.s2), weights2, total1);
-      const float4 weights3 = vload4(0, packed_weights + 12 * ((co_size + 3) / 4) + co_first +
+      total0 = fma((float4)(src0.s2), weight2, total0);
+      total1 = fma((float4)(src1.s2), weight2, total1);
+      const float4 weight3 = vload4(0, packed_weight + 12 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      total0 = fma((float4)(src0.s3), weights3, total0);
-      total1 = fma((float4)(src1.s3), weights3, total1);
+      total0 = fma((float4)(src0.s3), weight3, total0);
+      total1 = fma((float4)(src1.s3), weight3, total1);
     }
     for (; ci < ci_size; ++ci) {
-      const float4 weights = vload4(0, packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));
-      total0 = fma((float4)(src_origin0[ci]), weights, total0);
-      total1 = fma((float4)(src_origin1[ci]), weights, total1);
+      const float x0 = src_origin0[ci];
+      const float4 weight = vload4(0, packed_weight + co_first + 4 * ci * ((co_size + 3) / 4));
+      total0 = fma((float4)(x0), weight, total0);
+      const float x1 = src_origin1[ci];
+      total1 = fma((float4)(x1), weight, total1);
     }
     vstore4(total0, 0, dst + row_first * dst_row_stride + co_first);
     if (row_first + 2 <= row_end) {
@@ -109,8 +111,9 @@ __kernel void fully_connected_f32_opencl(
       for (long co = co_first; co < index_min_s64(co_end, co_first + 4); ++co) {
         float total = packed_bias[co];
         for (long ci = 0; ci < ci_size; ++ci) {
-          const float weights = packed_weights[co + 4 * ci * ((co_size + 3) / 4)];
-          total = fma(src_at_row[ci * src_ci_stride], weights, total);
+          const float x = src_at_row[ci * src_ci_stride];
+          const float weight = packed_weight[co + 4 * ci * ((co_size + 3) / 4)];
+          total = fma(x, weight, total);
         }
         dst_at_row[co * dst_co_stride] = total;
       }
@@ -154,72 +157,71 @@ __kernel void fully_connected_clip_qs8_qc8_opencl(
       const short8 difference0 = converted1 - (short8)(converted0);
       const int converted2 = (int)difference0.s0;
       const char4 weights0 = load_checked_s8x4(packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));
-      const int4 converted3 = convert_int4(weights0);
-      const uint4 bits0 = as_uint4(converted2 * converted3);
-      total0 = as_int4(as_uint4(total0) + bits0);
-      const short8 converted4 = convert_short8(load_checked_s8x8(src_origin1 + ci));
-      const short8 difference1 = converted4 - (short8)(converted0);
-      const int converted5 = (int)difference1.s0;
-      const uint4 sum = as_uint4(total1) + as_uint4(converted5 * converted3);
-      total1 = as_int4(sum);
+      const int4 weight0 = convert_int4(weights0);
+      const int4 product0 = converted2 * weight0;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product0));
+      const short8 converted3 = convert_short8(load_checked_s8x8(src_origin1 + ci));
+      const short8 difference1 = converted3 - (short8)(converted0);
+      const int converted4 = (int)difference1.s0;
+      const int4 product1 = converted4 * weight0;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product1));
       const char4 weights1 = load_checked_s8x4(packed_weights + 4 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted6 = convert_int4(weights1);
-      const uint4 bits1 = as_uint4((int)difference0.s1 * converted6);
-      total0 = as_int4(as_uint4(total0) + bits1);
-      const uint4 bits2 = as_uint4((int)difference1.s1 * converted6);
-      total1 = as_int4(as_uint4(total1) + bits2);
+      const int4 weight1 = convert_int4(weights1);
+      const int4 product2 = (int)difference0.s1 * weight1;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product2));
+      const int4 product3 = (int)difference1.s1 * weight1;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product3));
       const char4 weights2 = load_checked_s8x4(packed_weights + 8 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted7 = convert_int4(weights2);
-      const uint4 bits3 = as_uint4((int)difference0.s2 * converted7);
-      total0 = as_int4(as_uint4(total0) + bits3);
-      const uint4 bits4 = as_uint4((int)difference1.s2 * converted7);
-      total1 = as_int4(as_uint4(total1) + bits4);
+      const int4 weight2 = convert_int4(weights2);
+      const int4 product4 = (int)difference0.s2 * weight2;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product4));
+      const int4 product5 = (int)difference1.s2 * weight2;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product5));
       const char4 weights3 = load_checked_s8x4(packed_weights + 12 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted8 = convert_int4(weights3);
-      const uint4 bits5 = as_uint4((int)difference0.s3 * converted8);
-      total0 = as_int4(as_uint4(total0) + bits5);
-      const uint4 bits6 = as_uint4((int)difference1.s3 * converted8);
-      total1 = as_int4(as_uint4(total1) + bits6);
+      const int4 weight3 = convert_int4(weights3);
+      const int4 product6 = (int)difference0.s3 * weight3;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product6));
+      const int4 product7 = (int)difference1.s3 * weight3;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product7));
       const char4 weights4 = load_checked_s8x4(packed_weights + 16 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted9 = convert_int4(weights4);
-      const uint4 bits7 = as_uint4((int)difference0.s4 * converted9);
-      total0 = as_int4(as_uint4(total0) + bits7);
-      const uint4 bits8 = as_uint4((int)difference1.s4 * converted9);
-      total1 = as_int4(as_uint4(total1) + bits8);
+      const int4 weight4 = convert_int4(weights4);
+      const int4 product8 = (int)difference0.s4 * weight4;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product8));
+      const int4 product9 = (int)difference1.s4 * weight4;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product9));
       const char4 weights5 = load_checked_s8x4(packed_weights + 20 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted10 = convert_int4(weights5);
-      const uint4 bits9 = as_uint4((int)difference0.s5 * converted10);
-      total0 = as_int4(as_uint4(total0) + bits9);
-      const uint4 bits10 = as_uint4((int)difference1.s5 * converted10);
-      total1 = as_int4(as_uint4(total1) + bits10);
+      const int4 weight5 = convert_int4(weights5);
+      const int4 product10 = (int)difference0.s5 * weight5;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product10));
+      const int4 product11 = (int)difference1.s5 * weight5;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product11));
       const char4 weights6 = load_checked_s8x4(packed_weights + 24 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted11 = convert_int4(weights6);
-      const uint4 bits11 = as_uint4((int)difference0.s6 * converted11);
-      total0 = as_int4(as_uint4(total0) + bits11);
-      const uint4 bits12 = as_uint4((int)difference1.s6 * converted11);
-      total1 = as_int4(as_uint4(total1) + bits12);
+      const int4 weight6 = convert_int4(weights6);
+      const int4 product12 = (int)difference0.s6 * weight6;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product12));
+      const int4 product13 = (int)difference1.s6 * weight6;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product13));
       const char4 weights7 = load_checked_s8x4(packed_weights + 28 * ((co_size + 3) / 4) + co_first +
           4 * ci * ((co_size + 3) / 4));
-      const int4 converted12 = convert_int4(weights7);
-      const uint4 bits13 = as_uint4((int)difference0.s7 * converted12);
-      total0 = as_int4(as_uint4(total0) + bits13);
-      const uint4 bits14 = as_uint4((int)difference1.s7 * converted12);
-      total1 = as_int4(as_uint4(total1) + bits14);
+      const int4 weight7 = convert_int4(weights7);
+      const int4 product14 = (int)difference0.s7 * weight7;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product14));
+      const int4 product15 = (int)difference1.s7 * weight7;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product15));
     }
     for (; ci < ci_size; ++ci) {
-      const int converted1 = (int)((short)src_origin0[ci] - converted0);
       const char4 weights = load_checked_s8x4(packed_weights + co_first + 4 * ci * ((co_size + 3) / 4));
-      const int4 converted2 = convert_int4(weights);
-      const uint4 bits = as_uint4(converted1 * converted2);
-      total0 = as_int4(as_uint4(total0) + bits);
-      const int4 product = (int)((short)src_origin1[ci] - converted0) * converted2;
-      total1 = as_int4(as_uint4(total1) + as_uint4(product));
+      const int4 weight = convert_int4(weights);
+      const int4 product0 = (int)((short)src_origin0[ci] - converted0) * weight;
+      total0 = as_int4(as_uint4(total0) + as_uint4(product0));
+      const int4 product1 = (int)((short)src_origin1[ci] - converted0) * weight;
+      total1 = as_int4(as_uint4(total1) + as_uint4(product1));
     }
     const float4 converted1 = convert_float4(total0);
     const float4 weights_scales = vload4(0, packed_weights_scales + co_first);
@@ -270,9 +272,10 @@ __kernel void fully_connected_clip_qs8_qc8_opencl(
       for (long co = co_first; co < index_min_s64(co_end, co_first + 4); ++co) {
         int total = packed_bias[co];
         for (long ci = 0; ci < ci_size; ++ci) {
-          const int converted4 = (int)((short)src_at_row[ci * src_ci_stride] - converted0);
-          const int converted5 = (int)packed_weights[co + 4 * ci * ((co_size + 3) / 4)];
-          total = (int)((uint)total + (uint)(converted4 * converted5));
+          const int converted = (int)((short)src_at_row[ci * src_ci_stride] - converted0);
+          const int weight = (int)packed_weights[co + 4 * ci * ((co_size + 3) / 4)];
+          const int product = converted * weight;
+          total = (int)((uint)total + (uint)product);
         }
         const float converted4 = (float)total;
         const float weights_scales = packed_weights_scales[co];

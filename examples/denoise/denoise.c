@@ -9,7 +9,9 @@
 
 enum { FRAME = 512, HOP = FRAME / 2, FULL_SCALE = 32768 };
 
+/* None of the three keeps anything in its scratch memory, so they share it. */
 static unsigned char arena[GTCRN_ARENA_SIZE] __attribute__((aligned(GTCRN_ARENA_ALIGNMENT)));
+_Static_assert(GTCRN_ARENA_SIZE >= RFFT_F32_WORKSPACE_SIZE && GTCRN_ARENA_SIZE >= IRFFT_F32_WORKSPACE_SIZE, "too small");
 static unsigned char state[GTCRN_STATE_SIZE] __attribute__((aligned(GTCRN_ARENA_ALIGNMENT)));
 static float window[FRAME], heard[FRAME], overlap[HOP];
 
@@ -30,9 +32,9 @@ static int clean(int16_t samples[HOP]) {
   }
   for (int at = 0; at < FRAME; at++) frame[at] = heard[at] * window[at];
 
-  rfft_f32_direct(frame, noisy);
+  rfft_f32_direct(frame, noisy, arena);
   if (gtcrn_run(inputs, outputs, arena, state) != GTCRN_OK) return 0;
-  irfft_f32_direct(enhanced, frame);
+  irfft_f32_direct(enhanced, frame, arena);
 
   for (int at = 0; at < HOP; at++) {
     const float level = (overlap[at] + frame[at] * window[at]) * FULL_SCALE;

@@ -9,6 +9,13 @@
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
+#if defined(__GNUC__) && !defined(__clang__)
+/* GCC takes two instructions for its own, wherever a lane is used twice. */
+#define vfmaq_laneq_f16(a, b, c, lane) __extension__({ \
+    float16x8_t acl_gen_sum = (a); \
+    __asm__("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(acl_gen_sum) : "w"(b), "x"(c), "i"(lane)); \
+    acl_gen_sum; })
+#endif
 #else
 #include "acl_gen_simde.h"
 #endif

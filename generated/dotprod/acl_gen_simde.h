@@ -222,6 +222,66 @@ static inline float acl_gen_host_rsqrt_estimate(float a) {
 #undef vrsqrteq_f32
 ACL_GEN_UNARY(vrsqrteq_f32, float32x4, float32x4, acl_gen_host_rsqrt_estimate(a))
 
+/* A fused multiply-add of f16 rounds once. Its exact result fits a double, or lies far from any tie. */
+static inline float acl_gen_host_odd(double exact) {
+  float near = (float)exact;
+  uint32_t bits;
+  if ((double)near == exact || exact != exact) return near;
+  memcpy(&bits, &near, sizeof bits);
+  bits = (bits - (fabs((double)near) > fabs(exact))) | 1;
+  memcpy(&near, &bits, sizeof bits);
+  return near;
+}
+static inline float32x4_t acl_gen_host_fma_odd(float32x4_t as, float32x4_t bs, float32x4_t cs) {
+  ACL_GEN_LANEWISE(float32x4, ACL_GEN_LANE(float32x4, a); ACL_GEN_LANE(float32x4, b); ACL_GEN_LANE(float32x4, c);
+                   r.values[i] = acl_gen_host_odd((double)b * c + a));
+}
+#undef vfmaq_f16
+static inline float16x8_t vfmaq_f16(float16x8_t a, float16x8_t b, float16x8_t c) {
+  const float32x4_t low = acl_gen_host_fma_odd(vcvt_f32_f16(vget_low_f16(a)), vcvt_f32_f16(vget_low_f16(b)),
+                                               vcvt_f32_f16(vget_low_f16(c)));
+  const float32x4_t high = acl_gen_host_fma_odd(vcvt_high_f32_f16(a), vcvt_high_f32_f16(b), vcvt_high_f32_f16(c));
+  return vcvt_high_f16_f32(vcvt_f16_f32(low), high);
+}
+#undef vfmaq_laneq_f16
+#define vfmaq_laneq_f16(a, b, c, lane) \
+  vfmaq_f16(a, b, vreinterpretq_f16_u16(vdupq_laneq_u16(vreinterpretq_u16_f16(c), lane)))
+
+/* Products of bf16 and their sums round to odd, and take subnormals as zero. */
+static inline float acl_gen_host_flushed(double exact) {
+  if (fabs(exact) >= 0x1p128) return (float)copysign(INFINITY, exact);
+  return fabs(exact) < 0x1p-126 ? (float)copysign(0, exact) : acl_gen_host_odd(exact);
+}
+static inline float acl_gen_host_odd_sum(double a, double b) {
+  const double large = fabs(a) < fabs(b) ? b : a, small = fabs(a) < fabs(b) ? a : b;
+  /* A term that a double would lose still makes the sum inexact. */
+  const int is_lost = small != 0 && isfinite(large) && fabs(small) < fabs(large) * 0x1p-28;
+  return acl_gen_host_flushed(large + (is_lost ? copysign(large * 0x1p-28, small) : small));
+}
+static inline float acl_gen_host_bfdot(float sum, uint32_t a, uint32_t b) {
+  const uint32_t bits[] = {a << 16, b << 16, a & 0xffff0000u, b & 0xffff0000u};
+  float x[4];
+  memcpy(x, bits, sizeof x);
+  for (int i = 0; i < 4; i++) x[i] = acl_gen_host_flushed(x[i]);
+  const float pair = acl_gen_host_odd_sum(acl_gen_host_flushed((double)x[0] * x[1]), acl_gen_host_flushed((double)x[2] * x[3]));
+  return acl_gen_host_odd_sum(acl_gen_host_flushed(sum), pair);
+}
+#define bfloat16x8_t uint32x4_t
+#undef vreinterpretq_bf16_u16
+#define vreinterpretq_bf16_u16 vreinterpretq_u32_u16
+#undef vbfdotq_f32
+static inline float32x4_t vbfdotq_f32(float32x4_t as, uint32x4_t bs, uint32x4_t cs) {
+  ACL_GEN_LANEWISE(float32x4, ACL_GEN_LANE(float32x4, a); ACL_GEN_LANE(uint32x4, b); ACL_GEN_LANE(uint32x4, c);
+                   r.values[i] = acl_gen_host_bfdot(a, b, c));
+}
+#undef vbfdotq_laneq_f32
+#define vbfdotq_laneq_f32(a, b, c, lane) vbfdotq_f32(a, b, vdupq_laneq_u32(c, lane))
+#undef vbfmmlaq_f32
+static inline float32x4_t vbfmmlaq_f32(float32x4_t a, uint32x4_t b, uint32x4_t c) {
+  const float32x4_t first = vbfdotq_f32(a, vtrn1q_u32(b, b), vuzp1q_u32(c, c));
+  return vbfdotq_f32(first, vtrn2q_u32(b, b), vuzp2q_u32(c, c));
+}
+
 /* A widening shift may be by the whole narrow width. */
 #undef vshll_n_u8
 #define vshll_n_u8(a, n) vshlq_n_u16(vmovl_u8(a), n)

@@ -7,7 +7,7 @@
  *           "bias": BIAS,
  *           "dst": dsl.Output("... co"),
  *       },
- *       dtypes=LAYER_TYPES,
+ *       dtypes=PRODUCT_TYPES,
  *       name="fully_connected",
  *   )
  *   def fully_connected_kernel(
@@ -22,7 +22,7 @@
  *   ) -> None:
  *       """Each row of src times the weights, plus the bias."""
  *       ci, co = weights.axes
- *       total = dsl.sum(centred(src, ..., ci) * centred(weights, ci, co), ci)
+ *       total = weighted_sum(centred(src, ..., ci), weight_at(weights, ci, co), ci, src, weights, co)
  *       dst[..., co] = finish(
  *           total, co, (src, weights, bias, dst), Fused(clip, activation, coefficients), scaling
  *       )

@@ -69,7 +69,6 @@ def run_model(
 
     if states:
         refuse({"--compare": compare, "--against": against}, "it needs every tensor; leave out --state")
-    refuse({"--against": constants and against}, "the runtime needs every input; leave out --constant")
     refuse({"--at": inputs and at}, "it is for random inputs, since files have their own sizes")
     model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims, constants, states)
     empty = {dim.symbol: 0 for dim in model.program.counters}
@@ -110,7 +109,15 @@ def run_model(
     if runtime:
         shapes, subjects = model_options.shapes(input_shapes), model_options.custom_subjects(custom)
         fixed = model_options.sizes(dims) | {dim.name: sizes[dim.symbol] for dim in model.program.sizes}
-        importer = importers.read(path, shapes, subjects, fast_math, output_tensors or (), fixed)
+        importer = importers.read(
+            path,
+            shapes,
+            subjects,
+            fast_math,
+            output_tensors or (),
+            fixed,
+            model_options.constant_values(constants),
+        )
         _show_agreement(runtimes.compare(runtime, path, importer, runner, given), runtime.description)
 
 

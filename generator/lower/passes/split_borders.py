@@ -98,10 +98,10 @@ class _BorderSplitter:
         if height <= 2 or not any(map(is_size_symbol, end.symbols)) or not find(self._roots, "reduce"):
             return ()
         lower = 1 << (height - 1).bit_length() - 1
-        # As many more columns keep as many sums in flight.
-        unroll = min(
-            self._schedule.unroll * (height // lower), max(self._schedule.edge_unroll, self._schedule.unroll)
-        )
+        unroll = self._schedule.unroll
+        # As many more columns keep as many sums in flight, unless one column's weights fill the registers.
+        if not self._schedule.terms_one_by_one:
+            unroll = min(unroll * (height // lower), max(self._schedule.edge_unroll, unroll))
         window = {**self._window, axis: Range(start + greatest(end - start, 0) // height * height, end)}
         nest = replace(
             self._nest,

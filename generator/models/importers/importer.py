@@ -67,11 +67,11 @@ class Importer:
         self._custom = {_plain(subject.name): subject for subject in custom}
         self.output_tensors = output_tensors
         self._constants = constants or {}
+        self._file_inputs: list[tuple[str, Array | None]] = []
         self.wiring = Wiring()
         self._nesting, self._attempts = 0, itertools.count(1)
-        self.converted: dict[
-            int, tuple[Origin, Sequence[GraphTensor]]
-        ] = {}  # each node's outputs, by position
+        # Each node's outputs, by position.
+        self.converted: dict[int, tuple[Origin, Sequence[GraphTensor]]] = {}
 
     def inputs(self, tensors: Sequence[GraphTensor], aliases: Mapping[str, int]) -> list[GraphTensor]:
         """What stands for each input of the file: itself, as an input of the graph, or its given constant."""
@@ -81,10 +81,17 @@ class Importer:
             raise ModelError(f"--constant must name one of the inputs {names}, but names {name!r:.80}")
         fixed = {positions[name]: value for name, value in self._constants.items()}
         self.graph.inputs = [tensor for at, tensor in enumerate(tensors) if at not in fixed]
-        return [
+        results = [
             as_constant(self.graph, each, fixed[at]) if at in fixed else each
             for at, each in enumerate(tensors)
         ]
+        self._file_inputs = [(each.name, result.data) for each, result in zip(tensors, results, strict=True)]
+        return results
+
+    def with_constants(self, inputs: Sequence[Array]) -> list[tuple[str, Array]]:
+        """All inputs of the file with their names, from those that are left."""
+        given = iter(inputs)
+        return [(name, next(given) if data is None else data) for name, data in self._file_inputs]
 
     def cut(self, whole: Wiring) -> Wiring:
         """The part of the file to read: all of it, or what leads to the tensors that were asked for."""

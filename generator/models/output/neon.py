@@ -18,6 +18,7 @@ from ...program.phases import with_phases
 from ...project.cmake import Library
 from .description import header_values, summary
 from .linking import LayerStep, Linked, MemoryAddress, link
+from .merging import merged
 from .settings import Settings
 from .sizes import SizeText
 
@@ -41,7 +42,7 @@ def lowered(program: Program, settings: Settings) -> Linked[Routine]:
     def lower(layer: Layer, name: str) -> Routine:
         return neon.routine(layer.trace, name, settings.cpu, constants=layer.constants(), splittable=True)
 
-    return link(with_phases(program, target_for(settings.cpu)), settings.name, lower)
+    return merged(link(with_phases(program, target_for(settings.cpu)), settings.name, lower))
 
 
 def run_arguments(program: Program, settings: Settings) -> dict[str, str]:

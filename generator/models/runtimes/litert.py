@@ -30,7 +30,9 @@ def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     try:
-        session = _invoked(bytes(builder.Output()), graph.inputs, inputs)
+        session = _invoked(
+            bytes(builder.Output()), graph.inputs, [array for _, array in importer.with_constants(inputs)]
+        )
     except (RuntimeError, ValueError) as error:
         raise refusal("LiteRT", error) from None
     tensors: dict[int, Array] = {}

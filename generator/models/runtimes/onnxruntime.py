@@ -27,9 +27,7 @@ def _run(path: Path, importer: Importer, inputs: Sequence[Array]) -> Observed:
     graph = model.graph
     if importer.output_tensors:
         _cut(graph, importer.output_tensors)
-    feeds = _feed(
-        graph, {tensor.name: array for tensor, array in zip(importer.graph.inputs, inputs, strict=True)}
-    )
+    feeds = _feed(graph, dict(importer.with_constants(inputs)))
     names = [name for node in graph.node for name in node.output if name]
     _unsign_weights(graph)
     # The shapes that the file declares may be those of other inputs.

@@ -10,6 +10,8 @@ from acl_gen.generator.models.output import Settings, library_of
 
 from ...compilers import STRICT
 from ..c.building import run_on_arm
+from .files import litert_stream
+from .test_recurrent import ring_buffer
 from .texts import floats, saved
 
 SUMS = """(float[n, 2] x, float[past, 2] old) => (float[] y, float[] all, float[] new) {
@@ -119,6 +121,33 @@ def test_on_opencl(tmp_path):
     command = f"cc {STRICT} *.c -lOpenCL -o program && oclgrind ./program"
     ran = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
     assert (ran.stdout.splitlines(), ran.stderr) == ([*RUNS, "0 5 80"], "")
+
+
+STEPS = r"""
+#include <stdio.h>
+#include "net.h"
+static unsigned char arena[NET_ARENA_SIZE + 1] __attribute__((aligned(64)));
+static unsigned char state[NET_STATE_SIZE] __attribute__((aligned(64)));
+int main(void) {
+  float x[3] = {1, 1, 1}, y[12];
+  const void *inputs[] = {x};
+  void *outputs[] = {y};
+  net_state_reset(state);
+  for (int turn = 0; turn < 4; turn++) {
+    if (turn == 2 ? net_run(inputs, outputs, arena) : net_step(inputs, outputs, arena, state)) return 1;
+    printf("%.9g\n", y[0]);
+  }
+  return 0;
+}
+"""
+
+
+def test_variables_go_on_in_net_step_and_start_anew_in_net_run(tmp_path):
+    path = ring_buffer().save(tmp_path / "m.tflite")
+    files, theirs = library_of(generator.load_model(path).program, Settings("net")).files, litert_stream(path)
+    first, second, third = (theirs([np.ones((1, 3), np.float32)])[0][0, 0] for _ in range(3))
+    printed = run_on_arm(tmp_path, {**files, "main.c": STEPS}).split()
+    assert [*np.float32(printed)] == [first, second, first, third]
 
 
 def test_the_header_of_a_weight_file_of_version_1(tmp_path):

@@ -127,7 +127,7 @@ def test_a_shape_that_follows_the_turns_needs_a_constant_count(text, message, tm
 
 
 def tflite_with_bodies():
-    """Doubles x until a counter reaches n, then takes its tanh if it was doubled over twice, or negates it."""
+    """Doubles x so many times. After more than two it takes the tanh, and otherwise negates it."""
     file = Tflite()
     x, count = file.input((2, 5)), file.input((), "int32")
 

@@ -162,3 +162,20 @@ def test_gcc_drops_no_layer_whose_tensors_are_a_fixed_distance_apart(tmp_path):
         x = file.add("Reshape", mixed, np.int64(source.shape))
     path = file.save(tmp_path / "m.onnx")
     assert_agree(generator.backend("qemu").run(generator.load_model(path), source), reference(path, [source]))
+
+
+def test_layers_that_differ_only_in_their_scales_share_their_code(backend, tmp_path):
+    file, rng = Tflite(), np.random.default_rng(0)
+    x = file.input((1, 9, 9, 16), "uint8", (0.05, 100))
+    for at in range(1, 4):
+        weights = file.constant(rng.integers(0, 256, (1, 3, 3, 16), np.uint8), (0.002, 120 + at))
+        bias = file.constant(rng.integers(-999, 999, 16, np.int32), (0.002 * (0.05 + (at - 1) / 500), 0))
+        result, steps = file.tensor((), "uint8", (0.05 + at / 500, 100 + at)), {"strideH": 1, "strideW": 1}
+        x = file.add(
+            "DEPTHWISE_CONV_2D", [x, weights, bias], [result], "DepthwiseConv2D", depthMultiplier=1, **steps
+        )
+    path, inputs = file.save(tmp_path / "m.tflite"), [rng.integers(0, 256, (1, 9, 9, 16), np.uint8)]
+    model = generator.load_model(path)
+    source = library_of(model.program, Settings("net")).files["net.c"]
+    assert source.count("net_depthwise_0(") == 4  # its definition, and a call for each layer
+    assert_agree(backend.run(model, *inputs), reference(path, inputs))

@@ -96,3 +96,12 @@ def test_a_detector_with_its_post_processing():
     model = generator.load_model(path)
     inputs = random_inputs(model.program.inputs)
     assert_agree(generator.backend("numpy").run(model, *inputs), reference(path, inputs))
+
+
+def test_silero_against_its_runtime_with_its_rate_as_a_constant(acl_gen):
+    flags = "--input-shape input=1,576 --input-shape state=2,1,128 --constant sr=16000 --backend numpy"
+    outcome = acl_gen(
+        "run", real_model("streaming/silero_vad.onnx"), *flags.split(), "--against", "onnxruntime"
+    )
+    assert outcome.status == 0
+    assert "tensors agree with ONNX Runtime" in outcome.out

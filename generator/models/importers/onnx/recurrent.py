@@ -35,7 +35,7 @@ class _HardSigmoid:
 
 
 @dataclass(frozen=True)
-class _Threshold:
+class _ThresholdedRelu:
     alpha: float
 
     def __call__(self, x: dsl.Value) -> dsl.Value:
@@ -54,7 +54,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., _Function], tuple[float, ...]]] = {
     "softplus": (lambda: Activation("soft_relu"), ()),
     "softsign": (lambda: kernels.softsign, ()),
     "tanh": (lambda: Activation("tanh"), ()),
-    "thresholdedrelu": (_Threshold, (1,)),
+    "thresholdedrelu": (_ThresholdedRelu, (1,)),
 }
 
 
