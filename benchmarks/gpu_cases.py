@@ -13,7 +13,8 @@ from acl_gen.dsl import Quantization, TensorInfo, ops
 
 IMAGE = (64, 112, 112, 128)
 _SAME = ((1, 1), (1, 1))
-_BIAS_SWISH = runpy.run_path(str(Path(__file__).parents[1] / "examples/bias_swish.py"))["bias_swish"]
+EXAMPLES = Path(__file__).parents[1] / "examples"
+_BIAS_SWISH = runpy.run_path(str(EXAMPLES / "bias_swish.py"))["bias_swish"]
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,12 @@ class Case:
     peer: Callable[..., Any]
     arguments: dict[str, Any] = field(default_factory=dict)
     layout: Callable[..., tuple[Any, ...]] = lambda torch, *tensors: tensors
-    tolerance: float = 0  # absolute
+    ranges: dict[int, tuple[float, float]] = field(default_factory=dict)  # of the inputs' values, by position
+    tolerance: float | None = None  # absolute; by default none for integers, and rounding for floats
+    share_wrong: float = 0  # of the outputs, which may be further off
     share_read: float = 1  # of the inputs' bytes
     flops: float = 0  # for the cases that arithmetic limits, and not memory
+    computes: bool = False  # arithmetic or scattered reads limit it, though it has no count of flops
 
 
 def _floats(*shapes: tuple[int, ...], dtype: dsl.DType = dsl.f32) -> list[TensorInfo]:
@@ -138,9 +142,3 @@ CASES = {
         flops=2 * 8 * 16 * 56 * 56 * 27 * 32 * 64,
     ),
 }
-
-
-def random_array(info: TensorInfo, rng: np.random.Generator) -> np.ndarray:
-    if info.dtype.is_float:
-        return rng.standard_normal(info.shape, np.float32).astype(info.dtype.numpy, copy=False)
-    return rng.integers(max(info.dtype.min, -127), 128, info.shape, info.dtype.numpy)

@@ -37,5 +37,9 @@ def test_each_neon_layer_is_the_same_work_as_a_model_and_as_a_call(tmp_path):
 
 
 def test_each_gpu_case_is_a_valid_call():
-    for name, case in importlib.import_module("gpu_cases").CASES.items():
+    catalogue, kinds, everyday = (
+        importlib.import_module(f"gpu_{name}") for name in ("cases", "kinds", "everyday")
+    )
+    assert everyday.CASES.keys() == {case.name for case in everyday.EVERYDAY}
+    for name, case in (catalogue.CASES | kinds.CASES | everyday.CASES | everyday.VISION).items():
         assert generator.backend("numpy").validate(case.subject, *case.inputs, **case.arguments), name

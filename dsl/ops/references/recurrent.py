@@ -231,7 +231,10 @@ def _svdf(
     activation: Any,
     fast_math: bool,
 ) -> States:
-    of_src, of_weights, of_taps, of_memory = (exact.quantization_of(info).scale for info in plan.inputs[:4])
+    # LiteRT combines these in f32.
+    of_src, of_weights, of_taps, of_memory = np.float32(
+        [exact.quantization_of(each).scale for each in plan.inputs[:4]]
+    ).flat
     features = exact.centred(src, plan.inputs[0]) @ weights
     if plan.outputs[0].quantization:
         features = _short(_rescaled(features, of_src * of_weights / of_memory))
