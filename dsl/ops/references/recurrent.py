@@ -232,9 +232,9 @@ def _svdf(
     fast_math: bool,
 ) -> States:
     # LiteRT combines these in f32.
-    of_src, of_weights, of_taps, of_memory = np.float32(
-        [exact.quantization_of(each).scale for each in plan.inputs[:4]]
-    ).flat
+    of_src, of_weights, of_taps, of_memory = np.array(
+        [exact.quantization_of(each).scale for each in plan.inputs[:4]], np.float32
+    )
     features = exact.centred(src, plan.inputs[0]) @ weights
     if plan.outputs[0].quantization:
         features = _short(_rescaled(features, of_src * of_weights / of_memory))
