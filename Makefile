@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What dotprod and i8mm change.
 PRODUCTS := depthwise_conv2d conv2d conv3d fully_connected batch_matmul --type qasymm8 --type qasymm8_signed
+# Each of its cases gives a whole image, which takes Oclgrind seconds.
+FULL_FRAME := examples/camera_input.py
 
 .PHONY: demo test tools lint types unit check fresh generated format clean
 .PHONY: prove prove-memory prove-compilers prove-arm64 prove-random prove-check
@@ -40,7 +42,8 @@ check: $(VENV)/.installed
 	$(BIN)/acl-gen check $(PRODUCTS) --backend qemu --cpu neoverse-v1 --quick
 	$(BIN)/acl-gen check examples/*.py --backend numpy --backend neon --backend qemu --backend opencl
 	$(BIN)/acl-gen check examples/vision/*.py --backend qemu --backend opencl --quick
-	$(BIN)/acl-gen check examples/*.py --backend oclgrind --quick
+	$(BIN)/acl-gen check $(filter-out $(FULL_FRAME),$(wildcard examples/*.py)) --backend oclgrind --quick
+	$(BIN)/acl-gen check $(FULL_FRAME) --backend oclgrind --case plain,w=5
 
 # The long runs behind docs/promises.md.
 prove: prove-memory prove-compilers prove-arm64 prove-random prove-check
