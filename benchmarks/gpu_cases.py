@@ -69,6 +69,11 @@ def _depthwise_bytes(torch: Any, src: Any, weights: Any, bias: Any) -> Any:
     return (torch.round(real * (255 / 6)) - 128).to(torch.int8)
 
 
+def _four_bit_product(torch: Any, src: Any, weights: Any, scales: Any) -> Any:
+    steps = torch.stack([weights & 15, weights >> 4], -1).flatten(2).float() - 8
+    return ((steps * src.view(-1, 32)).sum(2) * scales).sum(1)[None]
+
+
 _DEPTHWISE = {"padding": _SAME, "activation": "relu6"}
 _DEPTHWISE_SHAPES = IMAGE, (3, 3, 128), (128,)
 _BYTE_PAIR = [_bytes(IMAGE, 0.02, 3), _bytes(IMAGE, 0.03, -5)]
@@ -101,7 +106,12 @@ CASES = {
     ),
     "softmax": Case(ops.softmax, _floats((65536, 1001)), lambda torch, x: x.softmax(-1), tolerance=1e-6),
     "dw_relu6": Case(
-        ops.depthwise_conv2d, _floats(*_DEPTHWISE_SHAPES), _depthwise, _DEPTHWISE, _channels_last, 1e-5
+        ops.depthwise_conv2d,
+        _floats(*_DEPTHWISE_SHAPES),
+        _depthwise,
+        _DEPTHWISE,
+        _channels_last,
+        tolerance=1e-5,
     ),
     "dw_relu6_f16": Case(
         ops.depthwise_conv2d,
@@ -109,7 +119,7 @@ CASES = {
         _depthwise,
         _DEPTHWISE,
         _channels_last,
-        1e-2,
+        tolerance=1e-2,
     ),
     "dw_relu6_s8": Case(
         ops.depthwise_conv2d,
@@ -131,6 +141,13 @@ CASES = {
         _channels_last,
         tolerance=1e-4,
         flops=2 * 64 * 56 * 56 * 128 * 256,
+    ),
+    "matvec_q4": Case(
+        ops.block_matmul,
+        [*_floats((1, 8192)), TensorInfo((32768, 256, 16), dsl.u8), *_floats((32768, 256), dtype=dsl.f16)],
+        _four_bit_product,
+        {"fast_math": True},
+        tolerance=20,  # of sums that reach 2,000
     ),
     "conv3d": Case(
         ops.conv3d,

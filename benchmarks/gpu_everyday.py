@@ -281,7 +281,7 @@ def moving_energy(t: Any, x: Any) -> Any:
 
 
 everyday("prefix_sum", [Within((N,), 0, 30)], lambda t, x: x.cumsum(0, dtype=t.int32))
-everyday("undo_differences", [IMAGE], lambda t, x: x.cumsum(1, dtype=t.uint8))
+everyday("undo_differences", [IMAGE], lambda t, x: x.cumsum(1, dtype=t.int32).byte())
 everyday("peak_so_far", [(N // 4,)], lambda t, x: x.clamp(min=0).cummax(0)[0])
 everyday("biquad", [(32, N // 32)], biquad)
 everyday("discounted_returns", [(32, N // 32)], discounted)

@@ -14,7 +14,7 @@ from ..lower.phases import split_phases
 from ..models.errors import printable
 from ..neon.cpus import find_cpu
 from ..neon.routines import target_for
-from ..opencl.routines import DEVICE
+from ..opencl import PORTABLE
 from ..program.layers import Layer, Program
 from ..project.tuning import kernel_digest
 from .calls import Invocation
@@ -37,7 +37,7 @@ class TunableKernel:
     @property
     def has_phases(self) -> bool:
         """On either target, since one tuning file serves both."""
-        targets = target_for(find_cpu(None)), DEVICE
+        targets = target_for(find_cpu(None)), PORTABLE
         return any(split_phases(self.trace, target).traces != (self.trace,) for target in targets)
 
     @property

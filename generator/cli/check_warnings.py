@@ -13,7 +13,7 @@ from ..harness.results import OCLGRIND
 from ..lower.phases import split_phases
 from ..neon.cpus import Cpu
 from ..neon.routines import planned, target_for
-from ..opencl.routines import DEVICE
+from ..opencl import PORTABLE
 from ..project.specs import Choice
 
 
@@ -30,5 +30,5 @@ def warn_of_schedules(choices: Iterable[Choice], backends: Sequence[str], cpu: C
                     for phase in split_phases(trace, target_for(cpu)).traces:
                         planned(phase, cpu)
                 if has_wishes and (on_device or not on_cpu):
-                    for phase in split_phases(trace, DEVICE).traces:
+                    for phase in split_phases(trace, PORTABLE).traces:
                         opencl.routine(phase, "checked")

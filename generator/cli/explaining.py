@@ -19,7 +19,7 @@ from ..lower.phases import split_phases
 from ..models.errors import printable
 from ..neon.cpus import Cpu
 from ..neon.routines import target_for
-from ..opencl.routines import DEVICE
+from ..opencl import PORTABLE
 from ..program.layers import Layer
 from ..project.dumps import write_dump
 
@@ -55,7 +55,7 @@ def _histories(
                 on_neon_phases, phase_names(f"{name}_loops", len(on_neon_phases)), strict=True
             ):
                 yield _title(variant, trace, on_neon_phases), on_neon(trace, own, cpu)
-            launches = split_phases(variant.trace(), DEVICE).traces if "opencl" in targets else ()
+            launches = split_phases(variant.trace(), PORTABLE).traces if "opencl" in targets else ()
             for trace, own in zip(
                 launches, phase_names(on_device.names[variant], len(launches)), strict=True
             ):

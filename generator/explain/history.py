@@ -21,7 +21,6 @@ from ..lower.version import Versions
 from ..lower.watching import watching
 from ..neon.cpus import Cpu
 from ..neon.routines import target_for
-from ..opencl.routines import DEVICE
 
 AnyRoutine = Routine | opencl.DeviceRoutine
 
@@ -84,7 +83,7 @@ def on_opencl(
     constants: Mapping[str, Array] | None = None,
     alignment: Mapping[str, int] | None = None,
 ) -> History:
-    trace = main_phase(trace, DEVICE)
+    trace = main_phase(trace, device or opencl.PORTABLE)
     return _watched(
         trace, lambda: opencl.routine(trace, name, device, constants=constants, alignment=alignment)
     )

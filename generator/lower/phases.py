@@ -12,9 +12,11 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from acl_gen.dsl import build
+from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Node, Stage, find
 from acl_gen.dsl.poly import ONE, Poly, greatest, least, poly
 from acl_gen.dsl.trace import Buffer, Trace
@@ -23,6 +25,7 @@ from .addresses import dense_buffer
 from .ir.program import stem_of
 from .serial.scans import outermost_scans, uncarried_scans
 from .serial.scatters import scatter_masked_sums, with_private_copies, with_serial_axes
+from .spreading import spread
 from .stages.footprints import Footprint, own_nodes, typical, whole_region
 from .stages.keeping import HAS_POINTS, Kept, computing, kept_as, not_empty, reading_inside
 from .stages.placement import inline_stages, operations, place_stages
@@ -103,7 +106,13 @@ class _Splitter:
             fill, *others = scatter_masked_sums(placed)
             if others:
                 return [fill, *self._scattering(others[0]), *others[1:]]
+        if not places and (in_parts := spread(placed, self._target, self._reserved)):
+            return [phase for each in in_parts for phase in self.phases(each)]
         return [part]
+
+    def _reserved(self, name: str, dtype: DType, shape: Sequence[Poly]) -> Buffer:
+        self.scratch.append(dense_buffer(f"{name}{len(self.scratch) or ''}'", dtype, shape))
+        return self.scratch[-1]
 
     def _scattering(self, part: Trace) -> list[Trace]:
         part = with_serial_axes(part)
@@ -113,7 +122,10 @@ class _Splitter:
         (fill, scatter, combine), scratch = copies
         self.scratch.append(scratch)
         needs = not_empty(part)
-        return [replace(each, requirements=needs) for each in (fill, with_serial_axes(scatter), combine)]
+        fill, scatter, combine = (
+            replace(each, requirements=needs) for each in (fill, with_serial_axes(scatter), combine)
+        )
+        return [fill, scatter, *self.phases(combine)]
 
     def _computed_ahead(self, whole: list[Footprint], reader: Trace) -> tuple[Trace, Trace]:
         """The phase that computes the first of these stages and any like it, and what is left to do."""

@@ -53,6 +53,14 @@ class Reference(NamedTuple):
     def is_dense_along(self, axis: str) -> bool:
         return self.address.slope(axis) == self.step
 
+    def bytes_along(self, axis: str) -> int | None:
+        """From one position to the next, clear of any border, if that is one number."""
+        slope = without_border_modes(self.address).slope(axis)
+        return None if slope is None or slope.symbols else abs(int(slope)) * self.size // self.step
+
+    def is_far_along(self, axis: str) -> bool:
+        return (self.bytes_along(axis) or 0) > costs.LONGEST_RECORD
+
     def is_dense_either_way(self, axis: str) -> bool:
         """Forwards or backwards, which is all the same to a block that is read whole."""
         return self.address.slope(axis) in (self.step, -self.step)

@@ -21,6 +21,12 @@ class Target:
     table_bytes: int = 0  # the largest table that is looked up in registers
     cache_bytes: int = 128 * 1024  # packed constants beyond this are walked in chunks
     scratch_bytes: int = 0  # how much of the stack one call may take for panels
+    local_bytes: int = 0  # of the memory that a work group shares; 0 where it is no faster than the rest
+
+    @property
+    def spreads_over(self) -> int:
+        """How many threads a kernel's work must be spread over, where the generator starts them itself."""
+        return 0
 
 
 HOST = Target("host")  # for work that is done once, in scalar loops

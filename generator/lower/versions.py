@@ -32,6 +32,7 @@ from .schedule.cpu import cpu_schedule
 from .schedule.wishes import Lowering, with_warnings
 from .stages.placement import inline_stages, place_stages, warn_of_places
 from .stages.sharing import share_sliding_terms
+from .stages.tile_sizes import tile_sizes
 from .stages.tiles import Tiles, tiles_of
 from .structure import Structure
 from .target import HOST, Target
@@ -49,7 +50,9 @@ def plan_versions(
     if places and all(extent != 0 for _, extent in trace.axes):
         watcher.saw("trace", trace)
         watcher.saw(share_sliding_terms.__name__, shared)
-        result = _in_tiles(tiles_of(placed, places, target), target, constants, watcher)
+        result = _in_tiles(
+            tiles_of(placed, places, tile_sizes([*places], placed.axes, target)), target, constants, watcher
+        )
         result = replace(result, in_place=may_run_in_place(trace))
     else:
         planner = Planner.of(trace, target, constants, watcher)

@@ -1,31 +1,27 @@
-"""Combines the values of a team's members in local memory, by halves, and gives each member the result.
+"""Combines the values of a team's members in local memory, and gives each member the result.
 
     var sum' = team(own)    =>    allocate shares: f32[4], local
                                   var sum' = own
                                   shares[item] = sum'
-                                  for level in 0..2:
-                                    barrier for shares
-                                    var gap' = 2 >> level
-                                    if item < gap':
-                                      sum' = sum' + shares[item + gap']
-                                      shares[item] = sum'
                                   barrier for shares
-                                  sum' = shares[0]
+                                  sum' = shares[0] + shares[1] + shares[2] + shares[3]
                                   barrier for shares and the operands
 
-The members of one team lie as many items apart as the group has teams.
+In a large team, some members first combine a few values each. The order is fixed, so all get the same bits.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial, reduce
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import DType, s32
+from acl_gen.dsl.dtypes import DType
 from acl_gen.dsl.graph import Access, Node
-from acl_gen.dsl.poly import ONE, ZERO, Poly, poly
-from acl_gen.dsl.trace import Buffer
+from acl_gen.dsl.poly import Poly, poly
 
+from ..lower.addresses import dense_buffer
 from ..lower.ir.program import LoopProgram, Namespace, joined, statements
 from ..lower.ir.statements import (
     Allocate,
@@ -33,28 +29,21 @@ from ..lower.ir.statements import (
     Barrier,
     Body,
     Declare,
-    For,
     LaneStore,
     Nest,
     Statement,
     WorkItem,
     when,
 )
-from ..lower.ir.values import splat, variable
+from ..lower.ir.values import lanewise, variable
+from . import costs
 from .choices import GridSchedule
-
-_COMPUTED = poly("@1")  # in the address of a load, its first computed index
 
 
 def combine_teams(program: LoopProgram) -> LoopProgram:
     combiner = _Combiner(program)
     program = program.map_blocks(lambda body, nest: joined(combiner.lowered(each, nest) for each in body))
-    arrays = combiner.arrays.values()
-    buffers = {
-        array.name: Buffer(array.name, array.dtype, "scratch", (poly(array.size),), (ONE,))
-        for array in arrays
-    }
-    return replace(program, body=(*arrays, *program.body), buffers={**program.buffers, **buffers})
+    return with_arrays(replace(program, body=(*combiner.arrays.values(), *program.body)))
 
 
 class _Combiner:
@@ -68,25 +57,25 @@ class _Combiner:
         schedule, team = nest.schedule, statement.value
         assert isinstance(schedule, GridSchedule)
         item, total = self._item(), variable(statement.name, team)
-        shares = self._array_for(team, schedule.group_size)
-        publish, wait = LaneStore(shares, item * team.lanes, (total,)), Barrier(frozenset([shares]))
+        shares, member = self._array_for(team, schedule.group_size), schedule.member_of(item)
 
-        level, gap_name = self._names.fresh("level"), self._names.fresh("gap")
-        halved = build.make("shr", build.const(schedule.group_size // 2, s32), build.index(poly(level), s32))
-        gap = variable(gap_name, halved)
-        other = _share(shares, item + _COMPUTED, team, gap)
-        combine = Assign(statement.name, Node(team.attr, team.dtype, (total, other), None, team.lanes))
-        halving = when(build.make("lt", build.index(item, s32), gap), combine, publish, sealed=True)
-        levels = schedule.members.bit_length() - 1
-        return (
-            replace(statement, value=team.args[0]),
-            publish,
-            For(level, ZERO, poly(levels), (wait, Declare(gap_name, halved, "gap"), *halving)),
-            wait,
-            Assign(statement.name, _share(shares, item % schedule.teams, team)),
-            # In place, no member may store before all have read.
-            replace(wait, orders_operands=True),
-        )
+        def combined(items: Iterable[Poly]) -> Assign:
+            values = (
+                Node("load", team.dtype, (), Access(shares, (at * team.lanes,)), team.lanes) for at in items
+            )
+            return Assign(statement.name, reduce(partial(lanewise, team.attr), values))
+
+        publish, wait = LaneStore(shares, item * team.lanes, (total,)), Barrier(frozenset([shares]))
+        body: list[Statement] = [replace(statement, value=team.args[0]), publish, wait]
+        left, gap = schedule.members, schedule.member_gap
+        while left > costs.SHARES_READ_AT_ONCE:
+            count = min(costs.SHARES_READ_AT_ONCE, 2 * left // costs.SHARES_READ_AT_ONCE)
+            left //= count
+            own = combined(item + at * left * gap for at in range(count))
+            body += [*when(build.test(left - 1 - member), own, publish, sealed=True), wait]
+        leader = item - member * gap
+        # In place, no member may store before all have read.
+        return (*body, combined(leader + at * gap for at in range(left)), replace(wait, orders_operands=True))
 
     def _item(self) -> Poly:
         places = (each for each in statements(self._program.body) if isinstance(each, WorkItem))
@@ -100,7 +89,11 @@ class _Combiner:
         return self.arrays[key].name
 
 
-def _share(shares: str, item: Poly, like: Node, *computed: Node) -> Node:
-    """The value that an item has published."""
-    args = (splat(build.const(0, like.dtype), like.lanes), *computed) if computed else ()
-    return Node("load", like.dtype, args, Access(shares, (item * like.lanes,)), like.lanes)
+def with_arrays(program: LoopProgram) -> LoopProgram:
+    """With a buffer for each array that it allocates at its start."""
+    arrays = [each for each in program.body if isinstance(each, Allocate)]
+    buffers = {each.name: dense_buffer(each.name, each.dtype, [poly(each.size)]) for each in arrays}
+    aligned = {each.name: costs.VECTOR_BYTES for each in arrays if each.is_local and program.alignment}
+    return replace(
+        program, buffers={**program.buffers, **buffers}, alignment={**program.alignment, **aligned}
+    )

@@ -6,13 +6,14 @@ Items are numbered in one dimension, so that no extent has to suit the size of a
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Literal
 
 from acl_gen.dsl.graph import Names
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, least, poly
 from acl_gen.dsl.trace import Trace
 
-from ..lower.ir.program import Namespace
+from ..lower.ir.program import Namespace, stem_of
 from ..lower.ir.statements import Let, Range, Statement, WorkItem
 from . import costs
 from .choices import GridSchedule
@@ -40,9 +41,12 @@ class Grid:
         self.served = {name: self.window[name] for name in DeviceStructure(trace).served_axes}
         self.steps = {name: schedule.tile.get(name, 1) for name in self.window if name not in self.served}
         self.ragged = self.overlaps = False
+        self._address = trace.stores[0].position[0]
         if vector := schedule.vector:
             step = self.steps[vector] = schedule.step
-            self.ragged = self.length(vector) % step != 0 and schedule.leftover != "padded"
+            self.ragged = schedule.skewed or (
+                self.length(vector) % step != 0 and schedule.leftover != "padded"
+            )
             is_wide = schedule.lanes > 1 and (self.length(vector).value or math.inf) > step
             self.overlaps = self.ragged and schedule.leftover == "overlap" and is_wide
         self.counts = {name: self._count(name) for name in self.steps}
@@ -51,6 +55,7 @@ class Grid:
             self.factors.append(poly(schedule.members))
         self.first: dict[str, Poly] = {}  # by axis, the item's first position
         self.is_last = ZERO  # 1 for the item at the end of the vector axis
+        self.is_needed = ZERO  # below 0 for a spare team of the last group, which repeats another's work
 
     def length(self, name: str) -> Poly:
         return self.window[name].end - self.window[name].start
@@ -60,7 +65,9 @@ class Grid:
         if name == self.schedule.vector and self.overlaps:
             # The last whole step takes the rest too, so that no item reads what another writes.
             return 1 + (length - least(length, step)) // step
-        return ceil_div(length, step)
+        return ceil_div(
+            length + (step - 1 if name == self.schedule.vector and self.schedule.skewed else 0), step
+        )
 
     def locate_item(self) -> None:
         """Find the item's place, and end the spare items of the last group."""
@@ -69,10 +76,26 @@ class Grid:
     def locate_member(self) -> Poly:
         """Find the team's place. Gives the item's number within its team."""
         teams, members, total = self.schedule.teams, self.schedule.members, self._name_counts()
-        group = ZERO if total == teams else self._identity("group", "group_id", total // teams)
+        groups = ceil_div(total, teams)
+        group = ZERO if groups == 1 else self._identity("group", "group_id", groups)
         item = self._identity("item" if teams > 1 else "member", "local_id", poly(members * teams))
-        self._locate(group * teams + item % teams)
-        return self.named("member", item // teams, 0, members - 1) if teams > 1 else item
+        number = group * teams + self.facts.simplify(
+            item % teams if self.schedule.vector else item // members
+        )
+        if total % teams != 0:
+            self.factors, self.is_needed = [groups, poly(members * teams)], total - 1 - number
+            number = self.named("team", least(number, total - 1), 0, total - 1)
+        self._locate(number)
+        return self.named("member", self.schedule.member_of(item), 0, members - 1) if teams > 1 else item
+
+    def locate_group(self, counts: Mapping[str, int]) -> tuple[dict[str, Poly], Poly]:
+        """For groups that lie in a box of these counts: a group's place there, and an item's number in it."""
+        total, size = math.prod(counts.values()), self.schedule.group_size
+        number = ZERO if total == 1 else self._identity("group", "group_id", poly(total))
+        self.factors, places = [poly(total), poly(size)], {}
+        for name, count in reversed([*counts.items()]):
+            places[name], number = self.named(f"{name}_tile", number % count, 0, count - 1), number // count
+        return places, self._identity("item", "local_id", poly(size))
 
     def _name_counts(self) -> Poly:
         """Gives their product."""
@@ -86,6 +109,9 @@ class Grid:
         value = self.facts.simplify(value)
         if not value.symbols:
             return value
+        for earlier in self.prologue:
+            if isinstance(earlier, Let) and (stem_of(earlier.name), earlier.value) == (wanted, value):
+                return poly(earlier.name)
         name = self.names.fresh(wanted)
         self.prologue.append(Let(name, value))
         self.facts = self.facts.bounding(name, low, high)
@@ -134,3 +160,10 @@ class Grid:
                 self.first[name] = self.named(f"{name}_{word}", place, 0, count - 1) * step
             else:
                 self.first[name] = self.named(f"{name}_first", start + place * step, start, end - 1)
+        if self.schedule.skewed:
+            vector = str(self.schedule.vector)
+            row = self._address.substitute({**self.first, vector: ZERO})
+            step, end = self.steps[vector], self.window[vector].end
+            self.first[vector] = self.named(
+                f"{vector}_first", self.first[vector] - row % step, 1 - step, end + 2 * step
+            )

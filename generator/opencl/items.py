@@ -65,9 +65,17 @@ def _nest(
     """The write at each of its points, inside loops over the ranges."""
     counters = {axis: grid.names.fresh(axis) for axis in ranges}
     inside = {axis: poly(counter) for axis, counter in counters.items()}
-    body: Body = (replace(write, points=tuple({**point, **inside} for point in write.points)),)
+    points, runs = [{**point, **inside} for point in write.points], dict.fromkeys(ranges, 1)
+    for axis in schedule.serial[-1:]:
+        runs[axis] = schedule.run
+        points = [
+            {**point, axis: inside[axis] * schedule.run + at}
+            for at in range(schedule.run)
+            for point in points
+        ]
+    body: Body = (replace(write, points=tuple(points)),)
     for axis, (start, end) in reversed(list(ranges.items())):
-        body = (For(counters[axis], start, end, body, axis=axis),)
+        body = (For(counters[axis], start, end // runs[axis], body, axis=axis),)
     return Nest(name, note, schedule, grid.facts, {}, body)
 
 
@@ -76,15 +84,26 @@ def _shared_row(work: ItemWork, grid: Grid, member: Poly) -> Nest:
     size, ranges = grid.schedule.members, dict(grid.served)
     summed = DeviceStructure(specialize(work.trace, work.dense)).dense_axes
     stored = next((axis for axis in reversed(work.trace.axes) if axis.name in grid.served), None)
-    trace = teams.TeamMember(work.trace, member, size).share({axis.name for axis in summed}, stored)
+    shared = teams.TeamMember(work.trace, member, size, run=grid.schedule.run)
+    trace = shared.share({axis.name for axis in summed}, stored)
+    is_needed = build.test(grid.is_needed)
+    trace = replace(
+        trace,
+        stores=tuple(
+            each._replace(condition=build.make("and", each.condition, is_needed)) for each in trace.stores
+        ),
+    )
     grid.value_names |= trace.names
     points = [grid.first]
     if stored:
         start, end = ranges.pop(stored.name)
+        run = teams.run_for(end, grid.schedule.run)
+        points = [{**grid.first, teams.within_run(stored.name): poly(at)} for at in range(run)]
         if teams.is_held(end, size):
-            points = [{**grid.first, stored.name: poly(step)} for step in range(int(ceil_div(end, size)))]
+            steps = range(int(ceil_div(end // run, size)))
+            points = [{**point, stored.name: poly(step)} for step in steps for point in points]
         else:
-            ranges[stored.name] = Range(ceil_div(start - member, size), ceil_div(end - member, size))
+            ranges[stored.name] = Range(ceil_div(start - member, size), ceil_div(end // run - member, size))
     # The end of a held row is a test in its last term. As the bound of a loop, it would forbid unrolling.
     holds_row = any(teams.is_held(axis.extent, size) for axis in summed)
     schedule = replace(grid.schedule, unroll_budget=costs.MOST_HELD, skips_border=not holds_row)
@@ -152,10 +171,13 @@ class _VectorPaths:
             )
         segments = self._segments(stop if grid.overlaps else whole)
         is_plain = segments == [([], [])]
-        fits = [*self._is_dense, self._end - whole] if grid.ragged else self._is_dense
+        inside = [self._end - whole, self._first] if grid.ragged else []
         paths: list[_Path] = [
-            ([*fits, *tests], partial(self._whole_step, known, stop, is_plain)) for tests, known in segments
+            ([*self._is_dense, *inside, *tests], partial(self._whole_step, known, stop, is_plain, inside))
+            for tests, known in segments
         ]
+        if grid.schedule.skewed:
+            return self._first_that_holds([*paths, ([self._end - 1 - self._first], self._short_step)])
         if is_plain and grid.ragged and grid.schedule.leftover != "scalar" and self._lanes > 1:
             paths.append((self._is_dense, self._partial_step))
         return self._first_that_holds(
@@ -177,9 +199,13 @@ class _VectorPaths:
 
     def _segments(self, stop: Poly) -> list[tuple[list[Poly], list[Poly]]]:
         """The stretches of the axis worth a path: when the item lies in one, and what holds there."""
-        if self._grid.schedule.flat or self._grid.schedule.teams:
+        schedule = self._grid.schedule
+        if schedule.flat or schedule.teams or schedule.skewed:
             return [([], [])]
-        found = DeviceStructure(self._trace).borders_worth_paths(self._axis)
+        is_long = (self._grid.factors[-1].value or 0) >= costs.LONG_ROW
+        found = DeviceStructure(self._trace).borders_worth_paths(
+            self._axis, schedule.tests_lanes and not is_long
+        )
         outcomes = [[threshold.rising for threshold in found]]
         if any(threshold.chooses for threshold in found):
             cuts = [*dict.fromkeys(threshold.position for threshold in found)]
@@ -204,7 +230,7 @@ class _VectorPaths:
         assert isinstance(placed, Write)
         return _nest(name, grid, grid.schedule, grid.served, placed, note)
 
-    def _whole_step(self, known: list[Poly], stop: Poly, may_spread: bool) -> Body:
+    def _whole_step(self, known: list[Poly], stop: Poly, may_spread: bool, inside: list[Poly]) -> Body:
         grid, lanes, unroll = self._grid, self._lanes, self._grid.schedule.unroll
         first, gap, count = self._first, lanes, grid.counts[self._axis]
         # Neighbouring items should read neighbouring vectors, so an item's own lie a few items apart.
@@ -214,6 +240,7 @@ class _VectorPaths:
             place, last = block // spread * spread * unroll + block % spread, count * unroll - 1
             first = grid.named(f"{self._axis}_vector", place, 0, last - (unroll - 1) * spread) * lanes
         step = self._vectors("step", [Stretch(first + at * gap, lanes) for at in range(unroll)], known)
+        step = replace(step, facts=step.facts.assuming(*inside)) if grid.schedule.tests_lanes else step
         if not grid.overlaps:
             return (step,)
         return (
@@ -233,6 +260,21 @@ class _VectorPaths:
             stretches.append(Stretch(start, lanes, skipped=done if done.symbols else greatest(done, 0)))
         note = "The rest: a step shifted back into the row, which stores only what is new."
         return self._vectors("shifted", stretches, known, note)
+
+    def _short_step(self) -> Body:
+        """The first or the last of a skewed row."""
+        start, count = (
+            Let(self._grid.names.fresh(name), value)
+            for name, value in (
+                (self._axis, greatest(self._first, 0)),
+                ("rest", least(self._first + self._lanes, self._end) - greatest(self._first, 0)),
+            )
+        )
+        return (
+            start,
+            count,
+            self._vectors("partial", [Stretch(poly(start.name), self._lanes, poly(count.name))]),
+        )
 
     def _partial_step(self) -> Body:
         lanes, end, rest, names = self._lanes, self._end, self._rest, self._grid.names

@@ -17,7 +17,8 @@ from ..c.render import render
 from ..c.routine import Argument, phase_names
 from ..c.wrapping import signature
 from ..lower.phases import split_phases
-from .routines import DEVICE, DeviceRoutine, program, routine
+from .device import PORTABLE
+from .routines import DeviceRoutine, program, routine
 
 HOST_HEADER = "acl_gen_opencl_host.h"
 _SUPPORT = (HOST_HEADER, "acl_gen_opencl.h", "acl_gen_opencl_kernel.h", "acl_gen_opencl.c")
@@ -61,7 +62,7 @@ def sources(
 
 
 def _launcher(variant: Variant, name: str) -> _Launcher:
-    phases = split_phases(variant.trace(), DEVICE)
+    phases = split_phases(variant.trace(), PORTABLE)
     names = phase_names(name, len(phases.traces))
     kernels = [routine(trace, own) for trace, own in zip(phases.traces, names, strict=True)]
     contract = Contract.of(variant, name, phases, kernels, on_device=True)

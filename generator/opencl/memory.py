@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from acl_gen.dsl.dtypes import DType, u32
 from acl_gen.dsl.graph import Access, Node
 from acl_gen.dsl.poly import Poly, poly
@@ -11,19 +9,32 @@ from acl_gen.dsl.poly import Poly, poly
 from ..c.code import Line, call, number, pointer
 from ..lower.ir.statements import LaneStore
 from ..lower.ir.values import lane_of, splat, vector, wide_load
+from .align_loads import alignment_of, solid_bytes
 from .selector import OpenCLSelector
+
+_WORD_BYTES = 4
 
 
 def _way(opencl: OpenCLSelector, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
-    """ "aligned", "checked" if it pays to test the address at run time, or "" for vloadN and vstoreN."""
-    if buffer in opencl.local or opencl.buffers[buffer].data is not None:
-        return ""
-    size = opencl.buffers[buffer].dtype.size
-    known = math.gcd(opencl.alignment.get(buffer, size), *(n * size for n in address.terms.values()))
-    if known % (dtype.size * lanes) == 0:
+    """ "aligned", "local" if so in local memory, "checked" if it pays to test the address, or "" for vloadN."""
+    array, is_aligned = (
+        opencl.arrays.get(buffer),
+        alignment_of(buffer, address, opencl.program) % (dtype.size * lanes) == 0,
+    )
+    if array or opencl.buffers[buffer].data is not None:
+        return "local" if array and array.is_local and is_aligned else ""
+    if is_aligned:
         return "aligned"
     # Some drivers take vloadN apart into elements, which is slow for small ones.
-    return "checked" if size < 4 and dtype.size * lanes >= 4 else ""
+    return "checked" if opencl.buffers[buffer].dtype.size < _WORD_BYTES <= dtype.size * lanes else ""
+
+
+def _bytes_left(opencl: OpenCLSelector, node: Node) -> Poly | None:
+    """From a load's address to the end of its buffer, if the words around it may be read."""
+    buffer, (address,), _ = node.attr
+    total, size = solid_bytes(buffer, opencl.program), opencl.buffers[buffer].dtype.size
+    is_safe = total and len(node.args) < 2 and opencl.program.alignment.get(buffer, size) >= _WORD_BYTES
+    return total - address * size if is_safe else None
 
 
 def load(opencl: OpenCLSelector, node: Node) -> Node:
@@ -45,7 +56,11 @@ def load(opencl: OpenCLSelector, node: Node) -> Node:
         if way == "aligned" and lanes != node.lanes:
             name = opencl.inline_function("load_words", node.dtype, node.lanes)
             return opencl.guarded(node, call(name, ctype, source, hint=buffer), opencl.scalar, ctype)
-        read = call(opencl.inline_function(f"load_{way}", stored, lanes), own, source, hint=buffer)
+        if way == "checked" and (left := _bytes_left(opencl, node)) is not None:
+            name = opencl.inline_function("load_shifted", stored, lanes)
+            read = call(name, own, source, number(left), hint=buffer)
+        else:
+            read = call(opencl.inline_function(f"load_{way}", stored, lanes), own, source, hint=buffer)
     else:
         read = call(f"vload{lanes}", own, 0, source, hint=buffer)
     read = read if own == ctype else call(f"as_{ctype}", ctype, read, hint=buffer)

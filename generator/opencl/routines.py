@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,29 +18,49 @@ from ..c.render import render
 from ..c.routine import Argument
 from ..c.wrapping import signature
 from ..lower import addresses
+from ..lower.addresses import flatten
 from ..lower.fit.float_indices import with_exact_indices
 from ..lower.ir.program import LoopProgram
+from ..lower.ir.statements import Body
 from ..lower.packed import Packed
-from ..lower.passes import STEP_PASSES, run_passes
-from ..lower.planning import Planner
+from ..lower.passes import STEP_PASSES, Pass, run_passes
+from ..lower.planning import Planner, may_run_in_place
 from ..lower.schedule.wishes import with_warnings
-from ..lower.target import Target
+from ..lower.stages.placement import inline_stages
 from ..lower.watching import Watcher
-from .choices import TARGET, GridSchedule
-from .combine_teams import combine_teams
+from .align_loads import align_loads
+from .align_stores import align_stores
+from .bytes_in_words import bytes_in_words
+from .choices import GridSchedule
+from .combine_teams import combine_teams, with_arrays
+from .costs import VECTOR_BYTES
 from .device import PORTABLE, Device
+from .exchange_stores import exchange_stores
 from .grid import Grid
 from .host_values import on_host
 from .index_types import index_type
 from .items import ItemWork, item_program
+from .local_bins import local_bins_program
+from .local_stages import group_schedule, group_tiles, stages_program
+from .products import product_program
 from .promotion import promoted
 from .schedule import device_schedule
 from .selection import OpenCL
 from .structure import DeviceStructure
+from .team_scans import team_scan_program
 from .wishes import lowering_of
 
 _DOT_BYTES = 4
-DEVICE = Target(TARGET, packs_rows=True)
+# Loads and stores are joined while the writes still hold them together.
+_PASSES: tuple[Pass, ...] = (
+    *STEP_PASSES[:-1],
+    align_loads,
+    bytes_in_words,
+    align_stores,
+    exchange_stores,
+    STEP_PASSES[-1],
+    combine_teams,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +90,7 @@ class DeviceRoutine:
     @property
     def team(self) -> bool:
         """Whether the items of a group work together."""
-        return self.schedule.teams > 0
+        return self.schedule.teams > 0 or self.schedule.exchanges
 
     def items(self, values: Mapping[str, Any] | None = None) -> int:
         return math.prod(int(count.evaluate(values or {})) for count in self.counts)
@@ -98,18 +118,31 @@ def routine(
     are always aligned to 16.
     """
     watcher = Watcher(name)
-    work, schedule, arrays = scheduled(trace, device or PORTABLE, constants, watcher)
-    lowered, derived = on_host(work.trace) if trace.is_windowed else (work.trace, {})
-    grid, is_empty = Grid(lowered, schedule), any(extent == 0 for _, extent in trace.axes)
-    body = () if is_empty else item_program(replace(work, trace=lowered), grid)
+    device, is_empty = device or PORTABLE, any(extent == 0 for _, extent in trace.axes)
+    derived: dict[str, Node] = {}
+    if group := group_tiles(trace, device, constants):
+        buffers = {name: buffer for each in group.traces for name, buffer in each.buffers.items()}
+        lowered, arrays = replace(group.traces[-1], buffers=buffers, sources={}), group.packed
+        work, schedule = ItemWork(lowered, device, {}, may_run_in_place(trace)), group_schedule(group, device)
+        watcher.saw("trace", trace)
+        watcher.saw("schedule", schedule)
+        body = stages_program(group, grid := Grid(lowered, schedule))
+    else:
+        work, schedule, arrays = scheduled(trace, device, constants, watcher)
+        lowered, derived = on_host(work.trace) if trace.is_windowed else (work.trace, {})
+        grid = Grid(lowered, schedule)
+        body = () if is_empty else _program_for(schedule)(replace(work, trace=lowered), grid)
     schedule = with_warnings(schedule, trace, lowering_of(lowered, grid, body))
     parameters = {key: Source("parameter", key, (), node.dtype) for key, node in derived.items()}
     sources = {**lowered.sources, **parameters}
     loops = LoopProgram(
         body, work.target, lowered.buffers, sources, grid.bounds, grid.facts, grid.value_names
     )
-    loops = run_passes(loops, (*STEP_PASSES, combine_teams), watcher)
-    dialect = OpenCL(loops, arrays, alignment or {}, index_type(lowered))
+    aligned = {key: math.gcd(size, VECTOR_BYTES) for key, size in (alignment or {}).items()}
+    aligned |= {array.name: VECTOR_BYTES for array in arrays}
+    loops = with_arrays(replace(loops, alignment=aligned, in_place=work.in_place))
+    loops = run_passes(loops, _PASSES, watcher)
+    dialect = OpenCL(loops, arrays, index_type(flatten(inline_stages(trace)) if group else lowered))
     namer, packed = Namer([name]), {array.name for array in arrays}
     candidates = _candidates(lowered, packed, derived, _unshared(trace, lowered), dialect, namer)
     text, arguments = _printed(name, loops, schedule, dialect, candidates, namer)
@@ -128,6 +161,14 @@ def routine(
         window=grid.bounds,
         schedule=schedule,
     )
+
+
+def _program_for(schedule: GridSchedule) -> Callable[[ItemWork, Grid], Body]:
+    if schedule.panels:
+        return product_program
+    if schedule.bins:
+        return local_bins_program
+    return team_scan_program if schedule.serial and schedule.teams else item_program
 
 
 def _unshared(trace: Trace, lowered: Trace) -> set[str]:
@@ -149,7 +190,7 @@ def _candidates(
         namer[symbol]  # operands and parameters choose their names first
     candidates = []
     for key, buffer in sorted(trace.buffers.items(), key=lambda item: item[1].role != "input"):
-        if buffer.data is not None:
+        if buffer.data is not None or key in dialect.arrays:
             continue
         ctype = dialect.pointer_type(key) + ("restrict " if key in unshared else "")
         candidates.append(
@@ -190,7 +231,7 @@ def _printed(
         f"{namer[argument.key]} += {argument.name};" for argument in arguments if argument.kind == "offset"
     ]
     head = signature(f"__kernel void {name}", [argument.ctype + argument.name for argument in arguments])
-    if schedule.teams:
+    if schedule.teams or schedule.exchanges:
         head = f"__attribute__((reqd_work_group_size({schedule.group_size}, 1, 1)))\n{head}"
     unused = [
         f"(void){namer[key]};" for pair in loops.window.values() for key in pair if key not in printer.used
@@ -203,7 +244,7 @@ def scheduled(
     trace: Trace, device: Device, constants: Mapping[str, Array] | None, watcher: Watcher | None = None
 ) -> tuple[ItemWork, GridSchedule, tuple[Packed, ...]]:
     is_tuned = not (trace.sources or device.is_cpu)  # for a GPU, and for these very shapes and scales
-    target = replace(DEVICE, dot_bytes=_DOT_BYTES if is_tuned else 0)
+    target = replace(device, dot_bytes=_DOT_BYTES if is_tuned else 0)
     planner = Planner.of(trace, target, constants, watcher or Watcher())
     flat, direction = planner.fitted(planner.dense)
     schedule = GridSchedule()

@@ -8,11 +8,15 @@ from dataclasses import replace
 from acl_gen.dsl.poly import Poly
 
 from ..lower.ir.values import DOTS
-from ..lower.schedule.direction import Direction
+from ..lower.schedule.direction import Direction, densest_axis
 from . import costs
-from .choices import TARGET, GridSchedule
-from .device import Device
-from .steps import usable_steps, with_authors_steps, with_tuning
+from .choices import GridSchedule, ProductTile
+from .device import TARGET, Device
+from .elementwise import elementwise_schedule
+from .ordered import serial_schedule
+from .products import panel_bytes, product_in
+from .rows import row_schedule
+from .steps import TUNED, usable_steps, with_authors_steps, with_tuning
 from .structure import DeviceStructure
 
 
@@ -24,31 +28,53 @@ def device_schedule(structure: DeviceStructure, direction: Direction, device: De
         unroll_budget=0 if trace.sources else costs.UNROLLED_OPERATIONS,
         reduces_in_vectors=False,
         group_size=min(device.max_group_size, group_size),
+        tests_lanes=not (trace.sources or device.is_cpu),
     )
     vector = direction.vector
     if structure.is_ordered:
-        return _ordered(schedule.because(direction.reason), structure, vector)
+        return serial_schedule(schedule.because(direction.reason), structure, vector, device)
+    if in_panels := _in_panels(schedule, structure, device):
+        return in_panels
     if vector is None:
-        schedule = _rows(schedule.because(direction.reason), structure, device)
+        schedule = row_schedule(schedule.because(direction.reason), structure, device)
     elif vector in structure.served_axes:
         reason = f"The reductions do not change along {vector}, so they are computed once for all of it."
-        schedule = _rows(schedule.because(reason), structure, device)
+        schedule = row_schedule(schedule.because(reason), structure, device)
     else:
         schedule = _vectors(schedule.because(direction.reason), structure, vector, device)
     return with_tuning(schedule, structure)
 
 
-def _ordered(schedule: GridSchedule, structure: DeviceStructure, vector: str | None) -> GridSchedule:
-    """A work item walks the serial axes whole, and no point is computed twice."""
-    if structure.trace.serial:
-        schedule = schedule.because(f"A work item runs along all of {', '.join(structure.trace.serial)}.")
-    if vector is None:
-        return schedule
-    moving = [read for read in structure.reads if read.depends_on(vector)] + structure.stores
-    lanes = costs.VECTOR_BYTES // max(reference.size for reference in moving)
-    leftover = "scalar" if schedule.leftover == "scalar" else "partial"
-    schedule = replace(schedule, vector=vector, lanes=lanes, leftover=leftover)
-    return with_authors_steps(schedule, structure) if usable_steps(structure, TARGET) else schedule
+def _in_panels(schedule: GridSchedule, structure: DeviceStructure, device: Device) -> GridSchedule | None:
+    """The largest tile of a matrix product that fits the device, and leaves no unit of it idle."""
+    trace = structure.trace
+    vector = densest_axis(structure)
+    product = (
+        product_in(structure, vector) if vector and not any(map(trace.steps.get, (TARGET, TUNED))) else None
+    )
+    if not product or product.terms < costs.FEWEST_TERMS_OF_PANELS:
+        return None
+    height, width = product.rows.length, product.columns.length
+    is_plain = product.terms >= costs.FEWEST_TERMS_OF_WIDE_PANELS and len(product.reduced) == 1
+    preferred = [costs.PANELS_OF_WORDS] if product.term.op in DOTS else [costs.WIDE_PANELS] * is_plain
+    for panels in (ProductTile(*each) for each in (*preferred, *costs.PANELS)):
+        waste = costs.waste(height, panels.height) * costs.waste(width, panels.width)
+        groups = math.prod(map(int, dict(trace.axes).values())) * waste / (panels.height * panels.width)
+        fits = panels.items <= device.max_group_size and panels.rows * panels.columns <= device.accumulators
+        fits &= panel_bytes(panels) <= device.local_bytes
+        if fits and waste <= costs.MOST_WASTE_OF_PANELS and groups >= device.compute_units:
+            return replace(
+                schedule,
+                vector=vector,
+                lanes=costs.LANES_OF_SUMS,
+                panels=panels,
+                teams=1,
+                group_size=panels.items,
+            ).because(
+                f"It is a matrix product. A work group takes {panels.height} by {panels.width} outputs, "
+                "and keeps their factors in local memory."
+            )
+    return None
 
 
 def _vectors(schedule: GridSchedule, structure: DeviceStructure, vector: str, device: Device) -> GridSchedule:
@@ -58,33 +84,26 @@ def _vectors(schedule: GridSchedule, structure: DeviceStructure, vector: str, de
     if usable_steps(structure, TARGET):
         return with_authors_steps(schedule, structure)
     if not structure.summed:
-        return _elementwise(schedule, structure, vector, device)
-    schedule = replace(schedule, lanes=min(lanes, costs.LANES_OF_SUMS))
-    if product := structure.matrix_product(vector):
+        return elementwise_schedule(schedule, structure, vector, device)
+    taps = math.prod(extent or math.inf for extent in structure.summed.values())
+    product = structure.matrix_product(vector)
+    slides = structure.slides_along(vector) and not (product and product.axes_across(vector))
+    if schedule.tests_lanes and slides and taps <= costs.MOST_TAPS_OF_A_ROW:
+        return elementwise_schedule(
+            replace(schedule, skips_border=False), structure, vector, device, int(taps)
+        )
+    has_no_tile = not (structure.contractions or any(map(structure.slides_along, structure.extents)))
+    if schedule.tests_lanes and (slides or has_no_tile):
+        schedule = replace(schedule, fewest_terms_at_once=costs.TERMS_AT_ONCE)
+    schedule = replace(
+        schedule, lanes=lanes if schedule.tests_lanes and has_no_tile else min(lanes, costs.LANES_OF_SUMS)
+    )
+    if product:
         if across := product.axes_across(vector):
             schedule = _matrix(schedule, structure, across[-1], device)
     elif is_bound:
         schedule = _stencil(schedule, structure, device)
     return _shared_sums(schedule, structure, vector, device) if is_bound and not device.is_cpu else schedule
-
-
-def _elementwise(
-    schedule: GridSchedule, structure: DeviceStructure, vector: str, device: Device
-) -> GridSchedule:
-    trace = structure.trace
-    schedule = schedule.because(f"A work item takes {costs.VECTOR_BYTES} bytes of the widest tensor.")
-    if trace.sources:
-        return schedule
-    for read in structure.reads:
-        slope = read.address.slope(vector)
-        is_far = slope is not None and abs(slope.value or 0) > costs.VECTOR_BYTES
-        if is_far and (across := next(filter(read.is_dense_along, structure.extents), None)):
-            return replace(schedule, columns=costs.COLUMNS_OF_A_TRANSPOSED_PATCH, across=across).because(
-                f"{read.buffer} lies side by side along {across}, so a group covers a patch of both axes."
-            )
-    if (structure.extents[vector] or 0) < schedule.lanes and structure.has_calls_for_whole_rows(vector):
-        return schedule.because("Its short rows are not joined, as each lane would repeat a row's functions.")
-    return replace(schedule, flat=not device.is_cpu and TARGET not in trace.leftover)
 
 
 def _matrix(
@@ -191,33 +210,3 @@ def _shared_sums(
     return replace(even, group_size=members * teams, teams=teams, columns=0).because(
         f"The outputs are too few to keep the device busy, so {members} work items share each reduction."
     )
-
-
-def _rows(schedule: GridSchedule, structure: DeviceStructure, device: Device) -> GridSchedule:
-    """The data is densest along a reduction, so neighbouring work items take neighbouring terms of it."""
-    length = max((axis.extent.value or costs.UNKNOWN_ROW for axis in structure.dense_axes), default=0)
-    extents = [extent for axis, extent in structure.extents.items() if axis not in structure.served_axes]
-    rows = math.prod(extent or device.busy_items for extent in extents)
-    has_many_rows = not structure.trace.sources and rows >= device.busy_items
-    teams = math.gcd(rows, costs.MOST_TEAMS_OF_SHORT_ROWS) if has_many_rows else 1
-    if device.is_cpu or device.max_group_size < costs.WARP:
-        return schedule.because("A work item takes a whole row, as teams of them do not pay on this device.")
-    if length < (costs.SHORTEST_SHARED_ROW if teams > 1 else costs.WARP):
-        return schedule.because("A work item takes a whole row, as too few terms lie side by side to share.")
-    sizes = [size for longest, size in costs.MEMBERS_OF_SHORT_ROWS.items() if length <= longest]
-    if teams > 1 and sizes:  # a group for each short row would mostly wait
-        members = min(*sizes, device.max_group_size // teams)
-    else:
-        members, teams = _members_of_a_long_row(length, rows, device), 1
-    return replace(schedule, group_size=members * teams, teams=teams).because(
-        f"{members} work items share a row, and combine their results in local memory."
-    )
-
-
-def _members_of_a_long_row(length: int, rows: int, device: Device) -> int:
-    members = costs.WARP
-    while 2 * members <= min(device.max_group_size, length):
-        if length <= costs.TERMS_OF_A_MEMBER * members and rows * members >= device.busy_items:
-            break
-        members *= 2
-    return members

@@ -6,7 +6,8 @@ f16 is held as its bits. A vector of conditions is a vector of signed integers, 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Literal
 
 from acl_gen.dsl import build
@@ -14,7 +15,7 @@ from acl_gen.dsl.dtypes import DType, boolean, f16, f32, f64, plain, s32, s64, u
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import wraps
 
-from ..c.code import Line, call, code, number
+from ..c.code import Line, call, code, number, pointer
 from ..c.indices import IndexText
 from ..c.inline_functions import call_function
 from ..c.scalar import HINTS, LIBM, OPERATORS
@@ -34,10 +35,8 @@ _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 
 
 class OpenCL(OpenCLSelector):
-    def __init__(
-        self, program: LoopProgram, packed: Sequence[Packed], alignment: Mapping[str, int], index_type: str
-    ) -> None:
-        super().__init__(program, packed, alignment)
+    def __init__(self, program: LoopProgram, packed: Sequence[Packed], index_type: str) -> None:
+        super().__init__(program, packed)
         self.index_type = index_type
 
     def array(self, array: Allocate, name: str) -> str:
@@ -75,6 +74,9 @@ class OpenCL(OpenCLSelector):
         return IndexText(spell, self.helpers, self.index_type, suffix)
 
     def store(self, store: LaneStore) -> list[Line]:
+        if store.combine:
+            place = pointer(store.buffer, store.address, *map(self.scalar, store.computed))
+            return [Line(f"atomic_{store.combine}({{0}}, {{1}});", (place, self.typed(store.values[0])))]
         return super().store(store) if store.lanes == 1 else memory.store(self, store)
 
     def select(self, node: Node) -> Node:
@@ -118,6 +120,8 @@ class OpenCL(OpenCLSelector):
                 )
             case "regroup":
                 return call(f"as_{ctype}", ctype, self.scalar(node.args[0]), hint="bits")
+            case "vector" if node.dtype != boolean and any(arg.op == "lane" for arg in node.args):
+                return self._swizzled(node)
             case "splat" | "vector":
                 each = "-({})" if node.dtype == boolean else "{}"
                 listed = ", ".join(each.format(f"{{{at}}}") for at in range(len(node.args)))
@@ -131,6 +135,20 @@ class OpenCL(OpenCLSelector):
                 args = [self.scalar(splat(arg, node.lanes)) for arg in node.args]
                 return call_function(self, node.attr, args, node.lanes)
         return None
+
+    def _swizzled(self, node: Node) -> Node:
+        """With neighbouring lanes that come from one vector picked in one go."""
+        parts, args = [], list[Node]()
+        for source, run in groupby(node.args, lambda arg: arg.args[0] if arg.op == "lane" else None):
+            lanes = [*run]
+            while lanes:
+                count = 1 << len(lanes).bit_length() - 1 if source else 1
+                picked = "".join(f"{lane.attr:x}" for lane in lanes[:count]) if source and count > 1 else ""
+                parts.append(f"{{{len(args)}}}" + (f".s{picked}" if picked else ""))
+                args.append(self.scalar(source if source and picked else lanes[0]))
+                del lanes[:count]
+        ctype = self.part_type(node)
+        return code(f"({ctype})({', '.join(parts)})", ctype, *args, form="infix", hint="lanes")
 
     def _conversion(self, node: Node) -> Node | None:
         if node.op not in ("cast", "cast_sat", "bitcast", "truncate"):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from acl_gen.dsl.dtypes import DType, boolean, s32
 from acl_gen.dsl.graph import Node
@@ -13,23 +12,19 @@ from ..c.scalar import ScalarC
 from ..lower.ir.program import LoopProgram
 from ..lower.ir.statements import Allocate
 from ..lower.packed import Packed
-from .costs import VECTOR_BYTES
 
 INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {16: "ushort", 32: "float", 64: "double"}
 
 
 class OpenCLSelector(ScalarC):
-    """`alignment` gives, by buffer, the bytes of which its first element's address is a multiple."""
-
     address_space = "__global "
     table_qualifier = "__constant"
 
-    def __init__(self, program: LoopProgram, packed: Sequence[Packed], alignment: Mapping[str, int]) -> None:
+    def __init__(self, program: LoopProgram, packed: Sequence[Packed]) -> None:
         super().__init__(program.buffers, program.names)
-        self.alignment = {key: math.gcd(size, VECTOR_BYTES) for key, size in alignment.items()}
-        self.alignment |= {array.name: VECTOR_BYTES for array in packed}
-        self.local = {each.name for each in program.body if isinstance(each, Allocate) and each.is_local}
+        self.program = program
+        self.arrays = {each.name: each for each in program.body if isinstance(each, Allocate)}
         self.above_lowest = {
             array.name
             for array in packed
@@ -37,8 +32,8 @@ class OpenCLSelector(ScalarC):
         }
 
     def pointer_type(self, buffer: str) -> str:
-        if buffer in self.local:
-            return f"__local {self.ctype(self.buffers[buffer].dtype)} *"
+        if array := self.arrays.get(buffer):
+            return f"{'__local ' * array.is_local}{self.ctype(array.dtype)} *"
         if self.buffers[buffer].data is not None:
             return f"__constant {self.ctype(self.buffers[buffer].dtype)} *"
         return super().pointer_type(buffer)

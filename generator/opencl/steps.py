@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from . import costs
-from .choices import TARGET, GridSchedule
+from .choices import GridSchedule
+from .device import TARGET
 from .structure import DeviceStructure
 
 # A tuning file's steps stand under this key of Trace.steps, with the size of a work group beside the axes.
@@ -31,7 +32,9 @@ def with_tuning(schedule: GridSchedule, structure: DeviceStructure) -> GridSched
     if not (given := structure.trace.steps.get(TUNED)):
         return schedule
     teams = 0 if schedule.vector else min(schedule.teams, 1)
-    schedule = replace(schedule, group_size=given.get(GROUP_SIZE, schedule.group_size), teams=teams)
+    schedule = replace(
+        schedule, group_size=given.get(GROUP_SIZE, schedule.group_size), teams=teams, exchanges=False
+    )
     if schedule.vector and (steps := usable_steps(structure, TUNED)):
         schedule = _with_steps(schedule, steps, structure)
         schedule = replace(schedule, flat=schedule.flat and not schedule.tile)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from functools import cached_property
 
+from acl_gen.dsl.dtypes import f32
 from acl_gen.dsl.graph import Axis, Node, find
 
 from ..lower.addresses import loads
-from ..lower.regions import MAX_SEGMENTS, Threshold
-from ..lower.structure import FIELD_COUNTS, Structure
+from ..lower.regions import MAX_SEGMENTS, Threshold, without_border_modes
+from ..lower.schedule.costs import LONGEST_RECORD
+from ..lower.structure import Structure
 from . import costs
 
 
@@ -47,10 +49,41 @@ class DeviceStructure(Structure):
         axes = []
         for reduction in self.data_reductions:
             axis, inside = reduction.attr.axis, set(loads(reduction.args))
-            slopes = [read.address.slope(axis.name) for read in self.reads if read.load in inside]
-            if any(slope in (1, *FIELD_COUNTS) for slope in slopes):
+            reads = [read for read in self.reads if read.load in inside]
+            if any(0 < (read.bytes_along(axis.name) or 0) <= LONGEST_RECORD for read in reads):
                 axes.append(axis)
         return axes
+
+    def run_along(self, axis: Axis) -> int:
+        """How many neighbouring positions of an axis fill an aligned vector of what it mostly reads."""
+        reads = [read for read in self.reads if read.bytes_along(axis.name)]
+        reads = [read for read in reads if any(map(read.depends_on, self.extents))] or reads
+        if not reads or self.trace.is_windowed or axis.extent.symbols:
+            return 1
+        step = max(math.gcd(costs.VECTOR_BYTES, read.bytes_along(axis.name) or 0) for read in reads)
+        run = math.gcd(costs.VECTOR_BYTES // step, int(axis.extent))
+        for read in reads:
+            if read.size >= f32.size:  # narrower elements are worth shifting out of their words
+                rest = without_border_modes(read.address).substitute({axis.name: 0})
+                run = math.gcd(run, *(n // read.step for _, n in rest.varying))
+        return run
+
+    def slides_along(self, axis: str) -> bool:
+        """Whether neighbouring points along an axis read some of the same elements."""
+        inside = self.without_borders
+        pairs = (
+            (read.address.slope(axis), read.address.slope(tap))
+            for read in inside.reads
+            for tap in self.summed
+        )
+        return bool(inside.shared_reads(axis)) or any(
+            own and tap and own in (tap, -tap) for own, tap in pairs
+        )
+
+    def has_aligned_rows(self, vector: str) -> bool:
+        """Whether each row of the outputs starts a whole number of vectors after the one before."""
+        starts = ((each.address.substitute({vector: 0}), each.size) for each in self.stores)
+        return all(n * size % costs.VECTOR_BYTES == 0 for start, size in starts for _, n in start.varying)
 
     def has_calls_for_whole_rows(self, vector: str) -> bool:
         """Whether a function, such as exp, gives one value for all of a row and another for the next."""
@@ -64,13 +97,15 @@ class DeviceStructure(Structure):
             reversed(axes), key=lambda axis: math.gcd(axis.extent.value or 1, costs.WARP), default=None
         )
 
-    def borders_worth_paths(self, vector: str) -> list[Threshold]:
+    def borders_worth_paths(self, vector: str, tests_lanes: bool) -> list[Threshold]:
         """Those on each side of which items take a path of their own. Without any, each lane is tested."""
         found = self.borders.get(vector, [])
         cuts = {threshold.position for threshold in found}
         if len(cuts) >= MAX_SEGMENTS and any(threshold.chooses for threshold in found):
             return []
-        # Items on different paths take turns, which costs more than a few tests after a reduction do.
+        # Items on different paths take turns, which costs more than a few tests do.
+        if tests_lanes and not any(threshold.chooses for threshold in found):
+            return []
         return [] if self.data_reductions and not self._reduces_at_a_border(vector) else found
 
     def _reduces_at_a_border(self, axis: str) -> bool:

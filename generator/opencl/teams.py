@@ -14,8 +14,13 @@ from acl_gen.dsl.graph import Axis, Node, walk
 from acl_gen.dsl.poly import ZERO, Poly, ceil_div, poly
 from acl_gen.dsl.trace import Trace
 
+from ..lower.ir.program import stem_of
 from . import costs
 from .structure import DeviceStructure
+
+
+def within_run(axis: str) -> str:
+    return f"{stem_of(axis)}_in_run'"
 
 
 def is_held(extent: Poly, size: int) -> bool:
@@ -23,13 +28,19 @@ def is_held(extent: Poly, size: int) -> bool:
     return extent.value is not None and extent.value <= costs.MOST_HELD * size
 
 
+def run_for(extent: Poly, run: int) -> int:
+    return run if extent % run == 0 else 1
+
+
 class TeamMember:
     """Rewrites a trace as one member computes it. The name of a shared axis then counts its own steps.
 
     With `in_runs`, a member takes neighbouring terms, which it can load as vectors, and `size` divides them.
+    Without, it takes a `run` of so many in each step, along each axis that `run` divides.
     """
 
-    def __init__(self, trace: Trace, number: Poly, size: int, in_runs: bool = False) -> None:
+    def __init__(self, trace: Trace, number: Poly, size: int, in_runs: bool = False, run: int = 1) -> None:
+        self._run = run
         self._trace, self._number, self._size, self._in_runs = trace, number, size, in_runs
         self._names = dict(trace.names)
         structure = DeviceStructure(trace)
@@ -57,12 +68,17 @@ class TeamMember:
     def _position(self, axis: Axis) -> Poly:
         if self._in_runs:
             return self._number * (axis.extent // self._size) + poly(axis.name)
+        run = run_for(axis.extent, self._run)
+        return self._run_number(axis) * run + (poly(within_run(axis.name)) if run > 1 else ZERO)
+
+    def _run_number(self, axis: Axis) -> Poly:
         return poly(axis.name) * self._size + self._number
 
     def _inside(self, axis: Axis) -> Poly:
         """All members take as many steps along a held row, so some must test the last."""
-        ragged = is_held(axis.extent, self._size) and axis.extent % self._size != 0
-        return axis.extent - 1 - self._position(axis) if ragged else ZERO
+        runs = axis.extent // run_for(axis.extent, self._run)
+        ragged = is_held(axis.extent, self._size) and runs % self._size != 0
+        return runs - 1 - self._run_number(axis) if ragged else ZERO
 
     def _own(self, root: Node, axis: Axis) -> Node:
         """`root` at the member's position, reading nothing past the end."""
@@ -96,7 +112,9 @@ class TeamMember:
         inside = build.test(self._inside(axis))
         term = build.make("select", inside, self._own(term, axis), build.identity(kind, node.dtype))
         is_even = self._in_runs or is_held(axis.extent, self._size)
-        length = axis.extent if is_even else axis.extent - self._number
-        axes[axes.index(axis)] = Axis(axis.name, ceil_div(length, self._size))
+        run = run_for(axis.extent, self._run)
+        runs = axis.extent // run if is_even else axis.extent // run - self._number
+        axes[axes.index(axis)] = Axis(axis.name, ceil_div(runs, self._size))
+        axes += [Axis(within_run(axis.name), poly(run))] if run > 1 else []
         total = reduce(lambda body, each: build.reduce(kind, each, body), reversed(axes), term)
-        return Node("team", node.dtype, (total,), kind)
+        return Node("team", node.dtype, (total,), kind) if self._size > 1 else total

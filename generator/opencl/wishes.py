@@ -7,7 +7,7 @@ from acl_gen.dsl.trace import Trace
 from ..lower.ir.program import statements
 from ..lower.ir.statements import Body, Nest
 from ..lower.schedule.wishes import Lowering
-from .choices import TARGET
+from .device import TARGET
 from .grid import Grid
 
 

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveInt, field_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from acl_gen.dsl import Error
 from acl_gen.dsl.graph import Function, Node, walk
@@ -82,6 +82,7 @@ class DeviceTraits(_Strict):
     compute_units: PositiveInt
     max_group_size: PositiveInt
     accumulators: Annotated[int, Field(ge=16)]
+    local_bytes: NonNegativeInt = 0
 
 
 class Entry(_Strict):

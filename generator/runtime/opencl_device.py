@@ -66,12 +66,20 @@ class Connection:
             level = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
             self.options.append(f"-DACL_GEN_NVIDIA_SM={level}")
         is_cpu = bool(device.type & cl.device_type.CPU and not device.type & cl.device_type.GPU)
-        if not is_cpu and not device.host_unified_memory:
+        if has_own_memory := not is_cpu and not device.host_unified_memory:
             accumulators = 64  # a card with memory of its own has large register files too
         group = 1 << min(device.max_work_group_size, device.max_work_item_sizes[0]).bit_length() - 1
         # A mobile GPU reports a size that only its simplest kernels reach.
         group = min(group, 256 if accumulators > 16 else 64)
-        self.properties = Device(is_cpu, device.max_compute_units, group, accumulators)
+        self.properties = Device(
+            is_cpu=is_cpu,
+            compute_units=device.max_compute_units,
+            max_group_size=group,
+            accumulators=accumulators,
+            local_bytes=device.local_mem_size
+            if has_own_memory and device.local_mem_type == cl.device_local_mem_type.LOCAL
+            else 0,
+        )
         self.cache = Cache()
 
     def key(self, *parts: object) -> str:

@@ -19,7 +19,7 @@ from acl_gen.dsl.trace import Trace
 
 from ..lower.phases import Phases, elements_of, runs_if, split_phases
 from ..opencl import Device, DeviceRoutine, routine
-from ..opencl.routines import DEVICE
+from ..opencl.costs import VECTOR_BYTES
 from .configured import Executable
 from .opencl_device import Connection, cl
 from .opencl_tensor import DeviceTensor, upload
@@ -41,7 +41,12 @@ class Kernels(NamedTuple):
 
     @classmethod
     def of(cls, trace: Trace, device: Device, **options: Any) -> Kernels:
-        phases = split_phases(trace, DEVICE)
+        phases = split_phases(trace, device)
+        if "alignment" in options:
+            options["alignment"] = {
+                **options["alignment"],
+                **{each.name: VECTOR_BYTES for each in phases.scratch},
+            }
         return cls(phases, tuple(routine(each, STEM, device, **options) for each in phases.traces))
 
 
@@ -80,11 +85,12 @@ class KernelLaunch(Executable):
         self._specialize, self._large = specialize, large
         self._bound: dict[tuple[int, ...], Kernels] = {}
         self._packed: dict[object, dict[str, Any]] = {}
+        self._workspace = threading.local()
         call = launch.call
         self._whole = tuple((0, extent) for extent in call.extents)
         self._batch_rank = max(buffer.batch_rank for buffer in call.trace.buffers.values())
         self._trace = call.variant.trace() if self._is_like_library() else call.trace
-        self.window = window_of(call, split_phases(call.trace, DEVICE).cut)
+        self.window = window_of(call, split_phases(call.trace, backend.device).cut)
         if call.trace.leftover.get("opencl") == "padded" and call.extents and self.window[-1].step == 1:
             steps = (
                 step
@@ -141,15 +147,11 @@ class KernelLaunch(Executable):
         moved: Mapping[str, int],
         ranges: Mapping[str, tuple[int, int]],
     ) -> None:
-        phases, connection = kernels.phases, self._backend.connection
-        with connection.reporting():
-            sizes = {
-                each.name: elements_of(each).evaluate(values) * each.dtype.size for each in phases.scratch
-            }
-            scratch = {
-                name: cl.Buffer(connection.context, cl.mem_flags.READ_WRITE, max(size, 1))
-                for name, size in sizes.items()
-            }
+        phases = kernels.phases
+        scratch = {
+            each.name: self._scratch(each.name, elements_of(each).evaluate(values) * each.dtype.size)
+            for each in phases.scratch
+        }
         for trace, kernel in zip(phases.traces, kernels.routines, strict=True):
             if any(condition.evaluate(values) < 0 for condition in runs_if(trace)):
                 continue
@@ -158,6 +160,14 @@ class KernelLaunch(Executable):
                 span = ranges[axis] if axis in phases.cut else (0, dict(trace.axes)[axis].evaluate(values))
                 own |= zip(symbols, span, strict=True)
             self._enqueue(kernel, operands, own, moved, scratch)
+
+    def _scratch(self, name: str, size: int) -> Any:
+        """Each thread keeps its buffers for its next run, as a driver takes long to make one."""
+        kept = vars(self._workspace)
+        if name not in kept or kept[name].size < size:
+            with self._backend.connection.reporting():
+                kept[name] = self._backend.connection.buffer(int(size))
+        return kept[name]
 
     def _slices(self, box: Box) -> Iterator[tuple[dict[str, Any], dict[str, int], Box]]:
         """Calls of the kernel, which has a fixed count of axes for "...": symbols, offsets and window."""

@@ -14,13 +14,13 @@ from acl_gen.generator.lower.ir.verify import verifying
 from acl_gen.generator.lower.phases import split_phases
 from acl_gen.generator.neon.cpus import find_cpu
 from acl_gen.generator.neon.routines import target_for
+from acl_gen.generator.opencl import PORTABLE
 from acl_gen.generator.opencl.device import Device
-from acl_gen.generator.opencl.routines import DEVICE
 from acl_gen.generator.runtime.numpy_backend import NumpyBackend
 
 from ..compilers import STRICT
 from ..generator.lower.interpreter.steps import lowering_of
-from ..generator.opencl.devices import CPU, PORTABLE, SMALL_CARD
+from ..generator.opencl.devices import CPU, SMALL_CARD
 from ..hosts import runnable_cpu
 from .kernels import CPUS
 
@@ -254,7 +254,7 @@ def routines_of(trace, constants, machine, splittable=False):
     if isinstance(machine, Device):
         return [
             opencl.routine(each, "kernel", machine, constants=constants)
-            for each in split_phases(trace, DEVICE).traces
+            for each in split_phases(trace, machine).traces
         ]
     phases = split_phases(trace, target_for(find_cpu(machine))).traces
     return [

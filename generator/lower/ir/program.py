@@ -64,6 +64,7 @@ class LoopProgram:
     in_place: bool = False  # an output may be an input too, so nothing may be computed twice
     parts: Parts | None = None
     remarks: tuple[Remark, ...] = ()
+    alignment: Mapping[str, int] = field(default_factory=dict)  # by buffer, in bytes, where it is known
 
     def nests(self) -> list[Nest]:
         return [statement for statement in statements(self.body) if isinstance(statement, Nest)]
@@ -177,7 +178,9 @@ def stored_with(store: LaneStore, new: Mapping[Node, Node]) -> LaneStore:
     values = tuple(new.get(value, value) for value in store.values)
     condition = new.get(store.condition, store.condition)
     computed = tuple(new.get(index, index) for index in store.computed)
-    return LaneStore(store.buffer, store.address, values, condition, store.count, store.skipped, computed)
+    return LaneStore(
+        store.buffer, store.address, values, condition, store.count, store.skipped, computed, store.combine
+    )
 
 
 def stem_of(name: str) -> str:

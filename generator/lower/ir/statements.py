@@ -113,6 +113,7 @@ class LaneStore:
     count: Poly | None = None
     skipped: Poly = ZERO
     computed: tuple[Node, ...] = ()
+    combine: str = ""  # a primitive that joins the value with the element, with no other item in between
 
     @property
     def lanes(self) -> int:

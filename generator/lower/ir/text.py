@@ -159,6 +159,7 @@ def _store(store: LaneStore, values: _Values) -> str:
         place += f" : {_lanes(store.lanes, store.count, store.skipped)}"
     stored = _listed(map(values.text, store.values))
     stored = f"interleave({stored})" if len(store.values) > 1 else stored
+    stored = f"atomic {store.combine} of {stored}" if store.combine else stored
     return f"{store.buffer}[{place}] = {stored}{values.proviso(store.condition)}"
 
 

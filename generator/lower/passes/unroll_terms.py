@@ -36,7 +36,10 @@ def unroll_terms(program: LoopProgram) -> LoopProgram:
 class _Unroller:
     def __init__(self, program: LoopProgram, nest: Nest, names: Namespace) -> None:
         self._program, self._budget, self._names = program, nest.schedule.unroll_budget, names
-        self._most_terms = nest.schedule.most_terms_at_once
+        self._fewest_terms, self._most_terms = (
+            nest.schedule.fewest_terms_at_once,
+            nest.schedule.most_terms_at_once,
+        )
 
     def block(self, body: Body) -> Body:
         return joined(
@@ -51,6 +54,8 @@ class _Unroller:
         group = min(group, self._most_terms or group)
         assert start is not None
         count = (end - start).value
+        if count is not None and not any(isinstance(statement, For) for statement in loop.body):
+            group = max(group, self._fewest_terms)
         if count is not None and (count < 2 * group or count * self._cost(loop.body) <= self._budget):
             return self._copies(loop, start, count)
         if group == 1:

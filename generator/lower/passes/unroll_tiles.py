@@ -21,14 +21,14 @@ from ..ir.values import moved
 
 def unroll_tiles(program: LoopProgram) -> LoopProgram:
     def unrolled(write: Write, nest: Nest) -> Body:
-        copies = [_at(write, point, program.names) for point in write.points or ({},)]
+        copies = [written_at(write, point, program.names) for point in write.points or ({},)]
         kept = [Keep(program.blocked)] if nest.schedule.reloads_weights and program.blocked else []
         return (*kept, *(copy for copy in copies if copy.stores))
 
     return program.map_writes(unrolled)
 
 
-def _at(write: Write, point: Mapping[str, Poly], names: Names) -> Write:
+def written_at(write: Write, point: Mapping[str, Poly], names: Names) -> Write:
     changes = {name: position for name, position in point.items() if str(position) != name}
     new = moved(values_of([write]), changes, names)
     stores = [

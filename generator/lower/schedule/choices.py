@@ -30,6 +30,7 @@ class Schedule:
     shares_terms: bool = False  # the points of a tile combine their common terms once
     unroll_budget: int = 100  # a reduction of up to this many vector operations has no loop
     most_terms_at_once: int | None = None  # in one turn of a loop; by default all that one load serves
+    fewest_terms_at_once: int = 1  # in one turn of an innermost loop whose length is known
     reduces_in_vectors: bool = True  # a reduction that is the same in all lanes runs along its own axis
     dot_form: bool = False  # and so does each lane of the others
     outputs_at_once: int = 1  # in a whole tile of the dot form; the same at its edges, so that sums agree

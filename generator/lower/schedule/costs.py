@@ -68,6 +68,7 @@ MOST_TERMS_TO_SHARE = 9  # of a reduction that is written out for it
 MOST_OPERANDS_TO_SHARE = 32  # of one chain
 
 # Reductions along their own axis
+LONGEST_RECORD = 32  # bytes; on a device, terms that lie so near each other count as side by side
 SHORT_TERMS = 4  # so many are not worth a vector of their own
 SHORT_INTERLEAVED_TERMS = 8
 FEWEST_LANES_ALONG_TERMS = 4
@@ -88,10 +89,29 @@ COPIES_FOR_THREADS = 8
 FEWEST_POINTS_FOR_THREADS = 1 << 16
 POINTS_FOR_THREAD_COPIES = 256  # for each element of the output
 POINTS_FOR_EACH_COPIED_ELEMENT = 2  # on a device, where a copy is what lets an item run at all
-MOST_COPIES = 1024
+MOST_COPIES = 1024  # for any shape; for one shape, as many as keep the device busy
+WAVES_OF_COPIES = 8  # times the items that keep the device busy, as each waits for its own updates
+POINTS_FOR_EACH_BIN = 64  # of a work group that counts in local memory
+ITEMS_OF_A_COUNTING_GROUP = 128
+SMALLEST_LOCAL_BYTES = 1024  # every device has so many
+
+# Parts of a reduction or a scan, for the work groups of a device
+WORK_OF_A_LAUNCH = 8  # terms for each thread of the device; less takes no longer than to start a kernel
+WAVES_OF_PARTS = 4  # times the threads that keep the device busy
+ITEMS_OF_A_ROW = 256  # that share it
+TERMS_OF_A_GROUP = 4096  # at least
+BUSY_ITEMS_FOR_EACH_PART = 8  # more parts would leave too many for the group that combines them
+COLUMNS_OF_AN_ITEM = 4
+TERMS_DOWN_A_COLUMN = 128  # at least
+STEPS_DOWN_A_COLUMN = 32
+FEWEST_PARTS_OF_A_SCAN = 4  # fewer do not pay for reading the terms twice
 
 # Stages, in operations for each value
 COST_OF_KEEPING = 2  # a store, and the loops around it
+# As the next, on a device. There an item's own points share much already, and several stages leave small
+# tiles.
+WORTH_A_LOCAL_TILE, WORTH_SEVERAL_LOCAL_TILES = 2.5, 9
+LONGEST_REDUCTION_IN_A_LOCAL_TILE = 32  # longer ones are better shared among a team
 WORTH_A_TILE = 1.2  # how many times the work a stage must take in line
 WORTH_A_PHASE = 4  # the same, for a whole buffer that lies outside the cache
 WORTH_SHARING = 2  # the same, for a part of a sum that the author has not made a stage

@@ -23,7 +23,7 @@ class Direction(NamedTuple):
 
 
 def choose_direction(structure: Structure, target: Target) -> Direction:
-    vector = _densest_axis(structure)
+    vector = densest_axis(structure)
     if vector is None:
         return Direction(None, "The output is a single point, so only reductions can run in vectors.")
     if structure.is_ordered:
@@ -70,7 +70,7 @@ def _ordered_direction(structure: Structure, densest: str, target: Target) -> Di
     return Direction(None, f"Each step along {scanned} needs the one before it, so they run one by one.")
 
 
-def _densest_axis(structure: Structure) -> str | None:
+def densest_axis(structure: Structure) -> str | None:
     address = structure.stores[0].address
     slopes = {axis: address.slope(axis) for axis in structure.extents}
     known = {axis: abs(slope.value) for axis, slope in slopes.items() if slope and slope.value}
@@ -94,9 +94,11 @@ def _lies_across(
     summed, is_sum = reduction.axis, reduction.kind == "add"
     terms = math.inf if summed.extent.value is None else summed.extent.value
     if not target.packs_lanes:
-        return (
-            read.is_dense_along(summed.name) and not read.is_dense_along(vector) and terms > costs.SHORT_TERMS
+        is_in_records = (
+            not read.is_far_along(summed.name) and read.is_far_along(vector) and not structure.trace.sources
         )
+        is_dense = read.is_dense_along(summed.name) and not read.is_dense_along(vector)
+        return terms > costs.SHORT_TERMS and (is_dense or (is_in_records and read.depends_on(summed.name)))
     kind = structure.class_of(read, vector)
     if kind == "neighbours" and read.size == 1 and not structure.contractions and not structure.borders:
         # Bytes are summed in fewer steps along their row than widened across it.

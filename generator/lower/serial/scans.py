@@ -107,6 +107,15 @@ def _as_step(scan: Node, trace: Trace, names: dict[Node, str]) -> Node:
     return Node("step", scan.dtype, (*firsts, *steps), carried._replace(component=component))
 
 
+def running_term(scan: Node, trace: Trace) -> tuple[str, Node] | None:
+    """The primitive and the term of a forward scan that its window carries, if they may be grouped freely."""
+    if len(scan.attr.states) > 1 or scan.attr.reverse or not _is_aligned(scan, trace):
+        return None
+    before = carried_along(trace, str(scan.attr.position), scan.attr.states, scan.attr.position)
+    state = before.state(scan.attr.states[0], scan.dtype)
+    return _associative(_with_state(scan, [state], dict(trace.names))[0], state)
+
+
 def _siblings(scan: Node, trace: Trace) -> int:
     """The place of a scan among the outermost, where its components count as one."""
     return [*dict.fromkeys(each.args for each in outermost_scans(trace))].index(scan.args)

@@ -13,14 +13,14 @@ import math
 from dataclasses import replace
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import f32, s64
+from acl_gen.dsl.dtypes import f32, s32, s64, u32
 from acl_gen.dsl.graph import Access, Axis, Node, find
 from acl_gen.dsl.poly import ONE, ZERO, Poly, ceil_div, greatest, least, poly
 from acl_gen.dsl.scatters import accumulation, holds_at
 from acl_gen.dsl.spans import span
 from acl_gen.dsl.trace import Buffer, Source, Store, Trace
 
-from ..addresses import dense_buffer, made_up
+from ..addresses import address_of, dense_buffer, dense_strides_of, made_up
 from ..canonical.short_reductions import chain_of
 from ..schedule import costs
 from ..target import Target
@@ -122,6 +122,8 @@ def with_private_copies(part: Trace, target: Target, name: str) -> tuple[list[Tr
     if count == 1:
         return None
     split = max(reversed(part.serial), key=lambda axis: extents[axis].value or math.inf)
+    if for_groups := local_bins(part, target):
+        split, count = _copies_for_groups(part, for_groups, target)
     copy = made_up("copy", least(count, extents[split]))
     share = Axis(split, ceil_div(extents[split], greatest(copy.extent, 1)))
     scratch = dense_buffer(name, output.dtype.storage, (copy.extent, *output.shape))
@@ -136,8 +138,8 @@ def with_private_copies(part: Trace, target: Target, name: str) -> tuple[list[Tr
     copies = build.reduce(kind, copy, build.load(Access(name, in_copy), scratch.dtype))
     total = build.make(kind, build.load(Access(output.name, here), scratch.dtype), copies)
     combine = replace(fill, axes=own, stores=(Store(output.name, here, total),))
-    # Neighbouring work items take neighbouring points, and a thread takes a run of them.
-    if target.packs_lanes:
+    # Neighbouring work items take neighbouring points. A thread or a work group takes a run of them.
+    if target.packs_lanes or for_groups:
         point = poly(copy.name) * share.extent + poly(split)
     else:
         point = poly(split) * copy.extent + poly(copy.name)
@@ -150,12 +152,66 @@ def with_private_copies(part: Trace, target: Target, name: str) -> tuple[list[Tr
     return [fill, scatter, combine], scratch
 
 
+def local_bins(part: Trace, target: Target) -> int:
+    """How many elements of the output a work group of this scatter keeps in local memory, or 0.
+
+    It takes integers of 32 bits, which have atomic updates, and a dense output whose first axes are those of
+    the scatter's that are not serial.
+    """
+    output, kinds = (
+        part.buffers[part.stores[0].buffer],
+        {(accumulation(each) or [""])[0] for each in part.stores},
+    )
+    is_atomic = kinds in ({"add"}, {"min"}, {"max"}) and output.dtype.storage in (s32, u32)
+    if part.sources or not (target.spreads_over and part.serial and is_atomic):
+        return 0
+    free = [axis for axis in part.axes if axis.name not in part.serial]
+    bins = math.prod(map(int, output.shape)) // max(math.prod(int(axis.extent) for axis in free), 1)
+    strides = dense_strides_of([*(axis.extent for axis in free), poly(bins)])
+    for store in part.stores:
+        address = (
+            store.position[0] if len(store.position) == 1 else address_of(store.position, output.strides)
+        )
+        if store.buffer != output.name or tuple(address.slope(axis.name) for axis in free) != strides[:-1]:
+            return 0
+    is_dense = output.strides == dense_strides_of(output.shape)
+    return (
+        bins
+        if is_dense and bins * output.dtype.size <= max(target.local_bytes, costs.SMALLEST_LOCAL_BYTES)
+        else 0
+    )
+
+
+def _copies_for_groups(part: Trace, bins: int, target: Target) -> tuple[str, Poly]:
+    """The axis to share out, and the number of copies. If it can, that divides the axis."""
+    extents = {name: int(extent) for name, extent in part.axes}
+    points = math.prod(extents[axis] for axis in part.serial)
+    groups = costs.WAVES_OF_PARTS * target.spreads_over // costs.ITEMS_OF_A_COUNTING_GROUP
+    most = max(
+        1,
+        min(
+            groups * points // max(math.prod(extents.values()), 1),
+            points // (bins * costs.POINTS_FOR_EACH_BIN),
+        ),
+    )
+    axis = next(
+        (axis for axis in part.serial if extents[axis] >= most), max(part.serial, key=extents.__getitem__)
+    )
+    return axis, poly(next((n for n in range(most, most // 2, -1) if extents[axis] % n == 0), most))
+
+
 def _copies(part: Trace, output: Buffer, target: Target) -> Poly:
     """How many copies the points pay for. A kernel for any shape on a CPU has no threads of its own."""
     points = math.prod((extent for _, extent in part.axes), start=ONE)
     size = greatest(math.prod(output.shape, start=ONE), 1)
     if not target.packs_lanes:
-        return least(greatest(points // (size * costs.POINTS_FOR_EACH_COPIED_ELEMENT), 1), costs.MOST_COPIES)
+        most, side_by_side = (
+            costs.MOST_COPIES,
+            math.prod((n for a, n in part.axes if a not in part.serial), start=ONE),
+        )
+        if not part.sources:
+            most = max(most, costs.WAVES_OF_COPIES * target.spreads_over // max(int(side_by_side), 1))
+        return least(greatest(points // (size * costs.POINTS_FOR_EACH_COPIED_ELEMENT), 1), most)
     if part.sources or len(part.serial) < len(part.axes):
         return ONE
     is_large = int(points) >= max(costs.FEWEST_POINTS_FOR_THREADS, costs.POINTS_FOR_THREAD_COPIES * int(size))

@@ -30,11 +30,16 @@ IN_TILES = ("rows", "tile")
 
 def place_stages(trace: Trace, target: Target, may_be_whole: bool) -> tuple[Trace, dict[Footprint, str]]:
     """The trace with the stages that are kept, and the place of each footprint."""
+    count = 0  # of the stages, before any was put in line
     while find(trace.roots, "stage"):
         trace = _without_fixed_parameters(inline_stages(trace, _must_be_in_line))
         found = footprints(trace)
-        tiled = fitting_in_a_tile(found, target) if _may_be_tiled(trace) else []
-        places = {each: _place(each, each in tiled, may_be_whole, trace) for each in found}
+        count = max(count, len(found))
+        tiled = _in_a_tile(found, trace, target) if _may_be_tiled(trace) else []
+        places = {
+            each: _place(each, each in tiled, may_be_whole, trace, _worth(each, count, target))
+            for each in found
+        }
         # One at a time and from the outputs on, as each changes how often those that it reads are read.
         inline = next((each.body for each, place in places.items() if place == "inline"), None)
         if inline is None:
@@ -112,7 +117,32 @@ def _may_be_tiled(trace: Trace) -> bool:
     return bool(trace.axes) and not has_scan and not trace.stores[0].is_scatter
 
 
-def _place(footprint: Footprint, fits_a_tile: bool, may_be_whole: bool, trace: Trace) -> str:
+def suits_local_tiles(trace: Trace, target: Target) -> bool:
+    """Whether the work groups of this target may keep the stages of this kernel in their local memory."""
+    extents = (node.attr.axis.extent.value for node in find(trace.roots, "reduce"))
+    is_short = all(
+        extent is not None and extent <= costs.LONGEST_REDUCTION_IN_A_LOCAL_TILE for extent in extents
+    )
+    has_points = not trace.sources and all(extent != 0 for _, extent in trace.axes)
+    return bool(target.local_bytes) and is_short and has_points and _may_be_tiled(trace)
+
+
+def _in_a_tile(found: list[Footprint], trace: Trace, target: Target) -> list[Footprint]:
+    if suits_local_tiles(trace, target):
+        return fitting_in_a_tile([each for each in found if not each.is_computed], target.local_bytes // 2)
+    return fitting_in_a_tile(found, target.scratch_bytes)
+
+
+def _worth(footprint: Footprint, stages: int, target: Target) -> float:
+    """The saving from which a tile pays."""
+    if target.local_bytes:
+        return costs.WORTH_A_LOCAL_TILE if stages == 1 else costs.WORTH_SEVERAL_LOCAL_TILES
+    return costs.WORTH_SHARING if footprint.stage.place == SHARED else costs.WORTH_A_TILE
+
+
+def _place(
+    footprint: Footprint, fits_a_tile: bool, may_be_whole: bool, trace: Trace, worth_a_tile: float
+) -> str:
     wanted = footprint.stage.place
     if footprint.region is None:
         return "inline"
@@ -125,11 +155,7 @@ def _place(footprint: Footprint, fits_a_tile: bool, may_be_whole: bool, trace: T
         return "whole" if may_be_whole else "inline"
     saving = _saving(footprint, trace)
     if fits_a_tile:
-        return (
-            "rows"
-            if saving >= (costs.WORTH_SHARING if wanted == SHARED else costs.WORTH_A_TILE)
-            else "inline"
-        )
+        return "rows" if saving >= worth_a_tile else "inline"
     return "whole" if may_be_whole and wanted != SHARED and saving >= costs.WORTH_A_PHASE else "inline"
 
 

@@ -14,6 +14,7 @@ from .footprints import Footprint
 from .keeping import kept_as
 
 _ROW_ALIGNMENT = 16  # bytes
+_WORD_BYTES = 4
 
 
 class TileSizes(NamedTuple):
@@ -21,22 +22,26 @@ class TileSizes(NamedTuple):
 
     sizes: dict[str, int]
     sliding: str | None
+    odd_rows: bool = False  # a row has an odd number of words, so that a column is spread over memory banks
 
 
-def shape_in_tile(footprint: Footprint, sizes: Mapping[str, int]) -> list[int]:
+def shape_in_tile(footprint: Footprint, sizes: Mapping[str, int], odd_rows: bool = False) -> list[int]:
     *outer, row = (spread.count(sizes) for spread in footprint.spreads or ())
+    if odd_rows:
+        per_word = max(1, _WORD_BYTES // kept_as(footprint.body).size)
+        return [*outer, (-(-row // per_word) | 1) * per_word]
     unit = _ROW_ALIGNMENT // kept_as(footprint.body).size
     return [*outer, -(-row // unit) * unit]
 
 
-def fitting_in_a_tile(found: Sequence[Footprint], target: Target) -> list[Footprint]:
+def fitting_in_a_tile(found: Sequence[Footprint], room: int) -> list[Footprint]:
     """Those that have room in the smallest tile, where the smallest go first."""
     bounded = [each for each in found if each.spreads]
     axes = {axis for each in bounded for spread in each.spreads or () for axis in spread.slopes}
     smallest = dict.fromkeys(axes, costs.STRIP_WIDTHS[0] if len(axes) == 1 else 1)
     fitting: list[Footprint] = []
-    for each in sorted(bounded, key=lambda each: _bytes([each], smallest)):
-        if _bytes([*fitting, each], smallest) <= target.scratch_bytes // 2:
+    for each in sorted(bounded, key=lambda each: tile_bytes([each], smallest)):
+        if tile_bytes([*fitting, each], smallest) <= room // 2:
             fitting.append(each)
     return fitting
 
@@ -54,7 +59,7 @@ def tile_sizes(kept: Sequence[Footprint], window: Sequence[Axis], target: Target
     sliding = shared[-1] if shared else None
 
     def fits(sizes: Mapping[str, int]) -> bool:
-        return _bytes(kept, sizes) <= target.scratch_bytes
+        return tile_bytes(kept, sizes) <= target.scratch_bytes
 
     choices = []
     for width in (1, *costs.STRIP_WIDTHS):
@@ -74,7 +79,7 @@ def _is_shared(axis: str, kept: Sequence[Footprint]) -> bool:
     return any(spread.halo + 1 > spread.slopes[axis] or len(spread.slopes) > 1 for spread in spreads)
 
 
-def _bytes(kept: Sequence[Footprint], sizes: Mapping[str, int]) -> int:
+def tile_bytes(kept: Sequence[Footprint], sizes: Mapping[str, int]) -> int:
     return sum(math.prod(shape_in_tile(each, sizes)) * kept_as(each.body).size for each in kept)
 
 

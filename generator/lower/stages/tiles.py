@@ -26,10 +26,9 @@ from ..ir.program import stem_of
 from ..ir.statements import Allocate, Body, For, Let, Range, Statement, when
 from ..ir.values import all_of
 from ..schedule import costs
-from ..target import Target
 from .footprints import Footprint, first, last, whole_region
 from .keeping import Kept, computing, kept_as, reading_inside
-from .tile_sizes import TileSizes, shape_in_tile, tile_sizes
+from .tile_sizes import TileSizes, shape_in_tile
 
 
 class TileStep(NamedTuple):
@@ -41,6 +40,7 @@ class TileStep(NamedTuple):
     window: Mapping[str, Range]
     lets: tuple[Let, ...] = ()
     runs_if: tuple[Poly, ...] = ()
+    shape: tuple[int, ...] = ()  # the longest that the ranges of a stage's window are
 
     @property
     def symbols(self) -> frozenset[str]:
@@ -95,8 +95,8 @@ def _continues(axis: str) -> str:
     return f"{axis}_continues'"
 
 
-def tiles_of(trace: Trace, places: Mapping[Footprint, str], target: Target) -> Tiles:
-    return _Tiler(trace, places, tile_sizes([*places], trace.axes, target)).tiles()
+def tiles_of(trace: Trace, places: Mapping[Footprint, str], sizes: TileSizes) -> Tiles:
+    return _Tiler(trace, places, sizes).tiles()
 
 
 class _Tiler:
@@ -114,7 +114,7 @@ class _Tiler:
             )
             for each in group:
                 name = f"{each.stage.name}{len(self._kept) or ''}_tile'"
-                shape = [*map(poly, shape_in_tile(each, sizes.sizes))]
+                shape = [*map(poly, shape_in_tile(each, sizes.sizes, sizes.odd_rows))]
                 buffer = dense_buffer(name, kept_as(each.body), shape)
                 self._kept[each] = Kept(buffer, each.stage.parameters, each.body, corner)
         origins = {
@@ -158,7 +158,8 @@ class _Tiler:
         }
         note = f"Computes the stage {name} for one tile."
         if (sliding := self._sliding_rows(leader)) is None:
-            return [TileStep(name, note, trace, window, lets)]
+            shape = tuple(spread.count(self._sizes.sizes) for spread in leader.spreads or ())
+            return [TileStep(name, note, trace, window, lets, shape=shape)]
         dimension, rows, advance = sliding
         axis, has_rows = trace.axes[dimension].name, poly(_continues(str(self._sizes.sliding)))
         start, end = window[axis]

@@ -12,7 +12,6 @@ from ... import opencl
 from ...c.contract_support import BANNER, template_text
 from ...c.render import render
 from ...opencl.library import HOST_HEADER
-from ...opencl.routines import DEVICE
 from ...program.arena import aligned
 from ...program.layers import Layer, Program
 from ...program.phases import with_phases
@@ -100,7 +99,7 @@ def lowered(program: Program, settings: Settings) -> Linked[opencl.DeviceRoutine
             layer.trace, name, settings.device, constants=layer.constants(), alignment=layer.alignments()
         )
 
-    return link(with_phases(program, DEVICE), settings.name, lower)
+    return link(with_phases(program, settings.device), settings.name, lower)
 
 
 def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library:

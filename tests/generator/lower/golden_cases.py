@@ -11,7 +11,7 @@ from acl_gen.generator.lower.phases import split_phases
 from acl_gen.generator.lower.watching import watching
 from acl_gen.generator.neon.cpus import find_cpu
 from acl_gen.generator.neon.routines import target_for
-from acl_gen.generator.opencl.routines import DEVICE
+from acl_gen.generator.opencl import PORTABLE
 
 from ...fuzz.running import NUMPY, Case, Trial, assert_right, interpret, routines_of
 from .texts_of_steps import texts_of
@@ -70,7 +70,7 @@ class GoldenCase:
         with watching(lambda _, step, value: steps.append((step, value))):
             machine = opencl.PORTABLE if self._target == "opencl" else self._case.cpu
             *_, last = split_phases(
-                trace, DEVICE if self._target == "opencl" else target_for(find_cpu(machine))
+                trace, PORTABLE if self._target == "opencl" else target_for(find_cpu(machine))
             ).traces
             routines_of(last, known, machine, splittable=given["parts"] > 1)
         if self.step in _FOR_EACH_VERSION:

@@ -9,7 +9,7 @@ from acl_gen.generator.opencl import PORTABLE, Device
 
 CPU = Device(is_cpu=True, compute_units=2)
 # So few units that small tensors get the tiles of large ones.
-SMALL_CARD = Device(compute_units=0, max_group_size=64, accumulators=64)
+SMALL_CARD = Device(compute_units=0, max_group_size=64, accumulators=64, local_bytes=16384)
 NUMPY = generator.backend("numpy")
 
 

@@ -48,7 +48,7 @@ def test_a_tuning_file_of_version_1(tmp_path):
         "c=8 scalar",
         "c=2 groups of 32 partial",
     ]
-    assert tuner.device == Device(False, 4, 64, 16)
+    assert tuner.device == Device(compute_units=4)
     Tuning.change(path, lambda saved: saved)
     assert path.read_text() == (SAMPLES / "tuning.json").read_text()
 

@@ -18,7 +18,7 @@ from acl_gen.generator.neon.cpus import find_cpu
 from acl_gen.generator.neon.routines import target_for
 from acl_gen.generator.opencl.device import Device
 from acl_gen.generator.opencl.host_values import on_host
-from acl_gen.generator.opencl.routines import DEVICE, scheduled
+from acl_gen.generator.opencl.routines import PORTABLE, scheduled
 from acl_gen.generator.runtime.configured import Executable
 from acl_gen.generator.runtime.window import Dimension, Window
 
@@ -34,7 +34,7 @@ _OUTSIDE = ("before", "after")  # how much of an axis lies outside the window, o
 
 def lowering_of(trace, own_trace, machine, constants=None):
     """`own_trace` has all axes of the call. Phases take it in the place of a trace for any rank."""
-    target = DEVICE if isinstance(machine, Device) else target_for(find_cpu(machine))
+    target = PORTABLE if isinstance(machine, Device) else target_for(find_cpu(machine))
     if split_phases(trace, target).traces == (trace,):
         return Lowering(trace, machine, constants)
     return PhasedLowering(split_phases(own_trace if trace.sources else trace, target), machine, constants)
