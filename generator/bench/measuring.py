@@ -36,12 +36,17 @@ def measure(workload: Workload, compiler: str | None = None) -> Report:
 def timed(workload: Workload, compiler: str | None, seconds: float = 1) -> Report:
     tools = toolchain_for(workload.cpu, compiler)
     times = json.loads(recording.run([workload.executable(tools), "--json", str(seconds)]))
+    return report_of_times(workload, times, tools.version)
+
+
+def report_of_times(workload: Workload, times: Report, compiler: str) -> Report:
+    """`times` is what the executable prints."""
     layers = [
         _described(work) | {"nanoseconds": time}
         for work, time in zip(_sections(workload), times["sections"], strict=True)
     ]
     totals = {"runs": times["runs"], "nanoseconds": times["nanoseconds"]}
-    return _report(workload, "timed", tools.version, totals, layers, "nanoseconds")
+    return _report(workload, "timed", compiler, totals, layers, "nanoseconds")
 
 
 def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMPLE) -> Report:

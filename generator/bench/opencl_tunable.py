@@ -15,6 +15,7 @@ from acl_gen.dsl.plan import Launch
 from ..models.output import Settings
 from ..models.output.opencl import lowered
 from ..opencl import PORTABLE, DeviceRoutine
+from ..opencl.device import PROFILES
 from ..opencl.routines import scheduled
 from ..opencl.structure import DeviceStructure
 from ..program.layers import Block, Layer
@@ -45,7 +46,9 @@ class OpenclTunable(Tunable):
     def __init__(self, kernel: TunableKernel, device: str | None) -> None:
         self._kernel, self._backend = kernel, OpenclBackend(device=device)
         if kernel.variant:
-            self._backend.device = PORTABLE  # as in what `emit` writes
+            self._backend.device = PROFILES.get(
+                self._backend.device.profile, PORTABLE
+            )  # as in what `emit` writes
         self._measured: set[tuple[str, int]] = set()
 
     def knobs(self) -> list[Knob]:
@@ -117,7 +120,7 @@ class OpenclTunable(Tunable):
         for (call, views), layer in zip(kernel.invocation.launches, kernel.invocation.layers, strict=True):
             chosen = replace(call, variant=tuned) if call.variant == kernel.variant else call
             launches.append(self._enqueuing(Launch(chosen, views), layer, buffers))
-        return any_shape(tuned.trace(), PORTABLE).routines[0], launches
+        return any_shape(tuned.trace(), self._backend.device).routines[0], launches
 
     def _enqueuing(self, launch: Launch, layer: Layer, buffers: _Buffers) -> _Enqueue:
         operands = {}

@@ -21,6 +21,7 @@ from .errors import WrongResultError
 
 Numbers = NDArray[np.int64]
 
+_NO_DRIVER = 3  # an exit status
 _NO_PLUGINS = (
     "this qemu-aarch64 loads no plugins, so it cannot count instructions; use one that was configured with "
     "--enable-plugins (Debian 12's is, Debian 13's is not), or take `bench --executable FILE` to an Arm board"
@@ -57,6 +58,8 @@ def run(command: Sequence[str | Path], environment: Mapping[str, str] | None = N
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment)
     if done.returncode == 1 and done.stderr.startswith("wrong result"):
         raise WrongResultError(done.stderr.strip())
+    if done.returncode == _NO_DRIVER:
+        raise MissingToolError(done.stderr.strip())
     if done.returncode:
         raise CrashError(f"the benchmark ended with status {done.returncode}: {done.stderr[-2000:].strip()}")
     return done.stdout

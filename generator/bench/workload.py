@@ -16,10 +16,10 @@ from ..program.layers import Block
 from ..program.phases import with_phases
 from ..program.sizing import program_at
 from ..program.turns import unrolled
-from ..runtime.toolchain import Files, Toolchain
+from ..runtime.toolchain import Files, Toolchain, builds_for_arm
 from .jobs import Job, work_of
 
-_CTYPES = {"float16": "__fp16", "float32": "float", "float64": "double"}
+_CTYPES = {"float16": "f16", "float32": "float", "float64": "double"}
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,14 @@ class Workload:
     job: Job
     sources: Files
     shares: int = 1  # the sections into which each layer is cut, as for so many threads
+    is_on_device: bool = False
 
     def executable(self, toolchain: Toolchain) -> Path:
         job, sections = (
             self.job,
             [work_of(layer) for layer in self.job.program.layers for _ in range(self.shares)],
         )
-        title = f"{self.title} ({self.cpu.name})"
+        title = self.title if self.is_on_device else f"{self.title} ({self.cpu.name})"
         labels = [title, *map(str, sections)]
         names = [*array_names(job).values()]
         data = {name: array.tobytes() for name, array in zip(names, job.inputs, strict=False)}
@@ -50,9 +51,11 @@ class Workload:
             kind = output.expected.dtype.name
             checks.append((name, _CTYPES.get(kind, f"{kind}_t"), output.expected.size, output.tolerance))
         main = render("bench/main.c.j2", sections=len(sections), embedded=data, checks=checks)
-        headers = {name: template_text(f"bench/{name}") for name in ("bench.h", "marks.h")}
+        support = {name: template_text(f"bench/{name}") for name in ("bench.h", "marks.h")}
+        if not self.is_on_device:
+            support["bench_on_cpu.c"] = template_text("bench/on_cpu.c")
         embedded = {f"{name}.bin": content for name, content in data.items()}
-        return toolchain.executable({**self.sources, **headers, **embedded, "bench_main.c": main})
+        return toolchain.executable({**self.sources, **support, **embedded, "bench_main.c": main})
 
 
 def array_names(job: Job) -> dict[Block, str]:
@@ -67,6 +70,15 @@ def toolchain_for(cpu: Cpu, compiler: str | None, tuned_for: str | None = None) 
     if tuned_for:
         flags.append(f"-mtune={tuned_for}")
     return Toolchain(cpu, cross=True, compiler=compiler, flags=flags)
+
+
+def toolchain_for_device(cpu: Cpu, compiler: str | None, is_for_board: bool) -> Toolchain:
+    """A program that loads a driver cannot be static.
+
+    A compiler that is named says which machine it is for.
+    """
+    cross = builds_for_arm(compiler) if compiler else is_for_board
+    return Toolchain(cpu, cross, compiler, ["-O2"])
 
 
 def specialized(title: str, cpu: Cpu, job: Job, shares: int = 1) -> Workload:

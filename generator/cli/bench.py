@@ -20,7 +20,9 @@ def bench(
     specialize: Annotated[
         bool, typer.Option("--specialize", help="Build a kernel for just these shapes, as in a model.")
     ] = False,
+    target: Annotated[str, typer.Option("--target", metavar="neon|opencl", help="What to measure.")] = "neon",
     cpu: options.CpuName = None,
+    device: options.DeviceName = None,
     fast_math: model_options.FastMath = False,
     compiler: bench_options.Compiler = None,
     tuning: options.TuningFile = None,
@@ -31,7 +33,9 @@ def bench(
     executable: Annotated[
         Path | None,
         typer.Option(
-            "--executable", metavar="FILE", help="Measure nothing; write a static program for an Arm board."
+            "--executable",
+            metavar="FILE",
+            help="Measure nothing; write a program for an Arm board or a phone.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -47,62 +51,73 @@ def bench(
     custom: model_options.CustomFiles = None,
     explain: options.Explain = False,
 ) -> None:
-    """Show what a kernel or each layer of a model costs on NEON.
+    """Show what a kernel or each layer of a model costs.
 
-    On AArch64 the code is timed. Elsewhere its cycles are modelled, with qemu and llvm-mca.
+    NEON is timed on AArch64. Elsewhere its cycles are modelled, with qemu and llvm-mca. OpenCL is timed.
     """
     from ..bench import jobs, measuring
     from ..bench.workload import specialized, toolchain_for
     from ..neon.cpus import find_cpu
     from ..project.files import Kind, check_replaceable, write_file
-    from . import bench_display, explaining
+    from ..project.manifest import as_target
+    from . import bench_device, bench_display, explaining
 
-    core, layers = find_cpu(cpu), assembly or []
+    core, layers, is_neon = find_cpu(cpu), assembly or [], as_target(target) == "neon"
+    analyses = {"--assembly": layers, "--explain": explain, "--cores": cores}
+    bench_options.refuse({"--device": device} if is_neon else analyses, f"it is not for --target {target}")
     if executable:
-        given = {"--json": as_json, "--assembly": layers, "--explain": explain, "--cores": cores}
-        bench_options.refuse(given, "--executable measures nothing")
+        bench_options.refuse({"--json": as_json} | analyses, "--executable measures nothing")
         check_replaceable(executable, Kind.BENCHMARK)
     elif not measuring.is_modelled():
         bench_options.refuse(
             {"--assembly": layers, "--cores": cores},
             "it needs the recording that is made on hosts that are not Arm",
         )
+    gpu = None if is_neon else bench_device.chosen(device, is_here=not executable)
     variants = []  # of the launches, in code for any shape
-    with options.tuner(tuning, ["neon"], core) as tuner:
+    with options.tuner(tuning, [as_target(target)], core, device) as tuner:
+        call = None
         if bench_options.is_model(subject, inputs, dtype, settings, input_shapes, dims, custom):
             program = model_options.load(
                 Path(subject), input_shapes, custom, fast_math, None, dims, constants, states
             ).program
-            _check_ready(executable)
             title = Path(subject).name + (", with fast math" if fast_math else "")
-            workload = specialized(
-                title,
-                core,
-                jobs.model_job(
-                    program.with_traces(tuner.trace), model_options.sizes(at, "--at", ranges=False)
-                ),
-            )
         else:
             for_models = {"--at": at, "--constant": constants, "--state": states, "--cores": cores}
             bench_options.refuse(for_models, "it is for models, not kernels")
             call = bench_options.invocation(subject, inputs, dtype, settings, fast_math)
-            _check_ready(executable)
-            if specialize:
+            title = f"{call}, specialized"
+        if is_neon and not executable:
+            measuring.require_tools()  # before the slow part
+        if call and is_neon and not specialize:
+            launched = [launch.call.variant for launch in call.launches]
+            tuned = {variant: tuner.variant(variant) for variant in dict.fromkeys(launched)}
+            workload = call.any_shape(core, tuned.__getitem__)
+            variants = [tuned[variant] for variant in launched]
+        else:
+            if call:
                 job = replace(call.job, program=call.job.program.with_traces(tuner.trace))
-                workload = specialized(f"{call}, specialized", core, job)
             else:
-                launched = [launch.call.variant for launch in call.launches]
-                tuned = {variant: tuner.variant(variant) for variant in dict.fromkeys(launched)}
-                workload = call.any_shape(core, tuned.__getitem__)
-                variants = [tuned[variant] for variant in launched]
+                sizes = model_options.sizes(at, "--at", ranges=False)
+                job = jobs.model_job(program.with_traces(tuner.trace), sizes)
+            if gpu:
+                bench_device.measure(
+                    title,
+                    core,
+                    job,
+                    gpu._replace(device=tuner.device or gpu.device),
+                    compiler,
+                    executable,
+                    as_json,
+                )
+                return
+            workload = specialized(title, core, job)
     _check_layers(layers, len(workload.job.program.layers))
     if executable:
         write_file(
             executable, workload.executable(toolchain_for(core, compiler)).read_bytes(), Kind.BENCHMARK
         )
-        print(
-            f"{executable}: run it on AArch64 Linux ({core.name}); it checks its results, then prints times"
-        )
+        print(f"{executable}: run it on Arm Linux ({core.name}); it checks its results, then prints times")
         return
     report = measuring.measure(workload, compiler)
     if cores:
@@ -129,11 +144,3 @@ def _check_layers(layers: list[int], count: int) -> None:
     for layer in layers:
         if layer not in range(count):
             raise typer.BadParameter(f"the layers are 0 to {count - 1}, got {layer}", param_hint="--assembly")
-
-
-def _check_ready(executable: Path | None) -> None:
-    """Fail before the slow part."""
-    from ..bench.measuring import require_tools
-
-    if not executable:
-        require_tools()

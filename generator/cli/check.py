@@ -24,6 +24,7 @@ def check(
         ),
     ] = None,
     cpu: options.CpuName = None,
+    device: options.DeviceName = None,
     compiler: Annotated[
         str | None,
         typer.Option(
@@ -52,7 +53,7 @@ def check(
     """Build kernels, run them and compare them with numpy."""
     from ..harness import formats
     from ..harness.cases import Case
-    from ..harness.results import CheckSettings
+    from ..harness.results import OCLGRIND, CheckSettings
     from ..harness.runner import backend_names, run_check
     from ..neon.cpus import find_cpu
     from ..project.files import Kind, check_replaceable, write_file
@@ -64,7 +65,9 @@ def check(
     selection = options.selection(specs, types, settings)
     chosen = cpu or selection.cpu
     core, only = find_cpu(chosen).name if chosen else None, Case.parse(case) if case else None
-    asked = CheckSettings(core, seed, atol, rtol, only, timeout, quick, compiler, cflags)
+    asked = CheckSettings(core, seed, atol, rtol, only, timeout, quick, compiler, cflags, device)
+    if device and not {"opencl", OCLGRIND} & {*backend_names(backends or [])}:
+        raise typer.BadParameter("it is for --backend opencl and oclgrind", param_hint="--device")
     warn_of_schedules(selection.choices, backend_names(backends or []), find_cpu(chosen))
     with progress(len(selection.choices) * len(backend_names(backends or []))) as advance:
         report = run_check(selection.choices, backends or [], asked, jobs, advance)

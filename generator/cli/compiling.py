@@ -21,7 +21,9 @@ def compile_model(
     cpu: options.CpuName = None,
     device: Annotated[
         str | None,
-        typer.Option("--device", metavar="NAME", help="Suit the kernels to this machine's OpenCL device."),
+        typer.Option(
+            "--device", metavar="NAME", help="mali, adreno, videocore, or an OpenCL device of this machine."
+        ),
     ] = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
@@ -41,6 +43,7 @@ def compile_model(
 ) -> None:
     """Write a whole model as C that needs no runtime."""
     from ..models.output import Settings, library_of
+    from ..opencl.device import PROFILES
     from ..project.tuning import Tuning
     from .output import deliver
 
@@ -50,7 +53,9 @@ def compile_model(
         raise typer.BadParameter("it is for --target neon", param_hint="--pool")
     if device and settings.target != "opencl":
         raise typer.BadParameter("it is for --target opencl", param_hint="--device")
-    if device and not (tuning and Tuning.read(tuning).devices(device)):
+    if profile := PROFILES.get((device or "").strip().lower()):
+        settings = replace(settings, device=profile)
+    elif device and not (tuning and Tuning.read(tuning).devices(device)):
         from ..runtime.opencl_device import find_device
 
         connection = find_device(device)

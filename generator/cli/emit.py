@@ -28,7 +28,11 @@ def emit(
     tuning: options.TuningFile = None,
     device: Annotated[
         str | None,
-        typer.Option("--device", metavar="NAME", help="Which of the tuning file's OpenCL devices."),
+        typer.Option(
+            "--device",
+            metavar="NAME",
+            help="mali, adreno, videocore, or one of the tuning file's OpenCL devices.",
+        ),
     ] = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
@@ -46,17 +50,21 @@ def emit(
     from acl_gen.dsl.kernels import TARGETS
 
     from ..neon.cpus import find_cpu
+    from ..opencl.device import PORTABLE, PROFILES
     from ..project.manifest import as_target
     from ..project.sources import library_of, tuned_groups
     from .output import deliver
 
-    if device and not tuning:
-        raise typer.BadParameter("it chooses among the entries of --tuning", param_hint="--device")
+    profile = PROFILES.get((device or "").strip().lower())
+    if device and not (profile or tuning):
+        known = f"{', '.join(PROFILES)}, or a device among the entries of --tuning"
+        raise typer.BadParameter(f"expected {known}; got {device!r}", param_hint="--device")
     if dump and check:
         raise typer.BadParameter("--check writes nothing", param_hint="--dump")
     if specialize:
         others = {
             "--tuning": tuning,
+            "--device": device,
             "--explain": explain,
             "--dump": dump,
             "--target": {*(targets or ())} - {"neon"},
@@ -69,12 +77,15 @@ def emit(
     selection = options.selection(specs, types, settings)
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
     core = find_cpu(cpu or selection.cpu)
+    if profile and "opencl" not in wanted:
+        raise typer.BadParameter("it is for --target opencl", param_hint="--device")
     with options.tuner(tuning, wanted, core, device) as tuner:
-        library = library_of(selection, targets, cpu, name, tuner.variant)
+        profile = profile or PROFILES.get((tuner.device or PORTABLE).profile, PORTABLE)
+        library = library_of(selection, targets, cpu, name, tuner.variant, profile)
     if explain or dump:
         from .explaining import look_into
 
-        look_into(tuned_groups(selection, tuner.variant), wanted, core, explain, dump)
+        look_into(tuned_groups(selection, tuner.variant), wanted, core, profile, explain, dump)
     files = [choice.file for choice in selection.choices if choice.file]
     deliver(library, output, "emit", check, depfile, [*selection.manifests, *files, *filter(None, [tuning])])
 

@@ -19,7 +19,7 @@ from ..lower.phases import split_phases
 from ..models.errors import printable
 from ..neon.cpus import Cpu
 from ..neon.routines import target_for
-from ..opencl import PORTABLE
+from ..opencl.device import Device
 from ..program.layers import Layer
 from ..project.dumps import write_dump
 
@@ -28,11 +28,12 @@ def look_into(
     groups: Mapping[str, Sequence[Variant]],
     targets: Sequence[str],
     cpu: Cpu,
+    device: Device,
     explain: bool,
     dump: Path | None,
 ) -> None:
     dumped = {}
-    for title, history in _histories(groups, targets, cpu):
+    for title, history in _histories(groups, targets, cpu, device):
         if explain:
             print(account_of(history).text(title), end="\n\n")
         if dump:
@@ -43,7 +44,7 @@ def look_into(
 
 
 def _histories(
-    groups: Mapping[str, Sequence[Variant]], targets: Sequence[str], cpu: Cpu
+    groups: Mapping[str, Sequence[Variant]], targets: Sequence[str], cpu: Cpu, device: Device
 ) -> Iterator[tuple[str, History]]:
     """Under the names that the routines have in the library."""
     for on_cpu, on_device in zip(arrange(groups), arrange(groups, "_opencl"), strict=True):
@@ -55,11 +56,11 @@ def _histories(
                 on_neon_phases, phase_names(f"{name}_loops", len(on_neon_phases)), strict=True
             ):
                 yield _title(variant, trace, on_neon_phases), on_neon(trace, own, cpu)
-            launches = split_phases(variant.trace(), PORTABLE).traces if "opencl" in targets else ()
+            launches = split_phases(variant.trace(), device).traces if "opencl" in targets else ()
             for trace, own in zip(
                 launches, phase_names(on_device.names[variant], len(launches)), strict=True
             ):
-                yield _title(variant, trace, launches), on_opencl(trace, own)
+                yield _title(variant, trace, launches), on_opencl(trace, own, device)
 
 
 def _title(variant: Variant, phase: Trace, phases: Sequence[Trace]) -> str:

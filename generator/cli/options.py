@@ -37,6 +37,14 @@ CpuName = Annotated[
         help="An Arm core or architecture, as for GCC, or native.  [default: armv8-a]",
     ),
 ]
+DeviceName = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        metavar="NAME",
+        help="For OpenCL: the profile mali, adreno or videocore, or gpu, cpu or a part of a device's name.",
+    ),
+]
 OutputFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")]
 CheckOnly = Annotated[
     bool, typer.Option("--check", help="Write nothing; print the difference and fail if DIR is stale.")

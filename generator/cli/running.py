@@ -46,6 +46,7 @@ def run_model(
         ),
     ] = None,
     cpu: options.CpuName = None,
+    device: options.DeviceName = None,
     fast_math: model_options.FastMath = False,
     input_shapes: model_options.InputShapes = None,
     dims: model_options.Dims = None,
@@ -69,6 +70,7 @@ def run_model(
 
     if states:
         refuse({"--compare": compare, "--against": against}, "it needs every tensor; leave out --state")
+    refuse({"--device": backend.strip().lower() != "opencl" and device}, "it is for --backend opencl")
     refuse({"--at": inputs and at}, "it is for random inputs, since files have their own sizes")
     model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims, constants, states)
     empty = {dim.symbol: 0 for dim in model.program.counters}
@@ -85,7 +87,7 @@ def run_model(
     )
     sizes = deduced(model.program, [array.shape for array in given], empty)
     program = program_at(model.program, sizes)
-    runner = registry.backend(backend, cpu=cpu)
+    runner = registry.backend(backend, cpu=cpu, **({"device": device} if device else {}))
     results = runner.run(model, *given)
     print(f"ran on {runner.description}{'' if inputs else ', with random inputs'}")
     for position, (port, result) in enumerate(zip(program.outputs, results, strict=True)):

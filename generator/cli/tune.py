@@ -92,7 +92,7 @@ def _opencl_run(output: Path, device: str | None) -> TuningRun:
     from ..runtime.opencl_device import find_device
 
     found = find_device(device)
-    traits = DeviceTraits(**{name: getattr(found.properties, name) for name in DeviceTraits.model_fields})
+    traits = DeviceTraits.of(found.properties)
     return TuningRun(output, "opencl", found.identity, partial(OpenclTunable, device=device), traits)
 
 

@@ -29,6 +29,7 @@ class CheckSettings:
     quick: bool = False
     compiler: str | None = None
     flags: str = ""
+    device: str | None = None
 
 
 class Task(NamedTuple):
@@ -69,7 +70,7 @@ class Report:
         words = ["acl-gen", "check", choice.spec, "--type", choice.form.dtype.name]
         words += [word for setting in choice.settings for word in ("--set", setting)]
         words += ["--backend", backend]
-        for name in ("cpu", "seed", "atol", "rtol"):
+        for name in ("cpu", "device", "seed", "atol", "rtol"):
             words += [f"--{name}", str(value)] if (value := getattr(self.settings, name)) else []
         for flag, text in (("--cc", self.settings.compiler), ("--cflags", self.settings.flags)):
             words += [f"{flag}={text}"] if text else []

@@ -67,13 +67,15 @@ class Worker:
         if name in ("neon", "qemu"):
             return backend(name, cpu=settings.cpu, compiler=settings.compiler, flags=settings.flags)
         if name == "opencl":
-            plain = backend(name, cpu=settings.cpu)  # raises without a driver
+            plain = backend(name, cpu=settings.cpu, device=settings.device)  # raises without a driver
             from ..runtime.opencl_launcher import LauncherBackend
 
             with contextlib.suppress(MissingToolError):  # the report says which of the two ran
-                return LauncherBackend(cpu=settings.cpu)
+                return LauncherBackend(cpu=settings.cpu, device=settings.device)
             return plain
-        return backend("opencl" if name == OCLGRIND else name, cpu=settings.cpu)
+        if name == OCLGRIND:
+            return backend("opencl", cpu=settings.cpu, device=settings.device)
+        return backend(name, cpu=settings.cpu)
 
     def _check(self, task: Task, runner: Backend) -> Result:
         problems, started, count = self._problems[task.choice], time.monotonic(), 0

@@ -3,17 +3,19 @@
 It shares the middle end of `lower/`, and has work items where a CPU has loops over the window.
 `routines.py` runs these steps in order:
 
-    structure.py     Trace -> DeviceStructure    the reductions that work items may share
-    schedule.py      ... -> GridSchedule         lanes, tiles and teams, by the numbers of costs.py
-    steps.py         GridSchedule, again         what an author or a tuning file asks for
-    promotion.py     Trace -> Trace              narrow integers in 32 bits
-    host_values.py   Trace -> Trace              what follows from scalars alone, as arguments
-    items.py         ... -> LoopProgram          one work item, placed by grid.py, in a team of teams.py
-    wishes.py        LoopProgram -> warnings     why steps or a leftover policy are not honoured
-    lower/passes/    LoopProgram -> LoopProgram  the passes that make vector code of a step
-    combine_teams.py LoopProgram -> LoopProgram  a team's results, through local memory
-    selection.py     LoopProgram -> text         with patterns.py and memory.py
+    structure.py      Trace -> DeviceStructure    the reductions that work items may share
+    schedule.py       ... -> GridSchedule         lanes, tiles and teams, by the numbers of costs.py;
+                                                  with elementwise.py, rows.py and ordered.py
+    steps.py          GridSchedule, again         what an author or a tuning file asks for
+    promotion.py      Trace -> Trace              narrow integers in 32 bits
+    host_values.py    Trace -> Trace              what follows from scalars alone, as arguments
+    items.py          ... -> LoopProgram          one work item, placed by grid.py, in a team of teams.py
+    wishes.py         LoopProgram -> warnings     why steps or a leftover policy are not honoured
+    DEVICE_PASSES     LoopProgram -> LoopProgram  the shared passes, and the files named after the others
+    selection.py      LoopProgram -> text         with patterns.py, memory.py and long_pairs.py
 
+Four kinds of kernel use local memory, and have a builder of their own in the place of items.py: products.py,
+local_stages.py, team_scans.py and local_bins.py. `device.py` says what a device can do.
 `library.py` puts kernels for any shape behind launchers in C.
 """
 

@@ -35,7 +35,7 @@ def align_loads(program: LoopProgram) -> LoopProgram:
             rows.setdefault((buffer, load.dtype, address.varying, phase, guards, _fill(load)), []).append(
                 load
             )
-        new = {load: value for row in rows.values() for load, value in _Row(row, program).from_chunks()}
+        new = {load: value for row in rows.values() for load, value in _NearLoads(row, program).from_chunks()}
         return _rewritten(body, new, program)
 
     return program.map_blocks(joined_block) if program.alignment else program
@@ -104,7 +104,7 @@ def _rewritten(body: Body, new: Mapping[Node, Node], program: LoopProgram) -> Bo
     return with_values(body, rewritten(values_of(body), lambda _: True, rule, program.names))
 
 
-class _Row:
+class _NearLoads:
     """Loads that differ by a number of elements. Positions count those from an aligned address."""
 
     def __init__(self, loads: list[Node], program: LoopProgram) -> None:

@@ -75,6 +75,7 @@ class Grid:
 
     def locate_member(self) -> Poly:
         """Find the team's place. Gives the item's number within its team."""
+        unnamed = math.prod(self.counts.values(), start=ONE)  # as the host counts them
         teams, members, total = self.schedule.teams, self.schedule.members, self._name_counts()
         groups = ceil_div(total, teams)
         group = ZERO if groups == 1 else self._identity("group", "group_id", groups)
@@ -83,7 +84,8 @@ class Grid:
             item % teams if self.schedule.vector else item // members
         )
         if total % teams != 0:
-            self.factors, self.is_needed = [groups, poly(members * teams)], total - 1 - number
+            self.factors = [ceil_div(unnamed, teams), poly(members * teams)]
+            self.is_needed = total - 1 - number
             number = self.named("team", least(number, total - 1), 0, total - 1)
         self._locate(number)
         return self.named("member", self.schedule.member_of(item), 0, members - 1) if teams > 1 else item

@@ -17,7 +17,7 @@ from ..c.render import render
 from ..c.routine import Argument, phase_names
 from ..c.wrapping import signature
 from ..lower.phases import split_phases
-from .device import PORTABLE
+from .device import PORTABLE, Device
 from .routines import DeviceRoutine, program, routine
 
 HOST_HEADER = "acl_gen_opencl_host.h"
@@ -36,13 +36,15 @@ class _Launcher(NamedTuple):
 
 
 def sources(
-    groups: Mapping[str, Iterable[Variant]], operators: Mapping[str, Sequence[AdditionWriter]] = {}
+    groups: Mapping[str, Iterable[Variant]],
+    operators: Mapping[str, Sequence[AdditionWriter]] = {},
+    device: Device = PORTABLE,
 ) -> dict[str, str]:
     """The text of each file, by name: NAME_opencl.cl, .h and .c for each group, and the support code."""
     files = support_files() | {name: BANNER + template_text(f"opencl/{name}") for name in _SUPPORT}
     contracts: dict[Variant, Contract] = {}
     for key, group in zip(groups, arrange(groups, "_opencl"), strict=True):
-        launchers = [_launcher(variant, name) for variant, name in group.names.items()]
+        launchers = [_launcher(variant, name, device) for variant, name in group.names.items()]
         contracts |= {each.contract.variant: each.contract for each in launchers}
         additions = [write(contracts, "_opencl") for write in operators.get(key, ())]
         parts: list[_Launcher | Addition] = [*launchers, *additions]
@@ -61,15 +63,17 @@ def sources(
     return files
 
 
-def _launcher(variant: Variant, name: str) -> _Launcher:
-    phases = split_phases(variant.trace(), PORTABLE)
+def _launcher(variant: Variant, name: str, device: Device) -> _Launcher:
+    phases = split_phases(variant.trace(), device)
     names = phase_names(name, len(phases.traces))
-    kernels = [routine(trace, own) for trace, own in zip(phases.traces, names, strict=True)]
+    kernels = [routine(trace, own, device) for trace, own in zip(phases.traces, names, strict=True)]
     contract = Contract.of(variant, name, phases, kernels, on_device=True)
     packers = [portable.routine(array.trace, f"{name}_fill_{at}") for at, array in enumerate(contract.packed)]
     create = signature(f"acl_gen_status {name}_create", _CREATE + _BINARY)
     lines = [string(line).removesuffix('"') + '\\n"' for line in program(kernels).splitlines() if line]
-    texts = [render("opencl/source.c.j2", name=name, lines=lines, routines=kernels, head=create)]
+    texts = [
+        render("opencl/source.c.j2", name=name, lines=lines, routines=kernels, head=create, device=device)
+    ]
     if packers:
         mapped = contract.scope()
         mapped.add(f"ACL_GEN_TRY(acl_gen_cl_fill(call, {name}_fill_on_host));")
@@ -120,7 +124,9 @@ def _passed(argument: Argument, callee: Callee, scope: Scope) -> str:
     value = (
         _memory(argument, callee, scope)[1] if argument.kind == "offset" else scope.argument(argument, callee)
     )
-    ctype = f"cl_{argument.ctype.strip()}"
+    ctype = (
+        f"cl_{argument.ctype.strip().replace('uint2', 'long')}"  # a device without long takes it as a pair
+    )
     return f"sizeof({ctype}), &({ctype}){{{value}}}"
 
 

@@ -16,7 +16,7 @@ _WORD_BYTES = 4
 
 
 def _way(opencl: OpenCLSelector, buffer: str, address: Poly, dtype: DType, lanes: int) -> str:
-    """ "aligned", "local" if so in local memory, "checked" if it pays to test the address, or "" for vloadN."""
+    """One of "aligned", "local" (and aligned), "checked" (the address is tested), or "" for vloadN."""
     array, is_aligned = (
         opencl.arrays.get(buffer),
         alignment_of(buffer, address, opencl.program) % (dtype.size * lanes) == 0,

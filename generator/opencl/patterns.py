@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import boolean, s8, s32, s64, u8, u16, u32
+from acl_gen.dsl.dtypes import boolean, f16, f32, s8, s32, s64, u8, u16, u32
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import fits, span, wraps
 
@@ -85,7 +85,8 @@ def _doubling_high(opencl: OpenCLSelector, node: Node) -> Node | None:
 
 def _rounding_shift(opencl: OpenCLSelector, node: Node) -> Node:
     (value, count), dtype = node.args, node.dtype
-    if value.op == "doubling_high" and dtype == s32 and not _saturates(opencl, value):
+    is_scaled = value.op == "doubling_high" and dtype == s32 and not _saturates(opencl, value)
+    if is_scaled and opencl.device.has_long:
         return _by_lanes(opencl, "scaled", "scaled", a=value.args[0], b=value.args[1], count=count)
     if not (places := _uniform(count).value):
         name = opencl.inline_function("shift_round", dtype, node.lanes)
@@ -167,6 +168,19 @@ def _wide_product(opencl: OpenCLSelector, node: Node) -> Node | None:
     return opencl.scalar(Node("mul", node.dtype, (hidden, node.args[1]), None, node.lanes))
 
 
+def _in_halves(opencl: OpenCLSelector, node: Node) -> Node | None:
+    """Only sums that may be rounded to f16 at each step compute in that type."""
+    if node.dtype != f16:
+        return None
+    formula = {"add": "a + b", "mul": "a * b", "fma": "fma(a, b, c)"}[node.op]
+    name = opencl.inline_function(
+        "in_halves", f16, node.lanes, node.op, formula=formula, factors="abc"[: len(node.args)],
+        widen=opencl.inline_function("widen", f16, node.lanes),
+        narrow=opencl.inline_function("narrow", f32, node.lanes, "to_f16"),
+    )  # fmt: skip
+    return call(name, opencl.part_type(node), *map(opencl.scalar, node.args), hint=HINTS[node.op])
+
+
 def _opaque(opencl: OpenCLSelector, node: Node) -> Node:
     return _by_lanes(opencl, "opaque", "wide", value=node.args[0])
 
@@ -174,7 +188,8 @@ def _opaque(opencl: OpenCLSelector, node: Node) -> Node:
 _PATTERNS: dict[str, tuple[Callable[[OpenCLSelector, Node], Node | None], ...]] = {
     "min": (_constant_bound,),
     "max": (_constant_bound,),
-    "add": (_dot,),
+    "add": (_dot, _in_halves),
+    "fma": (_in_halves,),
     "sdot": (_dot,),
     "udot": (_dot,),
     "join": (_transposed,),
@@ -182,6 +197,6 @@ _PATTERNS: dict[str, tuple[Callable[[OpenCLSelector, Node], Node | None], ...]] 
     "shr_round": (_rounding_shift,),
     "cast": (_unpacked, _packed),
     "opaque": (_opaque,),
-    "mul": (_in_32_bits, _wide_product),
+    "mul": (_in_32_bits, _wide_product, _in_halves),
     **dict.fromkeys(("neg", "sub", "quotient", "shr"), (_in_32_bits,)),
 }

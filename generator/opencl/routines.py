@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
-from acl_gen.dsl.dtypes import Array, s64
+from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.poly import ZERO, Poly
 from acl_gen.dsl.trace import Source, Trace
@@ -42,22 +42,25 @@ from .index_types import index_type
 from .items import ItemWork, item_program
 from .local_bins import local_bins_program
 from .local_stages import group_schedule, group_tiles, stages_program
+from .long_pairs import holds_longs
 from .products import product_program
 from .promotion import promoted
 from .schedule import device_schedule
 from .selection import OpenCL
+from .split_fmas import split_fmas
 from .structure import DeviceStructure
 from .team_scans import team_scan_program
 from .wishes import lowering_of
 
 _DOT_BYTES = 4
 # Loads and stores are joined while the writes still hold them together.
-_PASSES: tuple[Pass, ...] = (
+DEVICE_PASSES: tuple[Pass, ...] = (
     *STEP_PASSES[:-1],
     align_loads,
     bytes_in_words,
     align_stores,
     exchange_stores,
+    split_fmas,
     STEP_PASSES[-1],
     combine_teams,
 )
@@ -69,7 +72,8 @@ class DeviceRoutine:
 
     A trace with unbound symbols gives a kernel over any window whose starts are multiples of `steps`, and a
     bound one a kernel over the whole window. Each buffer and packed array is a cl_mem, followed by its
-    "offset", a long. Without `team`, any smaller group serves as well as one of `local_size`.
+    "offset", of the device's `number_type`. Without `team`, any smaller group serves as well as one of
+    `local_size`.
     """
 
     name: str
@@ -140,9 +144,12 @@ def routine(
     )
     aligned = {key: math.gcd(size, VECTOR_BYTES) for key, size in (alignment or {}).items()}
     aligned |= {array.name: VECTOR_BYTES for array in arrays}
+    if not device.has_long and holds_longs(lowered):
+        aligned = {}  # so that no loads are joined into vectors
     loops = with_arrays(replace(loops, alignment=aligned, in_place=work.in_place))
-    loops = run_passes(loops, _PASSES, watcher)
-    dialect = OpenCL(loops, arrays, index_type(flatten(inline_stages(trace)) if group else lowered))
+    loops = run_passes(loops, DEVICE_PASSES, watcher)
+    indices = index_type(flatten(inline_stages(trace)) if group else lowered) if device.has_long else "int"
+    dialect = OpenCL(loops, arrays, device, indices)
     namer, packed = Namer([name]), {array.name for array in arrays}
     candidates = _candidates(lowered, packed, derived, _unshared(trace, lowered), dialect, namer)
     text, arguments = _printed(name, loops, schedule, dialect, candidates, namer)
@@ -196,15 +203,22 @@ def _candidates(
         candidates.append(
             Argument("packed" if key in packed else "buffer", key, namer[key], ctype, buffer.dtype)
         )
-        candidates.append(Argument("offset", key, namer.fresh(f"{key}_offset"), "long ", s64))
+        candidates.append(_number("offset", key, namer.fresh(f"{key}_offset"), dialect))
     for key in [*trace.sources, *derived]:
         if node := scalars.get(key) or derived.get(key):
             candidates.append(
                 Argument("scalar", key, namer[key], f"{dialect.ctype(node.dtype)} ", node.dtype, node)
             )
         else:
-            candidates.append(Argument("symbol", key, namer[key], "long ", s64))
+            candidates.append(_number("symbol", key, namer[key], dialect))
     return candidates
+
+
+def _number(
+    kind: Literal["offset", "symbol", "start", "end"], key: str, name: str, dialect: OpenCL
+) -> Argument:
+    dtype = dialect.device.number_type
+    return Argument(kind, key, name, f"{dialect.ctype(dtype)} ", dtype)
 
 
 def _printed(
@@ -219,8 +233,8 @@ def _printed(
     bounds = []
     for axis, (start, end) in loops.window.items():
         bounds += [
-            Argument("start", axis, namer[start], "long ", s64),
-            Argument("end", axis, namer[end], "long ", s64),
+            _number("start", axis, namer[start], dialect),
+            _number("end", axis, namer[end], dialect),
         ]
 
     printer = Printer(dialect, namer)
@@ -244,11 +258,17 @@ def scheduled(
     trace: Trace, device: Device, constants: Mapping[str, Array] | None, watcher: Watcher | None = None
 ) -> tuple[ItemWork, GridSchedule, tuple[Packed, ...]]:
     is_tuned = not (trace.sources or device.is_cpu)  # for a GPU, and for these very shapes and scales
-    target = replace(device, dot_bytes=_DOT_BYTES if is_tuned else 0)
+    target = replace(device, dot_bytes=_DOT_BYTES if is_tuned and device.dot_extensions else 0)
     planner = Planner.of(trace, target, constants, watcher or Watcher())
     flat, direction = planner.fitted(planner.dense)
     schedule = GridSchedule()
-    if not any(extent == 0 for _, extent in flat.axes):
+    if not device.has_long and holds_longs(flat):
+        reason = (
+            "The device has no 64-bit integers, so each work item computes one point, with pairs of words."
+        )
+        schedule = GridSchedule(group_size=device.max_group_size, reduces_in_vectors=False, leftover="scalar")
+        schedule = schedule.because(reason).in_order_for(flat)
+    elif not any(extent == 0 for _, extent in flat.axes):
         structure = DeviceStructure(addresses.specialize(flat, planner.dense))
         schedule = device_schedule(structure, direction, device).in_order_for(flat)
     # Packed rows are padded to whole steps, which the `padded` policy reads.

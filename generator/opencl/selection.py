@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
@@ -24,19 +25,22 @@ from ..lower.ir.program import LoopProgram
 from ..lower.ir.statements import Allocate, Barrier, LaneStore
 from ..lower.ir.values import inlined, splat
 from ..lower.packed import Packed
-from . import memory, patterns
+from . import long_pairs, memory, patterns
 from .costs import VECTOR_BYTES
+from .device import Device
 from .selector import INTEGERS, OpenCLSelector
 
 _COMPARISONS = ("lt", "le", "eq")
-_INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz", "popcount")
+_INTEGER_FUNCTIONS = ("min", "max", "add_sat", "sub_sat", "clz", "popcount", "mul_hi")
 _SUFFIXES = {u32: "u", s64: "L", u64: "uL"}
 _ROUNDINGS = {"rint": "_rte", "floor": "_rtn", "ceil": "_rtp", "trunc": ""}
 
 
 class OpenCL(OpenCLSelector):
-    def __init__(self, program: LoopProgram, packed: Sequence[Packed], index_type: str) -> None:
-        super().__init__(program, packed)
+    def __init__(
+        self, program: LoopProgram, packed: Sequence[Packed], device: Device, index_type: str
+    ) -> None:
+        super().__init__(program, packed, device)
         self.index_type = index_type
 
     def array(self, array: Allocate, name: str) -> str:
@@ -52,7 +56,7 @@ class OpenCL(OpenCLSelector):
 
     def part_type(self, node: Node) -> str:
         is_mask = node.dtype == boolean and node.lanes > 1
-        return self.vector_type(_mask_type(node) if is_mask else node.dtype, node.lanes)
+        return self.vector_type(self._mask_type(node) if is_mask else node.dtype, node.lanes)
 
     def lowest(self, dtype: DType) -> str:
         return f"{INTEGERS[dtype.bits].upper()}_MIN"
@@ -61,6 +65,12 @@ class OpenCL(OpenCLSelector):
         return _SUFFIXES.get(dtype.storage, "")
 
     def literal(self, node: Node) -> Node:
+        if not self.device.has_long and long_pairs.is_long(node.dtype):
+            return code(
+                f"(uint2)({node.value & u32.max:#x}u, {node.value >> u32.bits & u32.max:#x}u)",
+                "uint2",
+                form="free",
+            )
         if node.dtype == f32 and math.isinf(node.value):
             return code("-INFINITY" if node.value < 0 else "INFINITY", "float", form="free")
         return super().literal(node)
@@ -74,12 +84,16 @@ class OpenCL(OpenCLSelector):
         return IndexText(spell, self.helpers, self.index_type, suffix)
 
     def store(self, store: LaneStore) -> list[Line]:
+        if not self.device.has_long:
+            store = replace(store, computed=tuple(map(long_pairs.as_index, store.computed)))
         if store.combine:
             place = pointer(store.buffer, store.address, *map(self.scalar, store.computed))
             return [Line(f"atomic_{store.combine}({{0}}, {{1}});", (place, self.typed(store.values[0])))]
         return super().store(store) if store.lanes == 1 else memory.store(self, store)
 
     def select(self, node: Node) -> Node:
+        if not self.device.has_long and (in_words := long_pairs.select(self, node)):
+            return in_words
         if node.op in ("const", "scalar", "variable", "test"):
             return super().select(node)
         return (
@@ -195,7 +209,7 @@ class OpenCL(OpenCLSelector):
         op, dtype, ctype, hint = node.op, node.dtype, self.part_type(node), HINTS.get(node.op, "value")
         if op == "select":
             condition, *choices = node.args
-            own = _mask_type(node) if dtype == boolean else plain("int", dtype.bits)
+            own = self._mask_type(node) if dtype == boolean else plain("int", dtype.bits)
             chosen, other = (
                 self._mask(arg, own) if dtype == boolean else self.scalar(arg) for arg in choices
             )
@@ -206,7 +220,7 @@ class OpenCL(OpenCLSelector):
         if (op not in OPERATORS and op not in ("neg", "not")) or (op == "div" and dtype.is_integer):
             return self.lacking(node)
         if node.args[0].dtype == boolean:
-            args = [self._mask(arg, _mask_type(node)) for arg in node.args]
+            args = [self._mask(arg, self._mask_type(node)) for arg in node.args]
             return _applied(op, ctype, args, "condition")
         if op in ("add", "sub", "mul", "neg", "shl") and dtype.kind == "int" and (wraps(node) or op == "shl"):
             # Signed overflow is undefined, so what may wrap is computed unsigned.
@@ -221,6 +235,10 @@ class OpenCL(OpenCLSelector):
             self.scalar(arg.args[0] if is_bare else arg) for arg, is_bare in zip(node.args, bare, strict=True)
         ]
         return _applied(op, ctype, args, hint)
+
+    def _mask_type(self, condition: Node) -> DType:
+        own = _type_of_comparison(condition)
+        return own if self.device.has_long or own.bits <= s32.bits else s32
 
     def _mask(self, condition: Node, dtype: DType) -> Node:
         if condition.op in ("splat", "vector"):
@@ -243,7 +261,7 @@ def _viewed(value: Node, dtype: DType) -> Node:
     return Node("bitcast", dtype, (value,), None, value.lanes)
 
 
-def _mask_type(condition: Node) -> DType:
+def _type_of_comparison(condition: Node) -> DType:
     """That of the first comparison that it is made of."""
     while condition.op not in _COMPARISONS:
         if condition.op == "call":

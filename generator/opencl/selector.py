@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from acl_gen.dsl.dtypes import DType, boolean, s32
+from acl_gen.dsl.dtypes import DType, boolean, f64, s32
 from acl_gen.dsl.graph import Node
 
 from ..c.render import render
@@ -12,6 +12,8 @@ from ..c.scalar import ScalarC
 from ..lower.ir.program import LoopProgram
 from ..lower.ir.statements import Allocate
 from ..lower.packed import Packed
+from .device import Device
+from acl_gen.dsl.errors import ArgumentError
 
 INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {16: "ushort", 32: "float", 64: "double"}
@@ -21,9 +23,9 @@ class OpenCLSelector(ScalarC):
     address_space = "__global "
     table_qualifier = "__constant"
 
-    def __init__(self, program: LoopProgram, packed: Sequence[Packed]) -> None:
+    def __init__(self, program: LoopProgram, packed: Sequence[Packed], device: Device) -> None:
         super().__init__(program.buffers, program.names)
-        self.program = program
+        self.program, self.device = program, device
         self.arrays = {each.name: each for each in program.body if isinstance(each, Allocate)}
         self.above_lowest = {
             array.name
@@ -39,10 +41,14 @@ class OpenCLSelector(ScalarC):
         return super().pointer_type(buffer)
 
     def ctype(self, dtype: DType) -> str:
+        if dtype == f64 and not self.device.has_long:
+            raise ArgumentError("this kernel computes in f64, which its device lacks; use f32")
         if dtype.is_float:
             return _FLOATS[dtype.bits]
         if dtype == boolean:
             return "int"
+        if dtype.bits > s32.bits and not self.device.has_long:
+            return "uint2"
         return f"u{INTEGERS[dtype.bits]}" if dtype.kind == "uint" else INTEGERS[dtype.bits]
 
     def vector_type(self, dtype: DType, lanes: int) -> str:
@@ -67,6 +73,8 @@ class OpenCLSelector(ScalarC):
                 lanes=lanes,
                 bits=dtype.bits,
                 n=count,
+                device=self.device,
+                number=self.ctype(self.device.number_type),
                 **values,
             ).strip()
         return name

@@ -12,6 +12,7 @@ from acl_gen.dsl.variant_names import operator_name
 from ..c.contract_files import AdditionWriter, unique_name
 from ..c.names import sanitize
 from ..neon.cpus import find_cpu
+from ..opencl.device import PORTABLE, Device
 from ..operators.functions import OperatorForm
 from ..program.any_shape import steady_axes
 from ..progress import counted, doing
@@ -30,6 +31,7 @@ def library_of(
     cpu: str | None = None,
     name: str | None = None,
     tuned: Callable[[Variant], Variant] = lambda variant: variant,
+    device: Device = PORTABLE,
 ) -> Library:
     """The arguments override what the selection's manifest says."""
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
@@ -47,7 +49,7 @@ def library_of(
         from ..opencl import library as opencl_library
 
         with doing("generating OpenCL C"):
-            opencl = opencl_library.sources(groups, operators)
+            opencl = opencl_library.sources(groups, operators, device)
     for file in sorted(neon.keys() & opencl.keys()):
         if neon[file] != opencl[file]:
             raise Error(f"two kernels would both be written to {file}; rename one")

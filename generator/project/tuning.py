@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import ConfigDict, Field, PositiveInt, field_validator
 
 from acl_gen.dsl import Error
 from acl_gen.dsl.graph import Function, Node, walk
@@ -24,6 +24,7 @@ from acl_gen.dsl.variant import Variant
 
 from ..neon.cpus import Cpu
 from ..opencl import Device
+from ..opencl.device import PORTABLE, PROFILES
 from ..opencl.steps import GROUP_SIZE, TUNED
 from .files import update_file
 from .first_spellings import FIRST_SPELLINGS
@@ -82,7 +83,16 @@ class DeviceTraits(_Strict):
     compute_units: PositiveInt
     max_group_size: PositiveInt
     accumulators: Annotated[int, Field(ge=16)]
-    local_bytes: NonNegativeInt = 0
+    local_bytes: PositiveInt | None = None
+    profile: Literal["mali", "adreno", "videocore"] | None = None
+
+    @classmethod
+    def of(cls, device: Device) -> Self:
+        values = {name: getattr(device, name) for name in cls.model_fields}
+        return cls(**{name: value for name, value in values.items() if value or name == "is_cpu"})
+
+    def as_device(self) -> Device:
+        return replace(PROFILES.get(self.profile or "", PORTABLE), **self.model_dump(exclude_none=True))
 
 
 class Entry(_Strict):
@@ -162,7 +172,7 @@ class Tuner:
     @property
     def device(self) -> Device | None:
         own = (entry.device for entry in self.tuning.entries if entry.machine == self.machines.get("opencl"))
-        return next((Device(**dict(traits)) for traits in own if traits), None)
+        return next((traits.as_device() for traits in own if traits), None)
 
     def _choices(self, trace: Trace) -> dict[str, Choices]:
         entries = {target: self.tuning.find(trace, target, name) for target, name in self.machines.items()}

@@ -32,7 +32,7 @@ _BYTES_PER_PROGRAM = 60_000
 
 
 class OpenclBackend(Backend):
-    """`device` is "gpu", "cpu", "accelerator" or a part of a device's name; by default a GPU, if any.
+    """`device` is "gpu", "cpu", "accelerator", a profile or a part of a device's name; by default a GPU.
 
     A call on tensors from `to_device` or `allocate` returns once its work is queued, and leaves its outputs
     on the device. Calls of a million elements or more get specialized code unasked.
@@ -148,6 +148,8 @@ class OpenclBackend(Backend):
         for source, key in keys.items():
             kernel = self._by_key[key]
             limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, connection.device)
+            if source.team:  # some drivers report less than the size that a kernel was built for
+                limit = connection.device.max_work_group_size
             if source.team and limit < source.local_size:
                 raise BuildError(f"{connection.name} cannot run this kernel in groups of {source.local_size}")
             self._kernels[source] = kernel, min(source.local_size, limit)

@@ -17,6 +17,7 @@ from ..c.contract import Contract
 from ..c.contract_files import arrange
 from ..c.contract_support import support_files
 from ..opencl import PORTABLE, library
+from ..opencl.device import PROFILES
 from .abi import Frame
 from .configured import Executable, Loading
 from .errors import BuildError, MissingToolError
@@ -45,7 +46,8 @@ class LauncherBackend(OpenclBackend):
 
     def __init__(self, *, flags: Sequence[str] = ("-O0",), **options: Any) -> None:
         super().__init__(**options)
-        self.device, self._entries = PORTABLE, dict[Variant, _BuiltLauncher]()
+        self.device = PROFILES.get(self.device.profile, PORTABLE)  # as in what `emit` writes
+        self._entries = dict[Variant, _BuiltLauncher]()
         self._toolchain = Toolchain(self.cpu, False, None, [*flags, *_LINKING])
         try:
             self._toolchain.library({"probe.c": "#include <CL/cl.h>\n"})
@@ -72,7 +74,9 @@ class LauncherBackend(OpenclBackend):
         groups = {"kernels": [variant for variant in variants if variant not in self._entries]}
         if groups["kernels"]:
             files = {
-                name: text for name, text in library.sources(groups).items() if name not in support_files()
+                name: text
+                for name, text in library.sources(groups, device=self.device).items()
+                if name not in support_files()
             }
             built, (group,) = self._toolchain.library(files), arrange(groups, "_opencl")
             self._entries |= {
@@ -84,7 +88,7 @@ class LauncherBackend(OpenclBackend):
 class _LauncherCall(Executable):
     def __init__(self, backend: LauncherBackend, entry: _BuiltLauncher, call: Call) -> None:
         self._backend, self._entry, self._call = backend, entry, call
-        phases, routines = any_shape(call.variant.trace(), PORTABLE)
+        phases, routines = any_shape(call.variant.trace(), backend.device)
         contract = self._contract = Contract.of(call.variant, entry.name, phases, routines)
         steps = contract.window_steps(call.extents)
         self.window = Window(Dimension(0, *axis) for axis in zip(call.extents, steps, strict=True))

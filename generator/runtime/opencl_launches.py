@@ -237,17 +237,18 @@ class KernelLaunch(Executable):
         scratch: Mapping[str, Any],
     ) -> None:
         own, given = {**self._packed_buffers(kernel, operands, values), **scratch}, []
+        number = self._backend.device.number_type.numpy.type
         for argument in kernel.arguments:
             kind, key = argument.kind, argument.key
             if kind in ("buffer", "packed"):
                 given.append(own[key] if key in own else operands[key].tensor.location[0])
             elif kind == "offset":
                 first = 0 if key in own else operands[key].address // operands[key].info.dtype.size
-                given.append(np.int64(first + moved.get(key, 0)))
+                given.append(number(first + moved.get(key, 0)))
             elif argument.node:
                 given.append(evaluate.evaluate(argument.node, values)[()])
             else:
-                given.append(np.int64(values[key if kind == "symbol" else kernel.window[key][kind == "end"]]))
+                given.append(number(values[key if kind == "symbol" else kernel.window[key][kind == "end"]]))
         built, local_size = self._backend.kernel(kernel)
         items, connection = kernel.items(values), self._backend.connection
         with _enqueuing, connection.reporting():

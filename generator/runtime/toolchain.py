@@ -53,6 +53,11 @@ def _words(given: Words) -> list[str]:
         raise ArgumentError(f"cannot read the command {given!r}: {error}") from None
 
 
+def builds_for_arm(compiler: Words) -> bool:
+    name, *given = _words(compiler) or ["cc"]
+    return _output(find_tool(name), *given, "-dumpmachine").startswith(("aarch64", "arm"))
+
+
 class Toolchain:
     """A compiler with its flags. The caller's `flags` come last, so they win."""
 
@@ -66,7 +71,8 @@ class Toolchain:
         self._is_clang = "clang" in self.version
         self.uses_simde = not cross and not IS_ARM_HOST
         if cross:
-            self.command += ["--target=aarch64-linux-gnu"] * self._is_clang
+            if self._is_clang and not builds_for_arm(self.command):
+                self.command.append("--target=aarch64-linux-gnu")
             if not _output(*self.command, "-dumpmachine").startswith("aarch64"):
                 raise ArgumentError(f"{name} does not compile for AArch64; use {_CROSS_GCC} or clang")
         # Speed under SIMDe means nothing, so there the compiler's own time counts for more.
@@ -89,6 +95,11 @@ class Toolchain:
     @property
     def description(self) -> str:
         return " ".join([self.version, *self.flags])
+
+    @property
+    def machine(self) -> str:
+        """What it builds for, such as aarch64-linux-gnu."""
+        return _output(*self.command, "-dumpmachine").strip()
 
     @property
     def sanitizes(self) -> bool:

@@ -53,7 +53,8 @@ def backend_for(name, cpu, compiler=None, flags="-O1"):
         return LauncherBackend(flags=f"-std=c99 {flags} {STRICT}".split())
     if name == "opencl":
         backend = generator.backend(name)
-        backend.device = _DEVICES[cpu] or backend.device
+        if not backend.device.profile:  # ACL_GEN_OPENCL_DEVICE may name one
+            backend.device = _DEVICES[cpu] or backend.device
         return backend
     cpu = runnable_cpu(cpu) if name == "neon" else cpu
     return generator.backend(name, cpu=cpu, guard="both", compiler=compiler, flags=f"{flags} {STRICT}")
@@ -249,11 +250,11 @@ def lower(case, target):
     return None
 
 
-def routines_of(trace, constants, machine, splittable=False):
+def routines_of(trace, constants, machine, splittable=False, alignment=None):
     """One for each phase."""
     if isinstance(machine, Device):
         return [
-            opencl.routine(each, "kernel", machine, constants=constants)
+            opencl.routine(each, "kernel", machine, constants=constants, alignment=alignment)
             for each in split_phases(trace, machine).traces
         ]
     phases = split_phases(trace, target_for(find_cpu(machine))).traces

@@ -6,6 +6,7 @@ import hashlib
 import math
 from typing import NamedTuple
 
+from acl_gen.dsl.errors import ArgumentError
 from acl_gen.dsl.poly import ONE, Poly, poly
 
 from ... import opencl
@@ -21,6 +22,8 @@ from .linking import LayerStep, Linked, MemoryAddress, link
 from .settings import Settings
 from .sizes import SizeText
 from .weights import literal
+
+_MOST_BYTES_WITHOUT_LONG = 1 << 30
 
 
 class Memory:
@@ -99,7 +102,14 @@ def lowered(program: Program, settings: Settings) -> Linked[opencl.DeviceRoutine
             layer.trace, name, settings.device, constants=layer.constants(), alignment=layer.alignments()
         )
 
-    return link(with_phases(program, settings.device), settings.name, lower)
+    linked = link(with_phases(program, settings.device), settings.name, lower)
+    largest = max(Memory(linked.program).size, linked.weights.size, program.state_bytes)
+    if not settings.device.has_long and largest > _MOST_BYTES_WITHOUT_LONG:
+        raise ArgumentError(
+            f"this model needs a buffer of {largest} bytes, and code for a device without 64-bit integers "
+            "reaches only 1 GiB; choose smaller sizes"
+        )
+    return linked
 
 
 def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library:
@@ -124,6 +134,7 @@ def library(linked: Linked[opencl.DeviceRoutine], settings: Settings) -> Library
         "port_bytes": {
             port.block: sizes.value(port.info.nbytes) for port in program.inputs + program.outputs
         },
+        "number_type": "cl_long" if settings.device.has_long else "cl_int",
         "null_pointer": "CL_INVALID_VALUE",
     }
     files: dict[str, str | bytes] = {

@@ -34,9 +34,9 @@ class _LayerKernel(NamedTuple):
     changing: dict[int, Poly]  # the arguments that sizes give, by position
     conditions: list[Poly]  # it is skipped unless each is >= 0
 
-    def enqueue(self, queue: Any, values: SizeValues) -> Any:
+    def enqueue(self, queue: Any, values: SizeValues, number: type) -> Any:
         for at, value in self.changing.items():
-            self.kernel.set_arg(at, np.int64(value.evaluate(values)))
+            self.kernel.set_arg(at, number(value.evaluate(values)))
         items = aligned(self.routine.items(values), self.group)
         return cl.enqueue_nd_range_kernel(queue, self.kernel, (items,), (self.group,))
 
@@ -46,6 +46,7 @@ class OpenclRunner:
         self._lock = threading.Lock()  # runs share the device's buffer
         linked, connection = lowered(program, Settings(device=backend.device)), backend.connection
         self._program, self._backend, self._memory = program, backend, Memory(linked.program)
+        self._number = backend.device.number_type.numpy.type
         routines = {r.name: replace(r, text=r.text.replace(r.name, STEM)) for r in linked.kernels}
         backend.build([*routines.values()])
         self._launches, self._steps, self._index_faults = [], linked.steps, linked.index_faults
@@ -62,7 +63,7 @@ class OpenclRunner:
                 for at, given in enumerate(self._memory.arguments(step)):
                     if isinstance(given, str) or not given.symbols:
                         kernel.set_arg(
-                            at, self._buffers[given] if isinstance(given, str) else np.int64(given.offset)
+                            at, self._buffers[given] if isinstance(given, str) else self._number(given.offset)
                         )
                     else:
                         changing[at] = given
@@ -94,7 +95,7 @@ class OpenclRunner:
             for at, here in turns([step.layer for step in self._steps], values, self._report_of):
                 launch = self._launches[at]
                 if all(condition.evaluate(here) >= 0 for condition in launch.conditions):
-                    events.append(launch.enqueue(connection.queue, here))
+                    events.append(launch.enqueue(connection.queue, here, self._number))
                     self._backend.note(events[-1])
             if state.size:
                 cl.enqueue_copy(connection.queue, state, self._state)

@@ -3,7 +3,6 @@
 import re
 
 from acl_gen import dsl
-from acl_gen.generator import opencl
 from acl_gen.generator.lower.fit.float_indices import with_exact_indices
 from acl_gen.generator.lower.fit.neighbours import with_room_for_pairs
 from acl_gen.generator.lower.fit.offsets import with_vector_offsets
@@ -12,12 +11,15 @@ from acl_gen.generator.lower.watching import watching
 from acl_gen.generator.neon.cpus import find_cpu
 from acl_gen.generator.neon.routines import target_for
 from acl_gen.generator.opencl import PORTABLE
+from acl_gen.generator.opencl.device import PROFILES
 
 from ...fuzz.running import NUMPY, Case, Trial, assert_right, interpret, routines_of
+from ..opencl.devices import SMALL_CARD
 from .texts_of_steps import texts_of
 
 BEFORE, AFTER = "==== before\n", "==== after\n"
 _OPERAND = re.compile(r"(constant )?(\w+)\[(.*)\]")
+_DEVICES = PROFILES | {"opencl": PORTABLE, "card": SMALL_CARD}
 _ROLES = {"dst": dsl.Output, "both": dsl.InOut}
 # No watcher sees these, since they run once for each version.
 _FOR_EACH_VERSION = {
@@ -59,7 +61,7 @@ class GoldenCase:
 
     def assert_right(self):
         """That it computes what numpy does after every step, so that no refresh can bless a fault."""
-        interpret(self._case, opencl.PORTABLE if self._target == "opencl" else self._case.cpu)
+        interpret(self._case, _DEVICES.get(self._target, self._case.cpu))
         assert_right(self._case)
 
     def text(self):
@@ -68,11 +70,11 @@ class GoldenCase:
         (call, _), constants = Trial(self._case, NUMPY, **given).launches[0]
         trace, known = (call.bound(), constants) if self._case.specialize else (call.variant.trace(), None)
         with watching(lambda _, step, value: steps.append((step, value))):
-            machine = opencl.PORTABLE if self._target == "opencl" else self._case.cpu
-            *_, last = split_phases(
-                trace, PORTABLE if self._target == "opencl" else target_for(find_cpu(machine))
-            ).traces
-            routines_of(last, known, machine, splittable=given["parts"] > 1)
+            machine = _DEVICES.get(self._target, self._case.cpu)
+            *_, last = split_phases(trace, _DEVICES.get(self._target) or target_for(find_cpu(machine))).traces
+            routines_of(
+                last, known, machine, splittable=given["parts"] > 1, alignment=dict.fromkeys(last.buffers, 16)
+            )
         if self.step in _FOR_EACH_VERSION:
             flat = dict(steps)["pack"]
             steps = [("pack", flat), (self.step, _FOR_EACH_VERSION[self.step](flat, flat.axes[-1].name)[0])]

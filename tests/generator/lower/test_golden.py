@@ -18,7 +18,7 @@ from acl_gen.generator.lower.serial.running import run_sums
 from acl_gen.generator.lower.serial.scans import carry_scans
 from acl_gen.generator.lower.stages.placement import inline_stages
 from acl_gen.generator.lower.stages.sharing import share_sliding_terms
-from acl_gen.generator.opencl.combine_teams import combine_teams
+from acl_gen.generator.opencl import routines
 
 from .golden_cases import GoldenCase
 from .texts_of_steps import assert_fresh
@@ -36,7 +36,7 @@ def is_step(function):
 
 def find_steps():
     """By name. They are sought in the folders too, so that one which no list names is not overlooked."""
-    listed = (*canonical.REWRITES, *passes.LOOP_PASSES, *passes.STEP_PASSES, combine_teams)
+    listed = (*canonical.REWRITES, *passes.LOOP_PASSES, *routines.DEVICE_PASSES)
     listed += share_sliding_terms, inline_stages, carry_scans, run_sums
     steps = {"pack": Packer} | {step.__name__: step for step in listed}
     for package in (canonical, fit, passes):

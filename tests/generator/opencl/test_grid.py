@@ -10,9 +10,6 @@ import pytest
 from acl_gen import dsl, generator
 from acl_gen.dsl import Quantization, TensorInfo, operators, ops
 from acl_gen.generator import opencl
-from acl_gen.generator.lower.ir.text import program_text
-from acl_gen.generator.lower.ir.verify import verifying
-from acl_gen.generator.lower.watching import watching
 
 from .devices import NUMPY, SMALL_CARD, assert_same_bits, backend_like, whole_numbers
 
@@ -171,36 +168,6 @@ def test_a_team_shares_a_sum_over_records():
     (points,) = floats((101, 3))
     assert schedule_of(total, [points], {}, opencl.PORTABLE).teams
     assert_same_bits(backend_like().run(total, points), NUMPY.run(total, points))
-
-
-TEAM = """\
-allocate shares'1: f32[32], local
-let group'1 = group_id
-let member'1 = local_id
-let row'1 = group'1
-nest row:
-  var sum'1: f32 = src[member'1 + 32 * row'1]
-  shares'1[member'1] = sum'1
-  for level'1 in 0..5:
-    barrier for shares'1
-    var gap'1: s32 = 16 >> s32(level'1)
-    if s32(member'1) < gap'1:
-      sum'1 = sum'1 + shares'1[gap'1 + member'1]
-      shares'1[member'1] = sum'1
-  barrier for shares'1
-  sum'1 = shares'1[0]
-  barrier for shares'1 and the operands
-  evaluate what the next store takes
-  if -member'1 >= 0:
-    dst[row'1] = sum'1
-"""
-
-
-def test_a_team_combines_its_sums_between_barriers():
-    seen = {}
-    with verifying(), watching(lambda routine, step, value: seen.update({step: value})):
-        text_of(ops.reduce_sum, [(3, 32)], opencl.PORTABLE, axis=1)
-    assert program_text(seen["combine_teams"]) == TEAM
 
 
 def test_a_team_takes_rows_of_any_length_and_any_part_of_them():

@@ -6,6 +6,14 @@ from acl_gen.dsl import TensorInfo
 from acl_gen.generator.runtime.tensor import array_at
 
 _UNSET_BYTE = 0xA5  # what new scratch memory holds
+_ATOMICS = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
 
 
 class IllegalProgramError(AssertionError):
@@ -48,6 +56,11 @@ class Memory:
     def write(self, addresses, values, wanted):
         addresses, values, wanted = np.broadcast_arrays(addresses, values, wanted)
         self.cells[self._places(addresses[wanted], "written")] = values[wanted]
+
+    def combine(self, kind, addresses, values, wanted):
+        """An atomic update, which sees those of the other items."""
+        addresses, values, wanted = np.broadcast_arrays(addresses, values, wanted)
+        _ATOMICS[kind].at(self.cells, self._places(addresses[wanted], "updated"), values[wanted])
 
     def _places(self, addresses, verb):
         places = addresses + self._origin

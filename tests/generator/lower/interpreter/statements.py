@@ -68,7 +68,7 @@ def run_work_items(program, storage, launches, count, schedule):
     group, local = divmod(items.values["%global_id"], size)
     items.values |= {"%local_id": local, "%group_id": group, GROUP: np.arange(items.count)[:, None] // size}
     if schedule.teams:
-        items.values[TEAM] = items.values[GROUP] * teams + local % teams
+        items.values[TEAM] = items.values[GROUP] * teams + (local % teams if schedule.vector else local // schedule.members)
     storage.group_size, storage.team_size = size, size // teams
     items.run_where(True, partial(_Runner(program, storage).block, program.body))
 
@@ -238,4 +238,6 @@ class _Runner:
             first = start + now.index(store.address, {LANE: lanes, **now.computed(store)})
         else:
             first = start + now.index(store.address, now.computed(store)) + lanes * fields
+        if store.combine:
+            return partial(memory.combine, store.combine, first, values[..., 0], wanted)
         return partial(memory.write, first[..., None] + np.arange(fields), values, wanted[..., None])
