@@ -11,7 +11,7 @@ FULL_FRAME := examples/camera_input.py
 
 # Emit the example, and check it on NEON and OpenCL.
 demo: $(VENV)/.installed
-	@test "$$(uname -sm)" = "Linux x86_64" || .ci/install-tools opencl
+	@$(BIN)/acl-gen check add --type f32 --backend opencl --quick >/dev/null 2>&1 || .ci/install-tools opencl
 	$(BIN)/acl-gen emit examples/bias_swish.py -o build/demo
 	$(BIN)/acl-gen check examples/bias_swish.py --backend neon --backend opencl
 

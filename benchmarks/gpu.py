@@ -85,9 +85,9 @@ class Measurement:
             for tensor, info in zip(given, case.inputs, strict=True)
         ]
         inputs, start = [*map(backend.to_device, self.inputs)], time.perf_counter()
-        self.configured = backend.configure(case.subject, *inputs, **case.arguments)
-        output = backend.allocate(self.configured.outputs[0])
-        self.configured.run(self.configured.pack(*inputs, out=output))
+        configured = backend.configure(case.subject, *inputs, **case.arguments)
+        output = backend.allocate(configured.outputs[0])
+        configured.run(configured.pack(*inputs, out=output))
         self.first_call_s = time.perf_counter() - start
 
         eager, tensors = functools.partial(case.peer, torch), case.layout(torch, *given)
@@ -107,11 +107,14 @@ class Measurement:
         return 1 - (error.abs() <= allowed).sum().item() / error.numel()
 
     def timed(self, bytes_per_ms: float) -> dict[str, Any]:
-        output = self.backend.allocate(self.configured.outputs[0])
-        pack = self.configured.pack(*map(self.backend.to_device, self.inputs), out=output)
+        # With other tensors than it was configured with, each run would pack its constants again.
+        inputs = [*map(self.backend.to_device, self.inputs)]
+        configured = self.backend.configure(self.case.subject, *inputs, **self.case.arguments)
+        output = self.backend.allocate(configured.outputs[0])
+        pack = configured.pack(*inputs, out=output)
         with self.backend.timing() as seconds:
             for _ in range(WARM_UP + RUNS):
-                self.configured.run(pack)
+                configured.run(pack)
         launches = np.median(np.reshape(seconds, (WARM_UP + RUNS, -1))[WARM_UP:], axis=0) * 1000
         tensors = self.case.layout(torch, *random_inputs(self.case)) if self.peers else ()
         moved = sum(info.nbytes for info in self.case.inputs) * self.case.share_read
@@ -120,7 +123,7 @@ class Measurement:
             "ms": launches.sum(),
             "launches_ms": launches.tolist(),
             "peer_ms": min((peer_ms(functools.partial(each, *tensors)) for each in self.peers), default=0),
-            "floor_ms": (moved + self.configured.outputs[0].nbytes) / bytes_per_ms,
+            "floor_ms": (moved + configured.outputs[0].nbytes) / bytes_per_ms,
             "first_call_s": self.first_call_s,
             "is_right": self.share_wrong <= self.case.share_wrong,
         }

@@ -149,6 +149,15 @@ static acl_gen_status locate(const acl_gen_tensor *tensor, const char *name, acl
   return acl_gen_ok();
 }
 
+enum { MOST_WITHOUT_LONG = 1 << 30 };
+static acl_gen_status check_reach(const acl_gen_cl_source *source, const acl_gen_tensor *tensor, const char *name) {
+  acl_gen_range bytes;
+  ACL_GEN_TRY(locate(tensor, name, &bytes));
+  if (!source->has_long && bytes.end > MOST_WITHOUT_LONG)
+    return acl_gen_error(ACL_GEN_BAD_LAYOUT, name, "code for a device without long reaches only 1 GiB into a buffer");
+  return acl_gen_ok();
+}
+
 static acl_gen_status check_queue(cl_command_queue queue) {
   int in_order;
   if (!queue)
@@ -160,17 +169,18 @@ static acl_gen_status check_queue(cl_command_queue queue) {
 acl_gen_status acl_gen_cl_enqueue(const acl_gen_call *call, const acl_gen_cl_source *source, int phase,
                                   const acl_gen_cl_argument *arguments, cl_uint count, size_t items) {
   const acl_gen_cl_target *target = call->context;
-  acl_gen_range bytes;
   if (!target->kernel || target->kernel->source != source)
     return acl_gen_error(ACL_GEN_BAD_ARGUMENT, "kernel", "it must come from this kernel's own create function");
   ACL_GEN_TRY(check_queue(target->queue));
   for (int index = 0; index < call->kernel->operand_count; index++)
     if (!call->kernel->operands[index].packed_only)
-      ACL_GEN_TRY(locate(call->views[index].tensor, call->kernel->operands[index].name, &bytes));
+      ACL_GEN_TRY(check_reach(source, call->views[index].tensor, call->kernel->operands[index].name));
   if (call->packed_count)
-    ACL_GEN_TRY(locate(call->packed, "packed", &bytes));
+    ACL_GEN_TRY(check_reach(source, call->packed, "packed"));
   if (call->workspace_size)
-    ACL_GEN_TRY(locate(call->workspace, "workspace", &bytes));
+    ACL_GEN_TRY(check_reach(source, call->workspace, "workspace"));
+  if (!source->has_long && items > MOST_WITHOUT_LONG)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the window is too large for indices of 32 bits");
   const cl_kernel kernel = target->kernel->phase_kernels[phase];
   for (cl_uint at = 0; at < count; at++)
     ACL_GEN_TRY(checked(clSetKernelArg(kernel, at, arguments[at].size, arguments[at].value)));

@@ -57,7 +57,10 @@ static inline cl_int acl_gen_cl_make(cl_program program, cl_device_id device, co
   size_t limit = 0;
   cl_int result;
   *kernel = clCreateKernel(program, phase->name, &result);
-  if (result == CL_SUCCESS)
+  /* Some drivers report a lower limit for a kernel than the size that it was built for. */
+  if (result == CL_SUCCESS && phase->needs_whole_group)
+    result = clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
+  else if (result == CL_SUCCESS)
     result = clGetKernelWorkGroupInfo(*kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
   if (result == CL_SUCCESS && phase->needs_whole_group && limit < phase->group_size)
     return CL_INVALID_WORK_GROUP_SIZE;

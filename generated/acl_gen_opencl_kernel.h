@@ -12,6 +12,7 @@ typedef struct {
   cl_uint line_count;
   const acl_gen_cl_phase *phases;
   int phase_count;
+  int has_long; /* else its offsets and indices have 32 bits */
 } acl_gen_cl_source;
 
 /* What call->context points to. */

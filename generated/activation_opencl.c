@@ -93,7 +93,7 @@ static const acl_gen_cl_phase activation_clip_f32_opencl_phases[] = {
   {"activation_clip_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source activation_clip_f32_opencl_source = {activation_clip_f32_opencl_lines, 53, activation_clip_f32_opencl_phases, 1};
+static const acl_gen_cl_source activation_clip_f32_opencl_source = {activation_clip_f32_opencl_lines, 53, activation_clip_f32_opencl_phases, 1, true};
 
 acl_gen_status activation_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -237,7 +237,7 @@ static const acl_gen_cl_phase activation_logistic_f32_opencl_phases[] = {
   {"activation_logistic_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source activation_logistic_f32_opencl_source = {activation_logistic_f32_opencl_lines, 63, activation_logistic_f32_opencl_phases, 1};
+static const acl_gen_cl_source activation_logistic_f32_opencl_source = {activation_logistic_f32_opencl_lines, 63, activation_logistic_f32_opencl_phases, 1, true};
 
 acl_gen_status activation_logistic_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

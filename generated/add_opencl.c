@@ -174,7 +174,7 @@ static const acl_gen_cl_phase add_f32_opencl_phases[] = {
   {"add_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source add_f32_opencl_source = {add_f32_opencl_lines, 33, add_f32_opencl_phases, 1};
+static const acl_gen_cl_source add_f32_opencl_source = {add_f32_opencl_lines, 33, add_f32_opencl_phases, 1, true};
 
 acl_gen_status add_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -314,7 +314,7 @@ static const acl_gen_cl_phase add_clip_f32_opencl_phases[] = {
   {"add_clip_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source add_clip_f32_opencl_source = {add_clip_f32_opencl_lines, 60, add_clip_f32_opencl_phases, 1};
+static const acl_gen_cl_source add_clip_f32_opencl_source = {add_clip_f32_opencl_lines, 60, add_clip_f32_opencl_phases, 1, true};
 
 acl_gen_status add_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -527,7 +527,7 @@ static const acl_gen_cl_phase add_qs8_opencl_phases[] = {
   {"add_qs8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source add_qs8_opencl_source = {add_qs8_opencl_lines, 127, add_qs8_opencl_phases, 1};
+static const acl_gen_cl_source add_qs8_opencl_source = {add_qs8_opencl_lines, 127, add_qs8_opencl_phases, 1, true};
 
 acl_gen_status add_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -759,7 +759,7 @@ static const acl_gen_cl_phase add_clip_qs8_opencl_phases[] = {
   {"add_clip_qs8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source add_clip_qs8_opencl_source = {add_clip_qs8_opencl_lines, 131, add_clip_qs8_opencl_phases, 1};
+static const acl_gen_cl_source add_clip_qs8_opencl_source = {add_clip_qs8_opencl_lines, 131, add_clip_qs8_opencl_phases, 1, true};
 
 acl_gen_status add_clip_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -932,7 +932,7 @@ static const acl_gen_cl_phase add_fast8_qs8_opencl_phases[] = {
   {"add_fast8_qs8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source add_fast8_qs8_opencl_source = {add_fast8_qs8_opencl_lines, 64, add_fast8_qs8_opencl_phases, 1};
+static const acl_gen_cl_source add_fast8_qs8_opencl_source = {add_fast8_qs8_opencl_lines, 64, add_fast8_qs8_opencl_phases, 1, true};
 
 acl_gen_status add_fast8_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

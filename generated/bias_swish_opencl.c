@@ -138,7 +138,7 @@ static const acl_gen_cl_phase bias_swish_f32_opencl_phases[] = {
   {"bias_swish_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source bias_swish_f32_opencl_source = {bias_swish_f32_opencl_lines, 104, bias_swish_f32_opencl_phases, 1};
+static const acl_gen_cl_source bias_swish_f32_opencl_source = {bias_swish_f32_opencl_lines, 104, bias_swish_f32_opencl_phases, 1, true};
 
 acl_gen_status bias_swish_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -368,7 +368,7 @@ static const acl_gen_cl_phase bias_swish_f16_opencl_phases[] = {
   {"bias_swish_f16_opencl", 64, false},
 };
 
-static const acl_gen_cl_source bias_swish_f16_opencl_source = {bias_swish_f16_opencl_lines, 131, bias_swish_f16_opencl_phases, 1};
+static const acl_gen_cl_source bias_swish_f16_opencl_source = {bias_swish_f16_opencl_lines, 131, bias_swish_f16_opencl_phases, 1, true};
 
 acl_gen_status bias_swish_f16_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

@@ -87,7 +87,7 @@ static const acl_gen_cl_phase concatenate_width_of2_f32_opencl_phases[] = {
   {"concatenate_width_of2_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source concatenate_width_of2_f32_opencl_source = {concatenate_width_of2_f32_opencl_lines, 37, concatenate_width_of2_f32_opencl_phases, 1};
+static const acl_gen_cl_source concatenate_width_of2_f32_opencl_source = {concatenate_width_of2_f32_opencl_lines, 37, concatenate_width_of2_f32_opencl_phases, 1, true};
 
 acl_gen_status concatenate_width_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -247,7 +247,7 @@ static const acl_gen_cl_phase concatenate_width_of4_f32_opencl_phases[] = {
   {"concatenate_width_of4_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source concatenate_width_of4_f32_opencl_source = {concatenate_width_of4_f32_opencl_lines, 64, concatenate_width_of4_f32_opencl_phases, 1};
+static const acl_gen_cl_source concatenate_width_of4_f32_opencl_source = {concatenate_width_of4_f32_opencl_lines, 64, concatenate_width_of4_f32_opencl_phases, 1, true};
 
 acl_gen_status concatenate_width_of4_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -443,7 +443,7 @@ static const acl_gen_cl_phase concatenate_width_of3_clip_f32_opencl_phases[] = {
   {"concatenate_width_of3_clip_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source concatenate_width_of3_clip_f32_opencl_source = {concatenate_width_of3_clip_f32_opencl_lines, 78, concatenate_width_of3_clip_f32_opencl_phases, 1};
+static const acl_gen_cl_source concatenate_width_of3_clip_f32_opencl_source = {concatenate_width_of3_clip_f32_opencl_lines, 78, concatenate_width_of3_clip_f32_opencl_phases, 1, true};
 
 acl_gen_status concatenate_width_of3_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -598,7 +598,7 @@ static const acl_gen_cl_phase concatenate_height_of2_f32_opencl_phases[] = {
   {"concatenate_height_of2_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source concatenate_height_of2_f32_opencl_source = {concatenate_height_of2_f32_opencl_lines, 43, concatenate_height_of2_f32_opencl_phases, 1};
+static const acl_gen_cl_source concatenate_height_of2_f32_opencl_source = {concatenate_height_of2_f32_opencl_lines, 43, concatenate_height_of2_f32_opencl_phases, 1, true};
 
 acl_gen_status concatenate_height_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -747,7 +747,7 @@ static const acl_gen_cl_phase concatenate_depth_of2_f32_opencl_phases[] = {
   {"concatenate_depth_of2_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source concatenate_depth_of2_f32_opencl_source = {concatenate_depth_of2_f32_opencl_lines, 46, concatenate_depth_of2_f32_opencl_phases, 1};
+static const acl_gen_cl_source concatenate_depth_of2_f32_opencl_source = {concatenate_depth_of2_f32_opencl_lines, 46, concatenate_depth_of2_f32_opencl_phases, 1, true};
 
 acl_gen_status concatenate_depth_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -909,7 +909,7 @@ static const acl_gen_cl_phase concatenate_batch_of2_f32_opencl_phases[] = {
   {"concatenate_batch_of2_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source concatenate_batch_of2_f32_opencl_source = {concatenate_batch_of2_f32_opencl_lines, 52, concatenate_batch_of2_f32_opencl_phases, 1};
+static const acl_gen_cl_source concatenate_batch_of2_f32_opencl_source = {concatenate_batch_of2_f32_opencl_lines, 52, concatenate_batch_of2_f32_opencl_phases, 1, true};
 
 acl_gen_status concatenate_batch_of2_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

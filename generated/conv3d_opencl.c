@@ -201,7 +201,7 @@ static const acl_gen_cl_phase conv3d_f32_opencl_phases[] = {
   {"conv3d_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source conv3d_f32_opencl_source = {conv3d_f32_opencl_lines, 152, conv3d_f32_opencl_phases, 1};
+static const acl_gen_cl_source conv3d_f32_opencl_source = {conv3d_f32_opencl_lines, 152, conv3d_f32_opencl_phases, 1, true};
 
 acl_gen_status conv3d_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

@@ -173,7 +173,7 @@ static const acl_gen_cl_phase depthwise_conv2d_f32_opencl_phases[] = {
   {"depthwise_conv2d_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source depthwise_conv2d_f32_opencl_source = {depthwise_conv2d_f32_opencl_lines, 73, depthwise_conv2d_f32_opencl_phases, 1};
+static const acl_gen_cl_source depthwise_conv2d_f32_opencl_source = {depthwise_conv2d_f32_opencl_lines, 73, depthwise_conv2d_f32_opencl_phases, 1, true};
 
 acl_gen_status depthwise_conv2d_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -473,7 +473,7 @@ static const acl_gen_cl_phase depthwise_3x3_f32_opencl_phases[] = {
   {"depthwise_3x3_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source depthwise_3x3_f32_opencl_source = {depthwise_3x3_f32_opencl_lines, 67, depthwise_3x3_f32_opencl_phases, 1};
+static const acl_gen_cl_source depthwise_3x3_f32_opencl_source = {depthwise_3x3_f32_opencl_lines, 67, depthwise_3x3_f32_opencl_phases, 1, true};
 
 acl_gen_status depthwise_3x3_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -767,7 +767,7 @@ static const acl_gen_cl_phase depthwise_3x3_clip_f32_opencl_phases[] = {
   {"depthwise_3x3_clip_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source depthwise_3x3_clip_f32_opencl_source = {depthwise_3x3_clip_f32_opencl_lines, 93, depthwise_3x3_clip_f32_opencl_phases, 1};
+static const acl_gen_cl_source depthwise_3x3_clip_f32_opencl_source = {depthwise_3x3_clip_f32_opencl_lines, 93, depthwise_3x3_clip_f32_opencl_phases, 1, true};
 
 acl_gen_status depthwise_3x3_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -1060,7 +1060,7 @@ static const acl_gen_cl_phase depthwise_3x3_stride2x2_clip_f32_opencl_phases[] =
   {"depthwise_3x3_stride2x2_clip_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_f32_opencl_source = {depthwise_3x3_stride2x2_clip_f32_opencl_lines, 93, depthwise_3x3_stride2x2_clip_f32_opencl_phases, 1};
+static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_f32_opencl_source = {depthwise_3x3_stride2x2_clip_f32_opencl_lines, 93, depthwise_3x3_stride2x2_clip_f32_opencl_phases, 1, true};
 
 acl_gen_status depthwise_3x3_stride2x2_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -1396,7 +1396,7 @@ static const acl_gen_cl_phase depthwise_3x3_clip_qs8_qc8_opencl_phases[] = {
   {"depthwise_3x3_clip_qs8_qc8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source depthwise_3x3_clip_qs8_qc8_opencl_source = {depthwise_3x3_clip_qs8_qc8_opencl_lines, 135, depthwise_3x3_clip_qs8_qc8_opencl_phases, 1};
+static const acl_gen_cl_source depthwise_3x3_clip_qs8_qc8_opencl_source = {depthwise_3x3_clip_qs8_qc8_opencl_lines, 135, depthwise_3x3_clip_qs8_qc8_opencl_phases, 1, true};
 
 acl_gen_status depthwise_3x3_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -1866,7 +1866,7 @@ static const acl_gen_cl_phase depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_phases
   {"depthwise_3x3_stride2x2_clip_qs8_qc8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_source = {depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_lines, 135, depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_phases, 1};
+static const acl_gen_cl_source depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_source = {depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_lines, 135, depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_phases, 1, true};
 
 acl_gen_status depthwise_3x3_stride2x2_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

@@ -159,7 +159,7 @@ static const acl_gen_cl_phase fully_connected_f32_opencl_phases[] = {
   {"fully_connected_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source fully_connected_f32_opencl_source = {fully_connected_f32_opencl_lines, 72, fully_connected_f32_opencl_phases, 1};
+static const acl_gen_cl_source fully_connected_f32_opencl_source = {fully_connected_f32_opencl_lines, 72, fully_connected_f32_opencl_phases, 1, true};
 
 acl_gen_status fully_connected_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -500,7 +500,7 @@ static const acl_gen_cl_phase fully_connected_clip_qs8_qc8_opencl_phases[] = {
   {"fully_connected_clip_qs8_qc8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source fully_connected_clip_qs8_qc8_opencl_source = {fully_connected_clip_qs8_qc8_opencl_lines, 192, fully_connected_clip_qs8_qc8_opencl_phases, 1};
+static const acl_gen_cl_source fully_connected_clip_qs8_qc8_opencl_source = {fully_connected_clip_qs8_qc8_opencl_lines, 192, fully_connected_clip_qs8_qc8_opencl_phases, 1, true};
 
 acl_gen_status fully_connected_clip_qs8_qc8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

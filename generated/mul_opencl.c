@@ -103,7 +103,7 @@ static const acl_gen_cl_phase mul_f32_opencl_phases[] = {
   {"mul_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source mul_f32_opencl_source = {mul_f32_opencl_lines, 33, mul_f32_opencl_phases, 1};
+static const acl_gen_cl_source mul_f32_opencl_source = {mul_f32_opencl_lines, 33, mul_f32_opencl_phases, 1, true};
 
 acl_gen_status mul_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -243,7 +243,7 @@ static const acl_gen_cl_phase mul_scale_clip_f32_opencl_phases[] = {
   {"mul_scale_clip_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source mul_scale_clip_f32_opencl_source = {mul_scale_clip_f32_opencl_lines, 60, mul_scale_clip_f32_opencl_phases, 1};
+static const acl_gen_cl_source mul_scale_clip_f32_opencl_source = {mul_scale_clip_f32_opencl_lines, 60, mul_scale_clip_f32_opencl_phases, 1, true};
 
 acl_gen_status mul_scale_clip_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

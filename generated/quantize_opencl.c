@@ -83,7 +83,7 @@ static const acl_gen_cl_phase quantize_f32_qu8_opencl_phases[] = {
   {"quantize_f32_qu8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source quantize_f32_qu8_opencl_source = {quantize_f32_qu8_opencl_lines, 42, quantize_f32_qu8_opencl_phases, 1};
+static const acl_gen_cl_source quantize_f32_qu8_opencl_source = {quantize_f32_qu8_opencl_lines, 42, quantize_f32_qu8_opencl_phases, 1, true};
 
 acl_gen_status quantize_f32_qu8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -202,7 +202,7 @@ static const acl_gen_cl_phase quantize_f32_qs8_opencl_phases[] = {
   {"quantize_f32_qs8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source quantize_f32_qs8_opencl_source = {quantize_f32_qs8_opencl_lines, 42, quantize_f32_qs8_opencl_phases, 1};
+static const acl_gen_cl_source quantize_f32_qs8_opencl_source = {quantize_f32_qs8_opencl_lines, 42, quantize_f32_qs8_opencl_phases, 1, true};
 
 acl_gen_status quantize_f32_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -321,7 +321,7 @@ static const acl_gen_cl_phase quantize_even_fast_f32_qs8_opencl_phases[] = {
   {"quantize_even_fast_f32_qs8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source quantize_even_fast_f32_qs8_opencl_source = {quantize_even_fast_f32_qs8_opencl_lines, 42, quantize_even_fast_f32_qs8_opencl_phases, 1};
+static const acl_gen_cl_source quantize_even_fast_f32_qs8_opencl_source = {quantize_even_fast_f32_qs8_opencl_lines, 42, quantize_even_fast_f32_qs8_opencl_phases, 1, true};
 
 acl_gen_status quantize_even_fast_f32_qs8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -439,7 +439,7 @@ static const acl_gen_cl_phase quantize_f32_qs16_opencl_phases[] = {
   {"quantize_f32_qs16_opencl", 64, false},
 };
 
-static const acl_gen_cl_source quantize_f32_qs16_opencl_source = {quantize_f32_qs16_opencl_lines, 38, quantize_f32_qs16_opencl_phases, 1};
+static const acl_gen_cl_source quantize_f32_qs16_opencl_source = {quantize_f32_qs16_opencl_lines, 38, quantize_f32_qs16_opencl_phases, 1, true};
 
 acl_gen_status quantize_f32_qs16_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -558,7 +558,7 @@ static const acl_gen_cl_phase quantize_channels_f32_s8_opencl_phases[] = {
   {"quantize_channels_f32_s8_opencl", 64, false},
 };
 
-static const acl_gen_cl_source quantize_channels_f32_s8_opencl_source = {quantize_channels_f32_s8_opencl_lines, 42, quantize_channels_f32_s8_opencl_phases, 1};
+static const acl_gen_cl_source quantize_channels_f32_s8_opencl_source = {quantize_channels_f32_s8_opencl_lines, 42, quantize_channels_f32_s8_opencl_phases, 1, true};
 
 acl_gen_status quantize_channels_f32_s8_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

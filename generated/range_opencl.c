@@ -102,7 +102,7 @@ static const acl_gen_cl_phase range_f32_opencl_phases[] = {
   {"range_f32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source range_f32_opencl_source = {range_f32_opencl_lines, 22, range_f32_opencl_phases, 1};
+static const acl_gen_cl_source range_f32_opencl_source = {range_f32_opencl_lines, 22, range_f32_opencl_phases, 1, true};
 
 acl_gen_status range_f32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {
@@ -209,7 +209,7 @@ static const acl_gen_cl_phase range_s32_opencl_phases[] = {
   {"range_s32_opencl", 64, false},
 };
 
-static const acl_gen_cl_source range_s32_opencl_source = {range_s32_opencl_lines, 21, range_s32_opencl_phases, 1};
+static const acl_gen_cl_source range_s32_opencl_source = {range_s32_opencl_lines, 21, range_s32_opencl_phases, 1, true};
 
 acl_gen_status range_s32_opencl_create(
     acl_gen_cl_kernel *kernel, cl_context context, cl_device_id device, const void *binary, size_t binary_size) {

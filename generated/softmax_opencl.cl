@@ -69,17 +69,22 @@ __kernel void softmax_f32_opencl(
   }
   float highest1 = highest0;
   shares[member] = highest1;
-  const int converted = (int)member;
-  for (long level = 0; level < 6; ++level) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    int gap = 32 >> (int)level;
-    if (converted < gap) {
-      highest1 = maximum_f32(highest1, shares[(long)gap + member]);
-      shares[member] = highest1;
-    }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (member < 8) {
+    const float maximum0 = maximum_f32(shares[member], shares[member + 8]);
+    const float maximum1 = maximum_f32(maximum0, shares[member + 16]);
+    const float maximum2 = maximum_f32(maximum1, shares[member + 24]);
+    const float maximum3 = maximum_f32(maximum2, shares[member + 32]);
+    const float maximum4 = maximum_f32(maximum3, shares[member + 40]);
+    const float maximum5 = maximum_f32(maximum4, shares[member + 48]);
+    highest1 = maximum_f32(maximum5, shares[member + 56]);
+    shares[member] = highest1;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  highest1 = shares[0];
+  const float maximum0 = maximum_f32(shares[0], shares[1]);
+  const float maximum1 = maximum_f32(maximum_f32(maximum0, shares[2]), shares[3]);
+  const float maximum2 = maximum_f32(maximum_f32(maximum1, shares[4]), shares[5]);
+  highest1 = maximum_f32(maximum_f32(maximum2, shares[6]), shares[7]);
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   float sum0 = 0.0f;
   for (long k3 = 0; k3 < k2_stop; ++k3) {
@@ -89,16 +94,18 @@ __kernel void softmax_f32_opencl(
   }
   float sum1 = sum0;
   shares[member] = sum1;
-  for (long level = 0; level < 6; ++level) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    int gap = 32 >> (int)level;
-    if (converted < gap) {
-      sum1 = sum1 + shares[(long)gap + member];
-      shares[member] = sum1;
-    }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (member < 8) {
+    const float sum2 = shares[member] + shares[member + 8];
+    const float sum3 = (sum2 + shares[member + 16]) + shares[member + 24];
+    const float sum4 = (sum3 + shares[member + 32]) + shares[member + 40];
+    sum1 = (sum4 + shares[member + 48]) + shares[member + 56];
+    shares[member] = sum1;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  sum1 = shares[0];
+  const float sum2 = ((shares[0] + shares[1]) + shares[2]) + shares[3];
+  const float sum3 = ((sum2 + shares[4]) + shares[5]) + shares[6];
+  sum1 = sum3 + shares[7];
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   __global float *dst_origin = dst + member * dst_k_stride + row * dst_row_stride;
   const float quotient = 1.0f / sum1;

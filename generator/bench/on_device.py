@@ -11,7 +11,9 @@ from ..models.output import Settings, opencl
 from ..models.output.sizes import SizeText
 from ..neon.cpus import Cpu
 from ..opencl.device import Device
-from ..program.sizing import program_at
+from ..program.layers import Layer, Program
+from ..program.sizing import layer_at, program_at
+from ..program.turns import unrolled
 from .jobs import Job
 from .workload import Workload, array_names
 
@@ -53,7 +55,7 @@ def on_device(title: str, cpu: Cpu, job: Job, device: Device) -> Workload:
         "bench_driver.c": template_text("bench/opencl_driver.c"),
         "bench_model.c": caller,
     }
-    launched = replace(job.program, layers=program_at(program, job.sizes).layers)
+    launched = replace(job.program, layers=_timed_layers(program_at(program, job.sizes), job))
     return Workload(
         f"{title}, as OpenCL for {device.profile or 'any device'}",
         cpu,
@@ -61,3 +63,10 @@ def on_device(title: str, cpu: Cpu, job: Job, device: Device) -> Workload:
         sources,
         is_on_device=True,
     )
+
+
+def _timed_layers(program: Program, job: Job) -> tuple[Layer, ...]:
+    """One for each launch. Of a layer in a loop, the device times the last turn."""
+    outcomes, unreached = iter(job.outcomes), {dim.symbol: dim.low for dim in program.inner_dims}
+    last_turns = dict(unrolled(program.layers, lambda _: next(outcomes)))
+    return tuple(last_turns.get(at) or layer_at(layer, unreached) for at, layer in enumerate(program.layers))

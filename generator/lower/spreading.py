@@ -57,7 +57,7 @@ def spread(part: Trace, target: Target, reserve: Reserve) -> list[Trace]:
     return []
 
 
-class _Cut(NamedTuple):
+class _ReductionCut(NamedTuple):
     """The reduced axis at `position` goes in runs of `length`. Those before it go one position at a time."""
 
     position: int
@@ -88,7 +88,7 @@ def _lies_along(value: Node, axes: Iterable[Axis], trace: Trace) -> bool:
     return False
 
 
-def _cut_of(reduction: Node, trace: Trace, target: Target) -> _Cut | None:
+def _cut_of(reduction: Node, trace: Trace, target: Target) -> _ReductionCut | None:
     axes, outputs = chain_of(reduction)[0], _outputs(reduction, trace)
     terms, points = _points(axes), _points(outputs)
     # Constants are packed along the whole of their axes, and the members of a team share those well.
@@ -111,7 +111,9 @@ def _cut_of(reduction: Node, trace: Trace, target: Target) -> _Cut | None:
         longest = max(costs.TERMS_DOWN_A_COLUMN, terms // max(parts, 1))
     for position, axis in enumerate(axes):
         if 2 * longest <= terms and (inside := _points(axes[position + 1 :]) or 1) < 2 * longest:
-            return _Cut(position, min(_power_of_two(longest // inside), int(axis.extent)), lies_in_rows)
+            return _ReductionCut(
+                position, min(_power_of_two(longest // inside), int(axis.extent)), lies_in_rows
+            )
     return None
 
 
@@ -135,7 +137,9 @@ def _computing(
     return ahead, [build.load(Access(buffer.name, position), buffer.dtype) for buffer in kept]
 
 
-def _reductions_in_parts(reductions: list[Node], cut: _Cut, trace: Trace, reserve: Reserve) -> list[Trace]:
+def _reductions_in_parts(
+    reductions: list[Node], cut: _ReductionCut, trace: Trace, reserve: Reserve
+) -> list[Trace]:
     position, length, lies_in_rows = cut
     *before, (_, extent) = chain_of(reductions[0])[0][: position + 1]
     number = len(trace.buffers)  # keeps the axes of one round apart from those of the next

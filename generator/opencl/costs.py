@@ -1,6 +1,6 @@
 """The cost model of a device: every number that its schedule weighs choices with.
 
-They suit NVIDIA's H100 and H200. benchmarks/gpu.py and gpu_models.py show what a change does.
+They suit NVIDIA's H100 and H200. benchmarks/gpu.py shows what a change does.
 """
 
 from __future__ import annotations

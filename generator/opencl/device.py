@@ -1,4 +1,4 @@
-"""What the generator needs to know about an OpenCL device, and the profiles of the GPUs in phones and boards."""
+"""What the generator knows about an OpenCL device, and the profiles of the GPUs in phones and boards."""
 
 from __future__ import annotations
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from acl_gen.dsl.dtypes import DType, boolean, f64, s32
+from acl_gen.dsl.errors import ArgumentError
 from acl_gen.dsl.graph import Node
 
 from ..c.render import render
@@ -13,7 +14,6 @@ from ..lower.ir.program import LoopProgram
 from ..lower.ir.statements import Allocate
 from ..lower.packed import Packed
 from .device import Device
-from acl_gen.dsl.errors import ArgumentError
 
 INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {16: "ushort", 32: "float", 64: "double"}

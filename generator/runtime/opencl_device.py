@@ -115,6 +115,11 @@ class Connection:
                 raise ArgumentError(
                     f"this kernel computes in f64, which {self.name} lacks; use f32"
                 ) from None
+            if "unknown target CPU" in str(error):
+                raise MissingToolError(
+                    f"the OpenCL driver of {self.name} is older than this CPU; "
+                    "install the system's (on Debian: apt install pocl-opencl-icd)"
+                ) from None
             raise BuildError(f"the OpenCL compiler of {self.name} refused the code:\n{error}") from None
         # A CPU driver keeps a cache of its own, and to give a binary it would compile each kernel once more.
         if not self.is_on_cpu and (keys := list(keys)):

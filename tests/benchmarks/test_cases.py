@@ -22,7 +22,6 @@ def test_the_scripts_choose_their_cases():
         "pw_c7_f32",
         "pw_c7_s8",
     ]
-    assert callable(importlib.import_module("gpu_models").main)
 
 
 def test_each_neon_layer_is_the_same_work_as_a_model_and_as_a_call(tmp_path):

@@ -132,7 +132,8 @@ def _as_one_product(node: Node) -> Node | None:
 def _integer_sum(axis: Axis, term: Node) -> Node:
     factors = _factors(term, axis.name)
     outside = [factor for factor in factors if axis.name not in factor.free]
-    term = _product([factor for factor in factors if axis.name in factor.free])
+    inside = [factor for factor in factors if axis.name in factor.free]
+    term = _product(inside) if inside else build.const(1, term.dtype)  # merged sums can cancel
     return _product([_Expansion(axis, term.dtype).total(term), *outside])
 
 

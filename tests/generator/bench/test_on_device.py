@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +52,18 @@ def test_the_program_for_a_board_says_that_it_has_no_driver(tmp_path):
 def test_it_times_this_machine_s_device():
     report = json.loads(bench(*SOFTMAX, "--json").stdout)
     assert (report["method"], [layer["type"] for layer in report["layers"]]) == ("timed", ["f16"])
+
+
+def test_it_times_a_model_whose_layers_run_in_loops(tmp_path):
+    script = Path(__file__).parents[3] / "examples/chat/make_model.py"
+    subprocess.run([sys.executable, script, tmp_path / "lm.onnx"], check=True)
+    sizes = {
+        "sequence_length": ("1:64", 3),
+        "past_sequence_length": ("0:64", 5),
+        "total_sequence_length": ("1:128", 8),
+    }
+    flags = ["--dim=batch_size=1", "--dim=kv_cache_dim=16", "--state=present.*=past_key_values.*"]
+    for name, (bounds, size) in sizes.items():
+        flags += [f"--dim={name}={bounds}", f"--at={name}={size}"]
+    done = bench(tmp_path / "lm.onnx", "--target", "opencl", *flags)
+    assert "The results agree with numpy." in done.stdout, done.stderr

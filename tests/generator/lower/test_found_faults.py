@@ -69,6 +69,13 @@ def repeated_scalars_and_half_registers(src, dst):
     dst[...] = dsl.sqrt(src[...])
 
 
+@case({"src": "h w: s32: 3 9", "dst": "h: s32: 3"})
+def sums_whose_terms_cancel(src, dst):
+    h, w = src.axes
+    total = dsl.sum(src[h, w], w)
+    dst[h] = dsl.sum(src[h, w] * 3, w) * 0 + total * src[h, 0] - total * src[h, 0]
+
+
 @case({"src": "h w: f32: 3 9", "dst": "h w: f32: 3 9"}, arguments={"count": 1})
 def a_sum_of_a_product_that_it_does_not_change(src, dst, count: int):
     dst[...] = dsl.sum(src[...] * src[...], dsl.axis(count))

@@ -71,12 +71,12 @@ def test_only_a_large_call_gets_code_of_its_own(opencl, monkeypatch):
 
 
 FRESH = """
-import dataclasses, sys, numpy as np
+import sys, numpy as np
 from acl_gen import generator
 from acl_gen.dsl import ops
 backend = generator.backend("opencl")
 connection = backend.connection
-connection.properties = dataclasses.replace(connection.properties, is_cpu=False)
+connection.is_on_cpu = False
 if sys.argv[1] == "cached":
     connection.build = None
 x, y = np.float32([[5, 6, 7], [8, 9, 10]]), np.float32([1, 2, 3])

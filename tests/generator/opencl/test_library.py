@@ -4,7 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-import pyopencl
 import pytest
 
 from acl_gen import dsl
@@ -47,10 +46,7 @@ def folder(files, tmp_path):
 def test_a_c_program_packs_runs_and_caches(folder):
     sources = [Path(__file__).with_name("launcher.c"), *folder.glob("*.c")]
     subprocess.run(["cc", "-std=c99", *STRICT, "-I.", *sources, "-lOpenCL", "-lm"], cwd=folder, check=True)
-    # The driver that pip installs is known only to PyOpenCL's own loader.
-    driver = next(Path(pyopencl.__file__).parent.glob(".libs/libpocl*"), None)
-    drivers = {"OCL_ICD_VENDORS": str(driver)} if driver else {}
-    done = subprocess.run([folder / "a.out"], capture_output=True, text=True, env=drivers | os.environ)
+    done = subprocess.run([folder / "a.out"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
 

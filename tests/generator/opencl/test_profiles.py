@@ -57,7 +57,11 @@ def long_arithmetic(a, b, dst):
     (w,) = dst.axes
     x, y = a[w], b[w]
     mixed = (x * y + (x >> y)) ^ (dsl.minimum(x, y) - (y << x)) ^ dsl.where(x <= y, ~x, -y)
-    dst[w] = mixed ^ (x.astype(dsl.f32) * 0.75).astype(dst.dtype) ^ y.astype(dsl.s16, saturate=True).astype(dst.dtype)
+    dst[w] = (
+        mixed
+        ^ (x.astype(dsl.f32) * 0.75).astype(dst.dtype)
+        ^ y.astype(dsl.s16, saturate=True).astype(dst.dtype)
+    )
 
 
 @dsl.kernel(
@@ -140,7 +144,12 @@ def test_clang_takes_it_with_and_without_the_extensions(profile, extensions, bui
     ]
     command += ["-Wno-ignored-pragmas", "-cl-no-stdinc", "-Xclang", f"-cl-ext=-all,{extensions}", "-"]
     source = f"{built_in}\n{program_of(profile)}"
-    done = subprocess.run([*command, "-fsyntax-only", "-Xclang", "-finclude-default-header"], input=source, capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, "-fsyntax-only", "-Xclang", "-finclude-default-header"],
+        input=source,
+        capture_output=True,
+        text=True,
+    )
     assert (done.returncode, done.stderr[:2000]) == (0, "")
     kept = subprocess.check_output([*command, "-E"], input=source, text=True)
     assert [word for word in used if word not in kept] == []

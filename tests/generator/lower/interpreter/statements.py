@@ -68,7 +68,9 @@ def run_work_items(program, storage, launches, count, schedule):
     group, local = divmod(items.values["%global_id"], size)
     items.values |= {"%local_id": local, "%group_id": group, GROUP: np.arange(items.count)[:, None] // size}
     if schedule.teams:
-        items.values[TEAM] = items.values[GROUP] * teams + (local % teams if schedule.vector else local // schedule.members)
+        items.values[TEAM] = items.values[GROUP] * teams + (
+            local % teams if schedule.vector else local // schedule.members
+        )
     storage.group_size, storage.team_size = size, size // teams
     items.run_where(True, partial(_Runner(program, storage).block, program.body))
 
