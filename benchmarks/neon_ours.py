@@ -38,6 +38,7 @@ BUILDS = {
     "any-shape": Build(any_shape=True),
     "a53": Build(cpu="cortex-a53"),
 }
+ARMV7_BUILDS = {"GCC": Build(cpu="cortex-a7"), "Clang": Build(compiler="clang", cpu="cortex-a7")}
 
 
 def measure(name: str, model: Path | None, builds: Sequence[str]) -> dict[str, Figure]:
@@ -58,7 +59,8 @@ def measure(name: str, model: Path | None, builds: Sequence[str]) -> dict[str, F
             made[key] = specialized(name, find_cpu(build.cpu), job(build.fast_math))
         return made[key]
 
-    return {key: _figure(workload(BUILDS[key]), BUILDS[key].compiler) for key in builds}
+    known = BUILDS | ARMV7_BUILDS
+    return {key: _figure(workload(known[key]), known[key].compiler) for key in builds}
 
 
 def example_called(name: str) -> Subject:

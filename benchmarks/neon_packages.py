@@ -1,4 +1,4 @@
-"""The peers' AArch64 packages, unpacked into a folder that qemu uses as its root. Nothing is installed."""
+"""The peers' Arm packages, unpacked into a folder that qemu uses as its root. Nothing is installed."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from acl_gen.dsl import Error
-from acl_gen.generator.runtime.toolchain import find_tool
+from acl_gen.generator.runtime.toolchain import AARCH64, Architecture, find_tool
 
 LITERT = "2.4.1"
 OPENCV = "5.1.0.95"
 PYTHON = "python3.13"
 _RELEASE = "trixie"
-_DEBIAN = f"""
+_LIBRARIES = """
 libarm-compute-dev libarm-compute43 libxnnpack-dev libxnnpack0.20241108 libcpuinfo0 libpthreadpool0
-libpthreadpool-dev libc6 libstdc++6 libgcc-s1 {PYTHON}-minimal lib{PYTHON}-minimal lib{PYTHON}-stdlib
+libpthreadpool-dev libc6 libstdc++6 libgcc-s1
+"""
+_FOR_PYTHON = f"""
+{PYTHON}-minimal lib{PYTHON}-minimal lib{PYTHON}-stdlib
 libbz2-1.0 libexpat1 libffi8 liblzma5 libssl3t64 libzstd1 zlib1g
 """
 _WHEELS = (f"ai-edge-litert=={LITERT}", f"opencv-python-headless=={OPENCV}", "numpy==2.4.6")
@@ -30,6 +34,15 @@ _N1_CPUINFO = {
     "CPU part": "0xd0c",
     "CPU revision": "0",
 }
+_A7_CPUINFO = {
+    "model name": "ARMv7 Processor rev 5 (v7l)",
+    "Features": "half thumb fastmult vfp edsp neon vfpv3 tls vfpv4 idiva idivt vfpd32 lpae evtstrm",
+    "CPU implementer": "0x41",
+    "CPU architecture": "7",
+    "CPU variant": "0x0",
+    "CPU part": "0xc07",
+    "CPU revision": "5",
+}
 
 
 def output(*command: object, cwd: Path | None = None) -> str:
@@ -40,63 +53,48 @@ def output(*command: object, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def unpack(root: Path) -> None:
+def unpack(root: Path, arm: Architecture) -> None:
     """`root` appears only when it is whole. It gets a file VERSIONS, with a package on each line."""
     root.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=root.parent) as name:
-        work, staged = Path(name), Path(name, "root")
-        packages = _download_debian(work)
-        for package in packages:
-            output("dpkg-deb", "--extract", package, staged)
+        staged, has_wheels = Path(name, "root"), arm == AARCH64
+        unpack_debian(staged, _RELEASE, arm.debian, (_LIBRARIES + _FOR_PYTHON * has_wheels).split())
         (staged / "lib").symlink_to("usr/lib")
-        (staged / "VERSIONS").write_text("".join(output("dpkg-deb", "--show", each) for each in packages))
-        platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 42)]
-        options = ["--no-deps", "--only-binary=:all:", f"--python-version={PYTHON.removeprefix('python')}"]
-        output(
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--target",
-            staged / "site",
-            *options,
-            *platforms,
-            *_WHEELS,
-        )
-        _describe_cores(staged)
+        if has_wheels:
+            platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 42)]
+            options = [
+                "--no-deps",
+                "--only-binary=:all:",
+                f"--python-version={PYTHON.removeprefix('python')}",
+            ]
+            output(
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "--target",
+                staged / "site",
+                *options,
+                *platforms,
+                *_WHEELS,
+            )
+        _describe_cores(staged, _N1_CPUINFO if arm == AARCH64 else _A7_CPUINFO)
         staged.rename(root)
 
 
-def _download_debian(work: Path) -> list[Path]:
-    """From the mirror that this system's apt uses, with lists and settings of our own."""
-    mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
-    if not mirrors:
-        raise Error("apt knows no Debian mirror; use a Debian system, and run apt-get update first")
-    keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-    (work / "sources.list").write_text(f"deb [arch=arm64 signed-by={keyring}] {mirrors[0]} {_RELEASE} main\n")
-    (work / "lists/partial").mkdir(parents=True)
-    settings = {
-        "Dir::Etc::SourceList": work / "sources.list",
-        "Dir::Etc::SourceParts": "-",
-        "Dir::State::Lists": work / "lists",
-        "Dir::State::Status": os.devnull,
-        "Dir::Cache": work,
-        "APT::Architecture": "arm64",
-        "APT::Architectures": "arm64",
-    }
-    apt = ["apt-get", *(f"-o{key}={value}" for key, value in settings.items())]
-    output(*apt, "update")
-    output(*apt, "download", *_DEBIAN.split(), cwd=work)
-    return sorted(work.glob("*.deb"))
+def unpack_debian(root: Path, release: str, architecture: str, packages: Sequence[str]) -> None:
+    """From the mirror that this system's apt uses."""
+    script = Path(__file__).parents[1] / ".ci/unpack-debian"
+    output(script, root, release, architecture, *packages)
 
 
-def _describe_cores(root: Path) -> None:
+def _describe_cores(root: Path, cpuinfo: Mapping[str, str]) -> None:
     """The peers choose kernels from /proc and /sys, and qemu looks for those in its root first.
 
-    Compute Library indexes the cores by the host's numbers, so there is a Neoverse N1 for each of the host's.
+    Compute Library indexes the cores by the host's numbers, so there is a core for each of the host's.
     """
     count, cpus = os.cpu_count() or 1, "sys/devices/system/cpu"
-    every, entry = f"0-{count - 1}", "".join(f"{key}\t: {value}\n" for key, value in _N1_CPUINFO.items())
+    every, entry = f"0-{count - 1}", "".join(f"{key}\t: {value}\n" for key, value in cpuinfo.items())
     files = {f"{cpus}/{name}": every for name in ("online", "possible", "present")}
     files[f"{cpus}/kernel_max"] = str(count - 1)
     files["proc/cpuinfo"] = "\n".join(f"processor\t: {core}\n{entry}" for core in range(count))

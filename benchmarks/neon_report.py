@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from neon_figures import Figure
 from neon_peers import PEERS
+from results import markdown
 
 
 class Row(NamedTuple):
@@ -31,13 +32,6 @@ class Group(NamedTuple):
     @property
     def against(self) -> str:
         return self.rivals[0] if len(self.rivals) == 1 else "the best peer"
-
-
-def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
-    """Empty columns are left out."""
-    kept = [at for at in range(len(headings)) if any(row[at] for row in rows)]
-    rule = ["---" if at < labels else "--:" for at in range(len(headings))]
-    return "\n".join(f"| {' | '.join(row[at] for at in kept)} |" for row in (headings, rule, *rows))
 
 
 def _times(ratio: float | None) -> str:

@@ -32,6 +32,7 @@ class Buffer:
     with_padding: bool = False
     scales_of: str | None = None  # not an operand: the scales of that one, with stride 0 if it has just one
     data: bytes | None = None  # not an operand: a table that is a part of the code
+    is_symmetric: bool = False  # a constant whose values are known not to include the lowest of its type
 
     def moved(self, move: Callable[[Poly], Poly]) -> Buffer:
         return replace(self, shape=tuple(map(move, self.shape)), strides=tuple(map(move, self.strides)))

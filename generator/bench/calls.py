@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acl_gen.dsl import Error, Example, Plan, TensorInfo, operators
+from acl_gen.dsl import Error, Example, Plan, TensorInfo, operators, s32, s64
 from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.plan import Launch
 from acl_gen.dsl.variant import Variant
@@ -20,6 +20,7 @@ from ..c.render import render
 from ..harness import values
 from ..neon import library
 from ..neon.cpus import Cpu
+from ..neon.functions import LibraryFunction, function
 from ..program.layers import Block, Layer, Place
 from ..project.subjects import Subject
 from .jobs import Job, layers_job
@@ -108,24 +109,23 @@ class Invocation:
         """The C that `acl-gen emit` writes. Packing is done beforehand; checking the call is measured."""
         variants = dict.fromkeys(launch.call.variant for launch in self.launches)
         functions = {
-            variant: library.function(tuned(variant), cpu, f"kernel_{at}")
-            for at, variant in enumerate(variants)
+            variant: function(tuned(variant), cpu, f"kernel_{at}") for at, variant in enumerate(variants)
         }
         arrays = array_names(self.job)
         blocks = dict.fromkeys(block for layer in self.layers for block, _ in layer.places.values())
         constants = {block: f"constant_{at}" for at, block in enumerate(blocks) if block not in arrays}
         calls = [
-            _described(launch, layer, functions[launch.call.variant], arrays | constants)
+            _described(launch, layer, functions[launch.call.variant], arrays | constants, cpu)
             for launch, layer in zip(self.launches, self.layers, strict=True)
         ]
         sources: dict[str, str | bytes] = dict(support_files())
         for block, name in constants.items():
             assert block.data is not None
             sources[f"{name}.bin"] = block.data.tobytes()
-        sources["kernels.c"] = library.translation_unit([function.code for function in functions.values()])
+        sources["kernels.c"] = library.translation_unit([each.code for each in functions.values()], cpu)
         sources["bench_calls.c"] = render(
             "bench/calls.c.j2",
-            headers=[function.contract.header() for function in functions.values()],
+            headers=[each.contract.header() for each in functions.values()],
             arrays=arrays.values(),
             constants=constants.values(),
             calls=calls,
@@ -134,7 +134,7 @@ class Invocation:
 
 
 def _described(
-    launch: Launch, layer: Layer, function: library.LibraryFunction, arrays: Mapping[Block, str]
+    launch: Launch, layer: Layer, made: LibraryFunction, arrays: Mapping[Block, str], cpu: Cpu
 ) -> dict[str, Any]:
     """One call, for calls.c.j2."""
     tensors, packs_once = [], True
@@ -144,10 +144,10 @@ def _described(
         if buffer.constant and block.data is None:  # an earlier launch computes it
             packs_once = False
     return {
-        "name": function.contract.name,
+        "name": made.contract.name,
         "tensors": tensors,
-        "params": [*function.contract.params.encode(launch.call.values)],
-        "packs": bool(function.contract.packed),
+        "params": [*made.contract.params.encode(launch.call.values, s32 if cpu.is_32_bit else s64)],
+        "packs": bool(made.contract.packed),
         "packs_once": packs_once,
     }
 

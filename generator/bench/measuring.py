@@ -30,6 +30,8 @@ def require_tools() -> None:
 
 def measure(workload: Workload, compiler: str | None = None) -> Report:
     with doing("measuring"):
+        if workload.cpu.is_32_bit:
+            return counted(workload, compiler)
         return modelled(workload, compiler) if is_modelled() else timed(workload, compiler)
 
 
@@ -47,6 +49,17 @@ def report_of_times(workload: Workload, times: Report, compiler: str) -> Report:
     ]
     totals = {"runs": times["runs"], "nanoseconds": times["nanoseconds"]}
     return _report(workload, "timed", compiler, totals, layers, "nanoseconds")
+
+
+def counted(workload: Workload, compiler: str | None) -> Report:
+    """For a core that llvm-mca has no sound model of."""
+    tools = toolchain_for(workload.cpu, compiler)
+    counts = recording.record([workload.executable(tools), "--once"], workload.cpu).instructions
+    layers = [
+        _described(work) | {"instructions": count}
+        for work, count in zip(_sections(workload), counts, strict=True)
+    ]
+    return _report(workload, "counted", tools.version, {"instructions": sum(counts)}, layers, "instructions")
 
 
 def modelled(workload: Workload, compiler: str | None, sample: int = replay.SAMPLE) -> Report:

@@ -1,4 +1,4 @@
-"""The instructions that an AArch64 program executes between its marks, as qemu sees them."""
+"""The instructions that an Arm program executes between its marks, as qemu sees them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ..c.contract_support import template_text
 from ..neon.cpus import DEFAULT_CPU, Cpu
 from ..runtime.errors import CrashError, MissingToolError
-from ..runtime.toolchain import Toolchain, find_tool
+from ..runtime.toolchain import Toolchain, architecture_of, find_tool
 from .errors import WrongResultError
 
 Numbers = NDArray[np.int64]
@@ -84,7 +84,10 @@ def record(
         listing, sequence = Path(folder, "listing"), Path(folder, "sequence")
         settings = (f"file={plugin()}", f"listing={listing}", f"sequence={sequence}")
         option = ",".join(setting.replace(",", ",,") for setting in settings)
-        run([find_tool("qemu-aarch64"), "-cpu", cpu.qemu, "-plugin", option, *command], environment)
+        run(
+            [find_tool(architecture_of(cpu).emulator), "-cpu", cpu.qemu, "-plugin", option, *command],
+            environment,
+        )
         return _parsed(np.fromfile(listing, np.uint32), np.fromfile(sequence, np.uint32).astype(np.int64))
 
 

@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from acl_gen.dsl.poly import ZERO
 from acl_gen.dsl.trace import Buffer, Trace
 from acl_gen.dsl.variant import Variant
 
@@ -19,6 +20,7 @@ from ..lower.phases import Phases, elements_of
 from .contract_params import Params
 from .contract_scope import Callee, Scope, string
 from .names import comment
+from .reach import fitting_conditions
 from .render import render
 from .routine import Lowered, Routine
 from .scalar import ScalarC
@@ -45,6 +47,7 @@ class Contract:
     packed: Sequence[Packed] = ()
     read_directly: Collection[str] = ()
     on_device: bool = False
+    is_32_bit: bool = False
     dialect: ScalarC = field(default_factory=ScalarC)
 
     trace: Trace = field(init=False)
@@ -147,9 +150,9 @@ class Contract:
         pairs = self.trace.in_place_pairs() if target.role != "input" else frozenset()
         return [at for at, source in enumerate(self.operands) if (source.name, target.name) in pairs]
 
-    def _common(self, run: str, pack: str) -> dict[str, Any]:
-        params_type = f"{self.name}_params" if self.params.fields else "void"
-        tensors, params = "const acl_gen_pack *pack", f"const {params_type} *params"
+    def functions(self, run: str = "", pack: str = "") -> dict[str, list[str]]:
+        """The parameters of each public function, by the end of its name."""
+        tensors, params = "const acl_gen_pack *pack", f"const {self._params_type} *params"
         parameters = {
             "validate": [tensors, params],
             "configure": [tensors, params, "acl_gen_window *window"],
@@ -158,12 +161,20 @@ class Contract:
             "pack": [*filter(None, pack.split(", ")), tensors, params],
             "run": [*filter(None, run.split(", ")), tensors, "const acl_gen_window *window", params],
         }
+        return {
+            verb: given for verb, given in parameters.items() if self.packed or not verb.startswith("pack")
+        }
+
+    @property
+    def _params_type(self) -> str:
+        return f"{self.name}_params" if self.params.fields else "void"
+
+    def _common(self, run: str, pack: str) -> dict[str, Any]:
         heads = {
             verb: signature(f"acl_gen_status {self.name}_{verb}", given)
-            for verb, given in parameters.items()
-            if self.packed or not verb.startswith("pack")
+            for verb, given in self.functions(run, pack).items()
         }
-        return {"name": self.name, "params": self.params, "params_type": params_type, "heads": heads}
+        return {"name": self.name, "params": self.params, "params_type": self._params_type, "heads": heads}
 
     def source(self, run: str = "", pack: str = "", context: str = "NULL") -> str:
         """The definitions. They follow the target's NAME_compute and, with packed arrays, NAME_fill.
@@ -256,11 +267,18 @@ class Contract:
         sources = self.trace.sources.items()
         return {n: self.trace.buffers[s.owner].axes[s.path[0]] for n, s in sources if s.kind == "extent"}
 
+    def _fitting_conditions(self, scope: Scope) -> list[str]:
+        packed = sum((array.size * array.dtype.size for array in self.packed), ZERO)
+        scratch = sum((elements_of(each) * each.dtype.size for each in self.phases.scratch), ZERO)
+        return fitting_conditions(self.trace, [packed, scratch], scope.symbol)
+
     def _rules(self) -> str:
         scope = self.scope()
         for member in (f"{scope.params()}->{f.name}" for f in self.params.fields if f.dtype is None):
             reason = f"{member.removeprefix('params->')} is too large"
             scope.refuse_unless(f"acl_gen_is_moderate(&{member}, sizeof {member})", reason)
+        for fits in self._fitting_conditions(scope) if self.is_32_bit else ():
+            scope.refuse_unless(fits, "an index or a size would not fit 32 bits")
         for condition, message in self.trace.requirements:
             scope.refuse_unless(scope.value(condition), message)
         derived = {a: n for b in self.operands for a, n in zip(b.axes, b.shape, strict=True) if n.symbols}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acl_gen.dsl import DType, build, s64
+from acl_gen.dsl import ArgumentError, DType, build, s64
 from acl_gen.dsl.operands import leaves
 from acl_gen.dsl.trace import Source
 from acl_gen.dsl.variant import Variant
@@ -66,11 +66,14 @@ class Params:
     def have_defaults(self) -> bool:
         return bool(self.fields) and all(field.default for field in self.fields)
 
-    def encode(self, values: Mapping[str, Any]) -> bytes:
-        """The struct's bytes on a 64-bit machine."""
+    def encode(self, values: Mapping[str, Any], index: DType = s64) -> bytes:
+        """The struct's bytes, on a machine where an `index` is a ptrdiff_t."""
         data = b""
         for field in self.fields:
-            array = np.array([values[symbol] for symbol in field.symbols], (field.dtype or s64).numpy)
+            numbers = [values[symbol] for symbol in field.symbols]
+            if not field.dtype and not all(index.min <= number <= index.max for number in numbers):
+                raise ArgumentError(f"{field.name} is too large for a machine of {index.bits} bits")
+            array = np.array(numbers, (field.dtype or index).numpy)
             data += bytes(-len(data) % array.itemsize) + array.tobytes()
         return data + bytes(-len(data) % 8)
 

@@ -104,7 +104,9 @@ class Scope:
         """A variable with the value of a symbol or a scalar."""
         dtype = self._contract.trace.sources[symbol].dtype
         return self._declared(
-            symbol, f"{self._dialect.ctype(dtype) if dtype else 'ptrdiff_t'} ", self.lookup(symbol)
+            symbol,
+            f"{self._dialect.ctype(dtype) if dtype else self._dialect.index_type} ",
+            self.lookup(symbol),
         )
 
     def index(self, value: Poly) -> str:

@@ -16,6 +16,7 @@ from .indices import IndexText
 
 class Dialect(ABC):
     index_type = "ptrdiff_t"
+    has_long_indices = True  # an index is as wide as an s64
     vector_registers = 0  # that the order of statements has to fit; 0 leaves that to the compiler
 
     def __init__(self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None) -> None:
@@ -64,4 +65,7 @@ class Dialect(ABC):
         raise AssertionError("only a target with work groups has barriers")
 
     def index_text(self, spell: Callable[[str], str]) -> IndexText:
-        return IndexText(spell, self.helpers, self.index_type)
+        """Kernels with both types of index may lie in one file."""
+        return IndexText(
+            spell, self.helpers, self.index_type, "_s64" * (self.index_type in ("long", "int64_t"))
+        )

@@ -108,8 +108,12 @@ class DirectCall(Scope):
         return "0" if side == "start" else self.index(dict(phase.axes)[axis])
 
     @property
+    def parameters(self) -> list[str]:
+        return [ctype + name for name, ctype in self._parameters.items()]
+
+    @property
     def head(self) -> str:
-        return signature(f"void {self._name}", [ctype + name for name, ctype in self._parameters.items()])
+        return signature(f"void {self._name}", self.parameters)
 
     @property
     def definition(self) -> str:

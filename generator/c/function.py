@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from acl_gen.dsl.facts import Facts
@@ -24,7 +24,6 @@ from .placed import Printed
 from .printer import Printer
 from .render import render
 from .routine import Argument, Routine
-from .scalar import ScalarC
 from .wrapping import listed, signature
 
 _MOST_PLAIN_PARAMETERS = 8  # what AArch64 passes in registers; a kernel for any shape takes more in a struct
@@ -55,11 +54,11 @@ def function(versions: Versions, program: LoopProgram, dialect: Dialect, name: s
     )
 
 
-def plain_function(trace: Trace, dialect: type[ScalarC], name: str) -> Routine:
+def plain_function(trace: Trace, dialect_for: Callable[[LoopProgram], Dialect], name: str) -> Routine:
     """Scalar loops over a whole trace, for work that is done once."""
     versions = plain_version(trace)
     program = run_passes(build_loops(versions, windowed=False), LOOP_PASSES + STEP_PASSES, Watcher())
-    return function(versions, program, dialect(program.buffers, program.names), name)
+    return function(versions, program, dialect_for(program), name)
 
 
 class _CFunction(NamedTuple):

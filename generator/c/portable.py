@@ -9,4 +9,4 @@ from .scalar import ScalarC
 
 def routine(trace: Trace, name: str) -> Routine:
     """Plain loops over the whole trace. The text needs <math.h>, <stddef.h>, <stdint.h> and <string.h>."""
-    return plain_function(trace, ScalarC, name)
+    return plain_function(trace, lambda program: ScalarC(program.buffers, program.names), name)

@@ -103,7 +103,7 @@ class ScalarC(Dialect):
             case "scalar" | "variable":
                 return node
             case "index":
-                exact = node.dtype == s64 and self.index_type == "ptrdiff_t"
+                exact = node.dtype == s64 and self.index_type == "ptrdiff_t" and self.has_long_indices
                 return number(node.attr) if exact else self.converted(number(node.attr), node.dtype)
             case "test":
                 return holds(node.attr)

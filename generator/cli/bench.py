@@ -68,6 +68,8 @@ def bench(
     if executable:
         bench_options.refuse({"--json": as_json} | analyses, "--executable measures nothing")
         check_replaceable(executable, Kind.BENCHMARK)
+    elif core.is_32_bit:
+        bench_options.refuse({"--assembly": layers, "--cores": cores}, f"{core.name} has no model of cycles")
     elif not measuring.is_modelled():
         bench_options.refuse(
             {"--assembly": layers, "--cores": cores},

@@ -44,6 +44,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("Hot bytes", ">", lambda layer: f"{layer['hot_bytes']:,}"),
         ("Spills", "<", _spills),
     ],
+    "counted": [*_ABOUT, ("Instructions", ">", lambda layer: f"{layer['instructions']:,}"), _SHARE],
     "timed": [
         *_ABOUT,
         ("Microseconds", ">", lambda layer: f"{layer['nanoseconds'] / 1e3:,.2f}"),
@@ -67,6 +68,8 @@ def show(report: dict[str, Any]) -> None:
     if report["method"] == "timed":
         microseconds = report["nanoseconds"] / 1e3
         print(f"{microseconds:,.2f} microseconds: the median of {report['runs']} runs on one thread")
+    elif report["method"] == "counted":
+        print(f"{report['instructions']:,} instructions (counted). There is no model of this core's cycles.")
     else:
         cycles, model = report["modelled_cycles"], f"llvm-mca {report['llvm_mca']}'s {report['core']}"
         print(

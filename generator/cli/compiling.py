@@ -18,7 +18,7 @@ def compile_model(
         ),
     ] = None,
     target: Annotated[str, typer.Option("--target", metavar="neon|opencl", help="What to write.")] = "neon",
-    cpu: options.CpuName = None,
+    cpu: options.CpuNames = None,
     device: Annotated[
         str | None,
         typer.Option(
@@ -37,6 +37,12 @@ def compile_model(
         typer.Option("--external-weights", help="Take the weights through a pointer, from NAME.weights."),
     ] = False,
     pool: Annotated[bool, typer.Option("--pool", help="Write a pool of POSIX threads too.")] = False,
+    weights_for_each_cpu: Annotated[
+        bool,
+        typer.Option(
+            "--weights-for-each-cpu", help="With several CPUs: store the weights as each packs them."
+        ),
+    ] = False,
     tuning: options.TuningFile = None,
     check: options.CheckOnly = False,
     depfile: options.Depfile = None,
@@ -48,7 +54,11 @@ def compile_model(
     from .output import deliver
 
     settings = Settings.checked(path, name, target, cpu, fast_math)
-    settings = replace(settings, external_weights=external_weights, pool=pool)
+    settings = replace(
+        settings, external_weights=external_weights, pool=pool, weights_for_each_cpu=weights_for_each_cpu
+    )
+    if weights_for_each_cpu and "," not in (cpu or ""):
+        raise typer.BadParameter("it goes with several names in --cpu", param_hint="--weights-for-each-cpu")
     if pool and settings.target != "neon":
         raise typer.BadParameter("it is for --target neon", param_hint="--pool")
     if device and settings.target != "opencl":

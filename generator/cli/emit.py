@@ -18,7 +18,7 @@ def emit(
         list[str] | None,
         typer.Option("--target", metavar="neon|opencl", help="Only this target.  [default: both]"),
     ] = None,
-    cpu: options.CpuName = None,
+    cpu: options.CpuNames = None,
     types: options.Types = None,
     settings: options.Settings = None,
     name: Annotated[
@@ -49,7 +49,7 @@ def emit(
     """Write kernels as NEON C and OpenCL C."""
     from acl_gen.dsl.kernels import TARGETS
 
-    from ..neon.cpus import find_cpu
+    from ..neon.cpus import find_cpus
     from ..opencl.device import PORTABLE, PROFILES
     from ..project.manifest import as_target
     from ..project.sources import library_of, tuned_groups
@@ -67,6 +67,7 @@ def emit(
             "--device": device,
             "--explain": explain,
             "--dump": dump,
+            "--cpu with several names": "," in (cpu or ""),
             "--target": {*(targets or ())} - {"neon"},
         }
         bench_options.refuse(others, "it does not go with --specialize")
@@ -76,7 +77,11 @@ def emit(
     bench_options.refuse({"--input": inputs}, "it goes with --specialize")
     selection = options.selection(specs, types, settings)
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
-    core = find_cpu(cpu or selection.cpu)
+    core = find_cpus(cpu or selection.cpu)
+    if core.better:
+        bench_options.refuse(
+            {"--explain": explain, "--dump": dump}, "it is for one CPU, and --cpu names several"
+        )
     if profile and "opencl" not in wanted:
         raise typer.BadParameter("it is for --target opencl", param_hint="--device")
     with options.tuner(tuning, wanted, core, device) as tuner:

@@ -37,6 +37,15 @@ CpuName = Annotated[
         help="An Arm core or architecture, as for GCC, or native.  [default: armv8-a]",
     ),
 ]
+CpuNames = Annotated[
+    str | None,
+    typer.Option(
+        "--cpu",
+        metavar="NAME[,NAME...]",
+        help="An Arm core or architecture, as for GCC, or native. Several give one library that chooses its "
+        "code as it runs.  [default: armv8-a]",
+    ),
+]
 DeviceName = Annotated[
     str | None,
     typer.Option(
@@ -65,6 +74,10 @@ def tuner(path: Path | None, targets: Sequence[str], cpu: Cpu, device: str | Non
     """Says afterwards how much of the file was of use, since entries for other kernels are passed over."""
     from ..project.tuning import Tuner
 
+    if path and cpu.better and "neon" in targets:
+        raise typer.BadParameter(
+            "its entries are for one CPU, and --cpu names several", param_hint="--tuning"
+        )
     yield (made := Tuner.of(path, targets, cpu, device))
     if path:
         machines = " and ".join(made.machines.values()) or "OpenCL"

@@ -103,6 +103,8 @@ def _neon_run(output: Path, cpu: str | None, compiler: str | None) -> TuningRun:
     from ..neon.cpus import find_cpu
 
     core = find_cpu(cpu)
+    if core.is_32_bit:
+        raise typer.BadParameter(f"{core.name} has no model of cycles to tune by", param_hint="--cpu")
     require_tools()
     return TuningRun(output, "neon", core.name, partial(NeonTunable, cpu=core, compiler=compiler))
 

@@ -10,9 +10,9 @@ import pycparser  # type: ignore[import-untyped,unused-ignore]
 from pycparser import c_ast, c_generator
 
 from ..c.scalar import LIBM
-from ..neon.cpus import Cpu, find_cpu
+from ..neon.cpus import Cpu, find_cpus
 
-_ALLOWED_CALLS = re.compile(r"memcpy|memset|U?INT64_C|cl[A-Z]\w+")
+_ALLOWED_CALLS = re.compile(r"memcpy|memset|U?INT64_C|cl[A-Z]\w+|acl_gen_(cpu_features|has)")
 # An OpenCL launcher runs on any host, so it takes the exactly defined operations from <math.h>.
 _LAUNCHER_CALLS = {f"{function}{suffix}" for function in LIBM.values() for suffix in ("", "f")}
 _HEAP = re.compile(r"(m|c|re|aligned_)alloc|alloca|free|posix_memalign")
@@ -28,14 +28,15 @@ _FEATURES = {
     "fp16": re.compile(rf"(?!{_F16_STORAGE}).*_f16.*"),
 }
 _FOREIGN_TYPES = re.compile(r"\b(?:\w+_t|bool|cl_[a-z_]+\d*)\b")
-_HOST_ONLY = "acl_gen_simde.h"
+_STAND_INS = ("acl_gen_simde.h", "acl_gen_armv7.h", "acl_gen_cpu.h")  # for what differs between machines
 
 
 def audit(files: Mapping[str, str | bytes], cpu: Cpu | str | None = None) -> list[str]:
     """What is wrong with a library's .c and .h files: a header that does not match the sources, a mutable
     global, a call to the heap or to any library but memcpy and memset, or an intrinsic that `cpu` lacks."""
-    texts = {name: text for name, text in files.items() if isinstance(text, str) and name != _HOST_ONLY}
-    features = find_cpu(cpu).features
+    texts = {name: text for name, text in files.items() if isinstance(text, str) and name not in _STAND_INS}
+    chosen = find_cpus(cpu)
+    features = tuple(feature for each in (chosen, *chosen.better) for feature in each.features)
     problems: list[str] = []
     declared: dict[str, Any] = {}
     defined: dict[str, Any] = {}
@@ -46,9 +47,17 @@ def audit(files: Mapping[str, str | bytes], cpu: Cpu | str | None = None) -> lis
         except pycparser.c_parser.ParseError as error:
             problems.append(f"{name} is not C99: {error}")
             continue
+        private = {
+            node.name for node in tree.ext if isinstance(node, c_ast.Decl) and "static" in node.storage
+        }
         for node in tree.ext:
             decl = node.decl if isinstance(node, c_ast.FuncDef) else node
-            if isinstance(decl, c_ast.Decl) and _is_function(decl) and "static" not in decl.storage:
+            if (
+                isinstance(decl, c_ast.Decl)
+                and _is_function(decl)
+                and "static" not in decl.storage
+                and decl.name not in private
+            ):
                 in_header = decl.coord.file.endswith(".h")
                 (defined if decl is not node else declared if in_header else {})[decl.name] = decl
         allowed = macros | _LAUNCHER_CALLS if name.endswith("_opencl.c") else macros
@@ -73,7 +82,7 @@ def _parsable(name: str, texts: Mapping[str, str], macros: set[str]) -> str:
     def expanded(name: str) -> str:
         text = re.sub(r'"(?:\\.|[^"\\\n])*"|/\*.*?\*/|//[^\n]*', blank, texts[name], flags=re.DOTALL)
         text = re.sub(r"#ifdef __cplusplus.*?#endif|__asm__\([^;]*\)", blank, text, flags=re.DOTALL)
-        text = re.sub(r"__attribute__\(\(aligned\(\d+\)\)\)", "", text)
+        text = re.sub(r"__attribute__\(\((aligned\(\d+\)|always_inline)\)\)", "", text)
         macros.update(re.findall(r"#define (\w+)\(", text))
 
         def directive(match: re.Match[str]) -> str:

@@ -14,6 +14,8 @@ from acl_gen.dsl.dtypes import Array
 from acl_gen.dsl.operands import check_arguments, leaves
 from acl_gen.dsl.view import Storage
 
+from ..neon.cpus import find_cpu
+from ..opencl.device import PORTABLE, PROFILES
 from ..project.subjects import at_authors_line
 from ..runtime.configured import Configured
 from ..runtime.registry import backend
@@ -36,6 +38,8 @@ class Oracle:
     def __init__(self, settings: CheckSettings) -> None:
         self._settings, self._numpy = settings, backend("numpy")
         self._known: weakref.WeakKeyDictionary[Problem, Expectations] = weakref.WeakKeyDictionary()
+        profile = PROFILES.get((settings.device or "").strip().lower(), PORTABLE)
+        self._fuses = find_cpu(settings.cpu).has_fma and profile.has_fast_fma
         # Why the reference gave no answer, for the unusual problems on which it raised an error.
         self.unanswered: weakref.WeakKeyDictionary[Problem, str] = weakref.WeakKeyDictionary()
 
@@ -45,6 +49,11 @@ class Oracle:
             find = self._of_kernel if isinstance(problem.subject, Kernel) else self._of_operator
             self._known[problem] = dict(zip(problem.results, find(problem), strict=True))
         return self._known[problem]
+
+    def _may_round_otherwise(self, problem: Problem) -> bool:
+        """Whether floats may differ from numpy's, by the order of a sum or by an unfused product."""
+        gives_floats = all(info.dtype.is_float for info in problem.plan.outputs)
+        return problem.sums_floats or (gives_floats and not self._fuses)
 
     def _allowed(self, values: Array) -> Any:
         return self._settings.atol + (self._settings.rtol * magnitudes(values) if self._settings.rtol else 0)
@@ -69,10 +78,14 @@ class Oracle:
                     slack = slack * (nudged[0][at] != nudged[1][at])
                 own.append(Expected(_REFERENCE, values, slack + self._allowed(values), advice))
         settled = tolerance == Tolerance() and not any(i.dtype.is_float for i in problem.plan.outputs)
-        if not (all(found) and (settled or problem.sums_floats)):
+        if not (all(found) and (settled or self._may_round_otherwise(problem))):
             for own, values in zip(found, self.evaluated(problem), strict=True):
                 own.append(
-                    Expected(NUMPY, values, slack_of(tolerance, values) if problem.sums_floats else None)
+                    Expected(
+                        NUMPY,
+                        values,
+                        slack_of(tolerance, values) if self._may_round_otherwise(problem) else None,
+                    )
                 )
         return found
 
@@ -81,10 +94,10 @@ class Oracle:
         # nor empty tensors, which much of numpy refuses.
         reference = None if problem.special or problem.is_empty else problem.subject.reference_function
         evaluated = self.evaluated(problem)
-        needed = reference or problem.sums_floats
+        needed = reference or self._may_round_otherwise(problem)
         bounds = _bounds(problem, evaluated) if needed else [np.zeros(())] * len(evaluated)
         found = [
-            [Expected(NUMPY, values, bound if problem.sums_floats else None)]
+            [Expected(NUMPY, values, bound if self._may_round_otherwise(problem) else None)]
             for values, bound in zip(evaluated, bounds, strict=True)
         ]
         if reference:

@@ -109,10 +109,13 @@ class Problem:
 
 
 class Problems:
-    """Makes the problems of one form, the same ones for the same seed."""
+    """Makes the problems of one form, the same ones for the same seed.
 
-    def __init__(self, subject: Subject, form: Form, seed: int) -> None:
-        self.subject, self._seed = subject, seed
+    For a machine that `flushes` subnormal numbers to zero, no input is near them.
+    """
+
+    def __init__(self, subject: Subject, form: Form, seed: int, flushes: bool = False) -> None:
+        self.subject, self._seed, self._flushes = subject, seed, flushes
         self._calls = (
             KernelCalls(subject, form) if isinstance(subject, Kernel) else OperatorCalls(subject, form, seed)
         )
@@ -187,6 +190,8 @@ class Problems:
                 special = kind == "special" and not example.finite
                 filling = "plain" if kind == "special" and example.finite else flavour or kind
                 arrays = input_arrays(self.subject, example, plan, filling, rng)
+                if self._flushes:
+                    arrays = [array if array is None else values.without_tiny(array) for array in arrays]
                 is_unusual = bool(flavour) or arguments is not variations.usual
                 return Problem(self.subject, example, plan, arrays, special, is_unusual)
         return None

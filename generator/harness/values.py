@@ -12,6 +12,7 @@ from acl_gen.dsl.dtypes import Array
 
 # Ordinary values are never equal, never all tiny, and seldom all of one sign.
 FLAVOURS = ("ties", "small", "positive", "negative")
+_TINY = 2.0**-60
 _SHARE_AT_AN_END = 0.05
 _SMALL_SCALE = 2.0**-9  # the squares are then about as large as the usual epsilons
 # With inputs beyond these, a kernel may well overflow where its reference does not.
@@ -43,6 +44,13 @@ def special(shape: tuple[int, ...], dtype: DType, rng: np.random.Generator, summ
         edges = [dtype.min, dtype.min + 1, max(dtype.min, -1), 0, 1, dtype.max - 1, dtype.max]
         pool, base = np.array(edges, dtype.numpy), _any_integers(shape, dtype, rng)
     return np.where(rng.random(shape) < (0.05 if summed else 0.3), rng.choice(pool, shape), base)
+
+
+def without_tiny(values: Array) -> Array:
+    """With a larger f32 in the place of each whose square is subnormal."""
+    if values.dtype != np.float32 or not (is_tiny := (values != 0) & (abs(values) < _TINY)).any():
+        return values
+    return np.where(is_tiny, np.copysign(_TINY, values), values).astype(np.float32)
 
 
 def flavoured(

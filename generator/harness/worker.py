@@ -15,6 +15,7 @@ from typing import Any
 
 from acl_gen.dsl import ArgumentError, Error, Operator
 
+from ..neon.cpus import find_cpu
 from ..project.specs import Choice
 from ..runtime.backend import Backend
 from ..runtime.configured import Configured
@@ -40,7 +41,8 @@ class Worker:
         self._tasks, self._settings, self._send = tasks, settings, send
         self._oracle = Oracle(settings)
         choices = dict.fromkeys(task.choice for task in tasks)
-        self._problems = {each: Problems(each.subject, each.form, settings.seed) for each in choices}
+        flushes = find_cpu(settings.cpu).is_32_bit
+        self._problems = {each: Problems(each.subject, each.form, settings.seed, flushes) for each in choices}
 
     def run(self) -> None:
         backends = {}

@@ -9,6 +9,9 @@ class Target:
     vector_bytes: int = 16
     registers: int = 32
     dot_bytes: int = 0  # 8-bit products that one lane of an instruction sums: 0, 4, or 8 for pairs of rows
+    builds_dots: bool = False  # with no such instruction, it makes sums of four from widening products
+    has_fast_fma: bool = True
+    fuses_by_lane: bool = True  # a fused multiply-add can take a factor from one lane of a vector
     sums_f16: bool = False  # it multiplies and adds in lanes of f16
     dots_bf16: bool = False  # one lane of an instruction sums two products of bf16
     # The lanes of a vector lie in one register. So narrow types are faster, lanes can be permuted and looked

@@ -45,6 +45,19 @@ _CORES: _Groups = {
     ),
 }
 
+# Those of Armv7, by the unit that -mfpu names. That of the Cortex-A9 cannot fuse a product with a sum.
+ARMV7_UNITS = {
+    **dict.fromkeys(("armv7-a", "cortex-a9"), "neon-fp16"),
+    **dict.fromkeys(
+        ("armv7ve", "cortex-a5", "cortex-a7", "cortex-a12", "cortex-a15", "cortex-a17"), "neon-vfpv4"
+    ),
+}
+AARCH32 = "aarch32"  # as a modifier: a core of 64 bits that runs a system of 32
+
+# Those that multiply matrices in tiles, with SME2.
+SME2_CORES = ("apple-a18", "apple-a19", "apple-m4", "apple-m5", "c1-nano", "c1-premium", "c1-pro", "c1-ultra")
+SME2_EXTENSIONS = ("sme2", "sme2p1", "sme2p2", "sme2p3")
+
 # What +NAME turns on. +noNAME turns off only the feature of that name.
 _EXTENSIONS: _Groups = {
     ("dotprod",): ("dotprod"),

@@ -1,10 +1,29 @@
-"""The headers through which NEON sources get their intrinsics."""
+"""The headers through which NEON sources get their intrinsics, and what a source says before its code."""
+
+from collections.abc import Iterable
 
 from ..c.contract_support import BANNER, template_text
+from ..c.render import render
+from .cpus import DEFAULT_CPU, FEATURE_MACROS, Cpu
 
 NEON_HEADER = "acl_gen_neon.h"
+_FLEET_HEADER = "acl_gen_fleet.h"
+_ARMV7_HEADER = "acl_gen_armv7.h"
 
 
-def neon_headers() -> dict[str, str]:
-    """The second is read only by builds for machines other than AArch64."""
-    return {name: BANNER + template_text(f"neon/{name}") for name in (NEON_HEADER, "acl_gen_simde.h")}
+def neon_headers(cpu: Cpu = DEFAULT_CPU) -> dict[str, str]:
+    """That for SIMDe is read only by builds for machines other than Arm."""
+    names = [NEON_HEADER, "acl_gen_simde.h", *[_FLEET_HEADER, "acl_gen_cpu.h"] * bool(cpu.better)]
+    headers = {name: BANNER + template_text(f"neon/{name}") for name in names}
+    return headers | ({_ARMV7_HEADER: BANNER + render(f"neon/{_ARMV7_HEADER}.j2")} if cpu.is_32_bit else {})
+
+
+def intrinsics_header(cpu: Cpu) -> str:
+    return _ARMV7_HEADER if cpu.is_32_bit else _FLEET_HEADER if cpu.better else NEON_HEADER
+
+
+def prologue(cpu: Cpu, features: Iterable[str]) -> str:
+    """It stops a compiler that was not given the features that the code uses, and sets GCC's options."""
+    used = [feature for feature in FEATURE_MACROS if feature in {*features}]
+    macros = {feature: FEATURE_MACROS[feature] for feature in used}
+    return render("neon/prologue", cpu=cpu, macros=macros, march=cpu.march_for(macros.values())).strip()

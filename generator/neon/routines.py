@@ -11,15 +11,20 @@ from acl_gen.dsl.trace import Trace
 from ..c.function import function, plain_function
 from ..c.routine import Routine
 from ..lower.build import build_loops
+from ..lower.canonical.known import with_symmetries
+from ..lower.index_widths import fits_32_bits
+from ..lower.ir.program import LoopProgram
 from ..lower.passes import LOOP_PASSES, STEP_PASSES, run_passes
+from ..lower.stages.placement import inline_stages
 from ..lower.target import Target
 from ..lower.version import Versions
 from ..lower.versions import plan_versions
 from ..lower.watching import Watcher
-from .cpus import Cpu, find_cpu
+from .cpus import DEFAULT_CPU, Cpu, find_cpu
 from .selection import Neon
 
 _TABLE_BYTES = 256  # as many as a byte can index
+_TABLE_BYTES_OF_ARMV7 = 64  # a quarter of its registers
 _SCRATCH_BYTES = 32 * 1024  # of the stack, for panels
 
 
@@ -33,14 +38,18 @@ def _dot_bytes(cpu: Cpu) -> int:
 def target_for(cpu: Cpu) -> Target:
     return Target(
         "neon",
+        registers=cpu.vector_registers,
         dot_bytes=_dot_bytes(cpu),
+        builds_dots="dotprod" not in cpu.features,
+        has_fast_fma=cpu.has_fma,
+        fuses_by_lane=not cpu.is_32_bit,
         sums_f16="fp16" in cpu.features,
         dots_bf16="bf16" in cpu.features,
         packs_lanes=True,
         divides_integers=False,
         shifts_left_only=True,
         reloads=True,
-        table_bytes=_TABLE_BYTES,
+        table_bytes=_TABLE_BYTES_OF_ARMV7 if cpu.is_32_bit else _TABLE_BYTES,
         scratch_bytes=_SCRATCH_BYTES,
     )
 
@@ -60,13 +69,20 @@ def routine(
 ) -> Routine:
     """`constants` are the arrays of a bound trace's constant buffers; with them, packing is done now."""
     cpu, watcher = find_cpu(cpu), Watcher(name)
-    versions = plan_versions(trace, target_for(cpu), constants, watcher)
+    versions = plan_versions(with_symmetries(trace, constants), target_for(cpu), constants, watcher)
     program = build_loops(versions, windowed=trace.is_windowed, splittable=splittable)
     program = run_passes(program, LOOP_PASSES + STEP_PASSES, watcher)
-    neon = Neon(program.buffers, program.names, cpu)
+    neon = _dialect(trace, program, cpu)
     return replace(function(versions, program, neon, name), features=frozenset(neon.features))
 
 
-def scalar_routine(trace: Trace, name: str) -> Routine:
+def scalar_routine(trace: Trace, name: str, cpu: Cpu = DEFAULT_CPU) -> Routine:
     """Plain loops over the whole trace, which need no libm."""
-    return plain_function(trace, Neon, name)
+    return plain_function(trace, lambda program: _dialect(trace, program, cpu), name)
+
+
+def _dialect(trace: Trace, program: LoopProgram, cpu: Cpu) -> Neon:
+    neon = Neon(program.buffers, program.names, cpu)
+    if cpu.is_32_bit and not fits_32_bits(inline_stages(trace)):
+        neon.index_type = "int64_t"
+    return neon

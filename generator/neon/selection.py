@@ -43,12 +43,11 @@ _NUMBERS_IN_NAMES = range(1000)  # k255 reads well, and k2147483647 does not
 class Neon(Selector):
     """Scalars that C has no operator for go through a register too, so that nothing calls libm."""
 
-    vector_registers = 32
-
     def __init__(
         self, buffers: Mapping[str, Buffer] | None = None, names: Names | None = None, cpu: Cpu = DEFAULT_CPU
     ) -> None:
         super().__init__(buffers, names, cpu)
+        self.vector_registers, self.has_long_indices = cpu.vector_registers, not cpu.is_32_bit
         self.remarks: dict[Remark, None] = {}  # the operations that went lane by lane
 
     @staticmethod

@@ -27,7 +27,6 @@ class Device(Target):
     max_group_size: int = 64
     # How many sums of 32 bits a work item can keep in registers, beside the factors that feed them.
     accumulators: int = 16
-    has_fast_fma: bool = True
     has_long: bool = True
     # Those for dot products of bytes that the driver may have, the best first. The code tests for each.
     dot_extensions: tuple[str, ...] = (KHRONOS_DOTS,)

@@ -20,6 +20,7 @@ from ..c.wrapping import signature
 from ..lower import addresses
 from ..lower.addresses import flatten
 from ..lower.fit.float_indices import with_exact_indices
+from ..lower.index_widths import fits_32_bits
 from ..lower.ir.program import LoopProgram
 from ..lower.ir.statements import Body
 from ..lower.packed import Packed
@@ -38,7 +39,6 @@ from .device import PORTABLE, Device
 from .exchange_stores import exchange_stores
 from .grid import Grid
 from .host_values import on_host
-from .index_types import index_type
 from .items import ItemWork, item_program
 from .local_bins import local_bins_program
 from .local_stages import group_schedule, group_tiles, stages_program
@@ -47,7 +47,6 @@ from .products import product_program
 from .promotion import promoted
 from .schedule import device_schedule
 from .selection import OpenCL
-from .split_fmas import split_fmas
 from .structure import DeviceStructure
 from .team_scans import team_scan_program
 from .wishes import lowering_of
@@ -60,7 +59,6 @@ DEVICE_PASSES: tuple[Pass, ...] = (
     bytes_in_words,
     align_stores,
     exchange_stores,
-    split_fmas,
     STEP_PASSES[-1],
     combine_teams,
 )
@@ -148,7 +146,8 @@ def routine(
         aligned = {}  # so that no loads are joined into vectors
     loops = with_arrays(replace(loops, alignment=aligned, in_place=work.in_place))
     loops = run_passes(loops, DEVICE_PASSES, watcher)
-    indices = index_type(flatten(inline_stages(trace)) if group else lowered) if device.has_long else "int"
+    is_small = not lowered.sources and fits_32_bits(flatten(inline_stages(trace)) if group else lowered)
+    indices = "long" if device.has_long and not is_small else "int"
     dialect = OpenCL(loops, arrays, device, indices)
     namer, packed = Namer([name]), {array.name for array in arrays}
     candidates = _candidates(lowered, packed, derived, _unshared(trace, lowered), dialect, namer)

@@ -6,7 +6,7 @@ f16 is held as its bits. A vector of conditions is a vector of signed integers, 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Literal
@@ -17,7 +17,6 @@ from acl_gen.dsl.graph import Node
 from acl_gen.dsl.spans import wraps
 
 from ..c.code import Line, call, code, number, pointer
-from ..c.indices import IndexText
 from ..c.inline_functions import call_function
 from ..c.scalar import HINTS, LIBM, OPERATORS
 from ..lower.expansions import expanded
@@ -78,10 +77,6 @@ class OpenCL(OpenCLSelector):
     def arguments(self, node: Node) -> list[Node]:
         """The program turns contraction off, so products stay rounded."""
         return list(node.args)
-
-    def index_text(self, spell: Callable[[str], str]) -> IndexText:
-        suffix = "_s64" if self.index_type == "long" else ""
-        return IndexText(spell, self.helpers, self.index_type, suffix)
 
     def store(self, store: LaneStore) -> list[Line]:
         if not self.device.has_long:

@@ -12,7 +12,7 @@ from acl_gen.dsl import Error, Operator, Plan, Quantization, TensorInfo, View
 from acl_gen.dsl.loops import Loop, listing
 from acl_gen.dsl.operands import DST, SRC, SRC_VEC
 from acl_gen.dsl.plan import Launch
-from acl_gen.dsl.poly import poly
+from acl_gen.dsl.poly import Poly, poly
 from acl_gen.dsl.sizes import Relation
 from acl_gen.dsl.view import Storage
 
@@ -131,7 +131,16 @@ class WalkWriter:
         return f"{self._text.value(relation.value)} == 0" if relation.is_equality else text
 
     def _integers(self, values: Sequence[int]) -> str:
-        return f"(ptrdiff_t[]){{{', '.join(self._text.value(poly(each)) for each in values) or 0}}}"
+        return f"(ptrdiff_t[]){{{', '.join(self._extent(poly(each)) for each in values) or 0}}}"
+
+    def _extent(self, value: Poly) -> str:
+        """What is computed may not fit a machine of 32 bits."""
+        if not value.symbols or str(value) in value.symbols:
+            return self._text.value(value)
+        wide = IndexText(
+            lambda symbol: f"(int64_t){self._spellings[symbol]}", self.helpers, "int64_t", "_s64"
+        )
+        return f"acl_gen_narrowed({wide.value(value)})"
 
     def _described(self, info: TensorInfo, data: str = "NULL") -> str:
         return f"acl_gen_dense_tensor({data}, {_type(info)}, {info.rank}, {self._integers(info.shape)})"

@@ -17,7 +17,7 @@ from acl_gen.dsl import DType, Error
 from acl_gen.dsl.dtypes import as_dtype
 from acl_gen.dsl.kernels import TARGETS
 
-from ..neon.cpus import Cpu, find_cpu
+from ..neon.cpus import Cpu, find_cpus
 from .stored import Table, read_stored
 from .subjects import suggestion
 
@@ -76,7 +76,7 @@ class Manifest(Table):
     version: Literal[1]
     name: Annotated[str, _named(as_library_name)] | None = None
     targets: Annotated[list[Annotated[str, _named(as_target)]], _one_or_more, Field(min_length=1)] = []
-    cpu: Annotated[Cpu, _named(find_cpu)] | None = None
+    cpu: Annotated[Cpu, _named(find_cpus)] | None = None
     operators: Annotated[list[OperatorEntry], _one_or_more] = []
     kernels: Annotated[list[KernelEntry], _one_or_more] = []
 

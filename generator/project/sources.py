@@ -11,7 +11,7 @@ from acl_gen.dsl.variant_names import operator_name
 
 from ..c.contract_files import AdditionWriter, unique_name
 from ..c.names import sanitize
-from ..neon.cpus import find_cpu
+from ..neon.cpus import find_cpus
 from ..opencl.device import PORTABLE, Device
 from ..operators.functions import OperatorForm
 from ..program.any_shape import steady_axes
@@ -35,7 +35,7 @@ def library_of(
 ) -> Library:
     """The arguments override what the selection's manifest says."""
     wanted = [*map(as_target, targets or selection.targets or TARGETS)]
-    core = find_cpu(cpu or selection.cpu)
+    core = find_cpus(cpu or selection.cpu)
     name = as_library_name(name or selection.name or DEFAULT_NAME)
     groups = tuned_groups(selection, tuned)
     operators = _operators(selection.choices, groups, tuned)

@@ -6,11 +6,15 @@ import functools
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from acl_gen.dsl.dtypes import Array, DType, s64
 
 from .abi import ffi
 from .errors import BuildError
@@ -30,7 +34,7 @@ class Span(NamedTuple):
 class Request:
     """One function, called once for each tuple of up to three addresses in `calls`; 0 is NULL.
 
-    `pointers` are the addresses of the pointers that lie inside `spans`. The function returns an
+    `pointers` has what each pointer inside `spans` points to, by its own address. The function returns an
     acl_gen_status, or else takes three arguments and returns an int.
     """
 
@@ -38,7 +42,7 @@ class Request:
     symbol: str
     calls: Sequence[tuple[int, ...]]
     spans: Sequence[Span]
-    pointers: Sequence[int] = ()
+    pointers: Mapping[int, int] = field(default_factory=dict)
     threads: int = 1
     returns_status: bool = True
 
@@ -52,6 +56,12 @@ class Reply(NamedTuple):
 
 
 class Machine(ABC):
+    word: DType = s64  # as wide as its pointers and its indices
+
+    def words(self, numbers: Sequence[int]) -> Array:
+        """An address may lose its upper half, and is made whole again by `Request.pointers`."""
+        return np.array(numbers, np.int64).astype(self.word.numpy)
+
     @abstractmethod
     def call(self, request: Request) -> Reply: ...
 

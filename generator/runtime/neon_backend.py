@@ -1,4 +1,4 @@
-"""The backends that run emitted NEON C: on this machine, and as AArch64 code under qemu."""
+"""The backends that run emitted NEON C: on this machine, and as Arm code under qemu."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
 
-from acl_gen.dsl import ArgumentError, Plan
+from acl_gen.dsl import ArgumentError, Plan, s32, s64
 from acl_gen.dsl.call import Call
 
+from ..neon.functions import Definitions
 from ..neon.host import host_features
-from ..neon.library import Definitions, translation_unit
+from ..neon.library import translation_unit
 from .backend import Backend
 from .configured import Executable, Loading
 from .errors import MissingToolError
@@ -97,22 +98,31 @@ class NeonBackend(Backend):
         return [self._entries[key] for key in keys]
 
     def _compile(self, batch: Mapping[str, Definitions]) -> None:
-        library = self.toolchain.library({"kernels.c": translation_unit([*batch.values()])}, batch)
+        library = self.toolchain.library({"kernels.c": translation_unit([*batch.values()], self.cpu)}, batch)
         self._entries.update({key: EntryPoint(library, f"k{key}") for key in batch})
 
 
 class QemuBackend(NeonBackend):
-    """Real AArch64 code, on an emulated core with the features of `cpu` and as few others as qemu offers.
+    """Real Arm code, on an emulated core with the features of `cpu` and as few others as qemu offers.
 
-    `compiler` is aarch64-linux-gnu-gcc by default, and may be clang. `guard` is "both" by default.
+    `compiler` is the cross GCC by default, and may be clang. `guard` is "both" by default.
     """
 
     name = "qemu"
     _cross = True
 
     def _machine(self, guard: Guard | None) -> Machine:
-        emulator = [find_tool("qemu-aarch64"), "-cpu", self.cpu.qemu, "-L", str(self.toolchain.system_root())]
-        return Runner(lambda: [*emulator, str(self.toolchain.runner())], guard or "both")
+        tools = self.toolchain
+        emulator = [
+            find_tool(tools.architecture.emulator),
+            "-cpu",
+            self.cpu.qemu,
+            "-L",
+            str(tools.system_root()),
+        ]
+        return Runner(
+            lambda: [*emulator, str(tools.runner())], guard or "both", s32 if self.cpu.is_32_bit else s64
+        )
 
     @property
     def description(self) -> str:

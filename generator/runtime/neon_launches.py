@@ -18,7 +18,7 @@ from acl_gen.dsl.variant import Variant
 from ..c.routine import Argument, Routine, phase_names
 from ..lower.phases import elements_of, split_phases
 from ..neon.cpus import Cpu
-from ..neon.library import Definitions, LibraryFunction, function
+from ..neon.functions import Definitions, LibraryFunction, function
 from ..neon.routines import routine as neon_routine
 from ..neon.routines import target_for
 from .abi import Frame
@@ -80,7 +80,7 @@ class AnyShape(_NeonLaunch):
         self.window = Window(
             Dimension(0, *axis) for axis in zip(extents, contract.window_steps(extents), strict=True)
         )
-        self._params = contract.params.encode(self._call.values)
+        self._params = contract.params.encode(self._call.values, self._machine.word)
         self._scales = {
             name: np.array(view.quantization.scales, np.float32)
             for name, view in self._views.items()
@@ -111,7 +111,7 @@ class AnyShape(_NeonLaunch):
         return packed
 
     def _allocated(self, query: str) -> Array:
-        size = np.zeros(1, np.uint64)
+        size = self._machine.words([0])
         self._invoke(query, {}, {}, size=size)
         return aligned_bytes(int(size[0]))
 
@@ -125,7 +125,7 @@ class AnyShape(_NeonLaunch):
         size: Array | None = None,
     ) -> None:
         """`arrays` are the packed data and the workspace. `size` takes the answer of a query."""
-        frame = Frame(len(self._views) + len(arrays), boxes, self._params)
+        frame = Frame(len(self._views) + len(arrays), boxes, self._params, self._machine.word)
         memory = {name: self._span(name, address) for name, address in addresses.items()}
         spans = [_span_of("the pack", frame.memory), *memory.values()]
         spans += [
@@ -219,14 +219,16 @@ class Specialized(_NeonLaunch):
                 addresses.append(
                     (operand.with_padding() if self._trace.buffers[key].with_padding else operand).address
                 )
-        frame = np.array([*addresses, phase, *(bound for (box,) in boxes for bound in box)], np.uint64)
+        frame = self._machine.words([*addresses, phase, *(bound for (box,) in boxes for bound in box)])
         places, count = (
             range(frame.ctypes.data, frame.ctypes.data + frame.nbytes, frame.itemsize),
             len(addresses),
         )
         calls = [(places[0], places[count], place) for place in places[count + 1 :: 2]]
         spans.append(_span_of("the arguments", frame))
-        self._machine.call(Request(*self._entry, calls, spans, places[:count], threads, False))
+        self._machine.call(
+            Request(*self._entry, calls, spans, dict(zip(places, addresses, strict=False)), threads, False)
+        )
 
     def _arrays(self, operands: Mapping[str, Operand]) -> dict[str, Array]:
         arrays = self._call.scales() | {name: operand.array for name, operand in operands.items()}

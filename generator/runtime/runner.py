@@ -17,7 +17,8 @@ from typing import IO, Literal
 
 import numpy as np
 
-from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl import ArgumentError
+from acl_gen.dsl.dtypes import Array, DType, s64
 
 from .errors import CrashError
 from .machine import Machine, Reply, Request, Span
@@ -32,13 +33,15 @@ class Runner(Machine):
     """Each block of memory is copied so that its `guard` side touches a page that cannot be accessed;
     "both" runs twice. Memory that is only read cannot be written. After a crash the next call starts anew."""
 
-    def __init__(self, command: Callable[[], Sequence[str]], guard: Guard) -> None:
-        self._command, self._guard = command, guard
+    def __init__(self, command: Callable[[], Sequence[str]], guard: Guard, word: DType = s64) -> None:
+        self._command, self._guard, self.word = command, guard, word
         self._lock = threading.Lock()
         self._process: _Process | None = None
 
     def call(self, request: Request) -> Reply:
         blocks = _merged(request.spans)
+        if (total := sum(block.size for block in blocks)) > self.word.max:
+            raise ArgumentError(f"the call takes {total:,} bytes, which a machine of 32 bits cannot hold")
         with self._lock:
             for at_start in {"start": [True], "end": [False], "both": [True, False]}[self._guard]:
                 if self._process is None or self._process.owner != os.getpid():
@@ -153,8 +156,8 @@ def _message(request: Request, blocks: Sequence[Span], at_start: bool) -> list[b
         at_start,
     ]
     numbers = [n for b in blocks for n in (b.size, b.alignment, b.address % b.alignment, b.writable)]
-    for field in request.pointers:
-        numbers += (*place(field), *place(ctypes.c_size_t.from_address(field).value))
+    for field, target in request.pointers.items():
+        numbers += (*place(field), *place(target))
     for call in request.calls:
         numbers += [n for address in (*call, 0, 0, 0)[:_MAX_ARGUMENTS] for n in place(address)]
     return [np.array(header, np.int64), path, symbol, np.array(numbers, np.int64), *map(_memory, blocks)]

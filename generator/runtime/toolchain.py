@@ -1,4 +1,4 @@
-"""C compilers for this machine and for AArch64, and cached builds with them."""
+"""C compilers for this machine and for Arm, and cached builds with them."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from acl_gen.dsl import ArgumentError, Error
 
@@ -24,8 +25,32 @@ from .errors import BuildError, MissingToolError
 Files = Mapping[str, str | bytes]
 Words = str | Sequence[str]
 
-_CROSS_GCC = "aarch64-linux-gnu-gcc"
-_PACKAGES = {"cc": "gcc", _CROSS_GCC: "gcc-aarch64-linux-gnu", "qemu-aarch64": "qemu-user"}
+
+class Architecture(NamedTuple):
+    """The names of the tools for one kind of Arm code."""
+
+    title: str
+    triple: str
+    debian: str
+    emulator: str
+    loader: str
+
+    @property
+    def gcc(self) -> str:
+        return f"{self.triple}-gcc"
+
+
+AARCH64 = Architecture("AArch64", "aarch64-linux-gnu", "arm64", "qemu-aarch64", "ld-linux-aarch64.so.1")
+ARMV7 = Architecture("Armv7", "arm-linux-gnueabihf", "armhf", "qemu-arm", "ld-linux-armhf.so.3")
+_PACKAGES = {
+    "cc": "gcc",
+    **{each.gcc: f"gcc-{each.triple} libc6-dev-{each.debian}-cross" for each in (AARCH64, ARMV7)},
+    **{each.emulator: "qemu-user" for each in (AARCH64, ARMV7)},
+}
+
+
+def architecture_of(cpu: Cpu) -> Architecture:
+    return ARMV7 if cpu.is_32_bit else AARCH64
 
 
 def find_tool(name: str) -> str:
@@ -62,27 +87,29 @@ class Toolchain:
     """A compiler with its flags. The caller's `flags` come last, so they win."""
 
     def __init__(self, cpu: Cpu, cross: bool, compiler: Words | None = None, flags: Words = ()) -> None:
-        cross = cross and not IS_ARM_HOST
+        arm = self.architecture = architecture_of(cpu)
+        cross = self._is_cross = cross and (cpu.is_32_bit or not IS_ARM_HOST)
         name, *given = _words(compiler or ()) or (
-            [_CROSS_GCC] if cross else _words(os.environ.get("CC", "")) or ["cc"]
+            [arm.gcc] if cross else _words(os.environ.get("CC", "")) or ["cc"]
         )
-        self.command = [find_tool(_CROSS_GCC if cross and name == "gcc" else name), *given]
+        self.command = [find_tool(arm.gcc if cross and name == "gcc" else name), *given]
         self.version = _output(*self.command, "--version").partition("\n")[0]
         self._is_clang = "clang" in self.version
         self.uses_simde = not cross and not IS_ARM_HOST
         if cross:
-            if self._is_clang and not builds_for_arm(self.command):
-                self.command.append("--target=aarch64-linux-gnu")
-            if not _output(*self.command, "-dumpmachine").startswith("aarch64"):
-                raise ArgumentError(f"{name} does not compile for AArch64; use {_CROSS_GCC} or clang")
+            family = "arm" if cpu.is_32_bit else "aarch64"
+            if self._is_clang and not self.machine.startswith(family):
+                self.command.append(f"--target={arm.triple}")
+            if not self.machine.startswith(family):
+                raise ArgumentError(f"{name} does not compile for {arm.title}; use {arm.gcc} or clang")
         # Speed under SIMDe means nothing, so there the compiler's own time counts for more.
         self.command += ["-std=c99", "-O1" if self.uses_simde else "-O2", "-fPIC", "-Werror=implicit"]
         self.flags = _words(flags)
-        self.command += [*([march_of(cpu.features)] if cross else host_flags(cpu)), *self.flags]
+        self.command += [*(cpu.flags if cross else host_flags(cpu)), *self.flags]
         if self.flags:
             self._check_flags()
         self.cache = Cache()
-        self._headers = support_files() | neon_headers()
+        self._headers = support_files() | neon_headers(cpu)
         self._identity = digest(self.version, platform.machine(), self.command, self._headers)
 
     def _check_flags(self) -> None:
@@ -106,11 +133,14 @@ class Toolchain:
         return any(flag.startswith("-fsanitize=") for flag in self.command)
 
     def system_root(self) -> Path:
-        """The folder whose lib/ holds the dynamic loader of what this compiler builds for AArch64."""
-        loader = Path(_output(*self.command, "-print-file-name=ld-linux-aarch64.so.1").strip())
+        """The folder whose lib/ holds the dynamic loader of the Arm code that this compiler builds."""
+        arm = self.architecture
+        loader = Path(_output(*self.command, f"-print-file-name={arm.loader}").strip())
         if not loader.is_absolute():
-            raise MissingToolError("the AArch64 C library was not found (on Debian: libc6-dev-arm64-cross)")
-        return Path("/") if IS_ARM_HOST else loader.resolve().parent.parent
+            raise MissingToolError(
+                f"the {arm.title} C library was not found (on Debian: libc6-dev-{arm.debian}-cross)"
+            )
+        return loader.resolve().parent.parent if self._is_cross else Path("/")
 
     def key(self, *contents: object) -> str:
         return digest(self._identity, *contents)

@@ -16,11 +16,17 @@ void qemu_plugin_register_vcpu_tb_exec_cb(void *block, on_execution *callback, i
 size_t qemu_plugin_tb_n_insns(const void *block);
 uint64_t qemu_plugin_tb_vaddr(const void *block);
 void *qemu_plugin_tb_get_insn(const void *block, size_t index);
+size_t qemu_plugin_insn_size(const void *instruction);
 void *qemu_plugin_insn_haddr(const void *instruction);
 
 int qemu_plugin_version = PLUGIN_VERSION;
 
-#define HINT(number) (0xd503201fu | (number) << 5)
+enum { SECTION = 124, PAUSE = 125 };
+
+/* In the encoding of AArch64, or of 32-bit Arm. */
+static int is_hint(uint32_t instruction, uint32_t number) {
+  return instruction == (0xd503201fu | number << 5) || instruction == (0xe320f000u | number);
+}
 
 typedef struct {
   uint32_t number, address, length, instructions[];
@@ -63,11 +69,11 @@ static void translated(uint64_t plugin, void *translation) {
   self->address = (uint32_t)qemu_plugin_tb_vaddr(translation);
   self->length = (uint32_t)length;
   for (size_t at = 0; at < length; ++at) {
-    const void *code = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(translation, at));
-    memcpy(&self->instructions[at], code, sizeof(uint32_t));
+    const void *instruction = qemu_plugin_tb_get_insn(translation, at);
+    memcpy(&self->instructions[at], qemu_plugin_insn_haddr(instruction), qemu_plugin_insn_size(instruction));
   }
-  on_execution *callback = self->instructions[0] == HINT(124u) || self->instructions[0] == HINT(125u) ? marked : ran;
-  qemu_plugin_register_vcpu_tb_exec_cb(translation, callback, 0, self->instructions[0] == HINT(125u) ? NULL : self);
+  const int starts = is_hint(self->instructions[0], SECTION), pauses = is_hint(self->instructions[0], PAUSE);
+  qemu_plugin_register_vcpu_tb_exec_cb(translation, starts || pauses ? marked : ran, 0, pauses ? NULL : self);
 }
 
 int qemu_plugin_install(uint64_t plugin, const void *info, int argc, char **argv) {

@@ -67,7 +67,7 @@ static void *address(place at) {
 static void report(int signal, siginfo_t *info, void *context) {
   (void)context;
   for (int64_t at = 0; signal != SIGILL && starts && at < request.blocks; at++) {
-    const int64_t offset = (int64_t)((uintptr_t)info->si_addr - (uintptr_t)starts[at]);
+    const int64_t offset = (intptr_t)((uintptr_t)info->si_addr - (uintptr_t)starts[at]);
     if (offset >= -GUARD / 2 && offset < blocks[at].size + GUARD / 2)
       dprintf(2, "fault in block %lld at %lld\n", (long long)at, (long long)offset);
   }

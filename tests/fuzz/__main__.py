@@ -21,6 +21,8 @@ def run_kernels(options, seeds):
     )
     kernels = calls = refused = failed = 0
     while batch := {name: Case.of(source) for name, source in itertools.islice(sources, options.batch)}:
+        for case in batch.values():
+            case.cpu = options.cpu or case.cpu
         if options.lower_only:
             for case in batch.values():
                 lower(case, options.backend)
@@ -51,7 +53,9 @@ def run_graphs(options, seeds):
     )
     failed = 0
     for done in range(0, len(seeds), options.batch):
-        backend = generator.backend(options.backend, cpu=CPUS[done // options.batch % len(CPUS)], **built)
+        backend = generator.backend(
+            options.backend, cpu=options.cpu or CPUS[done // options.batch % len(CPUS)], **built
+        )
         graphs = {f"graph_{seed}": RandomGraph(random.Random(seed)) for seed in seeds[done:][: options.batch]}
         with tempfile.TemporaryDirectory() as folder:
             for path in differing(backend, graphs, Path(folder)):
@@ -78,6 +82,7 @@ parser.add_argument(
     choices=[*generator.BACKENDS, "launcher"],
     help="numpy is for graphs; launcher is OpenCL through the emitted C",
 )
+parser.add_argument("--cpu", help="in the place of the usual three")
 parser.add_argument("--compiler")
 parser.add_argument("--flags", default="-O1")
 parser.add_argument("--lower-only", action="store_true", help="write kernels as C, but do not build them")

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from acl_gen.dsl import build
 from acl_gen.dsl.dtypes import Array, boolean, u8
-from acl_gen.dsl.graph import Access, Axis, Node, operation_bits
+from acl_gen.dsl.graph import Access, Axis, Node, operation_bits, walk
 from acl_gen.dsl.poly import ONE, Poly, ceil_div, least, poly
 from acl_gen.dsl.sizes import is_size_symbol
 from acl_gen.dsl.trace import Buffer, Store, Trace
@@ -58,9 +58,7 @@ class Packer:
         used = {load.attr.buffer for load in loads(trace.roots)}
         packed = tuple(array for array in self._packed.values() if array.name in used)
         buffers = {name: buffer for name, buffer in trace.buffers.items() if not buffer.constant}
-        buffers |= {
-            a.name: Buffer(a.name, a.dtype, "input", (a.size,), (ONE,), constant=True) for a in packed
-        }
+        buffers |= {array.name: _buffer_of(array) for array in packed}
         return replace(trace, buffers=buffers, names=self._names), packed, frozenset(self._blocked & used)
 
     def _visit(self, node: Node, axes: tuple[Axis, ...], negated: bool = False) -> Node:
@@ -188,6 +186,21 @@ class Packer:
             known = self._arrays is not None and buffers.keys() <= self._arrays.keys()
             self._packed[key] = replace(array, data=array.compute(self._arrays or {})) if known else array
         return self._packed[key]
+
+
+def _buffer_of(array: Packed) -> Buffer:
+    """Words whose bytes are those of a symmetric constant, or zeros, are symmetric too."""
+    value, sources = array.trace.stores[0].value, array.trace.buffers
+    parts = walk([value], lambda node: node.dtype != boolean)
+    is_symmetric = all(
+        sources[node.attr.buffer].is_symmetric
+        if node.op == "load"
+        else node.op in ("join", "select") or node.value == 0
+        for node in parts
+    )
+    return Buffer(
+        array.name, array.dtype, "input", (array.size,), (ONE,), constant=True, is_symmetric=is_symmetric
+    )
 
 
 def _grows_little(node: Node, reads: list[Node], axes: tuple[Axis, ...]) -> bool:

@@ -167,9 +167,15 @@ class _DotRewriter:
         vector, found = self.direction.vector, [*filter(None, pairs)]
         if self.target.packs_lanes and (self.direction.dot_form or vector not in term.free):
             return cast(self._along_terms(axes, found), total.dtype)
-        if not self.target.dot_bytes:
+        if not self.target.dot_bytes and not all(self._is_worth_building(*pair) for pair in found):
             return None
         return cast(reduce(_in_one_loop, [self._in_words(axes, *pair) for pair in found]), total.dtype)
+
+    def _is_worth_building(self, x: ByteFactor, w: ByteFactor) -> bool:
+        """Without the instruction, it is for matrix products of fixed shapes, whose weights are known."""
+        vector = self.direction.vector
+        is_matrix = vector in w.byte.free - x.byte.free and self.varying.isdisjoint(w.byte.free)
+        return self.target.builds_dots and is_matrix and not self.trace.is_windowed
 
     def _factors(self, term: Node, summed: set[str]) -> tuple[ByteFactor, ByteFactor] | None:
         """(x, w): x is the side to change the sign of, if one must. The sum of w then has to be cheap."""
@@ -215,7 +221,7 @@ class _DotRewriter:
         is_a_block = not self._reduced.isdisjoint(w.byte.free - {axis.name for axis in axes})
         pairs_rows = pairs_rows and not (is_a_block and (extent or 0) <= _LONGEST_UNPAIRED_BLOCK)
         group = (
-            self.target.dot_bytes
+            max(self.target.dot_bytes, WORD_BYTES)
             if pairs_rows and (extent is None or extent >= 2 * WORD_BYTES)
             else WORD_BYTES
         )
@@ -224,7 +230,7 @@ class _DotRewriter:
         else:
             w_sum = self._less_zeros(self._dots(ordered, ones, w_byte, WORD_BYTES, flip=False), axes, w)
         products = self._dots(ordered, x_byte, w_byte, group, bool(flip))
-        if self.target.packs_lanes and not is_constant and not across_rows:
+        if self.target.packs_lanes and not across_rows and not (is_constant and self.target.dot_bytes):
             x_sum = _summed(axes, cast(flipped(x.byte, flip), s32))  # it runs along its own axis
         else:
             x_sum = self._dots(ordered, x_byte, ones, WORD_BYTES, bool(flip))

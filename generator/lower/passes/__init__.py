@@ -29,6 +29,7 @@ from .share_loads import share_loads
 from .share_out import share_out
 from .share_terms import share_terms
 from .split_borders import split_borders
+from .split_fmas import split_fmas
 from .take_high_halves import take_high_halves
 from .tile import tile
 from .transpose import transpose
@@ -69,6 +70,7 @@ STEP_PASSES: tuple[Pass, ...] = (
     load_words,
     lane_by_lane,
     take_high_halves,
+    split_fmas,
     order_stores,
 )
 

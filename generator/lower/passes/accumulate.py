@@ -25,6 +25,7 @@ from acl_gen.dsl.poly import Poly, poly
 from ..ir.program import LoopProgram, Namespace, counters_of, stem_of, values_of, with_bodies, with_values
 from ..ir.statements import Assign, Body, Declare, For, If, Let, Nest, Reread, Statement, Write
 from ..ir.values import DOTS, IN_ORDER, Variable, is_number, moved, rewritten, splat, variable, with_args
+from ..target import Target
 
 _REDUCTIONS = ("terms", "accumulate", "team")
 _REDUCTION_BITS = operation_bits(*_REDUCTIONS)
@@ -279,7 +280,7 @@ class _Accumulator:
                 if update.is_loop:
                     loops.setdefault(update.term.attr[1:], []).append(update)
                 else:
-                    steps.append(_step(update))
+                    steps.append(_step(update, self._program.target))
             assignments = tuple(filter(None, steps))
             for group in zip(assignments) if self._nest.schedule.terms_one_by_one else [assignments]:
                 self._add_computed(group)
@@ -312,12 +313,13 @@ class _Accumulator:
             return scope.bounds[bound]
 
 
-def _step(update: _Update) -> Assign | None:
+def _step(update: _Update, target: Target) -> Assign | None:
     kind, total, term = update.kind, update.total, update.term
     if is_number(term) and (term.args or (term,))[0] is build.identity(kind, term.dtype):
         return None
+    may_fuse = kind == IN_ORDER or (kind == "add" and target.fuses_by_lane)
     kind = "add" if kind == IN_ORDER else kind
-    if kind == "add" and term.dtype in (f16, f32):
+    if may_fuse and term.dtype in (f16, f32):
         product = term.args[0] if term.op == "splat" else term
         if product.op == "mul":
             factors = (splat(factor, total.lanes) for factor in product.args)

@@ -172,7 +172,10 @@ def _matrix(
     height = structure.interior(row_axis) if row_axis else 1
     is_paired = term.args[0].dtype.size == target.dot_bytes == 8
     widens = term.op == "mul" and term.dtype.is_integer
+    is_built = term.op in DOTS and not target.dot_bytes
     free = target.registers - costs.SPARE_REGISTERS - _hoisted_constants(structure, vector)
+    if target.registers <= costs.FEW_REGISTERS:  # the epilogue had better load its constants again
+        free = target.registers - (costs.REGISTERS_OF_A_BUILT_DOT if is_built else 1)
     sums_per_output = 1 if structure.terms_in_a_block(product) is None else 2
     # Where rows lie side by side, one vector loads or stores so many of them.
     is_turned = row_axis and any(each.is_dense_along(row_axis) for each in structure.reads + structure.stores)
@@ -182,26 +185,31 @@ def _matrix(
         fits = sums_per_output * rows * registers + rows + registers * (2 if is_paired else 1) <= free
         is_inside = rows <= max(rows if height is None else height, 1)
         wastes_half = (is_paired and rows % 2 and rows > 1) or (
-            widens and registers % 2 and registers != needed
+            (widens or is_built) and registers % 2 and registers != needed
         )
         has_columns = (
             registers <= needed
             if needed
-            else registers == costs.COLUMN_REGISTERS_FOR_ANY_SHAPE // sums_per_output
+            else registers == max(1, target.registers // costs.REGISTERS_FOR_EACH_COLUMN // sums_per_output)
         )
         return fits and is_inside and has_columns and not wastes_half
 
     sides = range(1, costs.LARGEST_TILE_SIDE + 1)
     choices = [(rows, registers) for registers in sides for rows in sides if is_possible(rows, registers)]
     choices = [tile for tile in choices if tile[0] % rows_together == 0] or choices
+    if is_built and target.registers <= costs.FEW_REGISTERS:  # each row repeats its factors anew, so few rows
+        choices = [tile for tile in choices if tile[1] == costs.NARROWED_TOGETHER] or choices
     rows, registers = min(
-        choices, key=lambda tile: costs.matrix_tile(tile[0], tile[1], height, needed, term.dtype.is_integer)
+        choices or [(1, 1)],
+        key=lambda tile: costs.matrix_tile(tile[0], tile[1], height, needed, term.dtype.is_integer),
     )
     streams_floats = (
         structure.trace.is_windowed
         and term.dtype.is_float
         and any(read.depends_on(vector) and read.load in loads([term]) for read in structure.reads)
     )
+    if is_built:  # in straight code, a compiler takes all the factors apart first, and spills them
+        schedule = replace(schedule, unroll_budget=0, most_terms_at_once=costs.TERMS_OF_BUILT_DOTS)
     edge_unroll = max(1, costs.ACCUMULATORS_TO_HIDE_LATENCY // registers) if needed else 1
     return replace(
         schedule,
@@ -209,7 +217,7 @@ def _matrix(
         unroll=edge_unroll if rows == 1 else 1,
         tile={row_axis: rows} if row_axis and rows > 1 else {},
         edge_unroll=edge_unroll,
-        most_terms_at_once=costs.TERMS_OF_UNPACKED_FLOATS if streams_floats else None,
+        most_terms_at_once=costs.TERMS_OF_UNPACKED_FLOATS if streams_floats else schedule.most_terms_at_once,
     ).because(
         f"It is a matrix product. A tile of {rows} by {registers} accumulators needs the fewest loads "
         f"that {free} free registers allow."

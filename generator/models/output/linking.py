@@ -12,7 +12,8 @@ from acl_gen.dsl.graph import find
 
 from ...c.names import sanitize
 from ...c.routine import Lowered
-from ...lower.canonical.known import constant_arrays
+from ...lower.canonical.known import constant_arrays, with_symmetries
+from ...lower.packed import Packed
 from ...program.layers import Layer, Place, Program
 from ...progress import counted
 from .weights import Weights
@@ -63,10 +64,11 @@ class Linked(Generic[_Routine]):
         return [*{name: text for kernel in self.kernels for name, text in kernel.helpers.items()}.values()]
 
 
-class _SharedLowering(Generic[_Routine]):
+class SharedLowering(Generic[_Routine]):
     """The blocks of a deep model differ only in their weights. They share one lowering, and each is packed.
 
-    A lowering looks at the weights only to decide a "known" node, and to drop an array of equal values.
+    A lowering looks at the weights only for their symmetry, to decide a "known" node, and to drop an array of
+    equal values.
     """
 
     def __init__(self, lower: Callable[[Layer, str], _Routine]) -> None:
@@ -74,6 +76,7 @@ class _SharedLowering(Generic[_Routine]):
         self._for_any_weights: dict[Hashable, _Routine | None] = {}
 
     def __call__(self, layer: Layer, name: str) -> _Routine:
+        layer = replace(layer, trace=with_symmetries(layer.trace, layer.constants()))
         key, trace = layer.kernel_key(with_weights=False), layer.trace
         if key not in self._for_any_weights or trace.is_windowed or find(trace.roots, "known"):
             self._for_any_weights[key] = None
@@ -91,38 +94,55 @@ class _SharedLowering(Generic[_Routine]):
         return replace(shared, packed=packed)  # type: ignore[type-var]
 
 
-def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine]) -> Linked[_Routine]:
-    bases = {block: MemoryAddress("arena", offset) for block, offset in program.offsets.items()}
-    bases |= {block: MemoryAddress("state", offset) for block, offset in program.state_offsets.items()}
-    for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
-        bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
-    kernels: dict[str, _Routine] = {}
-    lowered: dict[Hashable, tuple[_Routine, dict[str, int]]] = {}
-    steps, weights, lowerer = [], Weights(), _SharedLowering(lower)
-    for at, layer in enumerate(counted("generating layers", program.layers)):
-        if (key := layer.kernel_key()) not in lowered:
-            lowered[key] = _stored(lowerer(layer, f"{prefix}_{sanitize(layer.operator)}_{at}"), at, weights)
-        routine, packed = lowered[key]
-        kernel = kernels.setdefault(routine.text.replace(routine.name, ""), routine)
-        addresses = {}
+class Linker(Generic[_Routine]):
+    """Collects the kernels and the weights of a program's steps."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self.weights = program, Weights()
+        self._kernels: dict[str, _Routine] = {}
+        bases = {block: MemoryAddress("arena", offset) for block, offset in program.offsets.items()}
+        bases |= {block: MemoryAddress("state", offset) for block, offset in program.state_offsets.items()}
+        for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
+            bases |= {port.block: MemoryAddress(space, 0, at) for at, port in enumerate(ports)}
+        self._bases = bases
+
+    def stored(self, array: Packed, layer: int) -> MemoryAddress:
+        assert array.data is not None
+        return MemoryAddress(
+            "weights", self.weights.add(f"layer {layer}: {sanitize(array.name)}", array.data)
+        )
+
+    def step(self, at: int, routine: _Routine, packed: Mapping[str, MemoryAddress]) -> LayerStep[_Routine]:
+        """The routine has no packed arrays any more, which would be a second copy of the weights."""
+        layer, bases, addresses = self._program.layers[at], self._bases, {}
+        kernel = self._kernels.setdefault(routine.text.replace(routine.name, ""), routine)
         for argument in routine.arguments:
-            label = f"layer {at}: {argument.name}"
             if argument.kind == "packed":
-                addresses[argument.name] = MemoryAddress("weights", packed[argument.key])
+                addresses[argument.name] = packed[argument.key]
             elif argument.kind == "buffer":
                 block, offset = layer.places[argument.key]
                 if block.data is not None and block not in bases:
-                    bases[block] = MemoryAddress("weights", weights.add(label, block.data))
+                    start = self.weights.add(f"layer {at}: {argument.name}", block.data)
+                    bases[block] = MemoryAddress("weights", start)
                 addresses[argument.name] = bases[block]._replace(offset=bases[block].offset + offset)
-        steps.append(LayerStep(layer, kernel.name, routine, addresses))
-    faults = bases[program.index_faults] if program.index_faults else None
-    return Linked(program, steps, [*kernels.values()], weights, faults)
+        return LayerStep(layer, kernel.name, routine, addresses)
+
+    def linked(self, steps: list[LayerStep[_Routine]]) -> Linked[_Routine]:
+        faults = self._bases[self._program.index_faults] if self._program.index_faults else None
+        return Linked(self._program, steps, [*self._kernels.values()], self.weights, faults)
 
 
-def _stored(routine: _Routine, layer: int, weights: Weights) -> tuple[_Routine, dict[str, int]]:
-    """The routine without its packed arrays, which would be a second copy, and their offsets."""
-    offsets = {}
-    for array in routine.packed:
-        assert array.data is not None
-        offsets[array.name] = weights.add(f"layer {layer}: {sanitize(array.name)}", array.data)
-    return replace(routine, packed=()), offsets  # type: ignore[type-var]
+def kernel_name(prefix: str, layer: Layer, at: int) -> str:
+    return f"{prefix}_{sanitize(layer.operator)}_{at}"
+
+
+def link(program: Program, prefix: str, lower: Callable[[Layer, str], _Routine]) -> Linked[_Routine]:
+    lowered: dict[Hashable, tuple[_Routine, dict[str, MemoryAddress]]] = {}
+    steps, linker, lowerer = [], Linker[_Routine](program), SharedLowering(lower)
+    for at, layer in enumerate(counted("generating layers", program.layers)):
+        if (key := layer.kernel_key()) not in lowered:
+            routine = lowerer(layer, kernel_name(prefix, layer, at))
+            packed = {array.name: linker.stored(array, at) for array in routine.packed}
+            lowered[key] = replace(routine, packed=()), packed  # type: ignore[type-var]
+        steps.append(linker.step(at, *lowered[key]))
+    return linker.linked(steps)

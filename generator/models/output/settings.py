@@ -10,7 +10,7 @@ from pathlib import Path
 from acl_gen.dsl import ArgumentError
 
 from ...c.names import SYSTEM_HEADERS
-from ...neon.cpus import DEFAULT_CPU, Cpu, find_cpu
+from ...neon.cpus import DEFAULT_CPU, Cpu, find_cpus
 from ...opencl import PORTABLE, Device
 from ...project.manifest import RESERVED_TARGETS, as_target
 from ..errors import printable
@@ -28,6 +28,7 @@ class Settings:
     source: str = "a model"  # the file's name
     device: Device = PORTABLE
     external_weights: bool = False  # the caller passes a pointer to them
+    weights_for_each_cpu: bool = False  # of a library for several
     pool: bool = False  # a pool of POSIX threads is among the files
 
     @classmethod
@@ -38,7 +39,7 @@ class Settings:
         if objection := _objection(name):
             raise ArgumentError(f"{name!r:.80} cannot name a model; {objection}")
         source = os.fsencode(path.name).decode(errors="backslashreplace")  # no two names may read alike
-        return cls(name, as_target(target), find_cpu(cpu), fast_math, source)
+        return cls(name, as_target(target), find_cpus(cpu), fast_math, source)
 
     @property
     def banner(self) -> str:

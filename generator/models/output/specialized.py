@@ -18,8 +18,8 @@ from ...c.render import render
 from ...c.routine import Argument, Routine
 from ...c.scalar import ScalarC
 from ...c.wrapping import listed, signature
-from ...neon.cpus import FEATURE_MACROS, Cpu
-from ...neon.library_headers import neon_headers
+from ...neon.cpus import Cpu
+from ...neon.library_headers import intrinsics_header, neon_headers, prologue
 from ...neon.routines import target_for
 from ...program.arena import plan_arena
 from ...program.fusion import fuse
@@ -29,6 +29,7 @@ from ...program.phases import with_phases
 from ...project.cmake import Library
 from .description import spelled
 from .linking import LayerStep, link
+from .neon import refuse_what_is_too_large
 
 
 def specialized_library(
@@ -55,6 +56,7 @@ def specialized_library(
         return routine
 
     linked = link(with_phases(_program(plan, ports, subject.name, symbols), target_for(cpu)), function, lower)
+    refuse_what_is_too_large(linked, cpu)
     namer = Namer(["workspace"])
     names = {key: namer.fresh(port.name) for key, port in ports.items()} | {
         key: namer[key] for key in symbols
@@ -77,21 +79,18 @@ def specialized_library(
         ],
         "workspace_bytes": linked.program.arena_bytes,
     }
-    features = sorted({feature for kernel in linked.kernels for feature in kernel.features})
     source = render(
         "neon/specialized.c.j2",
         **values,
-        cpu=cpu,
-        march=cpu.march_for(FEATURE_MACROS[feature] for feature in features),
-        feature_macros=[FEATURE_MACROS[feature] for feature in features],
-        prologue=render("neon/prologue"),
+        intrinsics=intrinsics_header(cpu),
+        prologue=prologue(cpu, [feature for kernel in linked.kernels for feature in kernel.features]),
         texts=[*linked.helpers, *(kernel.text for kernel in linked.kernels)],
         literals=[*linked.weights.literals()],
         parameters=parameters,
         lines=[line for step in linked.steps for line in _call(step, function, bases, names)],
     )
     files = {f"{stem}.h": render("neon/specialized.h.j2", **values), f"{stem}.c": source}
-    return Library(name, files | neon_headers(), cpu.march_for(files.values()))
+    return Library(name, files | neon_headers(cpu), cpu.march_for(files.values()))
 
 
 def _ports(subject: Kernel | Operator, plan: Plan) -> dict[Any, Port]:

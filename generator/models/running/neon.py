@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from acl_gen.dsl.dtypes import Array
 
 from ...c.render import render
@@ -46,7 +44,7 @@ class NeonRunner:
         program = self._program
         outputs, arena = program.empty_outputs(values), aligned_bytes(arena_size(program))
         state = aligned_bytes(program.state_bytes) if state is None else state
-        sizes = np.array([values[dim.symbol] for dim in program.sizes], np.uint64)
+        sizes = self._machine.words([values[dim.symbol] for dim in program.sizes])
         spans = [
             Span(port.name, array.ctypes.data, array.nbytes, port.block.kind != "input", array.itemsize)
             for port, array in zip(program.inputs + program.outputs, [*inputs, *outputs], strict=True)
@@ -56,12 +54,13 @@ class NeonRunner:
             Span("the sizes", sizes.ctypes.data, sizes.nbytes),
             Span("the state", state.ctypes.data, state.nbytes, True, ALIGNMENT),
         ]
-        pointers = np.array([span.address for span in spans], np.uint64)
+        pointers = self._machine.words([span.address for span in spans])
         fields = range(pointers.ctypes.data, pointers.ctypes.data + pointers.nbytes, pointers.itemsize)
+        targets = {field: span.address for field, span in zip(fields, spans, strict=True)}
         spans.append(Span("the pointers", fields[0], pointers.nbytes))
         call = (fields[0], fields[len(inputs)], fields[len(inputs) + len(outputs)])
         reply = self._machine.call(
-            Request(self._library, self._entry, [call], spans, fields, returns_status=False)
+            Request(self._library, self._entry, [call], spans, targets, returns_status=False)
         )
         if reply.code == _INDEX_OUT_OF_RANGE:
             assert program.index_faults

@@ -59,6 +59,8 @@ MULTIPLY_ADD_BY_LANE = Instruction(
 MULTIPLY_SUBTRACT_BY_LANE = Instruction(
     "a - b * c[n]", Family("vmlsq_laneq_u16 vmlsq_laneq_s16 vmlsq_laneq_u32 vmlsq_laneq_s32")
 )
+ROUNDED_ADD = Instruction("a + b * c, whose product is rounded", Family("vmlaq_f32"))
+ROUNDED_ADD_BY_LANE = Instruction("a + b * c[n], whose product is rounded", Family("vmlaq_laneq_f32"))
 FUSED_ADD = Instruction("a + b * c", Family("vfmaq_f32 vfmaq_f64"), Family("vfmaq_f16", feature="fp16"))
 FUSED_SUBTRACT = Instruction("a - b * c", Family("vfmsq_f32 vfmsq_f64"))
 FUSED_ADD_BY_LANE = Instruction(

@@ -19,6 +19,7 @@ REPEAT_LANE = Instruction(
     Family("vdupq_laneq_s8 vdupq_laneq_s16 vdupq_laneq_s32 vdupq_laneq_s64"),
     Family("vdupq_laneq_f32 vdupq_laneq_f64"),
 )
+REPEAT_LANE_IN_HALF = Instruction("a[n] in every lane of a half register", Family("vdup_laneq_u16"))
 GET_LANE = Instruction(
     "a[n], as a scalar",
     Family("vgetq_lane_u8 vgetq_lane_u16 vgetq_lane_u32 vgetq_lane_u64"),
@@ -38,6 +39,7 @@ LOW_HALF = Instruction(
     Family("vget_low_u8 vget_low_s8 vget_low_u16 vget_low_s16 vget_low_u32 vget_low_s32 vget_low_u64"),
     Family("vget_low_s64 vget_low_f16 vget_low_f32 vget_low_f64"),
 )
+HIGH_HALF = Instruction("the high half of a", Family("vget_high_u8 vget_high_s8"))
 COMBINE = Instruction(
     "the half a, then the half b",
     Family("vcombine_u8 vcombine_u16 vcombine_u32 vcombine_u64"),
@@ -135,5 +137,5 @@ REINTERPRET_HALF = Instruction(
     "the bits of the half register a",
     Family("vreinterpret_u64_u8 vreinterpret_u64_s8 vreinterpret_u64_u16 vreinterpret_u64_s16"),
     Family("vreinterpret_u64_u32 vreinterpret_u64_s32 vreinterpret_u64_s64 vreinterpret_u64_f32"),
-    Family("vreinterpret_u64_f64"),
+    Family("vreinterpret_u64_f64 vreinterpret_u8_u16 vreinterpret_s8_u16"),
 )

@@ -13,7 +13,7 @@ from acl_gen.dsl.graph import Node
 from ..registers import Registers
 from ..selector import Selector
 from .dots import dot_product
-from .floats import float_distance, fused_multiply_add, multiply_by_lane, native_half
+from .floats import float_distance, fused_multiply_add, multiply_by_lane, native_half, rounded_multiply_add
 from .halves import bf16_dot, bf16_sum, half_arithmetic
 from .integers import (
     accumulation,
@@ -37,7 +37,7 @@ PATTERNS: dict[str, tuple[Callable[[Selector, Node], Registers | None], ...]] = 
     "popcount": (count_ones,),
     "and": (shift_of_bytes,),
     "shl": (widening_shift,),
-    "add": (half_arithmetic, bf16_sum, accumulation),
+    "add": (half_arithmetic, bf16_sum, rounded_multiply_add, accumulation),
     "sub": (accumulation,),
     "sdot": (dot_product,),
     "udot": (dot_product,),

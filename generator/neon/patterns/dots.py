@@ -15,6 +15,7 @@ from ..instructions.transfers import LOAD
 from ..registers import Operand, Registers, half_intrinsic, intrinsic, reinterpret
 from ..selector import Selector
 from ..shuffles import ZIPS
+from .built_dots import built_dots
 from .operands import repeated_lane, splat_last
 
 _BYTE_AND_SUM = {"sdot": (s8, s32), "udot": (u8, u32)}
@@ -27,6 +28,8 @@ def dot_product(neon: Selector, node: Node, onto: Node | None = None) -> Registe
     if node.op == "rows" and node.attr in _BYTE_AND_SUM:
         byte, total = _BYTE_AND_SUM[node.attr]
         instruction, factors = _of_two_rows(neon, node, byte)
+    elif node.op in _BYTE_AND_SUM and not neon.has(DOT, s32):
+        return built_dots(neon, node, _BYTE_AND_SUM[node.op][0], onto)
     elif node.op in _BYTE_AND_SUM and node.args[0].dtype != u64:
         byte, total = _BYTE_AND_SUM[node.op]
         instruction, factors = _of_words(neon, node, byte)

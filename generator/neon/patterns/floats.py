@@ -36,6 +36,17 @@ def fused_multiply_add(neon: Selector, node: Node) -> Registers | None:
     return neon.lanewise(instruction, node.dtype, addend, a, b, hint="sum")
 
 
+def rounded_multiply_add(neon: Selector, node: Node) -> Registers | None:
+    """Armv7 has one instruction for a product and its sum that rounds both."""
+    for total, product in (node.args, node.args[::-1]) if neon.cpu.is_32_bit and node.dtype == f32 else ():
+        if product.op == "mul":
+            a, b = splat_last(product.args)
+            if lane := repeated_lane(neon, b):
+                return neon.lanewise(arithmetic.ROUNDED_ADD_BY_LANE, f32, total, a, last=lane, hint="sum")
+            return neon.lanewise(arithmetic.ROUNDED_ADD, f32, total, a, b, hint="sum")
+    return None
+
+
 def multiply_by_lane(neon: Selector, node: Node) -> Registers | None:
     value, factor = splat_last(node.args)
     if neon.has(arithmetic.MULTIPLY_BY_LANE, node.dtype) and (lane := repeated_lane(neon, factor)):

@@ -14,7 +14,7 @@ import pytest
 from acl_gen import generator
 from acl_gen.generator.neon.cpus import FEATURE_MACROS, find_cpu, march_of
 from acl_gen.generator.neon.instructions import arithmetic
-from acl_gen.generator.neon.library_headers import neon_headers
+from acl_gen.generator.neon.library_headers import intrinsics_header, neon_headers
 from acl_gen.generator.runtime.machine import Request, Span
 from acl_gen.generator.runtime.toolchain import host_flags
 
@@ -131,10 +131,10 @@ def compile_for_arm(compiler, cpu, names, *flags):
     return subprocess.run(command, input=source, capture_output=True, text=True)
 
 
-def library_source(probes):
+def library_source(probes, header="acl_gen_neon.h"):
     """`run` calls the probe with the given number on each round's operands."""
     symbols, texts = zip(*(probe(*each) for each in probes), strict=True)
-    return f"""#include "acl_gen_neon.h"
+    return f"""#include "{header}"
 {"".join(texts)}
 static void (*const probes[])(const char *, char *) = {{{", ".join(symbols)}}};
 int run(const char *in, char *out, const int32_t *number_and_operands) {{
@@ -165,15 +165,27 @@ def results(side, library, number, operands, dtype):
     return with_one_nan(out)
 
 
-def differences(names, cpu):
+def far_from_the_ends(values):
+    """So that no product of two is subnormal, or overflows."""
+    if values.dtype not in (np.float32, np.float64):
+        return values
+    largest = np.sqrt(np.finfo(values.dtype).max) / 2**12
+    is_extreme = np.isfinite(values) & (values != 0) & ((abs(values) > largest) | (abs(values) < 1 / largest))
+    return np.where(is_extreme, values.dtype.type(1.25), values)
+
+
+def differences(names, host, arm):
     probes = [(name, immediate) for name in names for immediate in immediates(name)]
-    host, arm = generator.backend("neon", cpu=cpu), generator.backend("qemu", cpu=cpu, guard="end")
-    libraries = {side: side.toolchain.library({"probes.c": library_source(probes)}) for side in (host, arm)}
+    libraries = {
+        side: side.toolchain.library({"probes.c": library_source(probes, intrinsics_header(side.cpu))})
+        for side in (host, arm)
+    }
     found = {}
     for number, (name, immediate) in enumerate(probes):
         result, *parameters = arm_signatures()[name]
         dtype = element_of(parameters[0] if result == "void" else result)
         operands = [operand(element_of(t), at) for at, t in enumerate(parameters) if t != IMMEDIATE]
+        operands = [*map(far_from_the_ends, operands)] if host.cpu.is_32_bit else operands
         on_host, on_arm = (results(side, libraries[side], number, operands, dtype) for side in (host, arm))
         wrong = np.flatnonzero((on_host.view(np.uint8) != on_arm.view(np.uint8)).any(axis=1))
         if wrong.size:
@@ -189,7 +201,14 @@ def needing(feature):
 def test_each_intrinsic_agrees_with_arm():
     cpu = find_cpu(runnable_cpu(EVERY_FEATURE.name))
     names = [name for feature in (None, *cpu.features) for name in needing(feature)]
-    assert differences(names, cpu.name) == {}
+    sides = generator.backend("neon", cpu=cpu.name), generator.backend("qemu", cpu=cpu.name, guard="end")
+    assert differences(names, *sides) == {}
+
+
+@pytest.mark.parametrize(("cpu", "compiler"), [("cortex-a7", "gcc"), ("cortex-a9", "clang")])
+def test_the_header_for_armv7_gives_what_aarch64_gives(cpu, compiler):
+    armv7 = generator.backend("qemu", cpu=cpu, compiler=compiler, guard="end", flags="-Wall -Werror")
+    assert differences(needing(None), armv7, generator.backend("qemu", guard="end")) == {}
 
 
 def test_clang_takes_each_intrinsic_on_this_machine(tmp_path):

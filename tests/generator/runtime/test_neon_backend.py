@@ -37,7 +37,7 @@ def call(backend, symbol, source=FAULTS, threads=1):
     spans = [Span("a", a.ctypes.data, 5, alignment=1), Span("b", b.ctypes.data, 1, True, 1)]
     calls = [(a.ctypes.data, b.ctypes.data, 0)] * threads
     request = Request(
-        backend.toolchain.library({"faults.c": source}), symbol, calls, spans, (), threads, False
+        backend.toolchain.library({"faults.c": source}), symbol, calls, spans, {}, threads, False
     )
     return backend.machine.call(request).code, b[0]
 

@@ -1,4 +1,4 @@
-"""Multiplies and then adds, on a device that emulates a fused multiply-add.
+"""Multiplies and then adds, on a target that emulates a fused multiply-add.
 
     fma(a, b, c)    =>    a * b + c
 
@@ -14,17 +14,16 @@ from dataclasses import replace
 
 from acl_gen.dsl.graph import Function, Node, find
 
-from ..lower.ir.program import LoopProgram, values_of, with_values
-from ..lower.ir.statements import Body, Nest
-from ..lower.ir.values import rewritten, with_args
-from .device import Device
+from ..ir.program import LoopProgram, values_of, with_values
+from ..ir.statements import Body, Nest
+from ..ir.values import rewritten, with_args
 
 
 def split_fmas(program: LoopProgram) -> LoopProgram:
     def split_block(body: Body, nest: Nest) -> Body:
         return with_values(body, rewritten(values_of(body), lambda _: True, _split, program.names))
 
-    if not isinstance(program.target, Device) or program.target.has_fast_fma:
+    if program.target.has_fast_fma:
         return program
     written = (buffer for buffer in program.buffers.values() if buffer.role in ("output", "inout"))
     if not all(buffer.dtype.is_float for buffer in written) or _takes_an_error(values_of(program.body)):
