@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+export PATH := $(PATH):$(CURDIR)/build/tools
 # What dotprod and i8mm change.
 PRODUCTS := depthwise_conv2d conv2d conv3d fully_connected batch_matmul --type qasymm8 --type qasymm8_signed
 # Each of its cases gives a whole image, which takes Oclgrind seconds.
@@ -22,6 +23,7 @@ test: tools
 
 tools:
 	.ci/install-tools
+	command -v qemu-aarch64-sme2 || .ci/install-qemu-sme2 build/tools || echo "SME2 code will run as SME"
 
 lint: $(VENV)/.installed-dev build/links
 	$(BIN)/ruff format --check .

@@ -23,7 +23,7 @@ from ai_edge_litert import schema_py_generated as schema
 from neon import model_file
 from neon_layers import COMMON, Layer
 from neon_ours import ARMV7_BUILDS
-from results import markdown, publish
+from pages import markdown, publish
 
 from acl_gen.dsl import Error
 from acl_gen.generator.neon.cpus import find_cpu

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 from neon_figures import CPU, FOLDER
-from results import markdown
+from pages import markdown
 
 from acl_gen import generator
 from acl_gen.dsl import Error

@@ -87,14 +87,10 @@ def _run_driver(peer: str, layer: Layer, cpu: Cpu) -> Figure:
     words: list[object] = [layer.kind, layer.size, layer.stride, len(layer.operands)]
     for data, scales, zero_point, _ in layer.operands:
         words += [data.dtype, data.ndim, *data.shape, len(scales), *scales, zero_point, data.nbytes]
-    # Debian's XNNPACK for Armv7 writes past the end of a small allocation, so each gets pages of its own.
-    environment = os.environ | (
-        {"MALLOC_MMAP_THRESHOLD_": "0", "MALLOC_TOP_PAD_": "0"} if cpu.is_32_bit else {}
-    )
     with tempfile.TemporaryDirectory() as name:
         Path(name, "layer.txt").write_text(" ".join(map(str, words)))
         Path(name, "operands.bin").write_bytes(b"".join(operand.data.tobytes() for operand in layer.operands))
-        recorded = recording.record(["-L", root_for(cpu), _driver(peer, cpu), name], cpu, environment)
+        recorded = recording.record(["-L", root_for(cpu), _driver(peer, cpu), name], cpu)
         found = np.fromfile(Path(name, "result.bin"), layer.dtype).astype(float)
     expected = _reference(layer).ravel().astype(float)
     error = np.abs(found - expected).max()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from neon_figures import Figure
 from neon_peers import PEERS
-from results import markdown
+from pages import markdown
 
 
 class Row(NamedTuple):

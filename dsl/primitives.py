@@ -84,6 +84,13 @@ def _bf16_dot(a: Array, b: Array) -> Any:
     return sum(real(a, at) * real(b, at) for at in range(0, 8 * a.itemsize, 16))
 
 
+def _f16_dot(a: Array, b: Array) -> Any:
+    def real(word: Array, at: int) -> Array:
+        return np.asarray(word >> at).astype(np.uint16).view(np.float16).astype(np.float32)
+
+    return real(a, 0) * real(b, 0) + real(a, 16) * real(b, 16)
+
+
 def _dot(byte: type[np.integer[Any]]) -> Callable[[Array, Array], Any]:
     def dot(a: Array, b: Array) -> Any:
         shifts = range(0, 8 * a.itemsize, 8)
@@ -134,6 +141,7 @@ MEANING: dict[str, Callable[..., Any]] = {
     "sdot": _dot(np.int8),  # the s32 sum of the products of two words' bytes
     "udot": _dot(np.uint8),
     "bfdot": _bf16_dot,  # likewise of bf16, in f32. As in any sum of floats, the last bit is free
+    "hdot": _f16_dot,  # likewise of f16
 }
 
 CONVERSIONS = ("cast", "cast_sat", "bitcast")

@@ -30,11 +30,15 @@ static inline acl_gen_status acl_gen_refuse(const char *reason) {
 
 /* Whether sums and differences of an integer parameter, or of an array of them, stay far from overflow. */
 static inline bool acl_gen_is_moderate(const void *parameter, size_t size) {
-  const ptrdiff_t *numbers = parameter;
+  const ptrdiff_t *numbers = parameter, limit = (ptrdiff_t)1 << (sizeof *numbers > 4 ? 48 : 30);
   for (size_t at = 0; at < size / sizeof *numbers; at++)
-    if ((int64_t)numbers[at] <= -(INT64_C(1) << 48) || (int64_t)numbers[at] >= INT64_C(1) << 48)
+    if (numbers[at] <= -limit || numbers[at] >= limit)
       return false;
   return true;
+}
+
+static inline double acl_gen_magnitude(ptrdiff_t number) {
+  return number < 0 ? -(double)number : (double)number;
 }
 
 /* ---- Kernels ---- */

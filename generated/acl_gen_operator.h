@@ -74,10 +74,17 @@ static inline acl_gen_status acl_gen_require_dense(const acl_gen_operation *oper
   return acl_gen_ok();
 }
 
+/* An extent that does not fit is held to one that every check refuses. */
+static inline ptrdiff_t acl_gen_narrowed(int64_t number) {
+  return number > PTRDIFF_MAX / 2 || number < PTRDIFF_MIN / 2 ? PTRDIFF_MAX / 2 : (ptrdiff_t)number;
+}
+
 /* A dense tensor in the workspace, `offset` bytes into it. */
 static inline acl_gen_tensor acl_gen_in_workspace(acl_gen_operation *operation, acl_gen_tensor tensor, size_t offset) {
   const acl_gen_tensor *workspace = acl_gen_get_const_tensor(operation->pack, ACL_GEN_INT_1);
-  const size_t end = offset + acl_gen_aligned_bytes((ptrdiff_t)acl_gen_tensor_bytes(&tensor), 1);
+  const size_t bytes = acl_gen_aligned_bytes((ptrdiff_t)acl_gen_tensor_bytes(&tensor), 1);
+  const bool fits = offset <= PTRDIFF_MAX && acl_gen_check_layout(&tensor, "").code == ACL_GEN_OK;
+  const size_t end = fits ? offset + bytes : SIZE_MAX;
   if (operation->purpose == ACL_GEN_RUNNING && workspace) {
     tensor.data = workspace->data;
     tensor.offset = workspace->offset + offset;

@@ -54,10 +54,13 @@ static bool is_packed_along(const acl_gen_call *call, int axis) {
   return false;
 }
 
+/* SIZE_MAX where they would overflow. */
 static size_t packed_bytes(const acl_gen_call *call) {
   size_t bytes = call->packed_size;
-  for (int axis = 0; axis < call->batch_rank; axis++)
-    bytes *= is_packed_along(call, axis) ? (size_t)call->batch[axis] : 1;
+  for (int axis = 0; axis < call->batch_rank; axis++) {
+    const size_t copies = is_packed_along(call, axis) ? (size_t)call->batch[axis] : 1;
+    bytes = copies > 1 && bytes > SIZE_MAX / copies ? SIZE_MAX : bytes * copies;
+  }
   return bytes;
 }
 
@@ -216,6 +219,8 @@ acl_gen_status acl_gen_packed_size(const acl_gen_kernel *kernel, const acl_gen_p
   ACL_GEN_TRY(acl_gen_check(&call, kernel, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (packed_bytes(&call) > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "packed", "the size in bytes overflows");
   *bytes = packed_bytes(&call);
   return acl_gen_ok();
 }

@@ -354,6 +354,8 @@ acl_gen_status activation_f32_opencl_workspace_size(const acl_gen_pack *pack, co
   ACL_GEN_TRY(activation_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -437,6 +439,8 @@ acl_gen_status activation_lu_bounded_relu_f32_opencl_workspace_size(
   ACL_GEN_TRY(activation_lu_bounded_relu_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

@@ -33,7 +33,7 @@
 #include "concatenate.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
-#if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
+#if defined(__GNUC__) && !defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
@@ -1878,8 +1878,8 @@ static acl_gen_status concatenate_f32_walk(acl_gen_operation *operation,
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
   if (port[1].shape[0] - port[0].shape[0] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
-            port[1].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0],
+            acl_gen_narrowed((int64_t)port[0].shape[1] + (int64_t)port[1].shape[1])}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1918,6 +1918,8 @@ acl_gen_status concatenate_f32_workspace_size(const acl_gen_pack *pack, const vo
   ACL_GEN_TRY(concatenate_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1948,8 +1950,9 @@ static acl_gen_status concatenate_count4_f32_walk(acl_gen_operation *operation,
   if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0 && port[3].shape[0] -
       port[0].shape[0] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
-            port[1].shape[1] + port[2].shape[1] + port[3].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0],
+            acl_gen_narrowed((int64_t)port[0].shape[1] + (int64_t)port[1].shape[1] + (int64_t)port[2].shape[1] +
+            (int64_t)port[3].shape[1])}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1992,6 +1995,8 @@ acl_gen_status concatenate_count4_f32_workspace_size(const acl_gen_pack *pack, c
   ACL_GEN_TRY(concatenate_count4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2020,8 +2025,9 @@ static acl_gen_status concatenate_count3_relu6_f32_walk(acl_gen_operation *opera
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 2, "inputs[2]", ACL_GEN_F32, 2));
   if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
-            port[1].shape[1] + port[2].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0],
+            acl_gen_narrowed((int64_t)port[0].shape[1] + (int64_t)port[1].shape[1] + (int64_t)port[2].shape[1])}),
+            NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2065,6 +2071,8 @@ acl_gen_status concatenate_count3_relu6_f32_workspace_size(
   ACL_GEN_TRY(concatenate_count3_relu6_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2093,8 +2101,8 @@ static acl_gen_status concatenate_axism2_f32_walk(acl_gen_operation *operation,
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
   if (port[1].shape[1] - port[0].shape[1] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0],
-            port[0].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){acl_gen_narrowed((int64_t)port[0].shape[0] +
+            (int64_t)port[1].shape[0]), port[0].shape[1]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2133,6 +2141,8 @@ acl_gen_status concatenate_axism2_f32_workspace_size(const acl_gen_pack *pack, c
   ACL_GEN_TRY(concatenate_axism2_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2160,8 +2170,8 @@ static acl_gen_status concatenate_axism3_f32_walk(acl_gen_operation *operation,
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 3));
   if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 3, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
-            port[0].shape[2]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 3, (ptrdiff_t[]){acl_gen_narrowed((int64_t)port[0].shape[0] +
+            (int64_t)port[1].shape[0]), port[0].shape[1], port[0].shape[2]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2200,6 +2210,8 @@ acl_gen_status concatenate_axism3_f32_workspace_size(const acl_gen_pack *pack, c
   ACL_GEN_TRY(concatenate_axism3_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2228,8 +2240,8 @@ static acl_gen_status concatenate_axism4_f32_walk(acl_gen_operation *operation,
   if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0 && port[1].shape[3] -
       port[0].shape[3] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
-            port[0].shape[2], port[0].shape[3]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){acl_gen_narrowed((int64_t)port[0].shape[0] +
+            (int64_t)port[1].shape[0]), port[0].shape[1], port[0].shape[2], port[0].shape[3]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2268,6 +2280,8 @@ acl_gen_status concatenate_axism4_f32_workspace_size(const acl_gen_pack *pack, c
   ACL_GEN_TRY(concatenate_axism4_f32_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

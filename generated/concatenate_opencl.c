@@ -1031,8 +1031,8 @@ static acl_gen_status concatenate_f32_opencl_walk(const concatenate_f32_opencl_k
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
   if (port[1].shape[0] - port[0].shape[0] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
-            port[1].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0],
+            acl_gen_narrowed((int64_t)port[0].shape[1] + (int64_t)port[1].shape[1])}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1072,6 +1072,8 @@ acl_gen_status concatenate_f32_opencl_workspace_size(const acl_gen_pack *pack, c
   ACL_GEN_TRY(concatenate_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1121,8 +1123,9 @@ static acl_gen_status concatenate_count4_f32_opencl_walk(const concatenate_count
   if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0 && port[3].shape[0] -
       port[0].shape[0] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
-            port[1].shape[1] + port[2].shape[1] + port[3].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0],
+            acl_gen_narrowed((int64_t)port[0].shape[1] + (int64_t)port[1].shape[1] + (int64_t)port[2].shape[1] +
+            (int64_t)port[3].shape[1])}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1168,6 +1171,8 @@ acl_gen_status concatenate_count4_f32_opencl_workspace_size(
   ACL_GEN_TRY(concatenate_count4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1215,8 +1220,9 @@ static acl_gen_status concatenate_count3_relu6_f32_opencl_walk(const concatenate
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 2, "inputs[2]", ACL_GEN_F32, 2));
   if (port[1].shape[0] - port[0].shape[0] == 0 && port[2].shape[0] - port[0].shape[0] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0], port[0].shape[1] +
-            port[1].shape[1] + port[2].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0],
+            acl_gen_narrowed((int64_t)port[0].shape[1] + (int64_t)port[1].shape[1] + (int64_t)port[2].shape[1])}),
+            NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1261,6 +1267,8 @@ acl_gen_status concatenate_count3_relu6_f32_opencl_workspace_size(
   ACL_GEN_TRY(concatenate_count3_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1307,8 +1315,8 @@ static acl_gen_status concatenate_axism2_f32_opencl_walk(const concatenate_axism
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 2));
   if (port[1].shape[1] - port[0].shape[1] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0],
-            port[0].shape[1]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 2, (ptrdiff_t[]){acl_gen_narrowed((int64_t)port[0].shape[0] +
+            (int64_t)port[1].shape[0]), port[0].shape[1]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1350,6 +1358,8 @@ acl_gen_status concatenate_axism2_f32_opencl_workspace_size(
   ACL_GEN_TRY(concatenate_axism2_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1396,8 +1406,8 @@ static acl_gen_status concatenate_axism3_f32_opencl_walk(const concatenate_axism
   ACL_GEN_TRY(acl_gen_take_input(operation, ACL_GEN_SRC_VEC + 1, "inputs[1]", ACL_GEN_F32, 3));
   if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 3, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
-            port[0].shape[2]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 3, (ptrdiff_t[]){acl_gen_narrowed((int64_t)port[0].shape[0] +
+            (int64_t)port[1].shape[0]), port[0].shape[1], port[0].shape[2]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1439,6 +1449,8 @@ acl_gen_status concatenate_axism3_f32_opencl_workspace_size(
   ACL_GEN_TRY(concatenate_axism3_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1486,8 +1498,8 @@ static acl_gen_status concatenate_axism4_f32_opencl_walk(const concatenate_axism
   if (port[1].shape[1] - port[0].shape[1] == 0 && port[1].shape[2] - port[0].shape[2] == 0 && port[1].shape[3] -
       port[0].shape[3] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){port[0].shape[0] + port[1].shape[0], port[0].shape[1],
-            port[0].shape[2], port[0].shape[3]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){acl_gen_narrowed((int64_t)port[0].shape[0] +
+            (int64_t)port[1].shape[0]), port[0].shape[1], port[0].shape[2], port[0].shape[3]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -1529,6 +1541,8 @@ acl_gen_status concatenate_axism4_f32_opencl_workspace_size(
   ACL_GEN_TRY(concatenate_axism4_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

@@ -91,6 +91,8 @@ static inline int16_t saturating_add_s16(int16_t a, int16_t b) {
   return below ? ((a >> 15) ^ 0x7fff) : total;
 }
 
+static inline int64_t floor_div_s64(int64_t a, int64_t b) { return a / b - (a % b < 0); }
+
 /* ---- depthwise_conv2d_f32_opencl ---- */
 
 static const char *const depthwise_conv2d_f32_opencl_lines[] = {
@@ -2210,8 +2212,8 @@ static acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_walk(const depthwi
   if (port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] - 3 == 0 && port[2].shape[0] -
       port[0].shape[3] == 0 && port[1].shape[2] - port[0].shape[3] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){1, port[0].shape[1], port[0].shape[2] + 1,
-            port[0].shape[3]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){1, port[0].shape[1],
+            acl_gen_narrowed((int64_t)port[0].shape[2] + 1), port[0].shape[3]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2260,6 +2262,8 @@ acl_gen_status depthwise_conv2d_stride_3x31_f32_opencl_workspace_size(
   ACL_GEN_TRY(depthwise_conv2d_stride_3x31_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2308,8 +2312,8 @@ static acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_walk(const d
   if (port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] - 3 == 0 && port[2].shape[0] -
       port[0].shape[3] == 0 && port[1].shape[2] - port[0].shape[3] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){1, port[0].shape[1], port[0].shape[2] + 1,
-            port[0].shape[3]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){1, port[0].shape[1],
+            acl_gen_narrowed((int64_t)port[0].shape[2] + 1), port[0].shape[3]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2358,6 +2362,8 @@ acl_gen_status depthwise_conv2d_stride_3x31_relu6_f32_opencl_workspace_size(
   ACL_GEN_TRY(depthwise_conv2d_stride_3x31_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2406,8 +2412,9 @@ static acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_walk(const d
   if (port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] - 3 == 0 && port[2].shape[0] -
       port[0].shape[3] == 0 && port[1].shape[2] - port[0].shape[3] == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){1, floor_div(port[0].shape[1] + 1, 2),
-            floor_div(port[0].shape[2], 2) + 1, port[0].shape[3]}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_F32, 4, (ptrdiff_t[]){1,
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[1] + 1, 2)),
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[2], 2) + 1), port[0].shape[3]}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2456,6 +2463,8 @@ acl_gen_status depthwise_conv2d_stride_3x32_relu6_f32_opencl_workspace_size(
   ACL_GEN_TRY(depthwise_conv2d_stride_3x32_relu6_f32_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2506,8 +2515,8 @@ static acl_gen_status depthwise_conv2d_qs8_opencl_walk(const depthwise_conv2d_qs
   if (port[1].shape[2] - 37 == 0 && port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] -
       3 == 0 && port[2].shape[0] - 37 == 0 && port[0].shape[3] - 37 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, port[0].shape[1], port[0].shape[2] + 1,
-            37}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, port[0].shape[1],
+            acl_gen_narrowed((int64_t)port[0].shape[2] + 1), 37}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2555,6 +2564,8 @@ acl_gen_status depthwise_conv2d_qs8_opencl_workspace_size(const acl_gen_pack *pa
   ACL_GEN_TRY(depthwise_conv2d_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2605,8 +2616,9 @@ static acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_walk(const depthwi
   if (port[1].shape[2] - 37 == 0 && port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] -
       3 == 0 && port[2].shape[0] - 37 == 0 && port[0].shape[3] - 37 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, floor_div(port[0].shape[1] + 1, 2),
-            floor_div(port[0].shape[2], 2) + 1, 37}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1,
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[1] + 1, 2)),
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[2], 2) + 1), 37}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2654,6 +2666,8 @@ acl_gen_status depthwise_conv2d_stride_3x32_qs8_opencl_workspace_size(
   ACL_GEN_TRY(depthwise_conv2d_stride_3x32_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

@@ -34,7 +34,7 @@
 #include "fully_connected.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
-#if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
+#if defined(__GNUC__) && !defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
@@ -1867,6 +1867,8 @@ acl_gen_status fully_connected_qs8_workspace_size(const acl_gen_pack *pack, cons
   ACL_GEN_TRY(fully_connected_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

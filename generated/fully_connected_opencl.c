@@ -788,6 +788,8 @@ acl_gen_status fully_connected_qs8_opencl_workspace_size(const acl_gen_pack *pac
   ACL_GEN_TRY(fully_connected_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

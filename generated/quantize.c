@@ -24,7 +24,7 @@
 #include "quantize.h"
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
-#if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
+#if defined(__GNUC__) && !defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
@@ -1104,6 +1104,8 @@ acl_gen_status quantize_qu8_workspace_size(const acl_gen_pack *pack, const void 
   ACL_GEN_TRY(quantize_qu8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1164,6 +1166,8 @@ acl_gen_status quantize_qs8_workspace_size(const acl_gen_pack *pack, const void 
   ACL_GEN_TRY(quantize_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1225,6 +1229,8 @@ acl_gen_status quantize_even_fast_math_qs8_workspace_size(const acl_gen_pack *pa
   ACL_GEN_TRY(quantize_even_fast_math_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -1286,6 +1292,8 @@ acl_gen_status quantize_qs16_workspace_size(const acl_gen_pack *pack, const void
   ACL_GEN_TRY(quantize_qs16_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

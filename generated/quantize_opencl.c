@@ -682,6 +682,8 @@ acl_gen_status quantize_qu8_opencl_workspace_size(const acl_gen_pack *pack, cons
   ACL_GEN_TRY(quantize_qu8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -762,6 +764,8 @@ acl_gen_status quantize_qs8_opencl_workspace_size(const acl_gen_pack *pack, cons
   ACL_GEN_TRY(quantize_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -844,6 +848,8 @@ acl_gen_status quantize_even_fast_math_qs8_opencl_workspace_size(
   ACL_GEN_TRY(quantize_even_fast_math_qs8_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -924,6 +930,8 @@ acl_gen_status quantize_qs16_opencl_workspace_size(const acl_gen_pack *pack, con
   ACL_GEN_TRY(quantize_qs16_opencl_walk(NULL, NULL, &operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

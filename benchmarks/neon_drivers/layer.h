@@ -48,7 +48,8 @@ struct Layer {
 
   // Of "same" padding, along one axis of the input.
   unsigned padding(size_t axis) const {
-    return (result().shape[axis] - 1) * stride + size - operands[0].shape[axis];
+    const unsigned reach = (result().shape[axis] - 1) * stride + size, extent = operands[0].shape[axis];
+    return reach > extent ? reach - extent : 0;
   }
   unsigned before(size_t axis) const { return padding(axis) / 2; }
   unsigned after(size_t axis) const { return padding(axis) - before(axis); }

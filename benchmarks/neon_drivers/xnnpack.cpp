@@ -1,4 +1,5 @@
 // One layer through XNNPACK's operator API, on one thread.
+#include <malloc.h>
 #include <xnnpack.h>
 
 #include <cmath>
@@ -77,9 +78,21 @@ static xnn_operator_t convolution(const Layer &layer) {
   return made;
 }
 
+// Debian's XNNPACK for Armv7 writes past the end of some allocations, so each gets room to spare.
+static void *roomy(void *, size_t alignment, size_t bytes) { return memalign(alignment, 2 * bytes + 65536); }
+
+static const xnn_allocator allocator = {
+    nullptr,
+    [](void *, size_t bytes) { return roomy(nullptr, 16, bytes); },
+    [](void *, void *memory, size_t bytes) { return realloc(memory, 2 * bytes + 65536); },
+    [](void *, void *memory) { free(memory); },
+    roomy,
+    [](void *, void *memory) { free(memory); },
+};
+
 int main(int, char **argv) {
   const Layer layer(argv[1]);
-  need(xnn_initialize(nullptr));
+  need(xnn_initialize(&allocator));
   std::vector<xnn_operator_t> operators;
   if (layer.kind == "concatenate") {
     const Operand &a = layer.operands[0], &b = layer.operands[1];

@@ -194,8 +194,11 @@ static acl_gen_status learn_shapes(acl_gen_call *call) {
 
   /* The kernel's rules see all of "..." as one axis. */
   size_t points = 1;
-  for (int axis = 0; axis < call->batch_rank; axis++)
+  for (int axis = 0; axis < call->batch_rank; axis++) {
+    if (axis && call->batch[axis] > 1 && points > (size_t)(PTRDIFF_MAX / call->batch[axis]))
+      return acl_gen_error(ACL_GEN_BAD_SHAPE, "", "the size in bytes overflows");
     points *= (size_t)call->batch[axis];
+  }
   for (int axis = 0; axis < kernel->batch_rank; axis++)
     call->extents[axis] = axis ? 1 : kernel->packs_each_batch ? points != 0 : (ptrdiff_t)points;
   for (int axis = 0; axis < kernel->axis_count; axis++)

@@ -58,11 +58,11 @@
 #include "conv2d.h"
 
 #if defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
-#error "this file needs the CPU feature dotprod: compile it with -march=armv8.2-a+dotprod, or emit it for another --cpu"
+#error "this file needs the CPU feature dotprod: compile it with -march=armv8.2-a+fp16+dotprod, or generate it for another --cpu"
 #endif
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
-#if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
+#if defined(__GNUC__) && !defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
@@ -167,6 +167,8 @@ static inline int64_t rounding_shift_s64(int64_t x, int64_t count) {
 }
 
 static inline ptrdiff_t floor_mod(ptrdiff_t a, ptrdiff_t b) { return a % b + (a % b < 0 ? b : 0); }
+
+static inline int64_t floor_div_s64(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 
 /* ---- conv2d_clip_qs8_qc8 ---- */
 
@@ -2307,8 +2309,8 @@ static acl_gen_status conv2d_qs8_walk(acl_gen_operation *operation,
       port[1].shape[0] <= port[0].shape[1] + 3 && port[1].shape[1] <= port[0].shape[2] + 3) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
         acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){port[0].shape[0],
-            floor_div(port[0].shape[1] + 1 - port[1].shape[0], 2) + 2, port[0].shape[2] + 4 - port[1].shape[1], 37}),
-            NULL));
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[1] + 1 - (int64_t)port[1].shape[0], 2) + 2),
+            acl_gen_narrowed((int64_t)port[0].shape[2] + 4 - (int64_t)port[1].shape[1]), 37}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2354,6 +2356,8 @@ acl_gen_status conv2d_qs8_workspace_size(const acl_gen_pack *pack, const void *p
   ACL_GEN_TRY(conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

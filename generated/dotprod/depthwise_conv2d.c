@@ -33,11 +33,11 @@
 #include "depthwise_conv2d.h"
 
 #if defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
-#error "this file needs the CPU feature dotprod: compile it with -march=armv8.2-a+dotprod, or emit it for another --cpu"
+#error "this file needs the CPU feature dotprod: compile it with -march=armv8.2-a+fp16+dotprod, or generate it for another --cpu"
 #endif
 
 /* Statements are in an order that fits the registers. These passes of GCC would undo it, and spill. */
-#if defined(__GNUC__) && !defined(__clang__) && defined(__aarch64__)
+#if defined(__GNUC__) && !defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
 #pragma GCC optimize("no-schedule-insns", "no-tree-ter", "no-tree-pre", "no-tree-loop-im", "no-predictive-commoning")
 #endif
 /* GCC 12 may rewrite a loop's addresses as offsets from null, and then drop the loop as undefined. */
@@ -163,6 +163,8 @@ static inline int64_t rounding_shift_s64(int64_t x, int64_t count) {
 }
 
 static inline ptrdiff_t floor_div(ptrdiff_t a, ptrdiff_t b) { return a / b - (a % b < 0); }
+
+static inline int64_t floor_div_s64(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 
 /* ---- depthwise_3x3_clip_qs8_qc8 ---- */
 
@@ -2874,8 +2876,8 @@ static acl_gen_status depthwise_conv2d_qs8_walk(acl_gen_operation *operation,
   if (port[1].shape[2] - 37 == 0 && port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] -
       3 == 0 && port[2].shape[0] - 37 == 0 && port[0].shape[3] - 37 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, port[0].shape[1], port[0].shape[2] + 1,
-            37}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, port[0].shape[1],
+            acl_gen_narrowed((int64_t)port[0].shape[2] + 1), 37}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2920,6 +2922,8 @@ acl_gen_status depthwise_conv2d_qs8_workspace_size(const acl_gen_pack *pack, con
   ACL_GEN_TRY(depthwise_conv2d_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }
@@ -2951,8 +2955,9 @@ static acl_gen_status depthwise_conv2d_stride_3x32_qs8_walk(acl_gen_operation *o
   if (port[1].shape[2] - 37 == 0 && port[0].shape[0] - 1 == 0 && port[1].shape[0] - 3 == 0 && port[1].shape[1] -
       3 == 0 && port[2].shape[0] - 37 == 0 && port[0].shape[3] - 37 == 0) {
     ACL_GEN_TRY(acl_gen_take_output(operation, ACL_GEN_DST_0, "dst",
-        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1, floor_div(port[0].shape[1] + 1, 2),
-            floor_div(port[0].shape[2], 2) + 1, 37}), NULL));
+        acl_gen_dense_tensor(NULL, ACL_GEN_QASYMM8_SIGNED, 4, (ptrdiff_t[]){1,
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[1] + 1, 2)),
+            acl_gen_narrowed(floor_div_s64((int64_t)port[0].shape[2], 2) + 1), 37}), NULL));
     {
       acl_gen_tensor views[] = {
         port[0],
@@ -2999,6 +3004,8 @@ acl_gen_status depthwise_conv2d_stride_3x32_qs8_workspace_size(
   ACL_GEN_TRY(depthwise_conv2d_stride_3x32_qs8_walk(&operation, ACL_GEN_CHECKING, pack, params));
   if (!bytes)
     return acl_gen_error(ACL_GEN_MISSING, "bytes", "it cannot be NULL");
+  if (operation.workspace_size > PTRDIFF_MAX)
+    return acl_gen_error(ACL_GEN_BAD_SHAPE, "workspace", "the size in bytes overflows");
   *bytes = operation.workspace_size;
   return acl_gen_ok();
 }

@@ -28,7 +28,12 @@ _FEATURES = {
     "fp16": re.compile(rf"(?!{_F16_STORAGE}).*_f16.*"),
 }
 _FOREIGN_TYPES = re.compile(r"\b(?:\w+_t|bool|cl_[a-z_]+\d*)\b")
-_STAND_INS = ("acl_gen_simde.h", "acl_gen_armv7.h", "acl_gen_cpu.h")  # for what differs between machines
+_STAND_INS = (
+    "acl_gen_simde.h",
+    "acl_gen_armv7.h",
+    "acl_gen_cpu.h",
+    "acl_gen_sme.h",
+)  # for what differs between machines
 
 
 def audit(files: Mapping[str, str | bytes], cpu: Cpu | str | None = None) -> list[str]:
@@ -73,7 +78,7 @@ def audit(files: Mapping[str, str | bytes], cpu: Cpu | str | None = None) -> lis
 
 
 def _parsable(name: str, texts: Mapping[str, str], macros: set[str]) -> str:
-    """The source with its own headers in place. Both sides of each #if stay, so both are audited."""
+    """The source with its own headers in place. Both sides of each #if stay, but SME code is no C99."""
     seen = {name}
 
     def blank(match: re.Match[str]) -> str:
@@ -81,7 +86,12 @@ def _parsable(name: str, texts: Mapping[str, str], macros: set[str]) -> str:
 
     def expanded(name: str) -> str:
         text = re.sub(r'"(?:\\.|[^"\\\n])*"|/\*.*?\*/|//[^\n]*', blank, texts[name], flags=re.DOTALL)
-        text = re.sub(r"#ifdef __cplusplus.*?#endif|__asm__\([^;]*\)", blank, text, flags=re.DOTALL)
+        text = re.sub(
+            r"#(ifdef __cplusplus|if defined\(__ARM_FEATURE_SME\)).*?#endif|__asm__\([^;]*\)",
+            blank,
+            text,
+            flags=re.DOTALL,
+        )
         text = re.sub(r"__attribute__\(\((aligned\(\d+\)|always_inline)\)\)", "", text)
         macros.update(re.findall(r"#define (\w+)\(", text))
 

@@ -28,6 +28,7 @@ from .problems import Problems
 from .results import OCLGRIND, CheckSettings, Result, Task
 from .trial import run_case
 
+_TOO_LARGE = ("would not fit 32 bits", "for a machine of 32 bits")  # how such refusals end
 _STDERR = 2
 _MAX_LOG = 1500
 _NARROW = 20
@@ -83,6 +84,7 @@ class Worker:
         problems, started, count = self._problems[task.choice], time.monotonic(), 0
         case, call = None, str(problems.sample)
         unanswered: list[str] = []
+        too_large = 0
         inputs: tuple[str, ...] = ()
         self._send(("at", task, case, call))
         try:
@@ -94,7 +96,12 @@ class Worker:
                     if reason := self._oracle.unanswered.get(problem):
                         unanswered.append(reason)
                     logged = os.fstat(_STDERR).st_size
-                    count += run_case(runner, problem, expected, case.scenario)
+                    try:
+                        count += run_case(runner, problem, expected, case.scenario)
+                    except ArgumentError as error:
+                        if not str(error).endswith(_TOO_LARGE):
+                            raise
+                        too_large += 1
                     if task.backend == OCLGRIND and (log := os.pread(_STDERR, _MAX_LOG, logged)):
                         first = log.decode(errors="replace").strip().partition("\n\n")[0]
                         raise Mismatch(f"Oclgrind reports: {first.strip()}")
@@ -108,7 +115,8 @@ class Worker:
             message = f"a fault in acl-gen itself:\n{traceback.format_exc(-4)}"
         else:
             if count:
-                return Result(task, "passed", count, time.monotonic() - started, _note(unanswered))
+                note = _note(unanswered, too_large)
+                return Result(task, "passed", count, time.monotonic() - started, note)
             raise Error(f"the case {case} does not apply to {task.choice}")
         return Result(task, "failed", count, time.monotonic() - started, message, case, call, inputs)
 
@@ -132,10 +140,15 @@ def cases_for(problems: Problems, runner: Backend, quick: bool) -> list[Case]:
     return cases
 
 
-def _note(unanswered: Sequence[str]) -> str:
-    if not unanswered:
-        return ""
-    return f"{len(unanswered)} case(s) were compared with the numpy backend alone, as {unanswered[0]}"
+def _note(unanswered: Sequence[str], too_large: int) -> str:
+    notes = []
+    if unanswered:
+        notes.append(
+            f"{len(unanswered)} case(s) were compared with the numpy backend alone, as {unanswered[0]}"
+        )
+    if too_large:
+        notes.append(f"{too_large} case(s) were refused as too large for a machine of 32 bits")
+    return "; ".join(notes)
 
 
 def main() -> None:

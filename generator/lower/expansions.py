@@ -177,6 +177,13 @@ def _bf16_dot(a: Value, b: Value) -> Value:
     return (a << 16).view(f32) * (b << 16).view(f32) + (a & 0xFFFF0000).view(f32) * (b & 0xFFFF0000).view(f32)
 
 
+def _f16_dot(a: Value, b: Value) -> Value:
+    def real(word: Value, at: int) -> Value:
+        return Value(cast(make("bitcast", (word >> at).astype(u16).node, dtype=f16), f32))
+
+    return real(a, 0) * real(b, 0) + real(a, 16) * real(b, 16)
+
+
 @functools.cache
 def _saturating_cast(dtype: DType) -> Callable[[Value], Value]:
     def convert(x: Value) -> Value:
@@ -225,4 +232,5 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "sdot": _signed_dot,
     "udot": _unsigned_dot,
     "bfdot": _bf16_dot,
+    "hdot": _f16_dot,
 }

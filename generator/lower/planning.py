@@ -83,7 +83,7 @@ class Planner:
         target, watcher = self.target, self.watcher
         direction = choose_direction(Structure(addresses.specialize(self.trace, strides)), target)
         trace = self.trace
-        if target.sums_f16 or target.dots_bf16:
+        if target.sums_f16 or target.dots_bf16 or target.tile_columns:
             trace = watcher.apply(sum_halves, trace, direction, target)
         trace = watcher.apply(keep_weights_small, watcher.apply(pair_nibbles, trace))
         if target.packs_lanes:

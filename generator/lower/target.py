@@ -14,6 +14,7 @@ class Target:
     fuses_by_lane: bool = True  # a fused multiply-add can take a factor from one lane of a vector
     sums_f16: bool = False  # it multiplies and adds in lanes of f16
     dots_bf16: bool = False  # one lane of an instruction sums two products of bf16
+    tile_columns: int = 0  # of a block of weights, where matrix products are outer products in tiles
     # The lanes of a vector lie in one register. So narrow types are faster, lanes can be permuted and looked
     # up in tables, and one thread covers a row. On a GPU each lane has a register of its own.
     packs_lanes: bool = False

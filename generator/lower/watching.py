@@ -26,6 +26,19 @@ def watching(observer: Observer) -> Iterator[None]:
         _observer.reset(token)
 
 
+@contextmanager
+def held_back() -> Iterator[Callable[[], None]]:
+    """For an attempt that may be dropped. Its steps are shown only if the given function is called."""
+    steps: list[tuple[str, str, object]] = []
+
+    def show() -> None:
+        for routine, step, value in steps:
+            Watcher(routine).saw(step, value)
+
+    with watching(lambda *step: steps.append(step)):
+        yield show
+
+
 @dataclass(frozen=True)
 class Watcher:
     routine: str = ""  # with no name, nobody is shown anything

@@ -7,6 +7,7 @@ from ..c.render import render
 from .cpus import DEFAULT_CPU, FEATURE_MACROS, Cpu
 
 NEON_HEADER = "acl_gen_neon.h"
+SME_HEADER = "acl_gen_sme.h"
 _FLEET_HEADER = "acl_gen_fleet.h"
 _ARMV7_HEADER = "acl_gen_armv7.h"
 
@@ -15,7 +16,8 @@ def neon_headers(cpu: Cpu = DEFAULT_CPU) -> dict[str, str]:
     """That for SIMDe is read only by builds for machines other than Arm."""
     names = [NEON_HEADER, "acl_gen_simde.h", *[_FLEET_HEADER, "acl_gen_cpu.h"] * bool(cpu.better)]
     headers = {name: BANNER + template_text(f"neon/{name}") for name in names}
-    return headers | ({_ARMV7_HEADER: BANNER + render(f"neon/{_ARMV7_HEADER}.j2")} if cpu.is_32_bit else {})
+    rendered = [_ARMV7_HEADER] * cpu.is_32_bit + [SME_HEADER] * cpu.has_sme2
+    return headers | {name: BANNER + render(f"neon/{name}.j2") for name in rendered}
 
 
 def intrinsics_header(cpu: Cpu) -> str:

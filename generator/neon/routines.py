@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.graph import find
 from acl_gen.dsl.trace import Trace
 
 from ..c.function import function, plain_function
@@ -19,7 +20,8 @@ from ..lower.stages.placement import inline_stages
 from ..lower.target import Target
 from ..lower.version import Versions
 from ..lower.versions import plan_versions
-from ..lower.watching import Watcher
+from ..lower.watching import Watcher, held_back
+from . import sme
 from .cpus import DEFAULT_CPU, Cpu, find_cpu
 from .selection import Neon
 
@@ -68,12 +70,27 @@ def routine(
     splittable: bool = False,
 ) -> Routine:
     """`constants` are the arrays of a bound trace's constant buffers; with them, packing is done now."""
-    cpu, watcher = find_cpu(cpu), Watcher(name)
-    versions = plan_versions(with_symmetries(trace, constants), target_for(cpu), constants, watcher)
-    program = build_loops(versions, windowed=trace.is_windowed, splittable=splittable)
-    program = run_passes(program, LOOP_PASSES + STEP_PASSES, watcher)
-    neon = _dialect(trace, program, cpu)
-    return replace(function(versions, program, neon, name), features=frozenset(neon.features))
+    cpu, trace, watcher = find_cpu(cpu), with_symmetries(trace, constants), Watcher(name)
+
+    def lowered(target: Target) -> tuple[Routine, Versions]:
+        versions = plan_versions(trace, target, constants, watcher)
+        program = build_loops(versions, windowed=trace.is_windowed, splittable=splittable)
+        program = run_passes(program, LOOP_PASSES + STEP_PASSES, watcher)
+        neon = _dialect(trace, program, cpu)
+        return replace(function(versions, program, neon, name), features=frozenset(neon.features)), versions
+
+    if cpu.has_sme2 and any(node.attr.kind == "add" for node in find(trace.roots, "reduce")):
+        with held_back() as show:
+            streaming = sme.with_streaming_function(*lowered(_in_tiles(target_for(cpu))))
+        if streaming:
+            show()
+            return streaming
+    return lowered(target_for(cpu))[0]
+
+
+def _in_tiles(target: Target) -> Target:
+    """The NEON loops then read the weights as outer products do."""
+    return replace(target, tile_columns=sme.TILE_COLUMNS, dot_bytes=4, sums_f16=False)
 
 
 def scalar_routine(trace: Trace, name: str, cpu: Cpu = DEFAULT_CPU) -> Routine:

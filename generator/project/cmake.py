@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 from ..c.contract_support import support_files
 from ..c.render import render
+from ..neon.library_headers import SME_HEADER
+
+_SME_INCLUDE = f'#include "{SME_HEADER}"'
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Library:
             opencl=opencl,
             assembly=any(name.endswith(".S") for name in files),
             march=self.march,
+            uses_sme=any(isinstance(text, str) and _SME_INCLUDE in text for text in self.files.values()),
             uses_threads=self.uses_threads,
         )
 

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from acl_gen.dsl import ArgumentError, Plan, s32, s64
 from acl_gen.dsl.call import Call
 
+from ..neon.cpus import march_of
 from ..neon.functions import Definitions
 from ..neon.host import host_features
 from ..neon.library import translation_unit
@@ -19,7 +20,8 @@ from .errors import MissingToolError
 from .machine import Machine, ThisProcess
 from .neon_launches import STEM, AnyShape, EntryPoint, Specialized, library_function
 from .runner import Guard, Runner
-from .toolchain import Toolchain, Words, find_tool
+from .sme_tools import sme_tools
+from .toolchain import Toolchain, Words, find_tool, words_of
 
 # A compiler's time and memory grow faster than its input, so a batch is cut into files of about this size.
 _BYTES_PER_FILE = 300_000
@@ -34,7 +36,6 @@ class NeonBackend(Backend):
     """
 
     name = "neon"
-    _cross = False
 
     def __init__(
         self, *, compiler: Words | None = None, flags: Words = (), guard: Guard | None = None, **options: Any
@@ -42,9 +43,12 @@ class NeonBackend(Backend):
         super().__init__(**options)
         if guard not in (None, *get_args(Guard)):
             raise ArgumentError(f"guard is {guard!r}; use one of {', '.join(get_args(Guard))}")
-        self.toolchain = Toolchain(self.cpu, self._cross, compiler, flags)
+        self.toolchain = self._toolchain(compiler, flags)
         self.machine = self._machine(guard)
         self._entries: dict[str, EntryPoint] = {}
+
+    def _toolchain(self, compiler: Words | None, flags: Words) -> Toolchain:
+        return Toolchain(self.cpu, False, compiler, flags)
 
     def _machine(self, guard: Guard | None) -> Machine:
         present = host_features()
@@ -109,21 +113,25 @@ class QemuBackend(NeonBackend):
     """
 
     name = "qemu"
-    _cross = True
+
+    def _toolchain(self, compiler: Words | None, flags: Words) -> Toolchain:
+        self._sme = sme_tools(compiler) if self.cpu.has_sme2 else None
+        if self._sme and self._sme.extension:
+            compiler, flags = (
+                self._sme.compiler,
+                [march_of([*self.cpu.features, self._sme.extension]), *words_of(flags)],
+            )
+        return Toolchain(self.cpu, True, compiler, flags)
 
     def _machine(self, guard: Guard | None) -> Machine:
-        tools = self.toolchain
-        emulator = [
-            find_tool(tools.architecture.emulator),
-            "-cpu",
-            self.cpu.qemu,
-            "-L",
-            str(tools.system_root()),
-        ]
+        tools, sme = self.toolchain, self._sme
+        emulator = sme.emulator if sme else find_tool(tools.architecture.emulator)
+        command = [emulator, "-cpu", sme.qemu_cpu if sme else self.cpu.qemu, "-L", str(tools.system_root())]
         return Runner(
-            lambda: [*emulator, str(tools.runner())], guard or "both", s32 if self.cpu.is_32_bit else s64
+            lambda: [*command, str(tools.runner())], guard or "both", s32 if self.cpu.is_32_bit else s64
         )
 
     @property
     def description(self) -> str:
-        return f"{self.cpu.name}, under qemu -cpu {self.cpu.qemu}, {self.toolchain.description}"
+        how = f" {self._sme.description}" if self._sme else ""
+        return f"{self.cpu.name}{how}, under qemu -cpu {self.cpu.qemu}, {self.toolchain.description}"

@@ -71,7 +71,7 @@ def host_flags(cpu: Cpu) -> list[str]:
     return ["-isystem", simde_py.get_include()]
 
 
-def _words(given: Words) -> list[str]:
+def words_of(given: Words) -> list[str]:
     try:
         return shlex.split(given) if isinstance(given, str) else [*map(str, given)]
     except ValueError as error:
@@ -79,8 +79,8 @@ def _words(given: Words) -> list[str]:
 
 
 def builds_for_arm(compiler: Words) -> bool:
-    name, *given = _words(compiler) or ["cc"]
-    return _output(find_tool(name), *given, "-dumpmachine").startswith(("aarch64", "arm"))
+    name, *given = words_of(compiler) or ["cc"]
+    return output_of(find_tool(name), *given, "-dumpmachine").startswith(("aarch64", "arm"))
 
 
 class Toolchain:
@@ -89,11 +89,11 @@ class Toolchain:
     def __init__(self, cpu: Cpu, cross: bool, compiler: Words | None = None, flags: Words = ()) -> None:
         arm = self.architecture = architecture_of(cpu)
         cross = self._is_cross = cross and (cpu.is_32_bit or not IS_ARM_HOST)
-        name, *given = _words(compiler or ()) or (
-            [arm.gcc] if cross else _words(os.environ.get("CC", "")) or ["cc"]
+        name, *given = words_of(compiler or ()) or (
+            [arm.gcc] if cross else words_of(os.environ.get("CC", "")) or ["cc"]
         )
         self.command = [find_tool(arm.gcc if cross and name == "gcc" else name), *given]
-        self.version = _output(*self.command, "--version").partition("\n")[0]
+        self.version = output_of(*self.command, "--version").partition("\n")[0]
         self._is_clang = "clang" in self.version
         self.uses_simde = not cross and not IS_ARM_HOST
         if cross:
@@ -104,7 +104,7 @@ class Toolchain:
                 raise ArgumentError(f"{name} does not compile for {arm.title}; use {arm.gcc} or clang")
         # Speed under SIMDe means nothing, so there the compiler's own time counts for more.
         self.command += ["-std=c99", "-O1" if self.uses_simde else "-O2", "-fPIC", "-Werror=implicit"]
-        self.flags = _words(flags)
+        self.flags = words_of(flags)
         self.command += [*(cpu.flags if cross else host_flags(cpu)), *self.flags]
         if self.flags:
             self._check_flags()
@@ -114,7 +114,7 @@ class Toolchain:
 
     def _check_flags(self) -> None:
         try:
-            _output(*self.command, "-w", "-fsyntax-only", "-x", "c", os.devnull)
+            output_of(*self.command, "-w", "-fsyntax-only", "-x", "c", os.devnull)
         except BuildError as error:
             cause = str(error).partition("\n")[2].strip()
             raise ArgumentError(f"the compiler refuses the flags {shlex.join(self.flags)}: {cause}") from None
@@ -126,7 +126,7 @@ class Toolchain:
     @property
     def machine(self) -> str:
         """What it builds for, such as aarch64-linux-gnu."""
-        return _output(*self.command, "-dumpmachine").strip()
+        return output_of(*self.command, "-dumpmachine").strip()
 
     @property
     def sanitizes(self) -> bool:
@@ -135,7 +135,7 @@ class Toolchain:
     def system_root(self) -> Path:
         """The folder whose lib/ holds the dynamic loader of the Arm code that this compiler builds."""
         arm = self.architecture
-        loader = Path(_output(*self.command, f"-print-file-name={arm.loader}").strip())
+        loader = Path(output_of(*self.command, f"-print-file-name={arm.loader}").strip())
         if not loader.is_absolute():
             raise MissingToolError(
                 f"the {arm.title} C library was not found (on Debian: libc6-dev-{arm.debian}-cross)"
@@ -197,7 +197,7 @@ def _sources(files: Files) -> list[str]:
 
 
 @functools.cache
-def _output(*command: str) -> str:
+def output_of(*command: str) -> str:
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     except OSError as error:

@@ -87,7 +87,8 @@ def _concatenate_example(
 def _range_example(dtype: dsl.DType, width: int, rng: Rng) -> dsl.Example:
     direction = int(rng.choice([1, -1]))
     if dtype in INTEGERS:
-        low, high = max(dtype.min, -(2**40)), min(dtype.max, 2**40)
+        reach = 2**40 if width % 2 else 2**12  # a machine of 32 bits refuses the first
+        low, high = max(dtype.min, -reach), min(dtype.max, reach)
         count = min(width, high - low)
         step: float = direction * int(rng.integers(1, (high - low) // max(count, 1), endpoint=True))
         start: float = low if direction > 0 else high

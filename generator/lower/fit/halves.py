@@ -17,7 +17,7 @@ from acl_gen.dsl.graph import Axis, Node, find
 from acl_gen.dsl.poly import poly
 from acl_gen.dsl.trace import Trace
 
-from ..addresses import is_constant, made_up
+from ..addresses import is_constant, loads, made_up
 from ..canonical.short_reductions import chain_of
 from ..schedule.direction import Direction
 from ..target import Target
@@ -36,8 +36,10 @@ def sum_halves(trace: Trace, direction: Direction, target: Target) -> Trace:
             continue
         if target.sums_f16 and trace.allows_half_sums and all(map(_is_f16, term.args)):
             new[total] = cast(_summed(axes, make("mul", *(factor.args[0] for factor in term.args))), f32)
-        elif target.dots_bf16 and (dots := _in_dots(axes[-1], term, trace, str(vector), target)):
-            new[total] = _summed(axes[:-1], dots)
+            continue
+        for op in ["bfdot"] * target.dots_bf16 + ["hdot"] * bool(target.tile_columns):
+            if dots := _in_dots(op, axes[-1], term, trace, str(vector), target):
+                new[total] = _summed(axes[:-1], dots)
     return trace.replaced(new) if new else trace
 
 
@@ -58,11 +60,21 @@ def _bf16_bits(factor: Node) -> Node | None:
     return bits if bits.op == "load" and bits.dtype == u16 and not bits.args else None
 
 
-def _in_dots(axis: Axis, term: Node, trace: Trace, vector: str, target: Target) -> Node | None:
-    halves = [bits for bits in map(_bf16_bits, term.args) if bits and axis.name in bits.free]
+def _f16_bits(factor: Node) -> Node | None:
+    is_loaded = _is_f16(factor) and factor.args[0].op == "load"
+    return make("bitcast", factor.args[0], dtype=u16) if is_loaded else None
+
+
+_BITS_OF = {"bfdot": _bf16_bits, "hdot": _f16_bits}
+
+
+def _in_dots(op: str, axis: Axis, term: Node, trace: Trace, vector: str, target: Target) -> Node | None:
+    halves = [bits for bits in map(_BITS_OF[op], term.args) if bits and axis.name in bits.free]
     if len(halves) < 2 or sum(vector in bits.free for bits in halves) != 1:
         return None
     row, column = sorted(halves, key=lambda bits: vector in bits.free)
+    if op == "hdot" and not all(is_constant(trace, load) for load in loads([column])):
+        return None
     has_rows = any(name in row.free and extent != 1 for name, extent in trace.axes)
     pairs_rows = has_rows and target.dot_bytes == 2 * _IN_A_ROW_OF_A_MATRIX and is_constant(trace, column)
     group = _IN_A_ROW_OF_A_MATRIX if pairs_rows else _IN_A_WORD
@@ -75,7 +87,7 @@ def _in_dots(axis: Axis, term: Node, trace: Trace, vector: str, target: Target) 
         parts = (build.substitute(bits, {axis.name: poly(whole.name) * group + at}) for at in range(group))
         return make("join", *parts, dtype=plain("uint", u16.bits * group))
 
-    dots = build.reduce("add", whole, make("bfdot", word(row), word(column), dtype=f32))
+    dots = build.reduce("add", whole, make(op, word(row), word(column), dtype=f32))
     if rest.extent == 0:
         return dots
     last = build.substitute(term, {axis.name: axis.extent - rest.extent + poly(rest.name)})

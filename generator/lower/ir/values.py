@@ -41,7 +41,7 @@ from acl_gen.dsl.spans import span
 LANE = "%lane"  # in the address of a store, and while a value is vectorised
 EACH = "%each"  # the lane, in a gather
 IN_ORDER = "add_in_order"  # a kind of reduction: floats that the author has added one by one
-DOTS = ("sdot", "udot", "bfdot")
+DOTS = ("sdot", "udot", "bfdot", "hdot")
 CARRIED = ("step", "running")
 LANEWISE = frozenset((*MEANING, *CONVERSIONS, "call", "quotient", "truncate", "within"))
 

@@ -135,7 +135,7 @@ def _matrix_of_blocks(
     """The weights of one block stay in registers, and the rows take them one after another."""
     vector, term = str(schedule.vector), product.term
     terms = structure.terms_in_a_block(product)
-    if terms is None or term.op not in DOTS:
+    if terms is None or term.op not in DOTS or target.tile_columns:
         return None
     lanes = target.vector_bytes // term.dtype.size
     products = sum(each.reduced == product.reduced for each in structure.contractions)
@@ -192,6 +192,8 @@ def _matrix(
             if needed
             else registers == max(1, target.registers // costs.REGISTERS_FOR_EACH_COLUMN // sums_per_output)
         )
+        if target.tile_columns:
+            return fits and is_inside and registers * per_register == target.tile_columns
         return fits and is_inside and has_columns and not wastes_half
 
     sides = range(1, costs.LARGEST_TILE_SIDE + 1)

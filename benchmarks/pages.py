@@ -1,4 +1,4 @@
-"""Tables of figures, and the pages of docs/results/ that hold them."""
+"""Tables of figures, and the pages of results/ that hold them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acl_gen.generator.project.files import write_file
 
-FOLDER = Path(__file__).parents[1] / "docs/results"
+FOLDER = Path(__file__).parent / "results"
 
 
 def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
@@ -20,5 +20,5 @@ def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], labels: int
 def publish(page: str, title: str, text: str, write: bool) -> None:
     print(text)
     if write:
-        method = "A benchmark writes this page. [Speed](../speed.md) gives its method."
+        method = "A benchmark writes this page. [Speed](../../docs/speed.md) gives its method."
         write_file(FOLDER / f"{page}.md", f"# {title}\n\n{method}\n\n{text}\n")

@@ -1,0 +1,56 @@
+"""Code for 32-bit Arm, under qemu-arm and against guard pages."""
+
+import numpy as np
+import pytest
+
+from acl_gen import dsl, generator
+from acl_gen.dsl import ops
+
+from ..models.files import Onnx, real_model, reference
+from .layers import CALLS, assert_right
+
+CORES = [("cortex-a7", "gcc"), ("cortex-a9", "clang")]
+STRICT = "-Wall -Wextra -Werror"
+
+
+@pytest.fixture(scope="module", params=CORES, ids="-".join)
+def core(request):
+    cpu, compiler = request.param
+    return generator.backend("qemu", cpu=cpu, compiler=compiler, flags=STRICT)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_products(core, name):
+    assert_right(core, name)
+
+
+@dsl.kernel(operands={"src": dsl.Input("n"), "dst": dsl.Output("n", dsl.s32)}, dtypes=[dsl.f32])
+def what_armv7_lacks(src, dst):
+    x = src[...]
+    dst[...] = dsl.rint(x).astype(dsl.s32) + (dsl.sqrt(abs(x)) / 3 * 2**16).astype(dsl.s32)
+
+
+def test_integers_keep_their_bits_at_ties(core):
+    x = np.arange(-400, 401, dtype=np.float32) / 2
+    expected = np.rint(x).astype(np.int32) + (np.sqrt(abs(x)) / np.float32(3) * 2**16).astype(np.int32)
+    assert np.array_equal(core.run(what_armv7_lacks, x), expected)
+
+
+def test_an_int8_model_has_the_bits_of_litert(core):
+    path = real_model("kws_int8.tflite")
+    x = np.random.default_rng(0).integers(-128, 128, (1, 49, 10, 1), np.int8)
+    assert np.array_equal(core.run(generator.load_model(path), x), reference(path, [x]))
+
+
+def test_a_parameter_beyond_32_bits_is_refused(core):
+    with pytest.raises(dsl.ArgumentError, match="32 bits"):
+        core.run(ops.range, start=2**32 - 3, end=2**32 - 1, dtype=dsl.u32)
+
+
+def test_a_model_whose_offsets_would_wrap_is_refused(acl_gen, tmp_path):
+    file = Onnx()
+    file.add("Relu", file.input((1024, 1024, 512)))
+    outcome = acl_gen("compile", file.save(tmp_path / "m.onnx"), "--cpu", "cortex-a7", "-o", "out")
+    assert outcome.status == 2
+    assert "32 bits" in outcome.err
+    assert not (tmp_path / "out").exists()
