@@ -19,6 +19,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import gpu_cases
@@ -26,6 +27,7 @@ import gpu_everyday
 import gpu_kinds
 import numpy as np
 import torch
+from pages import markdown, publish
 
 from acl_gen import dsl, generator
 
@@ -161,12 +163,12 @@ def measured(names: list[str], with_peer: bool) -> list[dict[str, Any]]:
         return sorted(rows, key=lambda row: names.index(row["case"]))
 
 
-def table_row(row: dict[str, Any]) -> str:
+def table_row(row: dict[str, Any]) -> list[str]:
     case = CASES[row["case"]]
     limit = "" if case.computes else f"{row['floor_ms'] / row['ms']:.0%}"
     limit = f"{case.flops / row['ms'] / 1e9:.1f} TFLOP/s" if case.flops else limit
-    times = " | ".join(f"{row[key]:.3f}" for key in ("ms", "peer_ms", "floor_ms"))
-    return f"| {row['case']} | {times} | {limit} | {row['peer_ms'] / row['ms']:.2f}x |"
+    times = [f"{row[key]:.3f}" for key in ("ms", "peer_ms", "floor_ms")]
+    return [row["case"], *times, limit, f"{row['peer_ms'] / row['ms']:.2f}x"]
 
 
 def draw(rows: list[dict[str, Any]], device: str, path: Path) -> None:
@@ -194,6 +196,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default all of {', '.join(GROUPS)}")
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="of the catalogue and the kinds")
+    parser.add_argument("--write", action="store_true", help="update the page of results")
     parser.add_argument("--no-peer", action="store_true", help="check against PyTorch, but do not time it")
     options, names = parser.parse_args(), list[str]()
     for pattern in options.cases or GROUPS:
@@ -203,9 +206,11 @@ def main() -> None:
     rows = measured(names, not options.no_peer)
 
     device = torch.cuda.get_device_name()
-    print(f"{device}; PyTorch {torch.__version__}; a copy moves {copy_bytes_per_ms() / 1e6:,.0f} GB/s\n")
-    print("| Case | acl-gen | PyTorch | Floor | Of the floor's speed | Against PyTorch |")
-    print("|---|--:|--:|--:|--:|--:|", *map(table_row, rows), sep="\n")
+    caption = f"{device}; PyTorch {torch.__version__}; a copy moves {copy_bytes_per_ms() / 1e6:,.0f} GB/s."
+    headings = ["Case", "acl-gen", "PyTorch", "Floor", "Of the floor's speed", "Against PyTorch"]
+    mean = geometric_mean(row["peer_ms"] / row["ms"] for row in rows)
+    text = f"{caption}\n\n{markdown(headings, [*map(table_row, rows)], 1)}\n\nGeometric mean: {mean:.2f}x."
+    publish("opencl", "OpenCL: median milliseconds", text, options.write)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1) + "\n")
     if options.chart:

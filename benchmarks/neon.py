@@ -28,14 +28,15 @@ from neon_layers import AWKWARD, COMMON, LAYERS, RANGE
 from neon_ours import BUILDS
 from neon_peers import PEERS
 from neon_report import Group, Row
+from pages import publish
 
 from acl_gen.dsl import Error
 from acl_gen.generator.bench import measuring, replay
 from acl_gen.generator.bench.workload import toolchain_for
 from acl_gen.generator.project.files import write_file
 
-PAGE = Path(__file__).parents[1] / "docs/performance.md"
-CHART = PAGE.with_name("neon.svg")
+CHART = Path(__file__).parents[1] / "docs/neon.svg"
+HEADLINE = CHART.with_name("headline.svg")
 MODELS = """
 kws_int8 ad01_int8 resnet8_int8 resnet8_f32 vww_int8 vww_f32 mobilenet_v1_025_uint8 mobilenet_v2_int8
 face_detection hand_recrop
@@ -59,7 +60,6 @@ GROUPS = {
     "vision": Comparison("Vision examples", VISION, ["OpenCV"], []),
     "fused": Comparison("Three OpenCV calls in one pass", FUSED, ["OpenCV"], []),
 }
-_TABLES = re.compile(r"(<!-- neon tables -->\n).*?(<!-- end of neon tables -->)", re.S)
 
 
 def chosen_cases(patterns: list[str]) -> list[str]:
@@ -136,22 +136,20 @@ def main() -> None:
     parser.add_argument(
         "--build", action="append", choices=BUILDS, help="only this build of ours; repeatable"
     )
-    parser.add_argument("--write", action="store_true", help=f"update {PAGE.name} and {CHART.name}")
+    parser.add_argument("--write", action="store_true", help="update the page of results and the charts")
     options = parser.parse_args()
     if options.write and (options.cases or options.build):
         parser.error("--write needs every figure; leave out the cases and --build")
-    if options.write and not _TABLES.search(PAGE.read_text()):
-        raise Error(f"{PAGE} has lost the comments that mark the place of the tables")
     cases = chosen_cases(options.cases)
     files = {name: model_file(name) for name in cases if name not in (*RANGE, *VISION, *FUSED)}
     measuring.require_tools()
     versions = caption(neon_peers.prepare(), options.build or [*BUILDS])
     groups = measure(files, cases, options.build)
     parts = [f"Versions: {versions}.", neon_report.summary(groups), *map(neon_report.table, groups)]
-    print(text := "\n\n".join(filter(None, parts)))
+    publish("neon", "NEON: modelled cycles", "\n\n".join(filter(None, parts)), options.write)
     if options.write:
         write_file(CHART, neon_report.chart([group for group in groups if group.rows[1:]], versions))
-        write_file(PAGE, _TABLES.sub(lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text()))
+        write_file(HEADLINE, neon_report.headline([group for group in groups if group.rows[1:]]))
 
 
 if __name__ == "__main__":

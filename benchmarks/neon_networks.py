@@ -2,7 +2,7 @@
 
     python benchmarks/neon_networks.py [CASE...] [--write]
 
-A CASE is a name or a pattern such as 'q4_*'. docs/performance.md says how to get the models, which are read
+A CASE is a name or a pattern such as 'q4_*'. benchmarks/README.md says how to get the models, which are read
 from the folders that ACL_GEN_TRANSFORMERS and ACL_GEN_MODELS name. The peers are not run here: their figures
 are in neon_networks.csv.
 """
@@ -13,7 +13,6 @@ import argparse
 import csv
 import fnmatch
 import os
-import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -23,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 from neon_figures import CPU, FOLDER
-from pages import markdown
+from pages import markdown, publish
 
 from acl_gen import generator
 from acl_gen.dsl import Error
@@ -32,9 +31,7 @@ from acl_gen.generator.bench.jobs import model_job, work_of
 from acl_gen.generator.bench.workload import specialized
 from acl_gen.generator.project.files import write_file
 
-PAGE = Path(__file__).parents[1] / "docs/performance.md"
 PEERS = Path(__file__).with_suffix(".csv")
-_TABLE = re.compile(r"(<!-- network table -->\n).*?(<!-- end of network table -->)", re.S)
 MINILM = {"dims": {"batch_size": 1, "sequence_length": (1, 128)}}
 SMOLLM2 = {
     "dims": {
@@ -116,7 +113,7 @@ def measure(name: str) -> tuple[int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE")
-    parser.add_argument("--write", action="store_true", help=f"update {PAGE.name}")
+    parser.add_argument("--write", action="store_true", help="update the page of results")
     options = parser.parse_args()
     if options.write and options.cases:
         parser.error("--write needs every figure; leave out the cases")
@@ -145,9 +142,8 @@ def main() -> None:
             )
     means = "; ".join(f"{group}, {geometric_mean(ratios):.2f}x" for group, ratios in by_group.items())
     table = markdown(["Case", "Peer", "Its cycles", "acl-gen", "Speed-up", "Bytes moved"], rows, 2)
-    print(text := f"{table}\n\nGeometric means: {means}.")
-    if options.write:
-        write_file(PAGE, _TABLE.sub(lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text()))
+    text = f"{table}\n\nGeometric means: {means}."
+    publish("networks", "Transformers and streaming models: modelled cycles", text, options.write)
 
 
 if __name__ == "__main__":

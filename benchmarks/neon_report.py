@@ -69,7 +69,7 @@ def table(group: Group) -> str:
         "Any shape",
     ]
     headings += ["N1 instructions", "A53 instructions"]
-    return f"### {group.title}: modelled cycles\n\n{markdown(headings, [*map(cells, group.rows)], 2)}"
+    return f"## {group.title}\n\n{markdown(headings, [*map(cells, group.rows)], 2)}"
 
 
 def summary(groups: Sequence[Group]) -> str:
@@ -134,5 +134,29 @@ def chart(groups: Sequence[Group], caption: str) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle("acl-gen's speed in modelled Neoverse N1 cycles; above 1x is faster")
     figure.supxlabel(caption, fontsize=8)
+    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return content.getvalue()
+
+
+def headline(groups: Sequence[Group]) -> bytes:
+    """A small SVG for the README: a bar for each group's geometric mean, and a dot for each of its cases."""
+    from matplotlib import pyplot
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "acl-gen", "font.size": 9})
+    figure, axes = pyplot.subplots(figsize=(8, 1.7), layout="constrained")
+    labels = []
+    for place, group in enumerate(groups):
+        ratios = [ratio for row in group.rows if (ratio := group.speed_up(row, rivals=[*PEERS, "OpenCV"]))]
+        mean = geometric_mean(ratios)
+        axes.barh(place, mean, 0.7, color="#a9cbe8")
+        axes.plot(ratios, [place] * len(ratios), ".", color="#1f6fb2")
+        against = "the best of three libraries" if PEERS[0] in group.rows[0].figures else group.against
+        labels.append(f"{len(ratios)} {group.title.lower()}: {_times(mean)} {against}")
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(groups)), labels)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_xlabel("Speed in modelled Neoverse N1 cycles. A dot is one case.")
+    axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return content.getvalue()

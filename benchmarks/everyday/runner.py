@@ -27,7 +27,7 @@ from .fields import FIELDS
 from .products import PRODUCTS, Product
 from .tables import KernelRow, ProductRow
 
-PAGE = Path(__file__).parents[2] / "docs/everyday.md"
+PAGE = Path(__file__).parents[1] / "results/everyday.md"
 
 
 def chosen(patterns: list[str]) -> list[Case | Product]:

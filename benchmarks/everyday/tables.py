@@ -16,13 +16,13 @@ PAGE = """\
 
 <!-- Written by `python benchmarks/everyday --write`; edit benchmarks/everyday/tables.py instead. -->
 
-How fast is a kernel that nobody tuned? Each one in [benchmarks/everyday](../benchmarks/everyday) is spelled
+How fast is a kernel that nobody tuned? Each one in [benchmarks/everyday](../everyday) is spelled
 the way that first comes to mind, with no `steps`, and stands beside the plain C loop that does the same.
 Both take their sizes at run time. The loop has `restrict` pointers, and is built with `-O3 -ffast-math`.
 The kernel is the function that `acl-gen emit --cpu neoverse-n1` writes, built with `-O2`, and its figure
 includes the check of its arguments. Both results are compared with numpy's.
 
-The cycles are [modelled](performance.md#method) for a Neoverse N1, not timed, so caches and mispredicted
+The cycles are [modelled](../../docs/speed.md#method) for a Neoverse N1, not timed, so caches and mispredicted
 branches cost nothing. The model replays a sample of {sample:,} instructions. Versions: {versions}.
 
 ```text
@@ -58,7 +58,7 @@ Both matrices are {size} by {size} and are given at run time, to code for any sh
 axes of each, where `k` is summed over. The limit is what the core's two vector pipes can do: 8
 multiply-adds a cycle in f32, and 32 in int8.
 
-An 8-bit product first copies blocks of both matrices [to the stack](c-api.md), in the order that `sdot` reads
+An 8-bit product first copies blocks of both matrices to the stack, in the order that `sdot` reads
 them. It does so for at least 8 rows and a `k` of up to 1,024. Other calls read the matrices where they lie,
 which is slower.
 

@@ -52,5 +52,5 @@ def test_a_model_whose_offsets_would_wrap_is_refused(acl_gen, tmp_path):
     file.add("Relu", file.input((1024, 1024, 512)))
     outcome = acl_gen("compile", file.save(tmp_path / "m.onnx"), "--cpu", "cortex-a7", "-o", "out")
     assert outcome.status == 2
-    assert "32 bits" in outcome.err
+    assert "reach only 2 GiB" in outcome.err
     assert not (tmp_path / "out").exists()
