@@ -208,8 +208,9 @@ def main() -> None:
     device = torch.cuda.get_device_name()
     caption = f"{device}; PyTorch {torch.__version__}; a copy moves {copy_bytes_per_ms() / 1e6:,.0f} GB/s."
     headings = ["Case", "acl-gen", "PyTorch", "Floor", "Of the floor's speed", "Against PyTorch"]
-    mean = geometric_mean(row["peer_ms"] / row["ms"] for row in rows)
-    text = f"{caption}\n\n{markdown(headings, [*map(table_row, rows)], 1)}\n\nGeometric mean: {mean:.2f}x."
+    text = f"{caption}\n\n{markdown(headings, [*map(table_row, rows)], 1)}"
+    if not options.no_peer:
+        text += f"\n\nGeometric mean: {geometric_mean(row['peer_ms'] / row['ms'] for row in rows):.2f}x."
     publish("opencl", "OpenCL: median milliseconds", text, options.write)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1) + "\n")

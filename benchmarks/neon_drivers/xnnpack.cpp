@@ -1,8 +1,8 @@
 // One layer through XNNPACK's operator API, on one thread.
-#include <malloc.h>
 #include <xnnpack.h>
 
 #include <cmath>
+#include <cstring>
 #include <stdexcept>
 
 #include "layer.h"
@@ -78,21 +78,30 @@ static xnn_operator_t convolution(const Layer &layer) {
   return made;
 }
 
-// Debian's XNNPACK for Armv7 writes past the end of some allocations, so each gets room to spare.
-static void *roomy(void *, size_t alignment, size_t bytes) { return memalign(alignment, 2 * bytes + 65536); }
-
-static const xnn_allocator allocator = {
-    nullptr,
-    [](void *, size_t bytes) { return roomy(nullptr, 16, bytes); },
-    [](void *, void *memory, size_t bytes) { return realloc(memory, 2 * bytes + 65536); },
-    [](void *, void *memory) { free(memory); },
-    roomy,
-    [](void *, void *memory) { free(memory); },
-};
+#if defined(__arm__)
+// Debian's libraries for Armv7 damage the heap as they start. So this heap keeps no lists, and reuses nothing.
+enum { HEAP_BYTES = 1 << 28, SPARE_BYTES = 4096 };
+alignas(SPARE_BYTES) static char heap[HEAP_BYTES];
+static size_t used;
+static void *take(size_t bytes) {
+  void *memory = heap + used + SPARE_BYTES;
+  used += (bytes / SPARE_BYTES + 2) * SPARE_BYTES;
+  return memory;
+}
+extern "C" {
+void *malloc(size_t bytes) { return take(bytes); }
+void *calloc(size_t count, size_t size) { return take(count * size); }
+void *memalign(size_t, size_t bytes) { return take(bytes); }
+void *aligned_alloc(size_t, size_t bytes) { return take(bytes); }
+int posix_memalign(void **memory, size_t, size_t bytes) { return !(*memory = take(bytes)); }
+void *realloc(void *old, size_t bytes) { return old ? memmove(take(bytes), old, bytes) : take(bytes); }
+void free(void *) {}
+}
+#endif
 
 int main(int, char **argv) {
   const Layer layer(argv[1]);
-  need(xnn_initialize(&allocator));
+  need(xnn_initialize(nullptr));
   std::vector<xnn_operator_t> operators;
   if (layer.kind == "concatenate") {
     const Operand &a = layer.operands[0], &b = layer.operands[1];

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,9 +53,9 @@ class Recording:
         return (self.starts + self.lengths)[blocks[visits]] - (ends[visits] - positions)
 
 
-def run(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> str:
+def run(command: Sequence[str | Path]) -> str:
     """The output of a self-checking program."""
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment)
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode == 1 and done.stderr.startswith("wrong result"):
         raise WrongResultError(done.stderr.strip())
     if done.returncode == _NO_DRIVER:
@@ -76,18 +76,13 @@ def plugin() -> Path:
     return host.executable({"recorder.c": template_text("bench/recorder.c")})
 
 
-def record(
-    command: Sequence[str | Path], cpu: Cpu, environment: Mapping[str, str] | None = None
-) -> Recording:
+def record(command: Sequence[str | Path], cpu: Cpu) -> Recording:
     """`command` may start with options for qemu."""
     with tempfile.TemporaryDirectory(prefix="acl-gen-") as folder:
         listing, sequence = Path(folder, "listing"), Path(folder, "sequence")
         settings = (f"file={plugin()}", f"listing={listing}", f"sequence={sequence}")
         option = ",".join(setting.replace(",", ",,") for setting in settings)
-        run(
-            [find_tool(architecture_of(cpu).emulator), "-cpu", cpu.qemu, "-plugin", option, *command],
-            environment,
-        )
+        run([find_tool(architecture_of(cpu).emulator), "-cpu", cpu.qemu, "-plugin", option, *command])
         return _parsed(np.fromfile(listing, np.uint32), np.fromfile(sequence, np.uint32).astype(np.int64))
 
 

@@ -55,7 +55,7 @@ int main(void) {
   acl_gen_add_tensor(&pack, ACL_GEN_INT_0, &packed);
   size_t bytes;
   if (product_s8_packed_size(&pack, NULL, &bytes).code || bytes > sizeof memory) return 3;
-  packed.shape[0] = (ptrdiff_t)bytes;
+  packed = acl_gen_dense_tensor(memory, ACL_GEN_U8, 1, (ptrdiff_t[]){(ptrdiff_t)bytes});
   if (product_s8_pack(&pack, NULL).code || product_s8_run(&pack, NULL, NULL).code) return 1;
   for (int at = 0; at < M * N; at++)
     for (int k = 0; k < K; k++) y[at] -= a[at / N * K + k] * b[k * N + at % N];
@@ -65,8 +65,12 @@ int main(void) {
 }
 """
 SAYS_NOTHING = "unsigned acl_gen_cpu_features(void);\nunsigned acl_gen_cpu_features(void) { return 0; }\n"
-# The top bits of an instruction, and its operation.
-ENCODINGS = {"dot": (0x9F00_F400, (0x0F00_E000, 0x0E00_9400)), "mmla": (0xDFE0_F400, (0x4E80_A400,))}
+# A mask and the bits under it: sdot or udot by vector and by lane, and smmla or ummla.
+ENCODINGS = [
+    ("dot", 0x9FE0_FC00, 0x0E80_9400),
+    ("dot", 0x9FC0_F400, 0x0F80_E000),
+    ("mmla", 0xDFE0_FC00, 0x4E80_A400),
+]
 
 
 def executed(program, core, *arguments):
@@ -77,7 +81,7 @@ def executed(program, core, *arguments):
     dumped = bytes.fromhex("".join(re.findall(r"^OBJD-T: (\w+)", log, re.MULTILINE)))
     words = listed + [int.from_bytes(dumped[at : at + 4], "little") for at in range(0, len(dumped), 4)]
     assert words
-    return {name for name, (mask, values) in ENCODINGS.items() if any(w & mask in values for w in words)}
+    return {name for name, mask, bits in ENCODINGS if any(word & mask == bits for word in words)}
 
 
 def assert_each_core_runs_its_own_code(program, *arguments):
