@@ -58,7 +58,9 @@ def unpack(root: Path, arm: Architecture) -> None:
     root.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=root.parent) as name:
         staged, has_wheels = Path(name, "root"), arm == AARCH64
-        unpack_debian(staged, _RELEASE, arm.debian, (_LIBRARIES + _FOR_PYTHON * has_wheels).split())
+        unpack_debian(
+            staged, _RELEASE, arm.debian, (_LIBRARIES + _FOR_PYTHON if has_wheels else _LIBRARIES).split()
+        )
         (staged / "lib").symlink_to("usr/lib")
         if has_wheels:
             platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 42)]

@@ -1,4 +1,13 @@
-"""The language in which kernels are declared."""
+"""The language in which kernels are declared. A decorated Python function comes in, and a `Trace` of its
+arithmetic goes out, for each choice of types. Nothing here knows a target.
+
+    kernels, operands, tensor, value    what an author writes with
+    functions, maths, reductions...     the functions of the language
+    graph, poly, trace, build           what a body becomes when it runs on symbols
+    facts, spans, ordering              the proofs: indices stay inside, and points may run in any order
+    primitives, evaluate                what each operation means, in numpy
+    operators, plan, view, call         operators, and the launches that a call of one becomes
+"""
 
 from .blocks import quantize_blocks
 from .dtypes import (

@@ -220,7 +220,7 @@ def _extents(kernel: Kernel, members: dict[Member, TensorInfo | None]) -> tuple[
         )
         absent = labels[: max(len(labels) - info.rank, 0)]
         if (info.rank > len(labels) and not operand.batched) or not may_broadcast.issuperset(absent):
-            expected = " ".join(["..."] * operand.batched + [*labels])
+            expected = " ".join(["...", *labels] if operand.batched else labels)
             raise ArgumentError(f'{member.name} has shape {info.shape}, but its axes are "{expected}"')
         keys: list[str | int] = [*range(min(len(labels) - info.rank, 0), 0), *labels]
         for key, extent in zip(keys, (1,) * len(absent) + shape, strict=True):

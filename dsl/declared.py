@@ -21,4 +21,5 @@ def explain(error: ValidationError) -> str:
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"]))
     message = first["msg"].removeprefix("Value error, ")
-    return f"{place}{': ' * bool(place)}{message[0].lower()}{message[1:]}, got {first['input']!r:.80}"
+    where = f"{place}: " if place else ""
+    return f"{where}{message[0].lower()}{message[1:]}, got {first['input']!r:.80}"

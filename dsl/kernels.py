@@ -51,7 +51,7 @@ class Kernel:
         self.leftover: dict[str, str] = (
             dict(leftover)
             if isinstance(leftover, Mapping)
-            else dict.fromkeys(TARGETS * bool(leftover), leftover)
+            else dict.fromkeys(TARGETS if leftover else (), leftover)
         )
         self._check_operands()
         self._check_variadic()
@@ -127,7 +127,7 @@ class Kernel:
                     f"unknown leftover policy {policy!r}", f"use {', '.join(get_args(Leftover))}"
                 )
         outputs = [operand for operand in self.operands.values() if operand.role != "input"]
-        axes = [*["..."] * outputs[0].batched, *outputs[0].labels]
+        axes = ["...", *outputs[0].labels] if outputs[0].batched else [*outputs[0].labels]
         for steps in self.steps.values():
             points = 1
             for axis, step in steps.items():

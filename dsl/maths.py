@@ -24,6 +24,7 @@ from .functions import (
 )
 from .value import Operand, Value, primitive
 
+_PAST_EXP_OF_F32 = 100  # exp of more is infinite, and of less than its negative is zero
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH = 0.693145751953125  # 15 bits, so that its product with an exponent is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
@@ -297,7 +298,7 @@ def _power(x: Value, y: Value) -> Value:
     high, low = _long_log(size)
     high = _logarithm_or_limit(size, high)
     product = rounded(y * high)
-    product_low = where(abs(product) < 100, y * high - product + y * low, 0)
+    product_low = where(abs(product) < _PAST_EXP_OF_F32, y * high - product + y * low, 0)
     scale, r = _split(maximum(product, -88.0), highest=127)
     magnitude = where((size == 1) & ~isnan(y), 1, scale + scale * _series(r + product_low, _EXP_WIDE))
     half = rounded(y * 0.5)

@@ -83,7 +83,7 @@ class OperandDeclaration(Declared):
         if options.get("scales_along") not in (None, *named):
             raise KernelError(f"scales_along is not one of {axes!r}", "name the axis that has the scales")
         options["between"] = _as_between(options.get("between"))
-        given = dtype if isinstance(dtype, list | tuple) else [dtype] * (dtype is not None)
+        given = dtype if isinstance(dtype, list | tuple) else ([dtype] if dtype is not None else [])
         super().__init__(labels=labels, batched=batched, dtypes=[*map(as_dtype, given)], **options)
 
 

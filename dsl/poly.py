@@ -93,7 +93,8 @@ class Poly:
         for monomial, factor in sorted(self.terms.items(), key=place):
             atoms = [spell(atom) for atom in sorted(monomial, key=rank, reverse=True)]
             sign = (" - " if text else "-") if factor < 0 else (" + " if text else "")
-            text += sign + " * ".join([str(abs(factor))] * (abs(factor) != 1 or not monomial) + atoms)
+            number = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
+            text += sign + " * ".join(number + atoms)
         return text or "0"
 
     @property

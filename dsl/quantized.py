@@ -26,6 +26,7 @@ from .reductions import axis
 from .tensor import Tensor
 from .value import Operand, Value
 
+_SHORT_FORM_FACTORS = 2.0**-22, 0.25  # those for which `_round_short` is defined
 Ties = Literal["away", "even"]
 Rounding = Literal["double", "single", "fast"]
 
@@ -158,8 +159,9 @@ def _short_form_agrees(factor: Value, lowest: Value) -> Value:
     factor, step, side = factor.astype(f64), axis(256, "step"), axis(3, "side")
     x = (rint(((lowest + step).astype(f64) + 0.5) / factor) + side.astype(f64) - 1).astype(s32)
     agrees = _round_short(x, factor) == round_away(x.astype(f64) * factor).astype(s32)
+    least, highest = _SHORT_FORM_FACTORS
     everywhere = (
-        (reductions.min(agrees.astype(s32), (step, side)) == 1) & (factor < 0.25) & (factor > 2.0**-22)
+        (reductions.min(agrees.astype(s32), (step, side)) == 1) & (factor < highest) & (factor > least)
     )
     return Value(Node("known", boolean, (everywhere.node,)))
 

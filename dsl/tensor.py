@@ -151,7 +151,7 @@ class Tensor:
             index_of(entry) is not None or (isinstance(entry, Value) and entry.dtype.is_integer)
             for entry in entries
         ):
-            named = ["..."] * bool(batch) + list(self._labels[len(batch) :])
+            named = (["..."] if batch else []) + list(self._labels[len(batch) :])
             has_float = any(isinstance(entry, Value) and entry.dtype.is_float for entry in entries)
             raise KernelError(
                 f"{self.name} takes one integer index for each of its axes",

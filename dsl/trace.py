@@ -34,6 +34,12 @@ class Buffer:
     data: bytes | None = None  # not an operand: a table that is a part of the code
     is_symmetric: bool = False  # a constant whose values are known not to include the lowest of its type
 
+    @property
+    def declared_axes(self) -> list[str]:
+        """As the author wrote them."""
+        named = [*self.axes[self.batch_rank :]]
+        return ["...", *named] if self.batch_rank else named
+
     def moved(self, move: Callable[[Poly], Poly]) -> Buffer:
         return replace(self, shape=tuple(map(move, self.shape)), strides=tuple(map(move, self.strides)))
 

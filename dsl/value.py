@@ -15,6 +15,7 @@ from .graph import Node
 from .poly import Poly, poly
 from .recorder import count_value, note_frame, note_operation, note_origin, recorder
 
+_HIGHEST_EXPONENT = 64
 MAX_DEPTH = 1500
 INDEX_LIMIT = 1 << 48  # of the numbers in an index, and of int parameters
 MAX_INDEX_LENGTH = 2000  # in characters, multiplied out
@@ -139,8 +140,11 @@ class Value:
         return _floored(other, self)[1]
 
     def __pow__(self, exponent: int) -> Value:
-        if not isinstance(exponent, int) or not 0 < exponent <= 64:
-            raise KernelError("** takes a whole exponent from 1 to 64", "use dsl.power(x, y) or dsl.sqrt(x)")
+        if not isinstance(exponent, int) or not 0 < exponent <= _HIGHEST_EXPONENT:
+            raise KernelError(
+                f"** takes a whole exponent from 1 to {_HIGHEST_EXPONENT}",
+                "use dsl.power(x, y) or dsl.sqrt(x)",
+            )
         if exponent == 1:
             return self
         square = (self * self) ** (exponent // 2)

@@ -280,7 +280,7 @@ def _check_coverage(kernel: Kernel, scope: Recorder, buffers: dict[str, Buffer])
                 f'name all axes of {has_batch[0]}, or start those of {name} with "..." too',
             )
         if buffer.role != "input" and not stores:
-            index = ", ".join(["..."] * bool(buffer.batch_rank) + [*buffer.axes[buffer.batch_rank :]])
+            index = ", ".join(buffer.declared_axes)
             raise kernel.error(f"the output {name} is never written", f"assign {name}[{index or '...'}]")
         if buffer.role == "output":
             pairs = zip(next(iter(written)), buffer.shape, strict=True)

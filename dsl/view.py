@@ -76,7 +76,9 @@ class View(Described):
         pairs = zip(reversed(self.shape), reversed(shape), strict=False)
         if added < 0 or (all(shape) and any(own not in (1, wanted) for own, wanted in pairs)):
             raise ArgumentError(f"a view of shape {self.shape} does not broadcast to {tuple(shape)}")
-        strides = [0] * added + [s * (n != 1) for n, s in zip(self.shape, self.info.strides, strict=True)]
+        strides = [0] * added + [
+            0 if n == 1 else s for n, s in zip(self.shape, self.info.strides, strict=True)
+        ]
         return self._laid_out(shape, strides, self._scales_axis + added)
 
     def reshape(self, shape: Sequence[int]) -> View | None:

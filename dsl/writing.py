@@ -100,7 +100,7 @@ def _start_from_zero(buffer: Buffer, first: Store) -> None:
     name, (kind, _) = buffer.name, accumulation(first) or ("", None)
     adds_halves = first.value.op == "cast" and first.value.args[0].op in ("add", "sub", "fma")
     if name not in first.value.free or not (kind == "add" or adds_halves):
-        own = ", ".join(["..."] * bool(buffer.batch_rank) + [*buffer.axes[buffer.batch_rank :]])
+        own = ", ".join(buffer.declared_axes)
         raise KernelError(
             f"{name} must be written at its own axes first, or some elements may get no value",
             f"take them from {name}.axes, and move offsets and strides into the loads; "

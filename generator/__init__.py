@@ -1,4 +1,5 @@
-"""Turns kernels into NEON C and OpenCL C, and runs them.
+"""Turns kernels into NEON C and OpenCL C, and runs them. Kernels, operators and model files come in; source
+files, or arrays of results, go out. docs/architecture.md is the map of the packages.
 
 Names are imported on first use, so that the command line starts quickly.
 """

@@ -1,1 +1,1 @@
-"""Jinja skeletons of the emitted files."""
+"""Jinja skeletons of the emitted files, and the C that is copied beside them. None knows an operator."""

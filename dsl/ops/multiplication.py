@@ -11,6 +11,7 @@ from .common.elements import Overflow, finish
 from .common.fused import Clip, Coefficients, Curve, Fused
 from .common.types import FLOATS, INTEGERS, forms
 
+_NEARLY = 1e-5  # as in Compute Library, a scale this close to 1/255 means that
 Rounding: TypeAlias = Literal["to_zero", "to_nearest_up", "to_nearest_even"]
 
 _ROUND = {"to_zero": dsl.trunc, "to_nearest_up": dsl.round_away, "to_nearest_even": dsl.rint}
@@ -100,7 +101,7 @@ def _integer_scaling(scale: float, lhs: dsl.DType, rhs: dsl.DType) -> dict[str, 
     mantissa, exponent = math.frexp(scale)
     if mantissa == 0.5 and 0 < 1 - exponent <= _product_type(lhs, rhs).bits - 2:
         return {"shift": 1 - exponent}
-    return {"over_255": True} if abs(scale - 1 / 255) < 1e-5 else {"scale": scale}
+    return {"over_255": True} if abs(scale - 1 / 255) < _NEARLY else {"scale": scale}
 
 
 @dsl.operator(

@@ -12,6 +12,7 @@ from .common.products import centred
 from .movement import copy_kernel
 from .recurrence import Recurrence, check_shapes
 
+_ROUNDED_EXPONENT = 1e-3  # how far from a whole number that of a stored power of two may be
 _GATE_WHOLE_BITS = 3
 _GATE_SCALE = 2.0 ** (_GATE_WHOLE_BITS - 15)
 _MOST_WHOLE_BITS = 6  # of the cell
@@ -146,7 +147,10 @@ def qlstm_projection(
 
 def _whole_bits(cell: dsl.View) -> int:
     exponent = math.log2(cell.quantization.scale) if cell.quantization and cell.dtype == dsl.qsymm16 else 0.5
-    if abs(exponent - round(exponent)) > 1e-3 or not 0 <= 15 + round(exponent) <= _MOST_WHOLE_BITS:
+    if (
+        abs(exponent - round(exponent)) > _ROUNDED_EXPONENT
+        or not 0 <= 15 + round(exponent) <= _MOST_WHOLE_BITS
+    ):
         raise dsl.ArgumentError("cell must be qsymm16, with a power of two from 2**-15 to 2**-9 as its scale")
     return 15 + round(exponent)
 

@@ -101,7 +101,12 @@ def _argmax(src: dsl.Tensor, dst: dsl.Tensor, last: bool = False) -> None:
 def _kernel(body: Callable[..., None], count: int, columns: bool) -> dsl.Kernel:
     """`count` axes are reduced. They come last, but for `columns` one more axis follows them."""
     reduced = ["k"] if count == 1 else [f"k{at}" for at in range(count)]
-    inner = ["c"] * columns
+    inner = ["c"] if columns else []
+    name = body.__name__.strip("_")
+    if columns:
+        name += "_columns"
+    if count != 1:
+        name += f"_{count}d"
     positions = _POSITIONS if body in (_argmin, _argmax) else None
     return dsl.kernel(
         operands={
@@ -109,7 +114,7 @@ def _kernel(body: Callable[..., None], count: int, columns: bool) -> dsl.Kernel:
             "dst": dsl.Output(" ".join(["...", *inner]), positions),
         },
         dtypes=(*LAYER_TYPES, *_INTEGERS),
-        name=f"{body.__name__.strip('_')}" + "_columns" * columns + f"_{count}d" * (count != 1),
+        name=name,
     )(body)
 
 

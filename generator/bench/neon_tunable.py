@@ -14,6 +14,8 @@ from .kernels import TunableKernel
 from .search import Knob, Meter, Tunable, schedule_knobs
 from .workload import Workload, specialized
 
+_REGISTER_BYTES = 16
+_LANES_WORTH_HALVING = 8
 _VECTORS = (1, 2, 3, 4, 5, 6, 8, 12, 16)  # in one step
 _SAMPLE = 30_000
 _SECONDS = 0.2
@@ -33,9 +35,9 @@ class NeonTunable(Tunable):
     def knobs(self) -> list[Knob]:
         kernel = self._kernel
         main = planned(kernel.trace, self._cpu, kernel.constants).plain
-        unit = min(main.schedule.lanes, 16 // kernel.trace.stores[0].value.dtype.size)
+        unit = min(main.schedule.lanes, _REGISTER_BYTES // kernel.trace.stores[0].value.dtype.size)
         widths = [unit * count for count in _VECTORS]
-        if unit >= 8:
+        if unit >= _LANES_WORTH_HALVING:
             widths.append(unit // 2)
         return schedule_knobs(main.schedule, {name: extent.value for name, extent in main.trace.axes}, widths)
 

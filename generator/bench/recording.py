@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..runtime.errors import CrashError, MissingToolError
 from ..runtime.toolchain import Toolchain, architecture_of, find_tool
 from .errors import WrongResultError
 
+_FIRST_QEMU_OF_PLUGINS_2 = 9
 Numbers = NDArray[np.int64]
 
 _NO_DRIVER = 3  # an exit status
@@ -53,9 +54,9 @@ class Recording:
         return (self.starts + self.lengths)[blocks[visits]] - (ends[visits] - positions)
 
 
-def run(command: Sequence[str | Path]) -> str:
+def run(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> str:
     """The output of a self-checking program."""
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment)
     if done.returncode == 1 and done.stderr.startswith("wrong result"):
         raise WrongResultError(done.stderr.strip())
     if done.returncode == _NO_DRIVER:
@@ -71,7 +72,7 @@ def plugin() -> Path:
         raise MissingToolError(_NO_PLUGINS)
     major = int(re.findall(r"version (\d+)", run([qemu, "-version"]))[0])
     # qemu 9 stopped loading plugins of version 1; the calls that the recorder makes are the same in both.
-    flags = ["-O2", "-shared", f"-DPLUGIN_VERSION={1 if major < 9 else 2}"]
+    flags = ["-O2", "-shared", f"-DPLUGIN_VERSION={1 if major < _FIRST_QEMU_OF_PLUGINS_2 else 2}"]
     host = Toolchain(DEFAULT_CPU, cross=False, compiler="cc", flags=flags)
     return host.executable({"recorder.c": template_text("bench/recorder.c")})
 

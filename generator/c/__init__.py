@@ -1,1 +1,6 @@
-"""What the C and OpenCL C back ends share."""
+"""What both back ends share. A loop program and a target's `Dialect` come in, and text goes out.
+
+placement, ordering, printer, function   the loops, as one function
+scalar, indices, code, names             expressions
+contract*, direct                        the public functions around it, which check a call
+"""

@@ -26,6 +26,7 @@ from .routine import Lowered, Routine
 from .scalar import ScalarC
 from .wrapping import signature
 
+_SRC_VEC = 256  # the slot of a variadic operand's first tensor
 # The sizes of the arrays in acl_gen.h and acl_gen_kernel.h. A pack also holds the packed data or the
 # workspace.
 _LIMITS = {"tensors": 31, "axes": 64, "packed arrays": 32, "phases": 16, "whole stages": 16}
@@ -122,11 +123,11 @@ class Contract:
         """The declarations. `run` and `pack` are further parameters for those functions, which come first."""
         summary = (inspect.getdoc(self.variant.kernel) or "").partition("\n\n")[0]
         slots = [(slot_name(b.slot), b.name, str(b.dtype), self._described(b)) for b in self.operands]
-        slots += [("INT_0", "packed", "u8", f"what {self.name}_pack writes")] * bool(self.packed)
+        slots += [("INT_0", "packed", "u8", f"what {self.name}_pack writes")] if self.packed else []
         if self.phases.scratch:
             slots.append(("INT_1", "workspace", "u8", f"as many bytes as {self.name}_workspace_size gives"))
         widths = [max(map(len, column)) for column in zip(*slots, strict=True)]
-        lines = [*summary.splitlines(), *[""] * bool(summary)]
+        lines = [*summary.splitlines(), *([""] if summary else [])]
         lines += ["  ".join(map(str.ljust, slot, widths)).rstrip() for slot in slots]
         for name, _ in self.trace.axes:
             if name not in self.phases.cut:
@@ -138,9 +139,12 @@ class Contract:
 
     def _described(self, buffer: Buffer) -> str:
         named = zip(buffer.axes[buffer.batch_rank :], buffer.shape[buffer.batch_rank :], strict=True)
-        axes = [*["..."] * bool(buffer.batch_rank), *(a if n.value is None else str(n) for a, n in named)]
-        notes = ["updated in place"] * (buffer.role == "inout")
-        notes += ["only packing reads its data"] * (buffer.name in self.packed_only)
+        axes = [
+            *(["..."] if buffer.batch_rank else []),
+            *(a if n.value is None else str(n) for a, n in named),
+        ]
+        notes = ["updated in place"] if buffer.role == "inout" else []
+        notes += ["only packing reads its data"] if buffer.name in self.packed_only else []
         notes += [f"padded to a multiple of {n}" for n in [self.padding.get(buffer.name, 1)] if n > 1]
         if over := self._overwritten(buffer):
             notes.append("may be the same memory as " + " or ".join(self.operands[at].name for at in over))
@@ -303,7 +307,7 @@ def slot_name(slot: int) -> str:
     for first, name, count in ((0, "SRC", 7), (30, "DST", 3)):
         if first <= slot < first + 20:
             return f"{name}_{slot - first}" if slot < first + count else f"{name}_0 + {slot - first}"
-    return f"SRC_VEC + {slot - 256}" if slot >= 256 else f"SRC_0 + {slot}"
+    return f"SRC_VEC + {slot - _SRC_VEC}" if slot >= _SRC_VEC else f"SRC_0 + {slot}"
 
 
 def _initializers(fields: Mapping[str, Any]) -> list[str]:

@@ -70,7 +70,7 @@ def unique_name(wanted: str, suffix: str, taken: set[str]) -> str:
     """It need not avoid keywords, since each use adds an ending."""
     base = sanitize(wanted)
     base = f"my_{base}" if base.lower().startswith(("acl_gen", "simde")) else base
-    candidates = (f"{base}{f'_{count}' * (count > 1)}{suffix}" for count in itertools.count(1))
+    candidates = itertools.chain([base + suffix], (f"{base}_{count}{suffix}" for count in itertools.count(2)))
     taken.add(name := next(name for name in candidates if name not in taken))
     return name
 

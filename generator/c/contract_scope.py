@@ -96,7 +96,7 @@ class Scope:
         if kind == "stride":
             return f"{self.view(owner)}->strides[{len(buffer.axes) + path[0]}]"
         if kind in ("scale", "zero_point"):
-            cast = f"({self._dialect.ctype(buffer.dtype.storage)})" * (kind == "zero_point")
+            cast = f"({self._dialect.ctype(buffer.dtype.storage)})" if kind == "zero_point" else ""
             return f"{cast}{self.view(owner)}->{kind}"
         return f"acl_gen_valid(call, {self._position(owner)}, {path[0]}).{kind.removeprefix('valid_')}"
 
@@ -188,7 +188,7 @@ class Scope:
         lines = [*self._declarations.values(), *self._statements]
         if not self._declarations and not any(re.search(r"\bcall(,|->)", line) for line in lines):
             lines.insert(0, "(void)call;")
-        head = f"static acl_gen_status {name}({'const ' * (not mutable)}acl_gen_call *call) {{"
+        head = f"static acl_gen_status {name}({'' if mutable else 'const '}acl_gen_call *call) {{"
         return (
             "\n  ".join([head, *lines, "return acl_gen_ok();"]) + "\n}"
             if self._statements or not optional

@@ -67,5 +67,5 @@ class Dialect(ABC):
     def index_text(self, spell: Callable[[str], str]) -> IndexText:
         """Kernels with both types of index may lie in one file."""
         return IndexText(
-            spell, self.helpers, self.index_type, "_s64" * (self.index_type in ("long", "int64_t"))
+            spell, self.helpers, self.index_type, "_s64" if self.index_type in ("long", "int64_t") else ""
         )

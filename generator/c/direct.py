@@ -55,7 +55,7 @@ class DirectCall(Scope):
         return listed | ({"workspace": "void *"} if contract.phases.scratch else {})
 
     def _pointer_type(self, buffer: Buffer) -> str:
-        return f"{'const ' * (buffer.role == 'input')}{element_type(buffer.dtype)} *"
+        return f"{'const ' if buffer.role == 'input' else ''}{element_type(buffer.dtype)} *"
 
     def _given(self, name: str) -> str:
         self._used.add(name)

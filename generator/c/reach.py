@@ -72,6 +72,6 @@ def _is_below(bound: _Bound, other: _Bound) -> bool:
 def _text(bound: _Bound, spell: Callable[[str], str]) -> str:
     terms = []
     for symbols, factor in sorted(bound.items(), reverse=True):
-        number = [f"{factor:.10g}"] * (factor != 1 or not symbols)
+        number = [f"{factor:.10g}"] if factor != 1 or not symbols else []
         terms.append(" * ".join([*number, *(f"acl_gen_magnitude({spell(symbol)})" for symbol in symbols)]))
     return " + ".join(terms)

@@ -24,6 +24,7 @@ from .printer import Printer
 from .render import render
 from .tables import table_definition
 
+_THREE_DIGITS = 0xFFF  # a number that ends in 000 or fff reads better in hexadecimal
 OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "quotient": "/", "and": "&", "or": "|", "xor": "^",
     "shl": "<<", "shr": ">>", "lt": "<", "le": "<=", "eq": "==",
@@ -126,7 +127,7 @@ class ScalarC(Dialect):
     def lacking(self, node: Node) -> Node:
         """An operation that C has no operator for."""
         if node.op in LIBM and node.dtype.is_float:
-            function = LIBM[node.op] + "f" * (node.dtype == f32)
+            function = LIBM[node.op] + ("f" if node.dtype == f32 else "")
             return call(
                 function,
                 self.ctype(node.dtype),
@@ -143,14 +144,13 @@ class ScalarC(Dialect):
             bits = plain("uint", dtype.bits)
             return self.scalar(Node("bitcast", dtype, (Node("const", bits, attr=node.attr),)))
         if dtype.is_float:
-            text = str(node.array[()]) + "f" * (dtype == f32)
+            text = str(node.array[()]) + ("f" if dtype == f32 else "")
         elif value == dtype.min and dtype.bits >= 32 and value:
             text = self.lowest(dtype)
         else:
             magnitude = abs(int(value))
-            masklike = magnitude > 4096 and (
-                dtype.kind == "uint" or not magnitude & 0xFFF or not ~magnitude & 0xFFF
-            )
+            ends_evenly = magnitude & _THREE_DIGITS in (0, _THREE_DIGITS)
+            masklike = magnitude > _THREE_DIGITS + 1 and (dtype.kind == "uint" or ends_evenly)
             text = (f"{int(value):#x}" if masklike else str(int(value))) + self.literal_suffix(dtype)
         return code(text, ctype, form="free")
 
@@ -158,7 +158,7 @@ class ScalarC(Dialect):
         return f"INT{dtype.bits}_MIN"
 
     def literal_suffix(self, dtype: DType) -> str:
-        return "u" * (dtype.kind == "uint" and dtype.bits >= 32) + "ll" * (dtype.bits == 64)
+        return ("u" if dtype.kind == "uint" and dtype.bits >= 32 else "") + ("ll" if dtype.bits == 64 else "")
 
     def converted(self, value: Node, dtype: DType) -> Node:
         return code(f"({self.ctype(dtype)}){{0}}", self.ctype(dtype), value, form="prefix", hint="converted")

@@ -1,5 +1,7 @@
-"""The acl-gen command. Each module holds one command, and imports what it needs only when it runs,
-so that --help is quick."""
+"""The acl-gen command. Arguments come in, and files, text and an exit status go out.
+
+Each module holds one command, and imports what it needs only when it runs, so that --help is quick.
+"""
 
 import gc
 import inspect

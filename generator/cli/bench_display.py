@@ -7,6 +7,7 @@ from typing import Any
 
 from ..models.errors import printable
 
+_LEAST_SHARE_SHOWN = 0.0005  # less would print as 0.0%
 _Layer = dict[str, Any]
 _Column = tuple[str, str, Callable[[_Layer], str]]  # heading, alignment, cell
 
@@ -25,7 +26,7 @@ def _over_limit(layer: _Layer) -> str:
 
 def _spills(layer: _Layer) -> str:
     shares = {kind: layer[f"{kind}_spills"] / layer["instructions"] for kind in ("vector", "scalar")}
-    return ", ".join(f"{share:.1%} {kind}" for kind, share in shares.items() if share >= 0.0005)
+    return ", ".join(f"{share:.1%} {kind}" for kind, share in shares.items() if share >= _LEAST_SHARE_SHOWN)
 
 
 _ABOUT: list[_Column] = [

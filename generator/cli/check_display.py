@@ -51,7 +51,7 @@ def show(report: Report) -> None:
     for results in rows.values():
         choice = results[0].task.choice
         cells = [_cell([result for result in results if result.task.backend == name]) for name in backends]
-        name = choice.name + " *" * (choice.subject.reference_function is None)
+        name = choice.name + (" *" if choice.subject.reference_function is None else "")
         table.add_row(name, str(len(results) // len(backends)), *cells)
     console.print(table)
     console.soft_wrap = True

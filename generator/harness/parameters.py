@@ -13,6 +13,7 @@ from acl_gen.dsl.graph import Node, walk
 from acl_gen.dsl.operands import Parameter, leaves
 from acl_gen.dsl.poly import Poly
 
+_EVEN_CHANCE, _SHARE_AT_A_CORNER = 0.5, 0.25
 Arguments = dict[str, Any]
 
 _TRIES = 8  # for one number, before it keeps the value that it has
@@ -55,9 +56,9 @@ class Number(NamedTuple):
     def draw(self, usual: float, rng: np.random.Generator) -> float:
         """A plausible value: one in its range, near the usual one, or of moderate size and either sign."""
         low, high = self.between.low, self.between.high
-        if math.isfinite(high - low) and rng.random() < 0.5:
+        if math.isfinite(high - low) and rng.random() < _EVEN_CHANCE:
             value = rng.uniform(low, high)
-        elif usual and math.isfinite(usual) and rng.random() < 0.5:
+        elif usual and math.isfinite(usual) and rng.random() < _EVEN_CHANCE:
             value = usual + int(rng.integers(-2, 3)) if self.is_whole else usual * 2 ** rng.uniform(-1, 1)
         else:
             value = int(rng.integers(1, 6)) if self.is_whole else math.exp(rng.uniform(*np.log(_MAGNITUDES)))
@@ -115,7 +116,9 @@ class Variations:
             arguments = self.usual
             for number in self.numbers:
                 near = rng.choice(number.corners())
-                arguments = number.changed(arguments, near if rng.random() < 0.25 else number.draw(near, rng))
+                arguments = number.changed(
+                    arguments, near if rng.random() < _SHARE_AT_A_CORNER else number.draw(near, rng)
+                )
             if self.is_valid(arguments):
                 return arguments
         return None

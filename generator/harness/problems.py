@@ -33,6 +33,7 @@ from .inputs import input_arrays
 from .memory import restrided
 from .parameters import Arguments
 
+_SHARE_OF_STRIDES_KEPT = 0.7  # the others become 0
 _UNROLLED_BYTES = 64
 _OUTER_STEP = 4
 _USUAL_EVERY = 3  # one size in so many keeps the parameters' defaults; no vector's width is a multiple
@@ -246,7 +247,7 @@ def _broadcast(
     ]
     changed = list(inputs)
     for at in read:
-        kept = rng.random(inputs[at].rank) < 0.7
+        kept = rng.random(inputs[at].rank) < _SHARE_OF_STRIDES_KEPT
         kept[-1] = at != read[turn % len(read)]
         changed[at] = restrided(inputs[at], (kept * np.array(inputs[at].strides)).tolist())
     return changed

@@ -74,11 +74,11 @@ class Report:
             words += [f"--{name}", str(value)] if (value := getattr(self.settings, name)) else []
         for flag, text in (("--cc", self.settings.compiler), ("--cflags", self.settings.flags)):
             words += [f"{flag}={text}"] if text else []
-        return shlex.join(words + ["--case", str(result.case)] * (result.case is not None))
+        return shlex.join(words + (["--case", str(result.case)] if result.case is not None else []))
 
     def explain(self, result: Result) -> str:
-        lines = [f"case:   {result.case}"] * (result.case is not None)
-        lines += [f"call:   {result.call}"] * bool(result.call)
+        lines = [f"case:   {result.case}"] if result.case is not None else []
+        lines += [f"call:   {result.call}"] if result.call else []
         lines += [f"input:  {line}" for line in result.inputs]
         lines += [*result.message.splitlines(), f"replay: {self.replay(result)}"]
         return "\n  ".join([f"{result.task.choice} fails on {result.task.backend}", *lines])

@@ -10,6 +10,8 @@ import numpy as np
 from acl_gen.dsl import Between, DType, Error
 from acl_gen.dsl.dtypes import Array
 
+_SHARE_OF_TIES = 0.75
+_SHARE_KEPT_IN_A_RANGE = 0.75  # the others are drawn from all of it
 # Ordinary values are never equal, never all tiny, and seldom all of one sign.
 FLAVOURS = ("ties", "small", "positive", "negative")
 _TINY = 2.0**-60
@@ -59,7 +61,9 @@ def flavoured(
     """Values of one of the FLAVOURS. The `landmarks` are what the kernel may compare them with."""
     values = ordinary(shape, dtype, rng)
     if flavour == "ties":
-        return np.where(rng.random(shape) < 0.75, rng.choice(_ties(dtype, landmarks), shape), values)
+        return np.where(
+            rng.random(shape) < _SHARE_OF_TIES, rng.choice(_ties(dtype, landmarks), shape), values
+        )
     if flavour == "small":
         return np.asarray(values * _SMALL_SCALE if dtype.is_float else values % 3, dtype.numpy)
     if dtype.is_float:
@@ -105,7 +109,9 @@ def confined(values: Array, between: Between, dtype: DType, rng: np.random.Gener
         if math.isfinite(declared):
             others[rng.random(values.shape) < _SHARE_AT_AN_END] = end
     exact = values.astype(np.float64) if dtype.is_float else values
-    keeps = (exact >= between.low) & (exact <= between.high) & (rng.random(values.shape) < 0.75)
+    keeps = (
+        (exact >= between.low) & (exact <= between.high) & (rng.random(values.shape) < _SHARE_KEPT_IN_A_RANGE)
+    )
     return np.where(keeps, values, others)
 
 

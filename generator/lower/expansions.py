@@ -15,6 +15,8 @@ from acl_gen.dsl.value import Value
 
 from .ir.values import DOTS, splat, with_lanes
 
+_F16_INFINITY, _F16_NAN, _F32_INFINITY = 0x7C00, 0x7E00, 0x7F800000  # their bits
+
 
 def expanded(node: Node) -> Node:
     """An operation that the target lacks, from simpler ones on as many lanes."""
@@ -203,7 +205,7 @@ def _from_half(half: Value) -> Value:
     """The f32 that the bits of an f16 stand for."""
     shifted = (half & 0x7FFF).astype(u32) << 13
     finite = (shifted.view(f32) * 2.0**112).view(u32)
-    magnitude = dsl.where((half & 0x7C00) == 0x7C00, shifted | 0x7F800000, finite)
+    magnitude = dsl.where((half & _F16_INFINITY) == _F16_INFINITY, shifted | _F32_INFINITY, finite)
     return (magnitude | (half & 0x8000).astype(u32) << 16).view(f32)
 
 
@@ -214,8 +216,8 @@ def _to_half(x: Value) -> Value:
     # Adding 0.5 leaves a small value in the last bits, in steps of the smallest f16.
     subnormal = (bits.view(f32) + 0.5).view(u32) - 0x3F000000
     normal = (bits - (112 << 23) + 0xFFF + (bits >> 13 & 1)) >> 13
-    finite = dsl.minimum(dsl.where(bits < 113 << 23, subnormal, normal), 0x7C00)
-    return (dsl.where(bits > 0x7F800000, 0x7E00, finite) | x.view(u32) >> 16 & 0x8000).astype(u16)
+    finite = dsl.minimum(dsl.where(bits < 113 << 23, subnormal, normal), _F16_INFINITY)
+    return (dsl.where(bits > _F32_INFINITY, _F16_NAN, finite) | x.view(u32) >> 16 & 0x8000).astype(u16)
 
 
 _FUNCTIONS: dict[str, Callable[..., Value]] = {

@@ -78,7 +78,7 @@ def _functions(made: LibraryFunction) -> dict[str, tuple[str, list[str]]]:
 def _private(made: LibraryFunction, public_name: str) -> Definitions:
     """A function that is declared static first stays so."""
     name, code = made.contract.name, with_direct_call(made)[1]
-    lines = [f"typedef {public_name}_params {name}_params;"] * bool(made.contract.params.fields)
+    lines = [f"typedef {public_name}_params {name}_params;"] if made.contract.params.fields else []
     lines += [
         signature(f"static {result} {name}_{verb}", parameters) + ";"
         for verb, (result, parameters) in _functions(made).items()
@@ -88,10 +88,11 @@ def _private(made: LibraryFunction, public_name: str) -> Definitions:
 
 def _choosing(head: str, parameters: list[str], verb: str, better: Mapping[Cpu, str], plain: str) -> str:
     passed = [re.findall(r"\w+", parameter)[-1] for parameter in parameters]
-    features = "features" + "_" * ("features" in passed)
+    features = "features" + ("_" if "features" in passed else "")
     lines = [f"const unsigned {features} = acl_gen_cpu_features();"]
-    tests = [f"{'else ' * bool(at)}if ({test_for(cpu, features)})" for at, cpu in enumerate(better)]
+    tests = [f"{'else ' if at else ''}if ({test_for(cpu, features)})" for at, cpu in enumerate(better)]
     for test, name in zip([*tests, "else"], [*better.values(), plain], strict=True):
-        *first, last = listed(passed, f"  {'return ' * (verb != 'direct')}{name}_{verb}(", "      ", margin=4)
+        start = f"{name}_{verb}(" if verb == "direct" else f"return {name}_{verb}("
+        *first, last = listed(passed, f"  {start}", "      ", margin=4)
         lines += [test, *first, f"{last});"]
     return "\n  ".join([signature(head, parameters) + " {", *lines]) + "\n}"

@@ -14,9 +14,14 @@ _ARMV7_HEADER = "acl_gen_armv7.h"
 
 def neon_headers(cpu: Cpu = DEFAULT_CPU) -> dict[str, str]:
     """That for SIMDe is read only by builds for machines other than Arm."""
-    names = [NEON_HEADER, "acl_gen_simde.h", *[_FLEET_HEADER, "acl_gen_cpu.h"] * bool(cpu.better)]
+    names, rendered = [NEON_HEADER, "acl_gen_simde.h"], []
+    if cpu.better:
+        names += [_FLEET_HEADER, "acl_gen_cpu.h"]
+    if cpu.is_32_bit:
+        rendered.append(_ARMV7_HEADER)
+    if cpu.has_sme2:
+        rendered.append(SME_HEADER)
     headers = {name: BANNER + template_text(f"neon/{name}") for name in names}
-    rendered = [_ARMV7_HEADER] * cpu.is_32_bit + [SME_HEADER] * cpu.has_sme2
     return headers | {name: BANNER + render(f"neon/{name}.j2") for name in rendered}
 
 

@@ -56,7 +56,9 @@ def _in_panels(schedule: GridSchedule, structure: DeviceStructure, device: Devic
         return None
     height, width = product.rows.length, product.columns.length
     is_plain = product.terms >= costs.FEWEST_TERMS_OF_WIDE_PANELS and len(product.reduced) == 1
-    preferred = [costs.PANELS_OF_WORDS] if product.term.op in DOTS else [costs.WIDE_PANELS] * is_plain
+    preferred = (
+        [costs.PANELS_OF_WORDS] if product.term.op in DOTS else ([costs.WIDE_PANELS] if is_plain else [])
+    )
     for panels in (ProductTile(*each) for each in (*preferred, *costs.PANELS)):
         waste = costs.waste(height, panels.height) * costs.waste(width, panels.width)
         groups = math.prod(map(int, dict(trace.axes).values())) * waste / (panels.height * panels.width)

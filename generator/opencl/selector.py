@@ -35,7 +35,7 @@ class OpenCLSelector(ScalarC):
 
     def pointer_type(self, buffer: str) -> str:
         if array := self.arrays.get(buffer):
-            return f"{'__local ' * array.is_local}{self.ctype(array.dtype)} *"
+            return f"{'__local ' if array.is_local else ''}{self.ctype(array.dtype)} *"
         if self.buffers[buffer].data is not None:
             return f"__constant {self.ctype(self.buffers[buffer].dtype)} *"
         return super().pointer_type(buffer)

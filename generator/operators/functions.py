@@ -176,7 +176,7 @@ class _FunctionWriter:
             f"const {params_type} *params",
             f"{self._name}_kernels *kernels",
         )
-        target = [f"const {kernels}", "cl_command_queue queue"] * on_device
+        target = [f"const {kernels}", "cl_command_queue queue"] if on_device else []
         parameters = {
             "validate": [tensors, params],
             "configure": [tensors, params, "acl_gen_window *window"],
@@ -192,7 +192,7 @@ class _FunctionWriter:
 
     def _description(self, walk: _Walk, open_names: Sequence[str]) -> list[str]:
         summary = (inspect.getdoc(self._operator) or "").partition("\n\n")[0]
-        lines = [*summary.splitlines(), *[""] * bool(summary)]
+        lines = [*summary.splitlines(), *([""] if summary else [])]
         for name, slot, info in operands_of(self._operator, walk.branches[0].plan).values():
             axes = ", ".join(str(extent) if isinstance(extent, int) else "any" for extent in info.shape)
             lines.append(f"{slot_name(slot)}  {name}  {info.dtype}  [{axes}]")

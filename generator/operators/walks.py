@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acl_gen.dsl import Error, Operator, Plan, Quantization, TensorInfo, View
+from acl_gen.dsl.dtypes import s64
 from acl_gen.dsl.loops import Loop, listing
 from acl_gen.dsl.operands import DST, SRC, SRC_VEC
 from acl_gen.dsl.plan import Launch
@@ -62,7 +63,9 @@ def operands_of(operator: Operator, plan: Plan) -> dict[Storage, OperatorPort]:
 def number(value: Any) -> str:
     """<math.h> would name infinity and NaN, but a freestanding build lacks it."""
     if isinstance(value, int | np.integer):
-        return f"({value + 1}LL - 1)" if value == -(1 << 63) else f"{value}{'ULL' * (int(value) >= 1 << 63)}"
+        if value == s64.min:  # C has no literal for it
+            return f"({value + 1}LL - 1)"
+        return f"{value}ULL" if int(value) > s64.max else str(value)
     if not math.isfinite(value):
         return f"({np.sign(np.nan_to_num(value))}f / 0.0f)"
     return repr(float(value)) if isinstance(value, np.float64) else f"{np.float32(value)!s}f"
@@ -211,7 +214,8 @@ class WalkWriter:
     ) -> Iterator[str]:
         call, contract = launch.call, self._contracts[launch.call.variant]
         kernel = contract.name
-        self.kernels += [kernel] * (kernel not in self.kernels)
+        if kernel not in self.kernels:
+            self.kernels.append(kernel)
         yield "acl_gen_tensor views[] = {"
         for view in launch.views.values():
             yield f"  {self._view(view, operands, tensors)},"

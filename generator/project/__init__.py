@@ -1,1 +1,3 @@
-"""What a user's project sees: the specs that name kernels, and the folders of generated source."""
+"""What a user's project sees. Command-line specs, manifests and tuning files come in, and a folder of
+generated source goes out, with its CMakeLists.txt and a record of what was written.
+"""

@@ -61,7 +61,7 @@ class Choices(_Strict):
 
     def __str__(self) -> str:
         words = [f"{axis}={step}" for axis, step in self.steps.items()]
-        words += [f"groups of {self.group_size}"] * bool(self.group_size)
+        words += [f"groups of {self.group_size}"] if self.group_size else []
         return " ".join([*words, *filter(None, [self.leftover])]) or "the default"
 
     def applied(self, trace: Trace, target: str) -> Trace:

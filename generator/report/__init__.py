@@ -1,1 +1,1 @@
-"""One self-contained HTML page about a kernel or a model."""
+"""A kernel or a model comes in, and one self-contained HTML page about it goes out."""

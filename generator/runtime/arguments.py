@@ -31,7 +31,7 @@ def readings(inputs: Sequence[Any], dtypes: Sequence[DType]) -> Iterator[list[Gi
         return
     whole = all(array.dtype.kind != "f" for array in untyped.values())
     candidates = [info.dtype for info in map(described, typed) if info]
-    candidates += [dsl.s32] * whole + [dsl.f32, *dtypes, dsl.s64, dsl.f64]
+    candidates += ([dsl.s32] if whole else []) + [dsl.f32, *dtypes, dsl.s64, dsl.f64]
     for dtype in dict.fromkeys(candidates):
         if not dtype.is_quantized and all(_holds(dtype, array) for array in untyped.values()):
             with np.errstate(over="ignore"):
@@ -41,7 +41,7 @@ def readings(inputs: Sequence[Any], dtypes: Sequence[DType]) -> Iterator[list[Gi
 
 def outputs(out: Any, arguments: Mapping[str, Any]) -> list[Given]:
     """`out` is one output or a sequence of them. A plain array takes the call's `quantization`."""
-    given = out if isinstance(out, list | tuple) else [out] * (out is not None)
+    given = out if isinstance(out, list | tuple) else ([out] if out is not None else [])
     for value in given:
         if not isinstance(value, Given | np.ndarray):
             raise ArgumentError(f"out must be a numpy array or a Tensor, got {type(value).__name__}")

@@ -131,7 +131,8 @@ class Backend(ABC):
             if not isinstance(own, TensorInfo | None):
                 results[at] = own
         for kind, at in sorted(configured.written) if not made else ():
-            results += [inputs[at]] * (kind == "input")
+            if kind == "input":
+                results.append(inputs[at])
         return results[0] if len(results) == 1 else tuple(results)
 
     def _configure(

@@ -96,7 +96,7 @@ class Configured:
 
     def pack(self, *inputs: Any, out: Any = None) -> TensorPack:
         """A pack of the tensors as `Backend.run` takes them. Missing outputs are allocated."""
-        outputs = list(out) if isinstance(out, list | tuple) else [out] * (out is not None)
+        outputs = list(out) if isinstance(out, list | tuple) else ([out] if out is not None else [])
         outputs += [None] * (len(self.outputs) - len(outputs))
         pack = TensorPack()
         for storage, info in self._infos.items():

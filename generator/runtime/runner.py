@@ -108,7 +108,7 @@ class _Process:
             return f"the code reached {side} of {block.name}: byte {offset} of {block.size}"
         number = -status if status < 0 else status - 128
         cause = signal.strsignal(number) if 0 < number < signal.NSIG else f"exit status {status}"
-        return f"the code crashed ({cause})" + f":\n{errors}" * bool(errors)
+        return f"the code crashed ({cause})" + (f":\n{errors}" if errors else "")
 
 
 def _stop(child: subprocess.Popen[bytes], owner: int, files: Sequence[IO[bytes]]) -> None:

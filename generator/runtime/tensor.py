@@ -258,6 +258,7 @@ def get_padding_info(*tensors: BaseTensor | None) -> dict[BaseTensor, _Padding]:
 
 
 def has_padding_changed(snapshot: Mapping[BaseTensor, _Padding]) -> bool:
+    """Whether any tensor's padding differs from what `get_padding_info` saw."""
     return any(_padding(tensor) != padding for tensor, padding in snapshot.items())
 
 

@@ -178,5 +178,5 @@ def _unflatten(start: int, end: int, extents: tuple[int, ...]) -> list[Box]:
 
     if first > last:
         return within(last, start, end)
-    rows = [((first, last), *((0, extent) for extent in extents[1:]))] * (first < last)
+    rows = [((first, last), *((0, extent) for extent in extents[1:]))] if first < last else []
     return within(first - 1, start, first * inner) + rows + within(last, last * inner, end)

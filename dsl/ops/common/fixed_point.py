@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from acl_gen import dsl
 
+_SHIFT_BEFORE_A_SUM = {8: 20, 16: 15}  # by the bits of an element, as in LiteRT
 Precision: TypeAlias = Literal["exact", "fast16", "fast8"]
 
 
@@ -66,7 +67,7 @@ def signed_sum(
     """The element of `dst` for lhs + sign * rhs."""
     if precision != "exact":
         return _fast_sum(lhs, rhs, dst, sign, in_bytes=precision == "fast8")
-    bits = 20 if dst.dtype.bits == 8 else 15
+    bits = _SHIFT_BEFORE_A_SUM[dst.dtype.bits]
     total, unit = _aligned(lhs, rhs, sign, bits)
     return scaled(dst, total, unit / 2**bits)
 
@@ -74,7 +75,8 @@ def signed_sum(
 def _fast_sum(lhs: dsl.Tensor, rhs: dsl.Tensor, dst: dsl.Tensor, sign: int, in_bytes: bool) -> dsl.Value:
     """Two products and a bias in 16-bit lanes, with multipliers of 8 or 16 bits. The requirements keep
     the sum less than one step from the true one."""
-    middle = 128 * (dst.dtype.kind == "uint")  # unsigned elements are moved to the signed range and back
+    # Unsigned elements are moved to the signed range and back.
+    middle = -dsl.s8.min if dst.dtype.kind == "uint" else 0
     x, y = ((tensor[...] ^ middle).view(dsl.s8).astype(dsl.s16) for tensor in (lhs, rhs))
     x_factor, y_factor = lhs.scale / dst.scale, rhs.scale / dst.scale * sign
     largest = dsl.maximum(x_factor, abs(y_factor))

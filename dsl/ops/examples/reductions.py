@@ -51,7 +51,9 @@ def _normalization_example(
     )
     tolerance = dsl.Tolerance(ulps=1)
     if dtype.is_float:
-        tolerance = dsl.Tolerance(24 if dtype == dsl.f32 else 1, absolute=1e-6 * (operator is log_softmax))
+        tolerance = dsl.Tolerance(
+            24 if dtype == dsl.f32 else 1, absolute=1e-6 if operator is log_softmax else 0
+        )
     return dsl.Example([src], arguments | options, {0: random_data(src, rng)}, tolerance=tolerance)
 
 

@@ -37,8 +37,8 @@ def sum_halves(trace: Trace, direction: Direction, target: Target) -> Trace:
         if target.sums_f16 and trace.allows_half_sums and all(map(_is_f16, term.args)):
             new[total] = cast(_summed(axes, make("mul", *(factor.args[0] for factor in term.args))), f32)
             continue
-        for op in ["bfdot"] * target.dots_bf16 + ["hdot"] * bool(target.tile_columns):
-            if dots := _in_dots(op, axes[-1], term, trace, str(vector), target):
+        for op, is_there in (("bfdot", target.dots_bf16), ("hdot", target.tile_columns)):
+            if is_there and (dots := _in_dots(op, axes[-1], term, trace, str(vector), target)):
                 new[total] = _summed(axes[:-1], dots)
     return trace.replaced(new) if new else trace
 

@@ -1,6 +1,6 @@
 """The passes over the loop IR, one a file.
 
-Each gives a program that computes the same as the one it takes.
+A `LoopProgram` comes into each, and one that computes the same goes out.
 """
 
 from __future__ import annotations

@@ -21,6 +21,8 @@ from ..schedule import costs
 from .gathers import is_plain, is_whole_scatter, replace_gathers, run_of, side_by_side
 from .lanes import lane_offsets
 
+_FEWEST_SPREAD_LANES = 3  # fewer are cheaper to load one by one
+
 
 def permute(program: LoopProgram) -> LoopProgram:
     def permuted_loads(body: Body, nest: Nest) -> Body:
@@ -51,7 +53,7 @@ def _permuted(gather: Node, nest: Nest, program: LoopProgram) -> Node | None:
         whole = run_of(gather, first + wanted[0], gather.lanes)
         return shuffle([whole], (offset - wanted[0] for offset in offsets)) if is_reversed else None
     widest_gap = max((b - a for a, b in itertools.pairwise(wanted)), default=1)
-    if widest_gap > 1 and (widest_gap > nest.solid.get(buffer, 0) or len(wanted) < 3):
+    if widest_gap > 1 and (widest_gap > nest.solid.get(buffer, 0) or len(wanted) < _FEWEST_SPREAD_LANES):
         return None
     register = program.target.vector_bytes // gather.dtype.size
     starts, length = _loads_over(wanted, register)

@@ -1,4 +1,6 @@
-"""Model files as graphs."""
+"""The bytes of a model file come in, and a `Graph` of operator calls goes out, with the nodes that cannot be
+compiled. The modules here serve both formats.
+"""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ def take(
     check_indices(indices, [tensor.shape[axis]], from_end)
     shape = (*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :])
     if indices.data is not None and indices.info.size == 1:
-        start = indices.data.item() + tensor.shape[axis] * (indices.data.item() < 0)
+        start = indices.data.item() + (tensor.shape[axis] if indices.data.item() < 0 else 0)
         return graph.reshape(sliced(graph, tensor, {axis: slice(start, start + 1)}), shape)
     table = graph.reshape(tensor, _around(tensor.shape, axis, axis + 1))
     is_regular = tensor.values is None and indices.info.size and not sizes.is_variable(tensor.shape[axis])

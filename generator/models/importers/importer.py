@@ -123,7 +123,7 @@ class Importer:
 
     def refusal(self, most: int | None = None) -> str:
         count, listed = len(self.unsupported), [*map(str, self.unsupported[:most])]
-        rest = ["acl-gen inspect lists the rest"] * (len(listed) < count)
+        rest = ["acl-gen inspect lists the rest"] if len(listed) < count else []
         return "\n  ".join([f"{count} of its nodes cannot be compiled", *listed, *rest])
 
     def attempt(

@@ -174,3 +174,17 @@ def space_to_depth(graph: Graph, tensor: GraphTensor, block: int, channel_major:
     blocks = graph.reshape(tensor, (n, h // block, block, w // block, block, c))
     order = (0, 1, 3, 5, 2, 4) if channel_major else (0, 1, 3, 2, 4, 5)
     return graph.reshape(graph.transpose(blocks, order), (n, h // block, w // block, -1))
+
+
+def as_matrices(
+    graph: Graph, lhs: GraphTensor, rhs: GraphTensor
+) -> tuple[GraphTensor, GraphTensor, list[int]]:
+    """The factors of a product, with a vector as a row or a column, and the axes that the result gains."""
+    added = []
+    if lhs.rank == 1:
+        lhs = unsqueeze(graph, lhs, [0])
+        added.append(-2)
+    if rhs.rank == 1:
+        rhs = unsqueeze(graph, rhs, [1])
+        added.append(-1)
+    return lhs, rhs, added

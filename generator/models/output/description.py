@@ -42,7 +42,7 @@ def header_values(linked: Linked[Any], settings: Settings) -> dict[str, Any]:
     required = []  # the pointers that must not be NULL
     for space, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
         pointers = [f"{space}[{at}]" for at, port in enumerate(ports) if port.info.size]
-        required += [space, *pointers] * bool(pointers)
+        required += [space, *pointers] if pointers else []
     return {
         "required": required,
         "name": settings.name,
@@ -56,7 +56,7 @@ def header_values(linked: Linked[Any], settings: Settings) -> dict[str, Any]:
         "arena_bytes": program.arena_bytes,
         "index_check_count": len(program.index_checks),
         "sizes": SizeText(program),
-        "size_arguments": ["sizes"] * bool(program.sizes) + ["state"] * bool(program.counters),
+        "size_arguments": (["sizes"] if program.sizes else []) + (["state"] if program.counters else []),
         "has_state": bool(program.state_offsets),
         "state_is_optional": program.state_is_optional,
         "state_bytes": program.state_bytes,

@@ -63,7 +63,7 @@ def specialized_library(
     }
     written = {block for layer in linked.program.layers for block in layer.writes}
     parameters = {
-        names[key]: f"{'const ' * (port.block not in written)}{element_type(port.info.dtype)} *"
+        names[key]: f"{'const ' if port.block not in written else ''}{element_type(port.info.dtype)} *"
         for key, port in ports.items()
     }
     parameters |= {names[symbol]: ctype for symbol, ctype in symbols.items()}
@@ -154,7 +154,7 @@ def _call(
         base = base or bases[step.layer.places[argument.key].block]
         is_read = argument.ctype.startswith("const")
         return f"({argument.ctype})" + (
-            f"(({'const ' * is_read}char *){base} + {offset})" if offset else base
+            f"(({'const ' if is_read else ''}char *){base} + {offset})" if offset else base
         )
 
     routine, given = step.routine, [*map(passed, step.routine.arguments)]

@@ -25,7 +25,8 @@ _MOST_BYTES_AS_TEXT = 1 << 20
 _LINE_BYTES = 256
 # Compilers read a string many times faster, and in far less memory, than a list of numbers.
 _SPELLING = [
-    chr(code) if 32 <= code < 127 and chr(code) not in '"\\?' else f"\\{code:03o}" for code in range(256)
+    chr(code) if " " <= chr(code) <= "~" and chr(code) not in '"\\?' else f"\\{code:03o}"
+    for code in range(256)
 ]
 
 

@@ -1,4 +1,4 @@
-"""Rewrites of the graph that leave its outputs as they are, rounding aside."""
+"""A `Graph` comes in, and one with the same outputs, rounding aside, goes out. Each module is one rewrite."""
 
 from dataclasses import replace
 

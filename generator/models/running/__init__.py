@@ -1,4 +1,4 @@
-"""Runs a program on each kind of backend."""
+"""Runs models. A program, a backend and input arrays come in, and output arrays go out."""
 
 from __future__ import annotations
 

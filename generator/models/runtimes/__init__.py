@@ -1,4 +1,7 @@
-"""Compares a model with its format's own runtime, which has read the file for itself."""
+"""Compares a model with its format's own runtime, which reads the file for itself.
+
+A model and inputs come in, and the tensors that differ go out.
+"""
 
 from .comparing import Agreement, Difference, compare
 from .runtime import find_runtime

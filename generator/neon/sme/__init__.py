@@ -3,9 +3,12 @@
 A NEON routine goes in, and one comes out that takes the same arguments and packed weights. Where the compiler
 has SME, and a call has enough rows, it runs a streaming function in the place of the NEON loops.
 
-    product     finds the two sides of the product, and its epilogue
-    streaming   writes the loops: a panel of rows, the outer products, and the epilogue
-    vectors     writes lanewise arithmetic with the intrinsics of streaming mode
+    product          finds the two sides of the product, and its epilogue
+    streaming        writes the function, from the next three
+    panel            lays the factors of a few rows side by side
+    outer_products   sums the terms in tiles
+    epilogue         finishes and stores the sums
+    vectors, scope   write lanewise arithmetic, and names and loops
 
 templates/neon/acl_gen_sme.h.j2 has the innermost loops.
 """

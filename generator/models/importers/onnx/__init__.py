@@ -1,4 +1,4 @@
-"""ONNX files."""
+"""An ONNX file comes in, and a `Graph` goes out. Each module converts one family of ONNX's operators."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from .nodes import standard_opset
 from .scope import OnnxScope, check_opset, declared_shape
 from .tensors import BOOL, FORMATS, TensorStore, element_type
 
+_IR_VERSION_TAG = 8
 __all__ = ["CONVERTERS", "EXTENSIONS", "parse", "read"]
 
 
@@ -35,7 +36,9 @@ def parse(content: bytes) -> Any:
     if not (model.ir_version and model.HasField("graph") and model.opset_import):
         # An ONNX file opens with the field ir_version.
         cause = (
-            "the file is cut off or damaged" if content[0] == 8 else "this is no TFLite, Circle or ONNX model"
+            "the file is cut off or damaged"
+            if content[0] == _IR_VERSION_TAG
+            else "this is no TFLite, Circle or ONNX model"
         )
         raise ModelError(cause)
     return model

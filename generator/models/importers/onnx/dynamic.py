@@ -46,16 +46,13 @@ def _product(
     rhs_zero: GraphTensor | None,
 ) -> GraphTensor:
     lhs, lhs_zero = _with_sign_of(graph, rhs, lhs, lhs_zero)
-    left, right = (
-        movement.unsqueeze(graph, lhs, [0] * (lhs.rank == 1)),
-        movement.unsqueeze(graph, rhs, [1] * (rhs.rank == 1)),
-    )
+    left, right, added = movement.as_matrices(graph, lhs, rhs)
     if lhs_zero and lhs_zero.rank > 1:
         lhs_zero = movement.squeeze(graph, lhs_zero, [-1])
     if rhs_zero and rhs_zero.rank > 1:
         rhs_zero = movement.squeeze(graph, rhs_zero, [-2])
     product = graph.apply(kernels.byte_matmul, left, right, _unless_zero(lhs_zero), _unless_zero(rhs_zero))
-    return movement.squeeze(graph, product, [-2] * (lhs.rank == 1) + [-1] * (rhs.rank == 1))
+    return movement.squeeze(graph, product, added)
 
 
 def _real(

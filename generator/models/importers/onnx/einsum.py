@@ -15,6 +15,7 @@ from .. import movement
 from .layers import matrix_product
 from .operation import Converter, Operation
 
+_LONGEST_EQUATION = 1000
 _TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
 # The axes that "..." stands for line up from the right, as in broadcasting.
 _UNNAMED = "012345"
@@ -90,7 +91,9 @@ def _einsum(op: Operation) -> GraphTensor:
     equation = op.attribute("equation").replace(" ", "")
     given, arrow, wanted = equation.partition("->")
     terms = given.split(",")
-    readable = len(equation) < 1000 and all(re.fullmatch(_TERM, term) for term in (*terms, wanted))
+    readable = len(equation) < _LONGEST_EQUATION and all(
+        re.fullmatch(_TERM, term) for term in (*terms, wanted)
+    )
     need(readable, f"its equation {printable(equation)!r} cannot be read")
     need(len(terms) == len(op.inputs), f"its equation has {len(terms)} operands, not {len(op.inputs)}")
     result, *rest = operands = [

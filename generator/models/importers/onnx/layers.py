@@ -117,10 +117,9 @@ def matrix_product(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTen
 def matmul(graph: Graph, lhs: GraphTensor, rhs: GraphTensor) -> GraphTensor:
     if rhs.rank == 2 and not lhs.dtype.is_integer:
         return graph.apply(ops.fully_connected, lhs, rhs)
-    left = movement.unsqueeze(graph, lhs, [0] * (lhs.rank == 1))
-    right = movement.unsqueeze(graph, rhs, [1] * (rhs.rank == 1))
+    left, right, added = movement.as_matrices(graph, lhs, rhs)
     product = matrix_product(graph, left, right)
-    return movement.squeeze(graph, product, [-2] * (lhs.rank == 1) + [-1] * (rhs.rank == 1))
+    return movement.squeeze(graph, product, added)
 
 
 def flipped(graph: Graph, x: GraphTensor, flip: bool) -> GraphTensor:

@@ -18,6 +18,7 @@ from ...errors import MAX_FOLDED_BYTES, ModelError, need, printable
 from ...graph import GraphTensor, constant
 from ..importer import Importer
 
+_DIGITS_OF_64_BITS = 20
 BOOL = onnx.TensorProto.BOOL
 
 _TYPES: dict[int, dsl.DType] = {
@@ -117,7 +118,7 @@ class TensorStore:
         entries = {entry.key: str(entry.value) for entry in proto.external_data}
         location, offset = entries.get("location", ""), entries.get("offset", "0")
         length, tensor_name = entries.get("length", "0"), printable(str(proto.name))
-        are_numbers = all(text.isdecimal() and len(text) < 20 for text in (offset, length))
+        are_numbers = all(text.isdecimal() and len(text) < _DIGITS_OF_64_BITS for text in (offset, length))
         need(
             location and "\0" not in location and are_numbers,
             f"the place of the data of {tensor_name} is damaged",

@@ -1,4 +1,4 @@
-"""TFLite and Circle files."""
+"""A TFLite or Circle file comes in, and a `Graph` goes out. Each module converts one family of operators."""
 
 from __future__ import annotations
 
