@@ -2,7 +2,6 @@
 #include <xnnpack.h>
 
 #include <cmath>
-#include <cstring>
 #include <stdexcept>
 
 #include "layer.h"
@@ -77,27 +76,6 @@ static xnn_operator_t convolution(const Layer &layer) {
   }
   return made;
 }
-
-#if defined(__arm__)
-// Debian's libraries for Armv7 damage the heap as they start. So this heap keeps no lists, and reuses nothing.
-enum { HEAP_BYTES = 1 << 28, SPARE_BYTES = 4096 };
-alignas(SPARE_BYTES) static char heap[HEAP_BYTES];
-static size_t used;
-static void *take(size_t bytes) {
-  void *memory = heap + used + SPARE_BYTES;
-  used += (bytes / SPARE_BYTES + 2) * SPARE_BYTES;
-  return memory;
-}
-extern "C" {
-void *malloc(size_t bytes) { return take(bytes); }
-void *calloc(size_t count, size_t size) { return take(count * size); }
-void *memalign(size_t, size_t bytes) { return take(bytes); }
-void *aligned_alloc(size_t, size_t bytes) { return take(bytes); }
-int posix_memalign(void **memory, size_t, size_t bytes) { return !(*memory = take(bytes)); }
-void *realloc(void *old, size_t bytes) { return old ? memmove(take(bytes), old, bytes) : take(bytes); }
-void free(void *) {}
-}
-#endif
 
 int main(int, char **argv) {
   const Layer layer(argv[1]);

@@ -1,4 +1,4 @@
-"""A program and its `Settings` come in, and a `Library` of sources and weights goes out, for NEON or OpenCL."""
+"""A program and its `Settings` come in, and a `Library` of sources and weights goes out."""
 
 from __future__ import annotations
 

@@ -49,20 +49,14 @@ def with_streaming_function(routine: Routine, versions: Versions) -> Routine | N
 
 
 def _test(scope: Scope) -> str:
-    """Whether a call takes the streaming function. All parts of one call must agree."""
+    """Whether a call takes the streaming function, which may round a sum of floats differently from NEON."""
     product = scope.product
-    sizes = [
-        scope.ranges[name].end - scope.ranges[name].start
-        if extent.symbols and scope.knows(f"{name} start")
-        else extent
-        for name, extent in (product.rows, product.columns)
-    ]
-    wanted = [
-        sizes[0] - _FEWEST_ROWS,
-        sizes[1] - _FEWEST_COLUMNS,
-        product.words - 1,
-        _MOST_WORDS - product.words,
-    ]
+    wanted = [product.words - 1, _MOST_WORDS - product.words]
+    for (name, extent), fewest in ((product.rows, _FEWEST_ROWS), (product.columns, _FEWEST_COLUMNS)):
+        if all(map(scope.knows, extent.symbols)):
+            wanted.append(extent - fewest)
+        elif product.total.dtype.is_integer:  # so the window may decide
+            wanted.append(scope.ranges[name].end - scope.ranges[name].start - fewest)
     conditions = [*scope.version.layout.conditions, *wanted]
     if any(each.offset < 0 for each in conditions if not each.symbols):
         raise Unsuited
