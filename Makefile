@@ -7,7 +7,7 @@ PRODUCTS := depthwise_conv2d conv2d conv3d fully_connected batch_matmul --type q
 # Each of its cases gives a whole image, which takes Oclgrind seconds.
 FULL_FRAME := examples/camera_input.py
 
-.PHONY: demo test tools lint types unit check fresh generated format clean
+.PHONY: demo test tools lint types unit check fresh generated site format clean
 .PHONY: prove prove-memory prove-compilers prove-arm64 prove-random prove-check
 
 # Emit the example, and check it on NEON and OpenCL.
@@ -18,7 +18,7 @@ demo: $(VENV)/.installed
 
 # Everything that CI runs. Its parts are targets too. `check` comes before `unit`, which reuses its builds.
 test: tools
-	$(MAKE) --jobs=2 --output-sync=target types lint fresh
+	$(MAKE) --jobs=2 --output-sync=target types lint fresh site
 	$(MAKE) check unit
 
 tools:
@@ -67,6 +67,8 @@ prove-arm64: tools $(VENV)/.installed
 prove-random: tools $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz --count 10000 --compiler clang --flags=-O0
 	$(BIN)/python -m tests.fuzz --first 10000 --count 3000 --batch 40 --flags=-O2
+	$(BIN)/python -m tests.fuzz --first 20000 --count 1000 --batch 40 --flags=-O2 --cpu cortex-a7
+	$(BIN)/python -m tests.fuzz --first 30000 --count 1000 --batch 40 --flags=-O2 --cpu apple-m4
 	$(BIN)/python -m tests.fuzz --graphs --count 1000 --batch 25 --flags=-O2
 	$(BIN)/python -m tests.mutation
 
@@ -80,6 +82,9 @@ fresh: $(VENV)/.installed-dev
 generated: $(VENV)/.installed
 	$(BIN)/acl-gen emit acl-gen.toml -o generated
 	$(BIN)/acl-gen emit acl-gen-dotprod.toml -o generated/dotprod
+
+site: $(VENV)/.installed-dev build/links
+	$(BIN)/mkdocs build
 
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .

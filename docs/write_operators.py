@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from acl_gen import dsl
 from acl_gen.dsl import ops
 from acl_gen.dsl.ops.common.activation import FUNCTIONS
+from acl_gen.generator.models.importers import onnx, tflite
 
 PAGE = Path(__file__).with_name("operators.md")
 
@@ -144,6 +145,20 @@ def section(operator: dsl.Operator) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def in_models() -> str:
+    formats = {
+        "TFLite and Circle": tflite.CONVERTERS,
+        "ONNX": onnx.CONVERTERS,
+        "ONNX's domain com.microsoft": onnx.EXTENSIONS,
+    }
+    lists = [
+        textwrap.fill(f"**{name}:** {', '.join(sorted(known))}.", 120) for name, known in formats.items()
+    ]
+    custom = "TFLite_Detection_PostProcess and MediaPipe's Convolution2DTransposeBias are built in too."
+    introduction = "These operators of [model files](model-formats.md) can be compiled."
+    return "\n\n".join(["## In models", introduction, *lists, custom])
+
+
 def page() -> str:
     overview = [
         [f"[`{name}`](#{name})", operator.acl, ", ".join(map(str, operator.dtypes))]
@@ -156,6 +171,7 @@ def page() -> str:
         "## Catalogue",
         table(["Operator", "In ACL", "Default types"], overview),
         *map(section, ops.CATALOGUE.values()),
+        in_models(),
     ]
     return "\n\n".join(parts) + "\n"
 

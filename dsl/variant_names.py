@@ -1,6 +1,20 @@
-"""The names of variants, by the rule in docs/c-api.md. Released C calls them, so the rule must not change.
+"""The names of variants. Released C calls them, so the rule must not change.
 
-A name follows from the variant alone, and leaves out all that has its default.
+A name follows from the variant alone, and leaves out all that has its default. It joins these with `_`:
+
+1. The kernel's name.
+2. Its static extents, joined by x: `3x3`.
+3. The count of a variadic operand, `of2`. An optional one where it is absent, `no_bias`, or where it is
+   present and its argument defaults to None, `mask`.
+4. Static parameters that differ from their default, in the order of the signature. A flag is its name,
+   `fast` or `no_step`. Numbers follow the name, with m for minus and p for the point, `stride2x2`. A choice
+   stands alone, `saturate`, or after the name if an earlier parameter with a default has that choice too.
+   A run-time parameter that defaults to None and is given stands among these by its name, `clip`.
+5. Types, in the order of the operands: the kernel's own once, and that of each operand that allows several.
+   One at the end is left out if it equals the first, or is the first listed for an input that cannot have
+   that one.
+
+OpenCL adds `_opencl`.
 """
 
 from __future__ import annotations

@@ -11,7 +11,7 @@ NAMES = os.environ.get("ACL_GEN_BACKENDS", "").replace(",", " ").split() or gene
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--refresh-golden", action="store_true", help="rewrite the IR in golden cases and architecture.md"
+        "--refresh-golden", action="store_true", help="rewrite the output in golden cases and the manual"
     )
 
 

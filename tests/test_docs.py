@@ -2,6 +2,8 @@
 
 One that quotes a file of the repository must match it instead. One marked `text` is output, or needs more
 than CI has; its acl-gen commands must parse, and its scripts must exist and know their flags.
+One marked `console` has commands after a $, each with its output, where a line of ... stands for any lines.
+One whose paragraph ends by naming a file to save is saved under that name.
 """
 
 import functools
@@ -20,9 +22,13 @@ import typer
 from acl_gen.generator.cli import app
 from acl_gen.generator.project.subjects import load_module
 
+from .generator.lower.texts_of_steps import assert_fresh
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL, ROOT / "benchmarks/README.md"]
 SNIPPET = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+SAVED_AS = re.compile(r"Save (?:this|the kernel)\s+as\s+`([\w.]+)`[^`]*:\n\n$")
 MANIFEST = 'version = 1\n[[kernels]]\nfile = "examples/bias_swish.py"\ntypes = ["f32"]\n'
 PROJECT = """\
 cmake_minimum_required(VERSION 3.16)
@@ -64,7 +70,7 @@ class Reader:
         return path
 
     def python(self, text):
-        path = self.saved(text, ".py")
+        path, self.kernel = self.saved(text, ".py"), text
         exec(compile(text, path, "exec"), self.names)
         for name in re.findall(r"^def (test_\w+)", text, re.M):
             getattr(load_module(path), name)()
@@ -85,6 +91,16 @@ class Reader:
                         runpy.run_path(script, run_name="__main__")
                 case _:
                     shell(line)
+
+    def console(self, text):
+        """Gives the snippet with what its commands print now."""
+        fresh = ""
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+            ran = subprocess.run(f"{command} 2>&1", shell=True, stdout=subprocess.PIPE, text=True)
+            printed = "".join(f"{line.rstrip()}\n" for line in ran.stdout.strip("\n").splitlines())
+            pattern = "(?:.*\n)*".join(map(re.escape, re.split(r"^\.\.\.\n", shown, flags=re.M)))
+            fresh += f"$ {command}\n{shown if re.fullmatch(pattern, printed) else printed}"
+        return fresh
 
     def text(self, text):
         for line in re.findall(r"^acl-gen (.*)", text, re.M):
@@ -132,7 +148,7 @@ def test_no_snippet_is_overlooked(page):
 
 
 @pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
-def test_the_snippets_run(page, tmp_path, monkeypatch):
+def test_the_snippets_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     Path("examples").symlink_to(ROOT / "examples")
@@ -140,32 +156,30 @@ def test_the_snippets_run(page, tmp_path, monkeypatch):
     reader = Reader()
     if "net.onnx" in page.read_text():
         reader.sh("python examples/model/make_model.py net.onnx")
-    for language, text in snippets(page):
-        if not any(squeezed(text) in source for source in quotable()):
+
+    def run(snippet):
+        (language, text), saved = snippet.groups(), SAVED_AS.search(snippet.string, 0, snippet.start())
+        if saved:
+            Path(saved[1]).write_text(reader.kernel if language == "sh" else text)
+        if language == "console":
+            text = reader.console(text)
+        elif language == "c" and saved:
+            pass  # the page builds it
+        elif not any(squeezed(text) in source for source in quotable()):
             assert hasattr(reader, language), f"mark this snippet with a language that runs, or text:\n{text}"
             getattr(reader, language)(text)
+        return f"```{language}\n{text}```"
 
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", SNIPPET.sub("", page.read_text()), re.M)
-    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"`[^`\n]*`", "", SNIPPET.sub("", page.read_text()))
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / file if file else page
-        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+    assert_fresh(page, SNIPPET.sub(run, page.read_text()), request)
 
 
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"^\| \[.*?\]\((docs/.*?)\)", PAGES[0].read_text(), re.M))
-    assert listed == {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+    assert listed == {str(page.relative_to(ROOT)) for page in MANUAL}
 
 
 def test_each_promise_names_tests_that_exist():
-    named = re.findall(r"`(tests/[\w/]+\.py)(?:::(\w+))?`", (ROOT / "docs/promises.md").read_text())
+    named = re.findall(r"`(tests/[\w/]+\.py)(?:::(\w+))?`", (ROOT / "tests/README.md").read_text())
     assert named
     for file, name in named:
         assert f"def {name or 'test_'}" in (ROOT / file).read_text(), f"{file}::{name}"

@@ -107,7 +107,7 @@ def conv2d(
     """src (n, h, w, ci) with weights (kh, kw, ci / groups, co) and bias (co).
 
     Padding, rounding and quantized weights are as in depthwise_conv2d. It needs no scratch memory, but with
-    `fast_math` an f32 3x3 convolution takes [Winograd's form](performance.md#winograd) where that is faster.
+    `fast_math` an f32 3x3 convolution takes [Winograd's form](guides/make-it-faster.md) where that is faster.
     """
     check_grouped(src, weights, bias, groups)
     geometry = _geometry(src, weights, stride, padding, dilation, rounding)
