@@ -265,12 +265,14 @@ class Tensor:
             )
         if self._buffer.role == "input":
             raise KernelError(f"{self.name} is an input, so it cannot be written", "declare it dsl.Output")
-        position = []
+        position, kinds = [], recorder().numbered_axes
         for entry, axis, extent in zip(self._entries(key), self._buffer.axes, self._extents(), strict=True):
             index = index_of(entry)
             numbered = index is not None and extent.value and index.value in range(extent.value)
             if index is not None and (numbered or index == poly(axis)):
                 position.append(index)
+            elif axis in kinds and kinds.get(str(index)) == kinds[axis]:  # another operand's same number
+                position.append(poly(axis))
         recorder().note_names()
         node = build.cast(as_node(value, self.dtype), self.dtype.storage)
         if len(position) == len(self._labels):

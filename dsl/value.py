@@ -16,6 +16,7 @@ from .poly import Poly, poly
 from .recorder import count_value, note_frame, note_operation, note_origin, recorder
 
 _HIGHEST_EXPONENT = 64
+_INDEX_SHIFTS = 32  # an index that is shifted by less stays an index
 MAX_DEPTH = 1500
 INDEX_LIMIT = 1 << 48  # of the numbers in an index, and of int parameters
 MAX_INDEX_LENGTH = 2000  # in characters, multiplied out
@@ -163,6 +164,9 @@ class Value:
         return primitive("not", self, takes="bits")
 
     def __and__(self, other: Operand) -> Value:
+        mask = other if isinstance(other, int) else 0
+        if self.index is not None and mask > 0 and (mask + 1).bit_count() == 1:  # it stays an index
+            return self % (mask + 1)
         return primitive("and", self, other, takes="bits")
 
     def __or__(self, other: Operand) -> Value:
@@ -180,6 +184,8 @@ class Value:
         return shift("shl", other, self)
 
     def __rshift__(self, count: Operand) -> Value:
+        if self.index is not None and isinstance(count, int) and 0 <= count < _INDEX_SHIFTS:
+            return self // (1 << count)
         return shift("shr", self, count)
 
     def __rrshift__(self, other: Operand) -> Value:

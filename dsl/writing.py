@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from . import build
 from .errors import KernelError
-from .graph import Axis, Node, find
+from .graph import Access, Axis, Node, find
 from .poly import Poly, poly
 from .recorder import note_origin, recorder
 from .scatters import accumulation, holds_at
@@ -21,11 +21,45 @@ def store(buffer: Buffer, position: Sequence[Poly], value: Node, condition: Node
         raise KernelError(
             f"every element of {buffer.name} must be written", "assign a dsl.where(), or declare it dsl.InOut"
         )
+    if scans := _scans_along_other_axes(value, position):
+        _store_final_state(buffer, position, value, scans)
+        return
     note_origin("store", buffer.name, tuple(position))
     _refuse_doubtful_reads([value, condition])
     for each in _by_field(Store(buffer.name, tuple(position), value, condition)):
         _check_store(each)
         recorder().stores.append(each)
+
+
+def _scans_along_other_axes(value: Node, position: Sequence[Poly]) -> list[Node]:
+    """Those of a value, along an axis that the position lacks."""
+    loose = value.free & recorder().extents.keys() - {str(index) for index in position}
+    return [scan for scan in find([value], "scan") if str(scan.attr.position) in loose]
+
+
+def _store_final_state(buffer: Buffer, position: Sequence[Poly], value: Node, scans: list[Node]) -> None:
+    """The value for the first states, and then a scatter of that for the states after the last step."""
+    along, is_reversed = scans[0].attr.position, scans[0].attr.reverse
+    if buffer.role != "output":
+        raise KernelError(
+            f"{buffer.name} is a dsl.InOut, so it cannot take the state after the last step of a scan",
+            "read the first state from a dsl.Input, and write the last to a dsl.Output",
+        )
+    firsts = {
+        scan: scan.args[scan.attr.component]
+        for scan in scans
+        if (scan.attr.position, scan.attr.reverse) == (along, is_reversed)
+    }
+    (at_first,) = build.rewrite([value], lambda node, args: firsts.get(node) or build.rebuild(node, args))
+    if str(along) in at_first.free or _scans_along_other_axes(at_first, position):
+        raise KernelError(
+            f"{buffer.name} gets the state after the last step, but this value changes along another axis, "
+            f"or along {along} outside the scan",
+            "make all that it needs a part of the scan's state",
+        )
+    store(buffer, position, at_first, build.TRUE)
+    is_last = build.test(-along if is_reversed else along - scans[0].attr.axis.extent + 1)
+    scatter(buffer, build.load(Access(buffer.name, tuple(position)), buffer.dtype.storage), value, is_last)
 
 
 def scatter(buffer: Buffer, target: Node, value: Node, condition: Node) -> None:
@@ -157,7 +191,7 @@ def _check_store(new: Store) -> None:
         )
     _check_origin(used)
     for earlier in (each for each in scope.stores if each.buffer == name):
-        if earlier.is_scatter:
+        if earlier.is_scatter and not earlier.is_apart_from(new):
             raise KernelError(
                 f"{name} is written at its own axes after it has been written at a computed index",
                 "move this line before that one",

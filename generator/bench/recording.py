@@ -77,13 +77,18 @@ def plugin() -> Path:
     return host.executable({"recorder.c": template_text("bench/recorder.c")})
 
 
-def record(command: Sequence[str | Path], cpu: Cpu) -> Recording:
+def record(
+    command: Sequence[str | Path], cpu: Cpu, environment: Mapping[str, str] | None = None
+) -> Recording:
     """`command` may start with options for qemu."""
     with tempfile.TemporaryDirectory(prefix="acl-gen-") as folder:
         listing, sequence = Path(folder, "listing"), Path(folder, "sequence")
         settings = (f"file={plugin()}", f"listing={listing}", f"sequence={sequence}")
         option = ",".join(setting.replace(",", ",,") for setting in settings)
-        run([find_tool(architecture_of(cpu).emulator), "-cpu", cpu.qemu, "-plugin", option, *command])
+        run(
+            [find_tool(architecture_of(cpu).emulator), "-cpu", cpu.qemu, "-plugin", option, *command],
+            environment,
+        )
         return _parsed(np.fromfile(listing, np.uint32), np.fromfile(sequence, np.uint32).astype(np.int64))
 
 

@@ -23,6 +23,7 @@ from acl_gen.dsl.trace import Buffer, Trace
 
 from .addresses import dense_buffer
 from .ir.program import stem_of
+from .serial.final_states import with_final_states_joined
 from .serial.scans import outermost_scans, uncarried_scans
 from .serial.scatters import scatter_masked_sums, with_private_copies, with_serial_axes
 from .spreading import spread
@@ -72,7 +73,7 @@ def split_phases(trace: Trace, target: Target) -> Phases:
     """A kernel that needs no phases is its own only one."""
     if trace.is_phase:
         return Phases((trace,), (), frozenset())
-    splitter, parts = _Splitter(target), trace.by_window()
+    splitter, parts = _Splitter(target), with_final_states_joined(trace.by_window(), target)
     traces = [phase for part in parts for phase in splitter.phases(part)]
     cut = frozenset() if splitter.scratch else frozenset(dict(trace.axes)) - trace.whole_axes()
     if len(traces) == 1 and not traces[0].stores[0].is_scatter:
@@ -214,7 +215,8 @@ def _with_own_operands(phase: Trace) -> Trace:
     axes = {axis.name for axis in phase.axes} | {n.attr.axis.name for n in find(phase.roots, "reduce")}
     buffers = {}
     for name, buffer in phase.buffers.items():
-        is_updated = name in read or buffer.role == "inout" or phase.stores[0].is_scatter
+        in_part = any(each.buffer == name and each.condition is not build.TRUE for each in phase.stores)
+        is_updated = name in read or buffer.role == "inout" or phase.stores[0].is_scatter or in_part
         if name in written:
             buffers[name] = replace(buffer, role="inout" if is_updated else "output")
         elif name in read:
