@@ -158,6 +158,7 @@ def popcount(x: Operand) -> Value:
 
 
 def _only(dtype: DType, *allowed: DType) -> None:
+    """The error suggests the last of the allowed types."""
     if dtype not in allowed:
         raise KernelError(f"this function does not take {dtype}", f"convert with .astype(dsl.{allowed[-1]})")
 

@@ -201,7 +201,7 @@ class Trace:
                 scatters[-1].append(store)
             else:
                 scatters.append([store])
-        if len(groups) < 2 and not scatters:
+        if (len(groups) < 2 or self.is_phase) and not scatters:
             return (self,)
         traces = []
         for stores in groups.values():

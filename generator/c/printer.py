@@ -128,6 +128,9 @@ class Printer:
             case For():
                 self._loop(statement)
             case If(branches, sealed):
+                # What is known of a size may decide a test, and then no later branch can run.
+                decided = next((at for at, (test, _) in enumerate(branches) if test is build.TRUE), None)
+                branches = branches if decided is None else branches[: decided + 1]
                 tests = [None if test is build.TRUE else self._need(test) for test, _ in branches]
                 blocks = [self._block(body, here.facts, here.counters, sealed) for _, body in branches]
                 here.items.append(Branches(list(zip(tests, blocks, strict=True))))

@@ -71,7 +71,7 @@ def shapes(settings: list[str] | None) -> dict[str, tuple[int | str, ...]]:
     found: dict[str, tuple[int | str, ...]] = {}
     for setting in settings or ():
         name, _, text = setting.rpartition("=")
-        axes = [axis.strip() for axis in text.strip("()[], ").split(",")]
+        axes = [axis.strip() for axis in re.split("," if "," in text else "x", text.strip("()[], "))]
         if any(axis.isidentifier() for axis in axes) and all(
             re.fullmatch(r"\d{1,18}|[^\W\d]\w*", a) for a in axes
         ):
@@ -121,7 +121,8 @@ def _is_file(setting: str) -> bool:
 
 def shape(text: str, flag: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[(\[ ]*(\d{1,18}([xX, ]+\d{1,18})*)?[, )\]]*", text):
-        raise typer.BadParameter(f"expected a shape such as 1x3x224x224, got {text!r}", param_hint=flag)
+        fix = "; for a range, name the axis, as in 1x3x48xw --dim w=32:64" if flag == "--input-shape" else ""
+        raise typer.BadParameter(f"expected a shape such as 1x3x224x224, got {text!r}{fix}", param_hint=flag)
     return tuple(map(int, re.findall(r"\d+", text)))
 
 

@@ -61,7 +61,7 @@ def run_model(
 
     from ..models import arrays, importers, runtimes
     from ..models.comparison import changed_outputs, compare_layers, run_apart
-    from ..models.errors import printable
+    from ..models.errors import OpenAxesError, printable
     from ..models.graph import names_at
     from ..program.sizing import chosen_sizes, deduced, program_at
     from ..project.files import Kind, check_replaceable, write_file
@@ -72,7 +72,15 @@ def run_model(
         refuse({"--compare": compare, "--against": against}, "it needs every tensor; leave out --state")
     refuse({"--device": backend.strip().lower() != "opencl" and device}, "it is for --backend opencl")
     refuse({"--at": inputs and at}, "it is for random inputs, since files have their own sizes")
-    model = model_options.load(path, input_shapes, custom, fast_math, output_tensors, dims, constants, states)
+    how = custom, fast_math, output_tensors, dims, constants, states
+    try:
+        model = model_options.load(path, input_shapes, *how)
+    except OpenAxesError:
+        are_in_order = inputs and all(file.suffix.lower() == ".npy" for file in inputs)
+        if not are_in_order or input_shapes or constants or states:
+            raise
+        input_shapes = [f"{at}={arrays.read_array(file).shape}" for at, file in enumerate(inputs or ())]
+        model = model_options.load(path, input_shapes, *how)
     empty = {dim.symbol: 0 for dim in model.program.counters}
     sizes = chosen_sizes(model.program, model_options.sizes(at, "--at", ranges=False)) | empty
     program = program_at(model.program, sizes)

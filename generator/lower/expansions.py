@@ -21,14 +21,16 @@ _F16_INFINITY, _F16_NAN, _F32_INFINITY = 0x7C00, 0x7E00, 0x7F800000  # their bit
 def expanded(node: Node) -> Node:
     """An operation that the target lacks, from simpler ones on as many lanes."""
     simpler = expand(node)
-    assert simpler, f"no code for {node.op} on {node.dtype}"
-    return splat(with_lanes(simpler, {arg: arg for arg in node.args}), node.lanes)
+    assert simpler, f"no code for {node.op} on {node.dtype}: give it an entry in _FUNCTIONS of expansions.py"
+    have_lanes_already = {arg: arg for arg in node.args}
+    return splat(with_lanes(simpler, have_lanes_already), node.lanes)
 
 
 def expand(node: Node) -> Node | None:
-    """The same value from other operations, for scalar arguments. It may use two more:
+    """The same value from other operations, for scalar arguments.
 
-    truncate  a float that is known to fit, to an integer       quotient  a division that is defined in C
+    It may use two operations that kernels cannot. "truncate" converts a float that is known to fit an
+    integer, and "quotient" is a division that is known to be defined in C.
     """
     op, dtype, args = node.op, node.dtype, node.args
     source = args[0].dtype
@@ -132,7 +134,7 @@ def _popcount(x: Value) -> Value:
     """Adds neighbouring bits, then pairs of them, and so on."""
     counts, width = x.view(_unsigned(x)), 1
     while width < x.dtype.bits:
-        lower_halves = counts.dtype.max // ((1 << width) + 1)
+        lower_halves = counts.dtype.max // ((1 << width) + 1)  # 0x55..., 0x33..., 0x0F...
         counts = (counts & lower_halves) + (counts >> width & lower_halves)
         width *= 2
     return counts.view(x.dtype)

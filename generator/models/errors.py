@@ -18,6 +18,10 @@ class ModelError(Error):
     """A model, or one of its nodes, cannot be read or compiled."""
 
 
+class OpenAxesError(ModelError):
+    """An input has an axis that nobody gave a size."""
+
+
 def need(condition: object, reason: str) -> None:
     if not condition:
         raise ModelError(reason)
@@ -30,6 +34,8 @@ def about(path: Path) -> Iterator[None]:
         yield
     except (KernelError, MissingToolError):
         raise
+    except OpenAxesError as error:
+        raise OpenAxesError(f"{path}: {error}") from None
     except Error as error:
         raise ModelError(f"{path}: {error}") from None
     except MemoryError:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from acl_gen.dsl import sizes
 from acl_gen.dsl.sizes import is_variable
 
 from ..program.layers import Layer, Port, shape_of
@@ -37,7 +39,7 @@ def inspect(importer: Importer) -> dict[str, Any]:
         "inputs": _ports(program.inputs[: len(importer.graph.inputs)], program.signature.inputs),
         "outputs": _ports(() if importer.unsupported else program.outputs, program.signature.outputs),
         "layers": [*map(_layer, program.layers)],
-        "multiply_adds": sum(layer.multiply_adds for layer in program.layers),
+        "multiply_adds": sum(map(_multiply_adds, program.layers)),
         "weight_bytes": sum(block.nbytes for block in constants),
         "arena_bytes": program.arena_bytes,
         "arena": [
@@ -78,12 +80,18 @@ def _port(port: Port) -> dict[str, Any]:
     return entry
 
 
+def _multiply_adds(layer: Layer) -> int:
+    """In all the turns of its loops, each counted as a whole one."""
+    turns = math.prod(-(-sizes.largest(loop.extent) // loop.step) for loop in layer.loops)
+    return turns * sizes.largest(layer.multiply_adds)
+
+
 def _layer(layer: Layer) -> dict[str, Any]:
     return {
         "name": layer.name,
         "operators": [origin.kind for origin in layer.origins],
         "type": layer.result.dtype.storage.name,
-        "shape": shape_of(layer.result),
-        "multiply_adds": layer.multiply_adds,
+        "shape": tuple(map(sizes.largest, shape_of(layer.result))),
+        "multiply_adds": _multiply_adds(layer),
         "weight_bytes": sum(block.nbytes for block in layer.reads if block.data is not None),
     }

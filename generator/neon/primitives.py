@@ -1,4 +1,6 @@
-"""The instruction for each primitive that is one. A type that the instruction lacks goes another way."""
+"""The primitives that are one instruction. Any other, or one on a type that its instruction lacks, is built
+from simpler ones by lower/expansions.py.
+"""
 
 from .instructions import arithmetic
 

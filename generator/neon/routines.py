@@ -12,11 +12,11 @@ from acl_gen.dsl.trace import Trace
 from ..c.function import function, plain_function
 from ..c.routine import Routine
 from ..lower.build import build_loops
-from ..lower.canonical.known import with_symmetries
 from ..lower.index_widths import fits_32_bits
 from ..lower.ir.program import LoopProgram
 from ..lower.passes import LOOP_PASSES, STEP_PASSES, run_passes
 from ..lower.stages.placement import inline_stages
+from ..lower.symmetries import with_symmetries
 from ..lower.target import Target
 from ..lower.version import Versions
 from ..lower.versions import plan_versions

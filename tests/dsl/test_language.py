@@ -185,3 +185,13 @@ def test_axes_that_are_declared_as_one_number_go_together(count):
 
     for shape in [(count,), (2, count)]:
         assert (run(ramped, np.ones(shape, np.float32)) == np.arange(count) + 1).all()
+
+
+def test_masks_and_shifts_of_an_axis_are_indices(backend):
+    @dsl.kernel(operands={"src": dsl.Input("n"), "dst": dsl.Output("n")}, dtypes=[dsl.u8])
+    def shuffled(src, dst):
+        (n,) = dst.axes
+        dst[n] = src[n >> 1] + src.border("wrap")[(n - 2) & 3]
+
+    x, n = np.arange(37, dtype=np.uint8), np.arange(37)
+    assert np.array_equal(backend.run(shuffled, x), x[n >> 1] + x[(n - 2) & 3])

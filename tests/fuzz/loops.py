@@ -77,9 +77,11 @@ def scans(body):
         arguments = f"lambda s: ({', '.join(steps)},), {initial}, {along}, reverse={body.chance(0.25)}"
         body.lines.append(f"scan_{at} = dsl.scan({arguments})")
         value = f"scan_{at}[{random.randrange(count)}]"
-    return [
-        _store(body, dtype, f"{value} + {_term(body, dtype, body.window)}" if body.chance(0.3) else value)
-    ]
+    shown = f"{value} + {_term(body, dtype, body.window)}" if body.chance(0.3) else value
+    stores, others = [_store(body, dtype, shown)], [axis for axis in body.window if axis != along]
+    if others and body.chance(0.4):  # the state after the last step
+        stores.append(_store(body, dtype, f"scan_{at}[{random.randrange(count)}]", others))
+    return stores
 
 
 def scatters(body):

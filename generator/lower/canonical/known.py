@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from acl_gen.dsl import build
-from acl_gen.dsl.dtypes import Array, boolean, s8, u8
+from acl_gen.dsl.dtypes import Array, boolean, u8
 from acl_gen.dsl.evaluate import evaluate
 from acl_gen.dsl.graph import Node
 from acl_gen.dsl.trace import Trace
@@ -49,13 +49,3 @@ def decide_tests(trace: Trace) -> Trace:
     """
     names = dict(trace.names)
     return replace(trace.with_roots(build.resolve_all(trace.roots, trace.facts(), names)), names=names)
-
-
-def with_symmetries(trace: Trace, constants: Mapping[str, Array] | None) -> Trace:
-    """With each constant of signed bytes marked, if none of them is -128."""
-    marked = {
-        name: replace(trace.buffers[name], is_symmetric=True)
-        for name, data in (constants or {}).items()
-        if name in trace.buffers and data.dtype == np.int8 and data.min(initial=0) > s8.min
-    }
-    return replace(trace, buffers={**trace.buffers, **marked}) if marked else trace

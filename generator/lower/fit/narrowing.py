@@ -26,6 +26,7 @@ _EXACT = (
 )
 _SHIFTS = ("shl", "shr", "shr_round")
 _COMPARISONS = ("lt", "le", "eq")
+_MOST_NESTED_CHOICES = 4
 _MAX_DEPTH = 16  # to which a truncation is pushed down
 
 
@@ -70,7 +71,9 @@ class _Narrower:
         if not node.args or not node.args[-1].dtype.is_integer:
             return node
         if node.op in ("cast", "cast_sat"):
-            return (self._saturated(node) or self._truncated(node) or node) if node.dtype.is_integer else node
+            if not node.dtype.is_integer:
+                return node
+            return self._saturated(node) or self._truncated(node) or self._narrow_choice(node) or node
         if node.op == "reduce":
             return self._reduction(node) or node
         node = _as_rounding_shift(node) or node
@@ -217,6 +220,22 @@ class _Narrower:
             narrow_numbers = [cast(number, dtype) for number in numbers]
             return make(value.op, self.narrowed(cast(first, dtype)), *narrow_numbers)
         return None
+
+    def _narrow_choice(self, node: Node) -> Node | None:
+        """Narrows before a choice, where that is free on each side, as after a shift to the right."""
+        dtype, choice = node.dtype, _source(node.args[0])
+        if node.op != "cast" or choice.op != "select" or dtype.bits >= choice.dtype.bits:
+            return None
+
+        def narrowed(value: Node, depth: int) -> Node | None:
+            value = _source(value)
+            if value.op != "select" or depth == _MOST_NESTED_CHOICES:
+                is_free = self._width(value) <= dtype.bits or value.op in ("shr", "shr_round")
+                return cast(value, dtype) if is_free else None
+            first, second = (narrowed(arg, depth + 1) for arg in value.args[1:])
+            return make("select", value.args[0], first, second) if first and second else None
+
+        return narrowed(choice, 0)
 
     def _low_bits(self, node: Node, dtype: DType, depth: int) -> Node | None:
         if (node, dtype) not in self._truncations:

@@ -61,6 +61,16 @@ def _live_states(scans: Sequence[Node]) -> tuple[set[str], set[str]]:
         needed |= found
 
 
+def _without_unused(statements: Sequence[Statement], after: Body) -> Body:
+    """A state that only the last turn stores is of no use in the others, unless a step reads it."""
+    for statement in reversed(statements):
+        if not isinstance(statement, Declare) or any(
+            statement.name in each.free for each in values_of(after)
+        ):
+            after = (statement, *after)
+    return after
+
+
 class _Carrier:
     """The scanned axis has the innermost loops, so its states start in the block that holds those."""
 
@@ -130,7 +140,8 @@ class _Carrier:
         roots = values_of(plain)
         new = dict(zip(roots, self._with_variables(roots, done), strict=True))
         others = (each for each in body if not isinstance(each, Write))
-        return (*others, *advancing, *with_values(tuple(write for write in plain if write.stores), new))
+        stored = with_values(tuple(write for write in plain if write.stores), new)
+        return (*others, *_without_unused(advancing, stored))
 
     def _with_variables(self, roots: list[Node], done: dict[Node, Node]) -> list[Node]:
         def rule(node: Node, args: tuple[Node, ...]) -> Node:

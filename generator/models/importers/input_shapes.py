@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..errors import ModelError, need, printable
+from ..errors import ModelError, OpenAxesError, need, printable
 
 # An axis has a number, a name, or neither.
 Extents = Sequence[int | str | None]
@@ -76,8 +76,9 @@ class InputShapes:
         unknown = [axis for axis, extent in zip(shape or (), extents, strict=True) if extent is None]
         if unknown and None not in unknown:
             flags = " ".join(f"--dim {_quoted(str(axis))}=N" for axis in dict.fromkeys(unknown))
-            fix = f"{flags}, or with {fix}"
-        raise ModelError(f"the input {printable(name)} has dynamic axes; fix them with {fix}")
+            named = ", ".join(printable(str(axis)) for axis in shape or ())
+            fix = f"{flags}, or with {fix}. Its shape is [{named}]"
+        raise OpenAxesError(f"the input {printable(name)} has dynamic axes; fix them with {fix}")
 
     def _extent(self, axis: int | str | None) -> int | None:
         """A name that is not given itself may be a sum or a product of some that are."""

@@ -12,8 +12,9 @@ from acl_gen.dsl.graph import find
 
 from ...c.names import sanitize
 from ...c.routine import Lowered
-from ...lower.canonical.known import constant_arrays, with_symmetries
+from ...lower.canonical.known import constant_arrays
 from ...lower.packed import Packed
+from ...lower.symmetries import with_symmetries
 from ...program.layers import Layer, Place, Program
 from ...progress import counted
 from .weights import Weights

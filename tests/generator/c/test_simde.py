@@ -208,6 +208,7 @@ def test_each_intrinsic_agrees_with_arm():
 @pytest.mark.parametrize(("cpu", "compiler"), [("cortex-a7", "gcc"), ("cortex-a9", "clang")])
 def test_the_header_for_armv7_gives_what_aarch64_gives(cpu, compiler):
     armv7 = generator.backend("qemu", cpu=cpu, compiler=compiler, guard="end", flags="-Wall -Werror")
+    # An intrinsic that fails to compile here needs a function in templates/neon/acl_gen_armv7.h.j2.
     assert differences(needing(None), armv7, generator.backend("qemu", guard="end")) == {}
 
 

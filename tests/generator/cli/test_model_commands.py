@@ -49,7 +49,7 @@ def test_compile_writes_a_library_and_knows_when_it_is_stale(acl_gen, net):
         (["--device", "gpu"], "for --target opencl"),
         (["--target", "cuda"], "unknown target"),
         (["--cpu", "cortex-a56"], "did you mean"),
-        (["--input-shape", "rows=2xfour"], "1x3x224x224"),
+        (["--input-shape", "rows=2x4:8"], "1x3x224x224"),
         (["--input-shape", "rows=2x5"], "My net.onnx"),
         (["--input-shape", "rows=99999999999x4"], "too large"),
     ],
@@ -142,3 +142,34 @@ def test_compare_allows_for_terms_that_cancel(tmp_path):
         return any(layer.differs for layer in comparison.compare_layers(program, memory))
 
     assert not differs(0) and differs(1e-5)
+
+
+def test_run_takes_open_sizes_from_its_input_files(acl_gen, net):
+    np.save("rows.npy", floats(5, 4))
+    np.save("offset.npy", floats(3))
+    assert (
+        "hidden: float32[5, 3]" in acl_gen("run", net[0], "rows.npy", "offset.npy", "--backend", "numpy").out
+    )
+    assert "Its shape is [batch, 4]" in acl_gen("run", net[0]).err
+
+
+def test_a_shape_may_name_an_axis_between_two_x(acl_gen, net):
+    report = acl_gen("inspect", net[0], "--input-shape", "rows=nx4", "--dim", "n=2:9", "--json").out
+    assert json.loads(report)["sizes"] == {"n": [2, 9]}
+
+
+def test_inspect_counts_every_turn_of_a_loop(acl_gen, tmp_path):
+    file = Onnx(23)
+    file.add("Attention", *(file.input((1, 2, "n", 8)) for _ in range(3)))
+    report = acl_gen("inspect", file.save(tmp_path / "m.onnx"), "--dim", "n=1:256", "--json").out
+    assert json.loads(report)["multiply_adds"] == 2 * 2 * 256 * 256 * 8
+
+
+def test_a_range_that_decides_a_branch_gives_valid_c(acl_gen, tmp_path):
+    file = Onnx()
+    x = file.input((1, 1, "w", 120))
+    for start in (0, 0, 1):
+        x = file.add("Slice", x, *np.int64([[start], [1000], [2], [2]]))
+    file.add("Transpose", x, perm=[0, 3, 1, 2])
+    outcome = acl_gen("run", file.save(tmp_path / "m.onnx"), "--dim", "w=32:64", "--at", "w=43", "--compare")
+    assert outcome.status == 0, outcome.err

@@ -16,10 +16,10 @@ ROOT = Path(__file__).parents[3]
 PAGE = ROOT / "docs/architecture.md"
 LISTING = re.compile(r"(<!-- (after|golden) (\w+) -->\n```text\n)(.*?)^```$", re.M | re.S)
 SHOWN_CHOICES = ("vector", "lanes", "unroll", "tile", "leftover")
-MAGNITUDE = """
-@case(src="s32[w=4]", dst="s32[w=4]")
-def kernel(src, dst):
-    dst[...] = dsl.maximum(src[...], -src[...])
+FLOOR = """
+@case(a="u8[w=4]", b="u8[w=4]", dst="u8[w=4]")
+def kernel(a, b, dst):
+    dst[...] = dsl.maximum(a[...], b[...]) - b[...]
 """
 
 
@@ -55,8 +55,8 @@ def test_the_listings_are_fresh(request, monkeypatch):
 
 
 def test_the_rewrite_of_the_page_works(monkeypatch):
-    monkeypatch.setattr(canonical, "REWRITES", (defined_in_page("name_magnitudes"), *canonical.REWRITES))
-    assert GoldenCase("name_magnitudes", MAGNITUDE).text().endswith("dst[w] = abs(src[w])\n")
+    monkeypatch.setattr(canonical, "REWRITES", (*canonical.REWRITES, defined_in_page("name_floors")))
+    assert GoldenCase("name_floors", FLOOR).text().endswith("dst[w] = sub_sat(a[w], b[w])\n")
 
 
 def test_the_files_that_the_page_names_exist():

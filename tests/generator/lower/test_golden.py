@@ -62,7 +62,7 @@ def test_the_case_is_right_and_its_text_as_it_was(path, request):
 
 
 def test_each_step_has_a_case():
-    assert sorted({*map(step_of, FILES)}) == sorted(STEPS)
+    assert {*map(step_of, FILES)} == {*STEPS}
 
 
 @pytest.mark.parametrize("name", STEPS)
