@@ -19,7 +19,7 @@ def fits_32_bits(trace: Trace) -> bool:
     """Of a trace for any shape: whether they do in a small call. Its C checks each call."""
     largest = {name: Dim.of(name).high if is_size_symbol(name) else _USUAL_SIZE for name in trace.sources}
     for name, extent in every_axis(trace):
-        largest[name] = max(largest.get(name, 0), int(min(_magnitude(extent, largest), LIMIT)) - 1)
+        largest[name] = max(largest.get(name, 0), int(min(_magnitude(extent, largest) - 1, LIMIT)))
     return all(_magnitude(index, largest | computed) < LIMIT for index, computed in every_index(trace))
 
 

@@ -56,7 +56,7 @@ class Fleet:
         return cls(linked, [[CpuStep(cpu, step)] for step in linked.steps])
 
 
-class _Placed(NamedTuple):
+class _CpuKernel(NamedTuple):
     cpu: Cpu
     routine: Routine
     packed: Mapping[str, MemoryAddress]
@@ -72,7 +72,7 @@ def link_fleet(program: Program, settings: Settings) -> Fleet:
         cpu: SharedLowering(partial(lower_for, cpu)) for cpu in (DEFAULT_CPU, *reversed(settings.cpu.better))
     }
     placer, choices = _Placer(program, settings.weights_for_each_cpu), []
-    placed: dict[Hashable, list[_Placed]] = {}
+    placed: dict[Hashable, list[_CpuKernel]] = {}
     for at, layer in enumerate(counted("generating layers", program.layers)):
         if (key := layer.kernel_key()) not in placed:
             placed[key] = placer.placed(at, _routines(layer, kernel_name(settings.name, layer, at), lowerers))
@@ -115,7 +115,7 @@ class _Placer:
         self.linker, self._program, self._stores_all = Linker[Routine](program), program, stores_all
         self.start, self.most_repacked = aligned(program.arena_bytes), 0
 
-    def placed(self, at: int, routines: list[tuple[Cpu, Routine]]) -> list[_Placed]:
+    def placed(self, at: int, routines: list[tuple[Cpu, Routine]]) -> list[_CpuKernel]:
         best = routines[0][1].packed
         others = [
             array for _, routine in routines[1:] for array in routine.packed if not _is_among(array, best)
@@ -140,7 +140,7 @@ class _Placer:
 
     def _with_arrays(
         self, at: int, cpu: Cpu, routine: Routine, ways: Mapping[Packed, tuple[Packed, Repacking]]
-    ) -> _Placed:
+    ) -> _CpuKernel:
         packed, repacked, used = {}, [], 0
         for array in routine.packed:
             if array in ways:
@@ -151,7 +151,7 @@ class _Placer:
             else:
                 packed[array.name] = self.linker.stored(array, at)
         self.most_repacked = max(self.most_repacked, used)
-        return _Placed(cpu, replace(routine, packed=()), packed, repacked)
+        return _CpuKernel(cpu, replace(routine, packed=()), packed, repacked)
 
 
 def _bytes_of(array: Packed) -> int:

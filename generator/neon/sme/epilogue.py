@@ -5,13 +5,13 @@ from __future__ import annotations
 from acl_gen.dsl.dtypes import s32
 from acl_gen.dsl.graph import Node, walk
 
-from .scope import Scope, indented, with_those_used
+from .scope import StreamingScope, indented, with_those_used
 from .vectors import ALL, store_tiles
 
 _TILE_OF_SCALED_SUMS = 2  # as in the header
 
 
-def epilogue(scope: Scope, tiles: int) -> list[str]:
+def epilogue(scope: StreamingScope, tiles: int) -> list[str]:
     product, rows = scope.product, scope.product.rows.name
     store, total = product.store, product.total
     declarations, each_tile = scope.tiles(tiles)

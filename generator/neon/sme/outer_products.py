@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from acl_gen.dsl.poly import ZERO, poly
 
 from .product import TILE_COLUMNS, Factors, Run
-from .scope import TILES, Scope, indented
+from .scope import TILES, StreamingScope, indented
 from .vectors import Vectors
 
 _KINDS = {"mul": "f32", "hdot": "f16", "bfdot": "bf16", "sdot": "s8", "udot": "u8"}
 
 
-def add_outer_products(scope: Scope) -> list[str]:
+def add_outer_products(scope: StreamingScope) -> list[str]:
     product, blocks = scope.product, scope.product.blocks
     if not blocks:
         return [line for run in product.runs for line in _packed_run(scope, run) or _run(scope, run)]
@@ -28,7 +28,7 @@ def add_outer_products(scope: Scope) -> list[str]:
     return indented("", [*declarations, *scope.loop(blocks.axis, lines)])
 
 
-def _packed_run(scope: Scope, run: Run) -> list[str] | None:
+def _packed_run(scope: StreamingScope, run: Run) -> list[str] | None:
     """A call of the header's loop, where the weights are words in the order of the terms."""
     (op, _, weights), *others = run.factors
     if others or weights.op != "load" or weights.attr.buffer not in scope.blocked or weights.args:
@@ -48,16 +48,16 @@ def _packed_run(scope: Scope, run: Run) -> list[str] | None:
     return [f"next = acl_gen_sme_add_{_KINDS[op]}(next, {index(run.words)}, {given});"]
 
 
-def _run(scope: Scope, run: Run) -> list[str]:
+def _run(scope: StreamingScope, run: Run) -> list[str]:
     lines, each_tile = scope.tiles(TILES)
     return indented("", [*lines, *_products(scope, run, each_tile)])
 
 
-def _products(scope: Scope, run: Run, each_tile: Sequence[Vectors]) -> list[str]:
+def _products(scope: StreamingScope, run: Run, each_tile: Sequence[Vectors]) -> list[str]:
     return scope.nest(run.axes, [*_term(scope, run.factors, each_tile)])
 
 
-def _term(scope: Scope, factors: Sequence[Factors], each_tile: Sequence[Vectors]) -> Iterator[str]:
+def _term(scope: StreamingScope, factors: Sequence[Factors], each_tile: Sequence[Vectors]) -> Iterator[str]:
     for at, (op, _, column) in enumerate(factors):
         kind, left = _KINDS[op], scope.namer.fresh("of_rows")
         yield f"const svuint32_t {left} = acl_gen_sme_term(next, {at});"

@@ -9,13 +9,13 @@ from acl_gen.dsl.dtypes import u32
 from acl_gen.dsl.graph import Axis, Node, walk
 
 from .product import Factors, Run, Unsuited
-from .scope import Scope, indented, with_those_used
+from .scope import StreamingScope, indented, with_those_used
 from .vectors import ALL, as_type, lane_type
 
 _IN_SCALAR_WORDS = ("join", "load", "const", "scalar", "test", "select", "and", "xor", "bitcast")
 
 
-def fill_panel(scope: Scope) -> list[str]:
+def fill_panel(scope: StreamingScope) -> list[str]:
     """The words lie in the order in which the products take them. The scales of blocks come last."""
     blocks = scope.product.blocks
     for axis in [
@@ -29,7 +29,7 @@ def fill_panel(scope: Scope) -> list[str]:
     return [*scope.loop(blocks.axis, lines), *_fill(scope, Run((blocks.axis,), (blocks.scales,)))]
 
 
-def _fill(scope: Scope, run: Run) -> list[str]:
+def _fill(scope: StreamingScope, run: Run) -> list[str]:
     try:
         if run.axes:
             return scope.nest(run.axes[:-1], _fill_through_a_tile(scope, run.axes[-1], run.factors))
@@ -46,7 +46,7 @@ def _fill(scope: Scope, run: Run) -> list[str]:
     return scope.nest(run.axes, lines)
 
 
-def _fill_through_a_tile(scope: Scope, axis: Axis, factors: Sequence[Factors]) -> list[str]:
+def _fill_through_a_tile(scope: StreamingScope, axis: Axis, factors: Sequence[Factors]) -> list[str]:
     """Rows go into a tile, and its columns come out."""
     name, end, count = scope.name(axis), scope.scalars.index(axis.extent), len(factors)
     lines, terms = [], f"acl_gen_sme_least({end} - {name}, lanes)"
@@ -58,7 +58,7 @@ def _fill_through_a_tile(scope: Scope, axis: Axis, factors: Sequence[Factors]) -
     return indented(f"for (ptrdiff_t {name} = 0; {name} < {end}; {name} += lanes)", lines)
 
 
-def _row_into_tile(scope: Scope, word: Node, axis: str) -> list[str]:
+def _row_into_tile(scope: StreamingScope, word: Node, axis: str) -> list[str]:
     vectors = scope.vectors(axis, "active")
     for node in walk([word]):
         if node.op == "join" or (node is word and node.op == "load"):

@@ -50,7 +50,7 @@ class Blocks(NamedTuple):
     scales: Factors
 
 
-class Product(NamedTuple):
+class TiledProduct(NamedTuple):
     """`total` is the node of the store's value that the tiles compute."""
 
     store: Store
@@ -67,7 +67,7 @@ class Product(NamedTuple):
         return (words + 1) * self.blocks.axis.extent if self.blocks else words
 
 
-def product_in(trace: Trace) -> Product:
+def product_in(trace: Trace) -> TiledProduct:
     (store, *others), (*axes, columns) = trace.stores, trace.axes
     if others or trace.serial or store.is_scatter or store.condition is not build.TRUE:
         raise Unsuited
@@ -86,7 +86,7 @@ def product_in(trace: Trace) -> Product:
     )
     if not rows or not has_fixed_lengths:
         raise Unsuited
-    return Product(
+    return TiledProduct(
         store, total, runs, blocks, tuple(axis for axis in axes if axis != rows[-1]), rows[-1], columns
     )
 

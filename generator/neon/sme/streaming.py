@@ -13,7 +13,7 @@ from .epilogue import epilogue
 from .outer_products import add_outer_products
 from .panel import fill_panel
 from .product import TILE_COLUMNS, Unsuited, product_in
-from .scope import TILES, Scope, indented
+from .scope import TILES, StreamingScope, indented
 
 _FEWEST_ROWS, _FEWEST_COLUMNS = 4, 8  # a smaller product leaves most of a tile idle
 _MOST_WORDS = 4608  # of a row; the panel then takes 288 KB of the stack
@@ -24,7 +24,7 @@ def with_streaming_function(routine: Routine, versions: Versions) -> Routine | N
     try:
         if versions.tiles or versions.plain.schedule.lanes != TILE_COLUMNS:
             raise Unsuited
-        scope = Scope(routine, versions, product_in(versions.plain.trace))
+        scope = StreamingScope(routine, versions, product_in(versions.plain.trace))
         test, body = _test(scope), _body(scope)
     except Unsuited:
         return None
@@ -48,7 +48,7 @@ def with_streaming_function(routine: Routine, versions: Versions) -> Routine | N
     return replace(routine, text=text, helpers=helpers)
 
 
-def _test(scope: Scope) -> str:
+def _test(scope: StreamingScope) -> str:
     """Whether a call takes the streaming function, which may round a sum of floats differently from NEON."""
     product = scope.product
     wanted = [product.words - 1, _MOST_WORDS - product.words]
@@ -63,7 +63,7 @@ def _test(scope: Scope) -> str:
     return scope.scalars.holds([each for each in conditions if each.symbols])
 
 
-def _body(scope: Scope) -> list[str]:
+def _body(scope: StreamingScope) -> list[str]:
     product, index = scope.product, scope.scalars.index
     (first_row, last_row), (first, last) = (
         map(index, scope.ranges[axis.name]) for axis in (product.rows, product.columns)

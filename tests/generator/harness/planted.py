@@ -3,7 +3,7 @@
 import dataclasses
 
 from acl_gen import dsl
-from acl_gen.generator.neon import library
+from acl_gen.generator.neon import functions
 from acl_gen.generator.runtime import opencl_launches
 
 # `a` is a copy of the struct of arguments, which the loops then read.
@@ -57,5 +57,5 @@ def _planting(generate, faults, text_with):
 
 
 globals().update({name: _increment(name) for name in NEON_FAULTS})
-library.routine = _planting(library.routine, NEON_FAULTS, _in_neon)
+functions.routine = _planting(functions.routine, NEON_FAULTS, _in_neon)
 opencl_launches.routine = _planting(opencl_launches.routine, OPENCL_FAULTS, _in_opencl)

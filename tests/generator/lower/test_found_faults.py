@@ -72,8 +72,8 @@ def repeated_scalars_and_half_registers(src, dst):
 @case({"src": "h w: s32: 3 9", "dst": "h: s32: 3"})
 def sums_whose_terms_cancel(src, dst):
     h, w = src.axes
-    total = dsl.sum(src[h, w], w)
-    dst[h] = dsl.sum(src[h, w] * 3, w) * 0 + total * src[h, 0] - total * src[h, 0]
+    total, first = dsl.sum(src[h, w], w), src.border("constant")[h, 0]
+    dst[h] = dsl.sum(src[h, w] * 3, w) * 0 + total * first - total * first
 
 
 @case({"src": "h w: f32: 3 9", "dst": "h w: f32: 3 9"}, arguments={"count": 1})

@@ -59,7 +59,7 @@ def test_spellings_of_one_cpu_are_equal():
     ("name", "message"),
     [
         ("cortex-a54", r"mean cortex-a\d+ or .*cortex-a55 \(needs fp16, dotprod\)\? .* illegal instruction"),
-        ("cortex-a7", r"cortex-a7\d \(needs fp16, dotprod\).* illegal instruction"),
+        ("cortex-a7x", r"cortex-a7\d \(needs fp16, dotprod\).* illegal instruction"),
         ("a53", r"did you mean cortex-a53\?$"),
         ("pentium", "armv8-a runs on every core"),
         ("", "unknown CPU"),

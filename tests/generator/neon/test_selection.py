@@ -71,7 +71,7 @@ def intrinsics_of(call):
     ("call", "by_level"),
     [
         (product(s8, s8), ["vmlal_", "vdotq_laneq_s32", "vmmlaq_s32"]),
-        (product(u8, u8), ["vmlal_", "vdotq_laneq_u32", "vmmlaq_u32"]),
+        (product(u8, u8), ["vpadalq_u16", "vdotq_laneq_u32", "vmmlaq_u32"]),
         (product(u8, s8), ["vmlal_", "vdotq_laneq_s32", "vmmlaq_s32"]),
         (pairwise(lambda a, b: a * b, f16, f16), ["vmulq_f32", "vmulq_f16", "vmulq_f16"]),
     ],

@@ -100,7 +100,7 @@ def test_the_array_gives_the_quantized_type():
     [
         (lambda: generator.backend("neom"), "did you mean neon"),
         (lambda: generator.backend("numpy", thread=2), "no option 'thread'"),
-        (lambda: generator.backend("numpy", cpu="cortex-a5"), "unknown CPU"),
+        (lambda: generator.backend("numpy", cpu="cortex-m4"), "unknown CPU"),
         (lambda: generator.backend("numpy").run(np.add, 1, 2), "expected a @dsl.kernel"),
         (lambda: generator.backend("numpy").run(ops.add, [[1], [2, 3]], 2), "one length"),
         (lambda: generator.backend("numpy").run(ops.add, "1", 2), "integers or real numbers"),
