@@ -1,6 +1,5 @@
 // A layer as neon_peers.py writes it into a folder, and the measuring of one call.
 #include <cstdlib>
-#include <cstring>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -32,27 +31,6 @@ inline std::istream &operator>>(std::istream &text, Operand &operand) {
 
 // XNNPACK reads a little past the end of its tensors.
 inline char *allocate(size_t bytes) { return static_cast<char *>(std::aligned_alloc(64, bytes / 64 * 64 + 128)); }
-
-#if defined(__arm__)
-// With Debian's libraries for Armv7 the C library's heap gets damaged. This one keeps no lists, and reuses nothing.
-enum { HEAP_BYTES = 1 << 30, SPARE_BYTES = 4096 };
-alignas(SPARE_BYTES) static char heap[HEAP_BYTES];
-static size_t used;
-static void *take(size_t bytes) {
-  void *memory = heap + used + SPARE_BYTES;
-  used += (bytes / SPARE_BYTES + 2) * SPARE_BYTES;
-  return memory;
-}
-extern "C" {
-void *malloc(size_t bytes) { return take(bytes); }
-void *calloc(size_t count, size_t size) { return take(count * size); }
-void *memalign(size_t, size_t bytes) { return take(bytes); }
-void *aligned_alloc(size_t, size_t bytes) { return take(bytes); }
-int posix_memalign(void **memory, size_t, size_t bytes) { return !(*memory = take(bytes)); }
-void *realloc(void *old, size_t bytes) { return old ? memmove(take(bytes), old, bytes) : take(bytes); }
-void free(void *) {}
-}
-#endif
 
 struct Layer {
   std::string folder, kind;

@@ -70,7 +70,9 @@ static void translated(uint64_t plugin, void *translation) {
   self->length = (uint32_t)length;
   for (size_t at = 0; at < length; ++at) {
     const void *instruction = qemu_plugin_tb_get_insn(translation, at);
-    memcpy(&self->instructions[at], qemu_plugin_insn_haddr(instruction), qemu_plugin_insn_size(instruction));
+    /* One of Thumb has 2 or 4 bytes, though qemu may report more. */
+    const size_t size = qemu_plugin_insn_size(instruction) < 4 ? 2 : 4;
+    memcpy(&self->instructions[at], qemu_plugin_insn_haddr(instruction), size);
   }
   const int starts = is_hint(self->instructions[0], SECTION), pauses = is_hint(self->instructions[0], PAUSE);
   qemu_plugin_register_vcpu_tb_exec_cb(translation, starts || pauses ? marked : ran, 0, pauses ? NULL : self);

@@ -50,7 +50,7 @@ class Blocks(NamedTuple):
     scales: Factors
 
 
-class TiledProduct(NamedTuple):
+class StreamedProduct(NamedTuple):
     """`total` is the node of the store's value that the tiles compute."""
 
     store: Store
@@ -67,7 +67,7 @@ class TiledProduct(NamedTuple):
         return (words + 1) * self.blocks.axis.extent if self.blocks else words
 
 
-def product_in(trace: Trace) -> TiledProduct:
+def product_in(trace: Trace) -> StreamedProduct:
     (store, *others), (*axes, columns) = trace.stores, trace.axes
     if others or trace.serial or store.is_scatter or store.condition is not build.TRUE:
         raise Unsuited
@@ -86,7 +86,7 @@ def product_in(trace: Trace) -> TiledProduct:
     )
     if not rows or not has_fixed_lengths:
         raise Unsuited
-    return TiledProduct(
+    return StreamedProduct(
         store, total, runs, blocks, tuple(axis for axis in axes if axis != rows[-1]), rows[-1], columns
     )
 

@@ -15,7 +15,7 @@ from ...lower.ir.program import stem_of
 from ...lower.ir.statements import Range
 from ...lower.stages.footprints import typical
 from ...lower.version import Versions
-from .product import TILE_COLUMNS, TiledProduct, Unsuited
+from .product import TILE_COLUMNS, StreamedProduct, Unsuited
 from .vectors import Scalars, Vectors
 
 TILES = 4  # of 32-bit sums
@@ -40,7 +40,7 @@ def with_those_used(declarations: Sequence[str], lines: list[str]) -> list[str]:
 class StreamingScope:
     """Knows what each symbol is called in the streaming function, and writes its loops."""
 
-    def __init__(self, routine: Routine, versions: Versions, product: TiledProduct) -> None:
+    def __init__(self, routine: Routine, versions: Versions, product: StreamedProduct) -> None:
         self._routine, self.product, self.version = routine, product, versions.plain
         self.blocked, trace = versions.blocked, versions.plain.trace
         if {each.name for each in routine.arguments} & {*_LOCALS} and not routine.struct:
