@@ -293,99 +293,157 @@ static void conv2d_clip_qs8_qc8_loops_dense_interior(
         const int8_t *src_at_ow2 = src_at_oh2 + ow * stride_1 * src_w_stride;
         const int8_t *src_at_ow3 = src_at_oh3 + ow * stride_1 * src_w_stride;
         int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-        for (ptrdiff_t co_block = co_first / 8; 8 * co_block < co_chunk_end; ++co_block) {
-          const ptrdiff_t rest = index_min(co_chunk_end - 8 * co_block, 8);
-          int32x4_t sum0 = load_anew_s32(packed_bias + 8 * co_block);
-          int32x4_t sum1 = load_anew_s32(packed_bias + 8 * co_block + 4);
-          int32x4_t sum2 = load_anew_s32(packed_bias + 8 * co_block);
-          int32x4_t sum3 = load_anew_s32(packed_bias + 8 * co_block + 4);
-          int32x4_t sum4 = load_anew_s32(packed_bias + 8 * co_block);
-          int32x4_t sum5 = load_anew_s32(packed_bias + 8 * co_block + 4);
-          int32x4_t sum6 = load_anew_s32(packed_bias + 8 * co_block);
-          int32x4_t sum7 = load_anew_s32(packed_bias + 8 * co_block + 4);
-          const uint32_t *packed_weights_at_co = packed_weights + 8 * co_block * kw_size * kh_size * (ci_size / 4);
+        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+          const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+          int32x4_t sum0 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum1 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum2 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum3 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          int32x4_t sum4 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum5 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum6 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum7 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          int32x4_t sum8 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum9 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum10 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum11 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          int32x4_t sum12 = load_anew_s32(packed_bias + 16 * co_block);
+          int32x4_t sum13 = load_anew_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum14 = load_anew_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum15 = load_anew_s32(packed_bias + 16 * co_block + 12);
+          const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
           const uint32_t *packed_weights2_at_co = packed_weights2 +
-              8 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
+              16 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
           for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 8 * kh * kw_size * (ci_size / 4);
+            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
             const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 8 * kh * kw_size * index_min(ci_size % 4,
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4,
                 1);
             for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
               ptrdiff_t ci4 = 0;
-              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 8 * kw * (ci_size / 4);
+              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
               const int8_t *src_at_kw0 = src_at_kh0 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw1 = src_at_kh1 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
               for (; ci4 + 4 <= ci4_stop; ci4 += 4) {
-                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4));
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
                 const int8x16_t src0 = vld1q_s8(src_at_kw0 + 4 * ci4);
                 sum0 = vdotq_laneq_s32(sum0, weights0, src0, 0);
-                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 4));
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
                 sum1 = vdotq_laneq_s32(sum1, weights1, src0, 0);
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_laneq_s32(sum2, weights2, src0, 0);
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_laneq_s32(sum3, weights3, src0, 0);
                 const int8x16_t src1 = vld1q_s8(src_at_kw1 + 4 * ci4);
-                sum2 = vdotq_laneq_s32(sum2, weights0, src1, 0);
-                sum3 = vdotq_laneq_s32(sum3, weights1, src1, 0);
+                sum4 = vdotq_laneq_s32(sum4, weights0, src1, 0);
+                sum5 = vdotq_laneq_s32(sum5, weights1, src1, 0);
+                sum6 = vdotq_laneq_s32(sum6, weights2, src1, 0);
+                sum7 = vdotq_laneq_s32(sum7, weights3, src1, 0);
                 const int8x16_t src2 = vld1q_s8(src_at_kw2 + 4 * ci4);
-                sum4 = vdotq_laneq_s32(sum4, weights0, src2, 0);
-                sum5 = vdotq_laneq_s32(sum5, weights1, src2, 0);
+                sum8 = vdotq_laneq_s32(sum8, weights0, src2, 0);
+                sum9 = vdotq_laneq_s32(sum9, weights1, src2, 0);
+                sum10 = vdotq_laneq_s32(sum10, weights2, src2, 0);
+                sum11 = vdotq_laneq_s32(sum11, weights3, src2, 0);
                 const int8x16_t src3 = vld1q_s8(src_at_kw3 + 4 * ci4);
-                sum6 = vdotq_laneq_s32(sum6, weights0, src3, 0);
-                sum7 = vdotq_laneq_s32(sum7, weights1, src3, 0);
-                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 8));
-                sum0 = vdotq_laneq_s32(sum0, weights2, src0, 1);
-                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 12));
-                sum1 = vdotq_laneq_s32(sum1, weights3, src0, 1);
-                sum2 = vdotq_laneq_s32(sum2, weights2, src1, 1);
-                sum3 = vdotq_laneq_s32(sum3, weights3, src1, 1);
-                sum4 = vdotq_laneq_s32(sum4, weights2, src2, 1);
-                sum5 = vdotq_laneq_s32(sum5, weights3, src2, 1);
-                sum6 = vdotq_laneq_s32(sum6, weights2, src3, 1);
-                sum7 = vdotq_laneq_s32(sum7, weights3, src3, 1);
-                const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 16));
-                sum0 = vdotq_laneq_s32(sum0, weights4, src0, 2);
-                const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 20));
-                sum1 = vdotq_laneq_s32(sum1, weights5, src0, 2);
-                sum2 = vdotq_laneq_s32(sum2, weights4, src1, 2);
-                sum3 = vdotq_laneq_s32(sum3, weights5, src1, 2);
-                sum4 = vdotq_laneq_s32(sum4, weights4, src2, 2);
-                sum5 = vdotq_laneq_s32(sum5, weights5, src2, 2);
-                sum6 = vdotq_laneq_s32(sum6, weights4, src3, 2);
-                sum7 = vdotq_laneq_s32(sum7, weights5, src3, 2);
-                const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 24));
-                sum0 = vdotq_laneq_s32(sum0, weights6, src0, 3);
-                const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 28));
-                sum1 = vdotq_laneq_s32(sum1, weights7, src0, 3);
-                sum2 = vdotq_laneq_s32(sum2, weights6, src1, 3);
-                sum3 = vdotq_laneq_s32(sum3, weights7, src1, 3);
-                sum4 = vdotq_laneq_s32(sum4, weights6, src2, 3);
-                sum5 = vdotq_laneq_s32(sum5, weights7, src2, 3);
-                sum6 = vdotq_laneq_s32(sum6, weights6, src3, 3);
-                sum7 = vdotq_laneq_s32(sum7, weights7, src3, 3);
+                sum12 = vdotq_laneq_s32(sum12, weights0, src3, 0);
+                sum13 = vdotq_laneq_s32(sum13, weights1, src3, 0);
+                sum14 = vdotq_laneq_s32(sum14, weights2, src3, 0);
+                sum15 = vdotq_laneq_s32(sum15, weights3, src3, 0);
+                const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 16));
+                sum0 = vdotq_laneq_s32(sum0, weights4, src0, 1);
+                const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 20));
+                sum1 = vdotq_laneq_s32(sum1, weights5, src0, 1);
+                const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 24));
+                sum2 = vdotq_laneq_s32(sum2, weights6, src0, 1);
+                const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 28));
+                sum3 = vdotq_laneq_s32(sum3, weights7, src0, 1);
+                sum4 = vdotq_laneq_s32(sum4, weights4, src1, 1);
+                sum5 = vdotq_laneq_s32(sum5, weights5, src1, 1);
+                sum6 = vdotq_laneq_s32(sum6, weights6, src1, 1);
+                sum7 = vdotq_laneq_s32(sum7, weights7, src1, 1);
+                sum8 = vdotq_laneq_s32(sum8, weights4, src2, 1);
+                sum9 = vdotq_laneq_s32(sum9, weights5, src2, 1);
+                sum10 = vdotq_laneq_s32(sum10, weights6, src2, 1);
+                sum11 = vdotq_laneq_s32(sum11, weights7, src2, 1);
+                sum12 = vdotq_laneq_s32(sum12, weights4, src3, 1);
+                sum13 = vdotq_laneq_s32(sum13, weights5, src3, 1);
+                sum14 = vdotq_laneq_s32(sum14, weights6, src3, 1);
+                sum15 = vdotq_laneq_s32(sum15, weights7, src3, 1);
+                const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 32));
+                sum0 = vdotq_laneq_s32(sum0, weights8, src0, 2);
+                const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 36));
+                sum1 = vdotq_laneq_s32(sum1, weights9, src0, 2);
+                const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 40));
+                sum2 = vdotq_laneq_s32(sum2, weights10, src0, 2);
+                const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 44));
+                sum3 = vdotq_laneq_s32(sum3, weights11, src0, 2);
+                sum4 = vdotq_laneq_s32(sum4, weights8, src1, 2);
+                sum5 = vdotq_laneq_s32(sum5, weights9, src1, 2);
+                sum6 = vdotq_laneq_s32(sum6, weights10, src1, 2);
+                sum7 = vdotq_laneq_s32(sum7, weights11, src1, 2);
+                sum8 = vdotq_laneq_s32(sum8, weights8, src2, 2);
+                sum9 = vdotq_laneq_s32(sum9, weights9, src2, 2);
+                sum10 = vdotq_laneq_s32(sum10, weights10, src2, 2);
+                sum11 = vdotq_laneq_s32(sum11, weights11, src2, 2);
+                sum12 = vdotq_laneq_s32(sum12, weights8, src3, 2);
+                sum13 = vdotq_laneq_s32(sum13, weights9, src3, 2);
+                sum14 = vdotq_laneq_s32(sum14, weights10, src3, 2);
+                sum15 = vdotq_laneq_s32(sum15, weights11, src3, 2);
+                const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 48));
+                sum0 = vdotq_laneq_s32(sum0, weights12, src0, 3);
+                const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 52));
+                sum1 = vdotq_laneq_s32(sum1, weights13, src0, 3);
+                const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 56));
+                sum2 = vdotq_laneq_s32(sum2, weights14, src0, 3);
+                const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 60));
+                sum3 = vdotq_laneq_s32(sum3, weights15, src0, 3);
+                sum4 = vdotq_laneq_s32(sum4, weights12, src1, 3);
+                sum5 = vdotq_laneq_s32(sum5, weights13, src1, 3);
+                sum6 = vdotq_laneq_s32(sum6, weights14, src1, 3);
+                sum7 = vdotq_laneq_s32(sum7, weights15, src1, 3);
+                sum8 = vdotq_laneq_s32(sum8, weights12, src2, 3);
+                sum9 = vdotq_laneq_s32(sum9, weights13, src2, 3);
+                sum10 = vdotq_laneq_s32(sum10, weights14, src2, 3);
+                sum11 = vdotq_laneq_s32(sum11, weights15, src2, 3);
+                sum12 = vdotq_laneq_s32(sum12, weights12, src3, 3);
+                sum13 = vdotq_laneq_s32(sum13, weights13, src3, 3);
+                sum14 = vdotq_laneq_s32(sum14, weights14, src3, 3);
+                sum15 = vdotq_laneq_s32(sum15, weights15, src3, 3);
               }
               for (; ci4 < ci4_stop; ++ci4) {
-                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4));
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
                 const uint32x4_t repeated3 = vdupq_n_u32(load_word_u32(src_at_kw0 + 4 * ci4));
                 sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated3));
-                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 4));
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
                 sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated3));
                 const uint32x4_t repeated4 = vdupq_n_u32(load_word_u32(src_at_kw1 + 4 * ci4));
-                sum2 = vdotq_s32(sum2, weights0, vreinterpretq_s8_u32(repeated4));
-                sum3 = vdotq_s32(sum3, weights1, vreinterpretq_s8_u32(repeated4));
+                sum4 = vdotq_s32(sum4, weights0, vreinterpretq_s8_u32(repeated4));
+                sum5 = vdotq_s32(sum5, weights1, vreinterpretq_s8_u32(repeated4));
+                sum6 = vdotq_s32(sum6, weights2, vreinterpretq_s8_u32(repeated4));
+                sum7 = vdotq_s32(sum7, weights3, vreinterpretq_s8_u32(repeated4));
                 const uint32x4_t repeated5 = vdupq_n_u32(load_word_u32(src_at_kw2 + 4 * ci4));
-                sum4 = vdotq_s32(sum4, weights0, vreinterpretq_s8_u32(repeated5));
-                sum5 = vdotq_s32(sum5, weights1, vreinterpretq_s8_u32(repeated5));
+                sum8 = vdotq_s32(sum8, weights0, vreinterpretq_s8_u32(repeated5));
+                sum9 = vdotq_s32(sum9, weights1, vreinterpretq_s8_u32(repeated5));
+                sum10 = vdotq_s32(sum10, weights2, vreinterpretq_s8_u32(repeated5));
+                sum11 = vdotq_s32(sum11, weights3, vreinterpretq_s8_u32(repeated5));
                 const uint32x4_t repeated6 = vdupq_n_u32(load_word_u32(src_at_kw3 + 4 * ci4));
-                sum6 = vdotq_s32(sum6, weights0, vreinterpretq_s8_u32(repeated6));
-                sum7 = vdotq_s32(sum7, weights1, vreinterpretq_s8_u32(repeated6));
+                sum12 = vdotq_s32(sum12, weights0, vreinterpretq_s8_u32(repeated6));
+                sum13 = vdotq_s32(sum13, weights1, vreinterpretq_s8_u32(repeated6));
+                sum14 = vdotq_s32(sum14, weights2, vreinterpretq_s8_u32(repeated6));
+                sum15 = vdotq_s32(sum15, weights3, vreinterpretq_s8_u32(repeated6));
               }
-              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 8 * kw * index_min(ci_size % 4, 1);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
               for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
-                const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 8 * ci_rest));
+                const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
                 const uint32_t converted3 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 4, 0) - ci_rest];
                 const uint32_t converted4 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 3, 0) - ci_rest];
                 const uint32_t converted5 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 2, 0) - ci_rest];
@@ -393,99 +451,142 @@ static void conv2d_clip_qs8_qc8_loops_dense_interior(
                 const uint32_t converted6 = (uint32_t)(uint8_t)src_at_kw0[index_max(ci_size - 1, 0) - ci_rest];
                 const uint32x4_t repeated3 = vdupq_n_u32(value2 | (converted6 << 24u));
                 sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated3));
-                const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 8 * ci_rest + 4));
+                const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 4));
                 sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 8));
+                sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated3));
+                const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 12));
+                sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated3));
                 const uint32_t converted7 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 4, 0) - ci_rest];
                 const uint32_t converted8 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 3, 0) - ci_rest];
                 const uint32_t converted9 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 2, 0) - ci_rest];
                 const uint32_t value3 = (converted7 | (converted8 << 8u)) | (converted9 << 16u);
                 const uint32_t converted10 = (uint32_t)(uint8_t)src_at_kw1[index_max(ci_size - 1, 0) - ci_rest];
                 const uint32x4_t repeated4 = vdupq_n_u32(value3 | (converted10 << 24u));
-                sum2 = vdotq_s32(sum2, weights2_0, vreinterpretq_s8_u32(repeated4));
-                sum3 = vdotq_s32(sum3, weights2_1, vreinterpretq_s8_u32(repeated4));
+                sum4 = vdotq_s32(sum4, weights2_0, vreinterpretq_s8_u32(repeated4));
+                sum5 = vdotq_s32(sum5, weights2_1, vreinterpretq_s8_u32(repeated4));
+                sum6 = vdotq_s32(sum6, weights2_2, vreinterpretq_s8_u32(repeated4));
+                sum7 = vdotq_s32(sum7, weights2_3, vreinterpretq_s8_u32(repeated4));
                 const uint32_t converted11 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 4, 0) - ci_rest];
                 const uint32_t converted12 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 3, 0) - ci_rest];
                 const uint32_t converted13 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 2, 0) - ci_rest];
                 const uint32_t value4 = (converted11 | (converted12 << 8u)) | (converted13 << 16u);
                 const uint32_t converted14 = (uint32_t)(uint8_t)src_at_kw2[index_max(ci_size - 1, 0) - ci_rest];
                 const uint32x4_t repeated5 = vdupq_n_u32(value4 | (converted14 << 24u));
-                sum4 = vdotq_s32(sum4, weights2_0, vreinterpretq_s8_u32(repeated5));
-                sum5 = vdotq_s32(sum5, weights2_1, vreinterpretq_s8_u32(repeated5));
+                sum8 = vdotq_s32(sum8, weights2_0, vreinterpretq_s8_u32(repeated5));
+                sum9 = vdotq_s32(sum9, weights2_1, vreinterpretq_s8_u32(repeated5));
+                sum10 = vdotq_s32(sum10, weights2_2, vreinterpretq_s8_u32(repeated5));
+                sum11 = vdotq_s32(sum11, weights2_3, vreinterpretq_s8_u32(repeated5));
                 const uint32_t converted15 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 4, 0) - ci_rest];
                 const uint32_t converted16 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 3, 0) - ci_rest];
                 const uint32_t converted17 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 2, 0) - ci_rest];
                 const uint32_t value5 = (converted15 | (converted16 << 8u)) | (converted17 << 16u);
                 const uint32_t converted18 = (uint32_t)(uint8_t)src_at_kw3[index_max(ci_size - 1, 0) - ci_rest];
                 const uint32x4_t repeated6 = vdupq_n_u32(value5 | (converted18 << 24u));
-                sum6 = vdotq_s32(sum6, weights2_0, vreinterpretq_s8_u32(repeated6));
-                sum7 = vdotq_s32(sum7, weights2_1, vreinterpretq_s8_u32(repeated6));
+                sum12 = vdotq_s32(sum12, weights2_0, vreinterpretq_s8_u32(repeated6));
+                sum13 = vdotq_s32(sum13, weights2_1, vreinterpretq_s8_u32(repeated6));
+                sum14 = vdotq_s32(sum14, weights2_2, vreinterpretq_s8_u32(repeated6));
+                sum15 = vdotq_s32(sum15, weights2_3, vreinterpretq_s8_u32(repeated6));
               }
             }
           }
-          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
           const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-          const int32x4_t sum8 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 8 * co_block);
-          const int32x4_t shifted0 = vrshlq_s32(sum8, shifts0);
-          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
+          const int32x4_t sum16 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifts0 = vld1q_s32(packed_shifts + 16 * co_block);
+          const int32x4_t shifted0 = vrshlq_s32(sum16, shifts0);
+          const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
           const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-          const int32x4_t sum9 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 8 * co_block + 4);
-          const int32x4_t shifted1 = vrshlq_s32(sum9, shifts1);
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
+          const int32x4_t sum17 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifts1 = vld1q_s32(packed_shifts + 16 * co_block + 4);
+          const int32x4_t shifted1 = vrshlq_s32(sum17, shifts1);
           const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
           const int8x8_t low0 = vqmovn_s16(vqaddq_s16(narrow0, repeated0));
-          const int8x16_t raised0 = vmaxq_s8(vcombine_s8(low0, vdup_n_s8(0)), repeated1);
-          const int8x16_t limited0 = vminq_s8(raised0, repeated2);
-          if (rest >= 8) {
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited0));
+          const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
+          const int32x4_t sum18 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifts2 = vld1q_s32(packed_shifts + 16 * co_block + 8);
+          const int32x4_t shifted2 = vrshlq_s32(sum18, shifts2);
+          const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
+          const int32x4_t sum19 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifts3 = vld1q_s32(packed_shifts + 16 * co_block + 12);
+          const int32x4_t shifted3 = vrshlq_s32(sum19, shifts3);
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x16_t narrow2 = vqmovn_high_s16(low0, vqaddq_s16(narrow1, repeated0));
+          const int8x16_t limited0 = vminq_s8(vmaxq_s8(narrow2, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 16 * co_block, limited0);
           } else {
-            store_partial_s8(dst_at_ow + 8 * co_block, limited0, rest);
-          }
-          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left0), multiplier0);
-          const int32x4_t sum10 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales0), 31);
-          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum10, shifts0));
-          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left1), multiplier1);
-          const int32x4_t sum11 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales1), 31);
-          const int16x8_t narrow1 = vqmovn_high_s32(low1, vrshlq_s32(sum11, shifts1));
-          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow1, repeated0));
-          const int8x16_t raised1 = vmaxq_s8(vcombine_s8(low2, vdup_n_s8(0)), repeated1);
-          const int8x16_t limited1 = vminq_s8(raised1, repeated2);
-          if (rest >= 8) {
-            vst1_s8(dst_at_ow + dst_ow_stride + 8 * co_block, vget_low_s8(limited1));
-          } else {
-            store_partial_s8(dst_at_ow + dst_ow_stride + 8 * co_block, limited1, rest);
+            store_partial_s8(dst_at_ow + 16 * co_block, limited0, rest);
           }
           const int32x4_t scaled4 = vqrdmulhq_s32(vshlq_s32(sum4, left0), multiplier0);
-          const int32x4_t sum12 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
-          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum12, shifts0));
+          const int32x4_t sum20 = vsraq_n_s32(scaled4, vandq_s32(scaled4, weights_scales0), 31);
+          const int16x4_t low1 = vqmovn_s32(vrshlq_s32(sum20, shifts0));
           const int32x4_t scaled5 = vqrdmulhq_s32(vshlq_s32(sum5, left1), multiplier1);
-          const int32x4_t sum13 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
-          const int16x8_t narrow2 = vqmovn_high_s32(low3, vrshlq_s32(sum13, shifts1));
-          const int8x8_t low4 = vqmovn_s16(vqaddq_s16(narrow2, repeated0));
-          const int8x16_t raised2 = vmaxq_s8(vcombine_s8(low4, vdup_n_s8(0)), repeated1);
-          const int8x16_t limited2 = vminq_s8(raised2, repeated2);
-          if (rest >= 8) {
-            vst1_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, vget_low_s8(limited2));
+          const int32x4_t sum21 = vsraq_n_s32(scaled5, vandq_s32(scaled5, weights_scales1), 31);
+          const int16x8_t narrow3 = vqmovn_high_s32(low1, vrshlq_s32(sum21, shifts1));
+          const int8x8_t low2 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
+          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum6, left2), multiplier2);
+          const int32x4_t sum22 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales2), 31);
+          const int16x4_t low3 = vqmovn_s32(vrshlq_s32(sum22, shifts2));
+          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum7, left3), multiplier3);
+          const int32x4_t sum23 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales3), 31);
+          const int16x8_t narrow4 = vqmovn_high_s32(low3, vrshlq_s32(sum23, shifts3));
+          const int8x16_t narrow5 = vqmovn_high_s16(low2, vqaddq_s16(narrow4, repeated0));
+          const int8x16_t limited1 = vminq_s8(vmaxq_s8(narrow5, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + dst_ow_stride + 16 * co_block, limited1);
           } else {
-            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 8 * co_block, limited2, rest);
+            store_partial_s8(dst_at_ow + dst_ow_stride + 16 * co_block, limited1, rest);
           }
-          const int32x4_t scaled6 = vqrdmulhq_s32(vshlq_s32(sum6, left0), multiplier0);
-          const int32x4_t sum14 = vsraq_n_s32(scaled6, vandq_s32(scaled6, weights_scales0), 31);
-          const int16x4_t low5 = vqmovn_s32(vrshlq_s32(sum14, shifts0));
-          const int32x4_t scaled7 = vqrdmulhq_s32(vshlq_s32(sum7, left1), multiplier1);
-          const int32x4_t sum15 = vsraq_n_s32(scaled7, vandq_s32(scaled7, weights_scales1), 31);
-          const int16x8_t narrow3 = vqmovn_high_s32(low5, vrshlq_s32(sum15, shifts1));
-          const int8x8_t low6 = vqmovn_s16(vqaddq_s16(narrow3, repeated0));
-          const int8x16_t raised3 = vmaxq_s8(vcombine_s8(low6, vdup_n_s8(0)), repeated1);
-          const int8x16_t limited3 = vminq_s8(raised3, repeated2);
-          if (rest >= 8) {
-            vst1_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, vget_low_s8(limited3));
+          const int32x4_t scaled8 = vqrdmulhq_s32(vshlq_s32(sum8, left0), multiplier0);
+          const int32x4_t sum24 = vsraq_n_s32(scaled8, vandq_s32(scaled8, weights_scales0), 31);
+          const int16x4_t low4 = vqmovn_s32(vrshlq_s32(sum24, shifts0));
+          const int32x4_t scaled9 = vqrdmulhq_s32(vshlq_s32(sum9, left1), multiplier1);
+          const int32x4_t sum25 = vsraq_n_s32(scaled9, vandq_s32(scaled9, weights_scales1), 31);
+          const int16x8_t narrow6 = vqmovn_high_s32(low4, vrshlq_s32(sum25, shifts1));
+          const int8x8_t low5 = vqmovn_s16(vqaddq_s16(narrow6, repeated0));
+          const int32x4_t scaled10 = vqrdmulhq_s32(vshlq_s32(sum10, left2), multiplier2);
+          const int32x4_t sum26 = vsraq_n_s32(scaled10, vandq_s32(scaled10, weights_scales2), 31);
+          const int16x4_t low6 = vqmovn_s32(vrshlq_s32(sum26, shifts2));
+          const int32x4_t scaled11 = vqrdmulhq_s32(vshlq_s32(sum11, left3), multiplier3);
+          const int32x4_t sum27 = vsraq_n_s32(scaled11, vandq_s32(scaled11, weights_scales3), 31);
+          const int16x8_t narrow7 = vqmovn_high_s32(low6, vrshlq_s32(sum27, shifts3));
+          const int8x16_t narrow8 = vqmovn_high_s16(low5, vqaddq_s16(narrow7, repeated0));
+          const int8x16_t limited2 = vminq_s8(vmaxq_s8(narrow8, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, limited2);
           } else {
-            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 8 * co_block, limited3, rest);
+            store_partial_s8(dst_at_ow + 2 * dst_ow_stride + 16 * co_block, limited2, rest);
+          }
+          const int32x4_t scaled12 = vqrdmulhq_s32(vshlq_s32(sum12, left0), multiplier0);
+          const int32x4_t sum28 = vsraq_n_s32(scaled12, vandq_s32(scaled12, weights_scales0), 31);
+          const int16x4_t low7 = vqmovn_s32(vrshlq_s32(sum28, shifts0));
+          const int32x4_t scaled13 = vqrdmulhq_s32(vshlq_s32(sum13, left1), multiplier1);
+          const int32x4_t sum29 = vsraq_n_s32(scaled13, vandq_s32(scaled13, weights_scales1), 31);
+          const int16x8_t narrow9 = vqmovn_high_s32(low7, vrshlq_s32(sum29, shifts1));
+          const int8x8_t low8 = vqmovn_s16(vqaddq_s16(narrow9, repeated0));
+          const int32x4_t scaled14 = vqrdmulhq_s32(vshlq_s32(sum14, left2), multiplier2);
+          const int32x4_t sum30 = vsraq_n_s32(scaled14, vandq_s32(scaled14, weights_scales2), 31);
+          const int16x4_t low9 = vqmovn_s32(vrshlq_s32(sum30, shifts2));
+          const int32x4_t scaled15 = vqrdmulhq_s32(vshlq_s32(sum15, left3), multiplier3);
+          const int32x4_t sum31 = vsraq_n_s32(scaled15, vandq_s32(scaled15, weights_scales3), 31);
+          const int16x8_t narrow10 = vqmovn_high_s32(low9, vrshlq_s32(sum31, shifts3));
+          const int8x16_t narrow11 = vqmovn_high_s16(low8, vqaddq_s16(narrow10, repeated0));
+          const int8x16_t limited3 = vminq_s8(vmaxq_s8(narrow11, repeated1), repeated2);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, limited3);
+          } else {
+            store_partial_s8(dst_at_ow + 3 * dst_ow_stride + 16 * co_block, limited3, rest);
           }
         }
       }
@@ -565,55 +666,77 @@ static void conv2d_clip_qs8_qc8_loops_dense_border(
         }
         const int8_t *src_at_ow = src_at_oh + ow * stride_1 * src_w_stride;
         int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
-        for (ptrdiff_t co_block = co_first / 8; 8 * co_block < co_chunk_end; ++co_block) {
-          const ptrdiff_t rest = index_min(co_chunk_end - 8 * co_block, 8);
-          int32x4_t sum0 = vld1q_s32(packed_bias + 8 * co_block);
-          int32x4_t sum1 = vld1q_s32(packed_bias + 8 * co_block + 4);
-          const uint32_t *packed_weights_at_co = packed_weights + 8 * co_block * kw_size * kh_size * (ci_size / 4);
+        for (ptrdiff_t co_block = co_first / 16; 16 * co_block < co_chunk_end; ++co_block) {
+          const ptrdiff_t rest = index_min(co_chunk_end - 16 * co_block, 16);
+          int32x4_t sum0 = vld1q_s32(packed_bias + 16 * co_block);
+          int32x4_t sum1 = vld1q_s32(packed_bias + 16 * co_block + 4);
+          int32x4_t sum2 = vld1q_s32(packed_bias + 16 * co_block + 8);
+          int32x4_t sum3 = vld1q_s32(packed_bias + 16 * co_block + 12);
+          const uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
           const uint32_t *packed_weights2_at_co = packed_weights2 +
-              8 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
+              16 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
           for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 8 * kh * kw_size * (ci_size / 4);
+            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
             const int8_t *src_at_kh = src_at_ow + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 8 * kh * kw_size * index_min(ci_size % 4,
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4,
                 1);
             for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
               ptrdiff_t ci4 = 0;
-              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 8 * kw * (ci_size / 4);
+              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
               const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
                   kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
                   ow * stride_1 + kw * dilation_1 < w_size + padding_1_0;
               const int8_t *src_at_kw = src_at_kh + kw * dilation_1 * src_w_stride;
               for (; ci4 + 4 <= ci4_stop; ci4 += 4) {
-                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4));
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
                 const uint32x4_t src0 = inside ? vreinterpretq_u32_s8(vld1q_s8((src_at_kw + 4 * ci4))) : repeated0;
                 sum0 = vdotq_laneq_s32(sum0, weights0, vreinterpretq_s8_u32(src0), 0);
-                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 4));
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
                 sum1 = vdotq_laneq_s32(sum1, weights1, vreinterpretq_s8_u32(src0), 0);
-                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 8));
-                sum0 = vdotq_laneq_s32(sum0, weights2, vreinterpretq_s8_u32(src0), 1);
-                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 12));
-                sum1 = vdotq_laneq_s32(sum1, weights3, vreinterpretq_s8_u32(src0), 1);
-                const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 16));
-                sum0 = vdotq_laneq_s32(sum0, weights4, vreinterpretq_s8_u32(src0), 2);
-                const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 20));
-                sum1 = vdotq_laneq_s32(sum1, weights5, vreinterpretq_s8_u32(src0), 2);
-                const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 24));
-                sum0 = vdotq_laneq_s32(sum0, weights6, vreinterpretq_s8_u32(src0), 3);
-                const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 28));
-                sum1 = vdotq_laneq_s32(sum1, weights7, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_laneq_s32(sum2, weights2, vreinterpretq_s8_u32(src0), 0);
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_laneq_s32(sum3, weights3, vreinterpretq_s8_u32(src0), 0);
+                const int8x16_t weights4 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 16));
+                sum0 = vdotq_laneq_s32(sum0, weights4, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights5 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 20));
+                sum1 = vdotq_laneq_s32(sum1, weights5, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights6 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 24));
+                sum2 = vdotq_laneq_s32(sum2, weights6, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights7 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 28));
+                sum3 = vdotq_laneq_s32(sum3, weights7, vreinterpretq_s8_u32(src0), 1);
+                const int8x16_t weights8 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 32));
+                sum0 = vdotq_laneq_s32(sum0, weights8, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights9 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 36));
+                sum1 = vdotq_laneq_s32(sum1, weights9, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights10 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 40));
+                sum2 = vdotq_laneq_s32(sum2, weights10, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights11 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 44));
+                sum3 = vdotq_laneq_s32(sum3, weights11, vreinterpretq_s8_u32(src0), 2);
+                const int8x16_t weights12 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 48));
+                sum0 = vdotq_laneq_s32(sum0, weights12, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights13 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 52));
+                sum1 = vdotq_laneq_s32(sum1, weights13, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights14 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 56));
+                sum2 = vdotq_laneq_s32(sum2, weights14, vreinterpretq_s8_u32(src0), 3);
+                const int8x16_t weights15 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 60));
+                sum3 = vdotq_laneq_s32(sum3, weights15, vreinterpretq_s8_u32(src0), 3);
               }
               for (; ci4 < ci4_stop; ++ci4) {
-                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4));
+                const int8x16_t weights0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4));
                 const uint32_t src0 = inside ? load_word_u32((src_at_kw + 4 * ci4)) : value1;
                 const uint32x4_t repeated = vdupq_n_u32(src0);
                 sum0 = vdotq_s32(sum0, weights0, vreinterpretq_s8_u32(repeated));
-                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 8 * ci4 + 4));
+                const int8x16_t weights1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 4));
                 sum1 = vdotq_s32(sum1, weights1, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 8));
+                sum2 = vdotq_s32(sum2, weights2, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights_at_kw + 16 * ci4 + 12));
+                sum3 = vdotq_s32(sum3, weights3, vreinterpretq_s8_u32(repeated));
               }
-              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 8 * kw * index_min(ci_size % 4, 1);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
               for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
-                const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 8 * ci_rest));
+                const int8x16_t weights2_0 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest));
                 const int8_t src0 = inside ? src_at_kw[index_max(ci_size - 4, 0) - ci_rest] : src_zero_point;
                 const int8_t src1 = inside ? src_at_kw[index_max(ci_size - 3, 0) - ci_rest] : src_zero_point;
                 const uint32_t shifted = (uint32_t)(uint8_t)src1 << 8u;
@@ -624,31 +747,48 @@ static void conv2d_clip_qs8_qc8_loops_dense_border(
                 const uint32_t value6 = value5 | ((uint32_t)(uint8_t)src3 << 24u);
                 const uint32x4_t repeated = vdupq_n_u32(value6);
                 sum0 = vdotq_s32(sum0, weights2_0, vreinterpretq_s8_u32(repeated));
-                const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 8 * ci_rest + 4));
+                const int8x16_t weights2_1 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 4));
                 sum1 = vdotq_s32(sum1, weights2_1, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2_2 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 8));
+                sum2 = vdotq_s32(sum2, weights2_2, vreinterpretq_s8_u32(repeated));
+                const int8x16_t weights2_3 = vreinterpretq_s8_u32(vld1q_u32(packed_weights2_at_kw + 16 * ci_rest + 12));
+                sum3 = vdotq_s32(sum3, weights2_3, vreinterpretq_s8_u32(repeated));
               }
             }
           }
-          const int32x4_t left0 = vld1q_s32(packed_left + 8 * co_block);
-          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 8 * co_block);
+          const int32x4_t left0 = vld1q_s32(packed_left + 16 * co_block);
+          const int32x4_t multiplier0 = vld1q_s32(packed_multiplier + 16 * co_block);
           const int32x4_t scaled0 = vqrdmulhq_s32(vshlq_s32(sum0, left0), multiplier0);
-          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 8 * co_block);
-          const int32x4_t sum2 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
-          const int32x4_t shifted0 = vrshlq_s32(sum2, vld1q_s32(packed_shifts + 8 * co_block));
-          const int32x4_t left1 = vld1q_s32(packed_left + 8 * co_block + 4);
-          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 8 * co_block + 4);
+          const int32x4_t weights_scales0 = vld1q_s32(packed_weights_scales + 16 * co_block);
+          const int32x4_t sum4 = vsraq_n_s32(scaled0, vandq_s32(scaled0, weights_scales0), 31);
+          const int32x4_t shifted0 = vrshlq_s32(sum4, vld1q_s32(packed_shifts + 16 * co_block));
+          const int32x4_t left1 = vld1q_s32(packed_left + 16 * co_block + 4);
+          const int32x4_t multiplier1 = vld1q_s32(packed_multiplier + 16 * co_block + 4);
           const int32x4_t scaled1 = vqrdmulhq_s32(vshlq_s32(sum1, left1), multiplier1);
-          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 8 * co_block + 4);
-          const int32x4_t sum3 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
-          const int32x4_t shifted1 = vrshlq_s32(sum3, vld1q_s32(packed_shifts + 8 * co_block + 4));
-          const int16x8_t narrow = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
-          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow, repeated1));
-          const int8x16_t raised = vmaxq_s8(vcombine_s8(low, vdup_n_s8(0)), repeated2);
-          const int8x16_t limited = vminq_s8(raised, repeated3);
-          if (rest >= 8) {
-            vst1_s8(dst_at_ow + 8 * co_block, vget_low_s8(limited));
+          const int32x4_t weights_scales1 = vld1q_s32(packed_weights_scales + 16 * co_block + 4);
+          const int32x4_t sum5 = vsraq_n_s32(scaled1, vandq_s32(scaled1, weights_scales1), 31);
+          const int32x4_t shifted1 = vrshlq_s32(sum5, vld1q_s32(packed_shifts + 16 * co_block + 4));
+          const int16x8_t narrow0 = vqmovn_high_s32(vqmovn_s32(shifted0), shifted1);
+          const int8x8_t low = vqmovn_s16(vqaddq_s16(narrow0, repeated1));
+          const int32x4_t left2 = vld1q_s32(packed_left + 16 * co_block + 8);
+          const int32x4_t multiplier2 = vld1q_s32(packed_multiplier + 16 * co_block + 8);
+          const int32x4_t scaled2 = vqrdmulhq_s32(vshlq_s32(sum2, left2), multiplier2);
+          const int32x4_t weights_scales2 = vld1q_s32(packed_weights_scales + 16 * co_block + 8);
+          const int32x4_t sum6 = vsraq_n_s32(scaled2, vandq_s32(scaled2, weights_scales2), 31);
+          const int32x4_t shifted2 = vrshlq_s32(sum6, vld1q_s32(packed_shifts + 16 * co_block + 8));
+          const int32x4_t left3 = vld1q_s32(packed_left + 16 * co_block + 12);
+          const int32x4_t multiplier3 = vld1q_s32(packed_multiplier + 16 * co_block + 12);
+          const int32x4_t scaled3 = vqrdmulhq_s32(vshlq_s32(sum3, left3), multiplier3);
+          const int32x4_t weights_scales3 = vld1q_s32(packed_weights_scales + 16 * co_block + 12);
+          const int32x4_t sum7 = vsraq_n_s32(scaled3, vandq_s32(scaled3, weights_scales3), 31);
+          const int32x4_t shifted3 = vrshlq_s32(sum7, vld1q_s32(packed_shifts + 16 * co_block + 12));
+          const int16x8_t narrow1 = vqmovn_high_s32(vqmovn_s32(shifted2), shifted3);
+          const int8x16_t narrow2 = vqmovn_high_s16(low, vqaddq_s16(narrow1, repeated1));
+          const int8x16_t limited = vminq_s8(vmaxq_s8(narrow2, repeated2), repeated3);
+          if (rest >= 16) {
+            vst1q_s8(dst_at_ow + 16 * co_block, limited);
           } else {
-            store_partial_s8(dst_at_ow + 8 * co_block, limited, rest);
+            store_partial_s8(dst_at_ow + 16 * co_block, limited, rest);
           }
         }
       }
@@ -734,25 +874,25 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
         int8_t *dst_at_ow = dst_at_oh + ow * dst_ow_stride;
         for (ptrdiff_t co = co_start; co < co_end; ++co) {
           int32_t sum = packed_bias[co];
-          const uint32_t *packed_weights_at_co = packed_weights + 8 * (co / 8) * kw_size * kh_size * (ci_size / 4) +
-              co % 8;
+          const uint32_t *packed_weights_at_co = packed_weights + 16 * (co / 16) * kw_size * kh_size * (ci_size / 4) +
+              co % 16;
           const uint32_t *packed_weights2_at_co = packed_weights2 +
-              8 * (co / 8) * kw_size * kh_size * index_min(ci_size % 4, 1) + co % 8;
+              16 * (co / 16) * kw_size * kh_size * index_min(ci_size % 4, 1) + co % 16;
           for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
             const int8_t *src_at_kh0 = src_at_ow0 + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 8 * kh * kw_size * (ci_size / 4);
+            const uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
             const int8_t *src_at_kh1 = src_at_ow1 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh2 = src_at_ow2 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh3 = src_at_ow3 + kh * dilation_0 * src_h_stride;
             const int8_t *src_at_kh4 = src_at_ow4 + kh * dilation_0 * src_h_stride;
-            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 8 * kh * kw_size * index_min(ci_size % 4,
+            const uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4,
                 1);
             for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
               const int inside = padding_0_0 <= oh * stride_0 + kh * dilation_0 && oh * stride_0 +
                   kh * dilation_0 < h_size + padding_0_0 && padding_1_0 <= ow * stride_1 + kw * dilation_1 &&
                   ow * stride_1 + kw * dilation_1 < w_size + padding_1_0;
               const int8_t *src_at_kw0 = src_at_kh0 + kw * dilation_1 * src_w_stride;
-              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 8 * kw * (ci_size / 4);
+              const uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
               for (ptrdiff_t ci4 = 0; ci4 < ci4_stop; ++ci4) {
                 const int8_t src0 = inside ? src_at_kw0[4 * ci4 * src_ci_stride] : src_zero_point;
                 const int8_t src1 = inside ? src_at_kw0[src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
@@ -762,14 +902,14 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
                 const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 16u);
                 const int8_t src3 = inside ? src_at_kw0[3 * src_ci_stride + 4 * ci4 * src_ci_stride] : src_zero_point;
                 const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src3 << 24u);
-                const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights_at_kw[8 * ci4]);
+                const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights_at_kw[16 * ci4]);
                 sum = (int32_t)((uint32_t)sum + converted);
               }
               const int8_t *src_at_kw1 = src_at_kh1 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw2 = src_at_kh2 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw3 = src_at_kh3 + kw * dilation_1 * src_w_stride;
               const int8_t *src_at_kw4 = src_at_kh4 + kw * dilation_1 * src_w_stride;
-              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 8 * kw * index_min(ci_size % 4, 1);
+              const uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
               for (ptrdiff_t ci_rest = 0; ci_rest < ci_rest_stop; ++ci_rest) {
                 const int8_t src0 = inside ? src_at_kw1[-ci_rest * src_ci_stride] : src_zero_point;
                 const int8_t src1 = inside ? src_at_kw2[-ci_rest * src_ci_stride] : src_zero_point;
@@ -779,7 +919,7 @@ static void conv2d_clip_qs8_qc8_loops_strided(const conv2d_clip_qs8_qc8_loops_ar
                 const uint32_t value3 = value2 | ((uint32_t)(uint8_t)src2 << 16u);
                 const int8_t src3 = inside ? src_at_kw4[-ci_rest * src_ci_stride] : src_zero_point;
                 const uint32_t value4 = value3 | ((uint32_t)(uint8_t)src3 << 24u);
-                const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights2_at_kw[8 * ci_rest]);
+                const uint32_t converted = (uint32_t)signed_dot_u32(value4, packed_weights2_at_kw[16 * ci_rest]);
                 sum = (int32_t)((uint32_t)sum + converted);
               }
             }
@@ -814,8 +954,8 @@ static void conv2d_clip_qs8_qc8_loops(const conv2d_clip_qs8_qc8_loops_args *args
 
   if (src_ci_stride == 1 && dst_co_stride == 1) {
     const ptrdiff_t co_chunk_size =
-        8 * index_max(131072 / (32 * kw_size * kh_size * (ci_size / 4) +
-        32 * kw_size * kh_size * index_min(ci_size % 4, 1) + 160), 1);
+        16 * index_max(131072 / (64 * kw_size * kh_size * (ci_size / 4) +
+        64 * kw_size * kh_size * index_min(ci_size % 4, 1) + 320), 1);
     for (ptrdiff_t co_first = co_start; co_first < co_end; co_first += co_chunk_size) {
       const ptrdiff_t co_chunk_end = index_min(co_chunk_size + co_first, co_end);
       conv2d_clip_qs8_qc8_loops_dense_interior(args, co_first, co_chunk_end);
@@ -846,27 +986,27 @@ static void conv2d_clip_qs8_qc8_fill_0(const conv2d_clip_qs8_qc8_fill_0_args *ar
       weights_kh_stride = args->weights_kh_stride, weights_kw_stride = args->weights_kw_stride,
       weights_ci_stride = args->weights_ci_stride, weights_co_stride = args->weights_co_stride;
 
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    uint32_t *packed_weights_at_co = packed_weights + 8 * co_block * kw_size * kh_size * (ci_size / 4);
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    uint32_t *packed_weights_at_co = packed_weights + 16 * co_block * kw_size * kh_size * (ci_size / 4);
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      uint32_t *packed_weights_at_kh = packed_weights_at_co + 8 * kh * kw_size * (ci_size / 4);
+      uint32_t *packed_weights_at_kh = packed_weights_at_co + 16 * kh * kw_size * (ci_size / 4);
       const int8_t *weights_at_kh = weights + kh * weights_kh_stride;
       for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-        uint32_t *packed_weights_at_kw = packed_weights_at_kh + 8 * kw * (ci_size / 4);
+        uint32_t *packed_weights_at_kw = packed_weights_at_kh + 16 * kw * (ci_size / 4);
         const int8_t *weights_at_kw = weights_at_kh + kw * weights_kw_stride;
         for (ptrdiff_t ci4 = 0; ci4 < ci_size / 4; ++ci4) {
-          uint32_t *packed_weights_at_ci4 = packed_weights_at_kw + 8 * ci4;
+          uint32_t *packed_weights_at_ci4 = packed_weights_at_kw + 16 * ci4;
           const int8_t *weights_at_ci4 = weights_at_kw + 4 * ci4 * weights_ci_stride;
-          for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-            const int8_t weights0 = weights_at_ci4[index_min(8 * co_block + co_lane, co_size - 1) * weights_co_stride];
-            const int8_t weights1 = weights_at_ci4[weights_ci_stride + index_min(8 * co_block + co_lane, co_size -
+          for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
+            const int8_t weights0 = weights_at_ci4[index_min(16 * co_block + co_lane, co_size - 1) * weights_co_stride];
+            const int8_t weights1 = weights_at_ci4[weights_ci_stride + index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t shifted = (uint32_t)(uint8_t)weights1 << 8u;
             const uint32_t value0 = (uint32_t)(uint8_t)weights0 | shifted;
-            const int8_t weights2 = weights_at_ci4[2 * weights_ci_stride + index_min(8 * co_block + co_lane, co_size -
+            const int8_t weights2 = weights_at_ci4[2 * weights_ci_stride + index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t value1 = value0 | ((uint32_t)(uint8_t)weights2 << 16u);
-            const int8_t weights3 = weights_at_ci4[3 * weights_ci_stride + index_min(8 * co_block + co_lane, co_size -
+            const int8_t weights3 = weights_at_ci4[3 * weights_ci_stride + index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             packed_weights_at_ci4[co_lane] = value1 | ((uint32_t)(uint8_t)weights3 << 24u);
           }
@@ -899,32 +1039,32 @@ static void conv2d_clip_qs8_qc8_fill_1(const conv2d_clip_qs8_qc8_fill_1_args *ar
   const int8_t *weights_origin0 = weights + index_max(ci_size - 3, 0) * weights_ci_stride;
   const int8_t *weights_origin1 = weights + index_max(ci_size - 2, 0) * weights_ci_stride;
   const int8_t *weights_origin2 = weights + index_max(ci_size - 1, 0) * weights_ci_stride;
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    uint32_t *packed_weights2_at_co = packed_weights2 + 8 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    uint32_t *packed_weights2_at_co = packed_weights2 + 16 * co_block * kw_size * kh_size * index_min(ci_size % 4, 1);
     for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
-      uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 8 * kh * kw_size * index_min(ci_size % 4, 1);
+      uint32_t *packed_weights2_at_kh = packed_weights2_at_co + 16 * kh * kw_size * index_min(ci_size % 4, 1);
       const int8_t *weights_at_kh0 = weights_origin0 + kh * weights_kh_stride;
       const int8_t *weights_at_kh1 = weights_origin1 + kh * weights_kh_stride;
       const int8_t *weights_at_kh2 = weights_origin2 + kh * weights_kh_stride;
       for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
-        uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 8 * kw * index_min(ci_size % 4, 1);
+        uint32_t *packed_weights2_at_kw = packed_weights2_at_kh + 16 * kw * index_min(ci_size % 4, 1);
         const int8_t *weights_at_kw0 = weights_at_kh0 + kw * weights_kw_stride;
         const int8_t *weights_at_kw1 = weights_at_kh1 + kw * weights_kw_stride;
         const int8_t *weights_at_kw2 = weights_at_kh2 + kw * weights_kw_stride;
         for (ptrdiff_t ci_rest = 0; ci_rest < index_min(ci_size % 4, 1); ++ci_rest) {
-          uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_kw + 8 * ci_rest;
+          uint32_t *packed_weights2_at_ci_rest = packed_weights2_at_kw + 16 * ci_rest;
           const int8_t *weights_at_ci_rest0 = weights_at_kw0 - ci_rest * weights_ci_stride;
           const int8_t *weights_at_ci_rest1 = weights_at_kw1 - ci_rest * weights_ci_stride;
           const int8_t *weights_at_ci_rest2 = weights_at_kw2 - ci_rest * weights_ci_stride;
-          for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-            const int8_t weights0 = weights_at_ci_rest0[index_min(8 * co_block + co_lane, co_size -
+          for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
+            const int8_t weights0 = weights_at_ci_rest0[index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t converted0 = (uint32_t)(uint8_t)(ci_size % 4 >= 3 ? weights0 : 0);
-            const int8_t weights1 = weights_at_ci_rest1[index_min(8 * co_block + co_lane, co_size -
+            const int8_t weights1 = weights_at_ci_rest1[index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t converted1 = (uint32_t)(uint8_t)(ci_size % 4 >= 2 ? weights1 : 0);
             const uint32_t value = (converted0 << 8u) | (converted1 << 16u);
-            const int8_t weights2 = weights_at_ci_rest2[index_min(8 * co_block + co_lane, co_size -
+            const int8_t weights2 = weights_at_ci_rest2[index_min(16 * co_block + co_lane, co_size -
                 1) * weights_co_stride];
             const uint32_t converted2 = (uint32_t)(uint8_t)(ci_size % 4 > 0 ? weights2 : 0);
             packed_weights2_at_ci_rest[co_lane] = value | (converted2 << 24u);
@@ -962,11 +1102,11 @@ static void conv2d_clip_qs8_qc8_fill_2(const conv2d_clip_qs8_qc8_fill_2_args *ar
   const int8_t src_zero_point = args->src_zero_point;
 
   const uint32_t converted = (uint32_t)(-(int32_t)src_zero_point);
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_bias_at_co = packed_bias + 8 * co_block;
-    for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    int32_t *packed_bias_at_co = packed_bias + 16 * co_block;
+    for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
       int32_t sum = 0;
-      const int8_t *weights_at_co_lane = weights + index_min(8 * co_block + co_lane, co_size - 1) * weights_co_stride;
+      const int8_t *weights_at_co_lane = weights + index_min(16 * co_block + co_lane, co_size - 1) * weights_co_stride;
       for (ptrdiff_t kh = 0; kh < kh_size; ++kh) {
         const int8_t *weights_at_kh = weights_at_co_lane + kh * weights_kh_stride;
         for (ptrdiff_t kw = 0; kw < kw_size; ++kw) {
@@ -978,7 +1118,7 @@ static void conv2d_clip_qs8_qc8_fill_2(const conv2d_clip_qs8_qc8_fill_2_args *ar
         }
       }
       const uint32_t converted0 = (uint32_t)(int32_t)((uint32_t)sum * converted);
-      const int32_t bias0 = bias[index_min(8 * co_block + co_lane, co_size - 1) * bias_co_stride];
+      const int32_t bias0 = bias[index_min(16 * co_block + co_lane, co_size - 1) * bias_co_stride];
       packed_bias_at_co[co_lane] = (int32_t)(converted0 + (uint32_t)bias0);
     }
   }
@@ -990,10 +1130,10 @@ static void conv2d_clip_qs8_qc8_fill_3(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_left_at_co = packed_left + 8 * co_block;
-    for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    int32_t *packed_left_at_co = packed_left + 16 * co_block;
+    for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
+      const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
@@ -1015,10 +1155,10 @@ static void conv2d_clip_qs8_qc8_fill_4(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_multiplier_at_co = packed_multiplier + 8 * co_block;
-    for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    int32_t *packed_multiplier_at_co = packed_multiplier + 16 * co_block;
+    for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
+      const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
@@ -1048,10 +1188,10 @@ static void conv2d_clip_qs8_qc8_fill_5(
   const int16_t chosen1 = below0 ? (-128) : saturating_add;
   const int16_t chosen2 = chosen1 < 127 ? chosen1 : 127;
   const int below1 = (int32_t)(int8_t)chosen2 < (int32_t)dst_zero_point;
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_weights_scales_at_co = packed_weights_scales + 8 * co_block;
-    for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    int32_t *packed_weights_scales_at_co = packed_weights_scales + 16 * co_block;
+    for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
+      const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
@@ -1075,10 +1215,10 @@ static void conv2d_clip_qs8_qc8_fill_6(
   const double converted0 = (double)src_scale;
   const double converted1 = (double)dst_scale;
   const float64x2_t k255 = vdupq_n_f64(255.0);
-  for (ptrdiff_t co_block = 0; co_block < (co_size + 7) / 8; ++co_block) {
-    int32_t *packed_shifts_at_co = packed_shifts + 8 * co_block;
-    for (ptrdiff_t co_lane = 0; co_lane < 8; ++co_lane) {
-      const float weights_scales0 = weights_scales[index_min(8 * co_block + co_lane, co_size -
+  for (ptrdiff_t co_block = 0; co_block < (co_size + 15) / 16; ++co_block) {
+    int32_t *packed_shifts_at_co = packed_shifts + 16 * co_block;
+    for (ptrdiff_t co_lane = 0; co_lane < 16; ++co_lane) {
+      const float weights_scales0 = weights_scales[index_min(16 * co_block + co_lane, co_size -
           1) * weights_scales_stride];
       const float64x2_t repeated = vdupq_n_f64((converted0 * (double)weights_scales0) / converted1);
       const double value0 = vgetq_lane_f64(vminq_f64(repeated, k255), 0);
@@ -1254,13 +1394,13 @@ static acl_gen_status conv2d_clip_qs8_qc8_rules(acl_gen_call *call) {
     return acl_gen_refuse("the kernel's width is larger than the padded input's; pad more, or shrink it");
   call->extents[1] = floor_div(dilation_0 + h_size + padding_0_0 + padding_0_1 - dilation_0 * kh_size - 1, stride_0) + 1;
   call->extents[2] = floor_div(dilation_1 + padding_1_0 + padding_1_1 + w_size - dilation_1 * kw_size - 1, stride_1) + 1;
-  acl_gen_reserve(call, 8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4);
-  acl_gen_reserve(call, 8 * floor_div(co_size + 7, 8) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4);
-  acl_gen_reserve(call, 8 * floor_div(co_size + 7, 8), 4);
-  acl_gen_reserve(call, 8 * floor_div(co_size + 7, 8), 4);
-  acl_gen_reserve(call, 8 * floor_div(co_size + 7, 8), 4);
-  acl_gen_reserve(call, 8 * floor_div(co_size + 7, 8), 4);
-  acl_gen_reserve(call, 8 * floor_div(co_size + 7, 8), 4);
+  acl_gen_reserve(call, 16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
+  acl_gen_reserve(call, 16 * floor_div(co_size + 15, 16), 4);
   return acl_gen_ok();
 }
 
@@ -1279,7 +1419,7 @@ static const acl_gen_axis conv2d_clip_qs8_qc8_axes[] = {
   {.kind = ACL_GEN_SHARED, .broadcasts = true, .step = 1}, /* n */
   {.kind = ACL_GEN_DERIVED, .broadcasts = true, .step = 1}, /* oh */
   {.kind = ACL_GEN_DERIVED, .broadcasts = true, .step = 1}, /* ow */
-  {.kind = ACL_GEN_SHARED, .broadcasts = true, .step = 8}, /* co */
+  {.kind = ACL_GEN_SHARED, .broadcasts = true, .step = 16}, /* co */
   {.kind = ACL_GEN_SHARED}, /* h */
   {.kind = ACL_GEN_SHARED}, /* w */
   {.kind = ACL_GEN_SHARED}, /* ci */
@@ -1334,12 +1474,12 @@ void conv2d_clip_qs8_qc8_direct(
   conv2d_clip_qs8_qc8_loops(&(const conv2d_clip_qs8_qc8_loops_args){
       .src = src,
       .packed_weights = (const uint32_t *)((const char *)packed),
-      .packed_weights2 = (const uint32_t *)((const char *)packed + acl_gen_aligned_bytes(8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4)),
-      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4)),
-      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
-      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
-      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
-      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(8 * floor_div(ci_size, 4) * floor_div(co_size + 7, 8) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4) + acl_gen_aligned_bytes(8 * floor_div(co_size + 7, 8), 4)),
+      .packed_weights2 = (const uint32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4)),
+      .packed_bias = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4)),
+      .packed_left = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_multiplier = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_weights_scales = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
+      .packed_shifts = (const int32_t *)((const char *)packed + acl_gen_aligned_bytes(16 * floor_div(ci_size, 4) * floor_div(co_size + 15, 16) * kh_size * kw_size, 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16) * kh_size * kw_size * index_min(floor_mod(ci_size, 4), 1), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4) + acl_gen_aligned_bytes(16 * floor_div(co_size + 15, 16), 4)),
       .dst = dst,
       .stride_0 = stride_0,
       .stride_1 = stride_1,

@@ -70,7 +70,7 @@ extern "C" {
  * DST_0  dst      qasymm8_signed  [n, oh, ow, co]
  * INT_0  packed   u8              what conv2d_clip_qs8_qc8_pack writes
  *
- * Cut the window's co at multiples of 8.
+ * Cut the window's co at multiples of 16.
  */
 typedef struct {
   ptrdiff_t stride[2]; /* by default {1, 1} */

@@ -176,6 +176,7 @@ class Structure:
         """How many terms the product's own sum has, if that is scaled and then summed again."""
         around = [node for node in self.reductions if node.attr.axis in product.reduced]
         terms = {node.args[0] for node in around}
+        terms |= {arg for total in walk(terms, lambda each: each.op == "add") for arg in total.args}
         inner = [node for node in around if product.term in walk(node.args, lambda each: each.op != "reduce")]
         if (
             not inner
