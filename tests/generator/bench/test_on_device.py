@@ -11,11 +11,12 @@ import pytest
 from acl_gen.generator.neon.cpus import DEFAULT_CPU
 from acl_gen.generator.runtime.toolchain import Toolchain
 
+ACL_GEN = Path(sys.executable).with_name("acl-gen")
 SOFTMAX = ["softmax", "--input", "f16:5x40", "--target", "opencl"]
 
 
 def bench(*words):
-    return subprocess.run(["acl-gen", "bench", *map(str, words)], capture_output=True, text=True)
+    return subprocess.run([ACL_GEN, "bench", *map(str, words)], capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
