@@ -59,6 +59,10 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
+/* GCC may warn that a loop over leftovers overflows, before it finds that the loop never runs. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
+#endif
 
 /* Reads the first `count` lanes and no byte more. The others are zero. */
 static inline float32x4_t load_partial_f32(const float *from, ptrdiff_t count) {

@@ -43,6 +43,10 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
+/* GCC may warn that a loop over leftovers overflows, before it finds that the loop never runs. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
+#endif
 
 /* Writes the first `count` lanes and no byte more. */
 static inline void store_partial_f32(float *to, float32x4_t value, ptrdiff_t count) {

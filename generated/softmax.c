@@ -38,6 +38,10 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
+/* GCC may warn that a loop over leftovers overflows, before it finds that the loop never runs. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
+#endif
 
 static inline float bits_as_f32_from_u32(uint32_t value) {
   float bits;

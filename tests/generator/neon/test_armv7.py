@@ -6,6 +6,7 @@ import pytest
 from acl_gen import dsl, generator
 from acl_gen.dsl import ops
 
+from ...fuzz import running
 from ..models.files import Onnx, real_model, reference
 from .layers import CALLS, assert_right
 
@@ -34,6 +35,24 @@ def test_integers_keep_their_bits_at_ties(core):
     x = np.arange(-400, 401, dtype=np.float32) / 2
     expected = np.rint(x).astype(np.int32) + (np.sqrt(abs(x)) / np.float32(3) * 2**16).astype(np.int32)
     assert np.array_equal(core.run(what_armv7_lacks, x), expected)
+
+
+@dsl.kernel(operands={"src": dsl.Input("w c", dsl.s32), "dst": dsl.Output("w c", dsl.s32)})
+def whole_vectors_of_a_tile(src, dst):
+    (w, c), k, edged = src.axes, dsl.axis(9), src.border("edge")
+    pairs = dsl.stage(place="tile")(lambda w, c: edged[w + 3, c + 1] + edged[w + 4, c + 2])
+    blur = dsl.stage(place="tile")(lambda w, c: 2 * pairs[w, c - 1] + pairs[w, c] + pairs[w, c + 1])
+    box = dsl.stage(lambda w, c: dsl.sum(blur[w, c + k - 4], k))
+    y, x = 2 * w, 2 * c
+    dst[w, c] = box[y, x - 1] - box[y - 1, x] - box[y - 1, x + 1] - box[y, x + 1]
+
+
+def test_a_loop_over_leftovers_that_never_runs_gives_no_warning():
+    tensor = {"dtype": "s32", "shape": [2, 8]}
+    calls = [{"tensors": {"src": tensor, "dst": tensor}, "parts": 7}]
+    case = running.Case(whole_vectors_of_a_tile, calls, "cortex-a7", specialize=True)
+    running.run([case], "qemu", flags="-O2")
+    running.assert_right(case)
 
 
 def test_an_int8_model_has_the_bits_of_litert(core):
