@@ -36,9 +36,10 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #endif
-/* GCC may warn that a loop over leftovers overflows, before it finds that the loop never runs. */
+/* GCC may warn about the addresses of a loop that it cannot see never runs, such as one wider than its tile. */
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
+#pragma GCC diagnostic ignored "-Warray-bounds"
 #endif
 
 /* Reads the first `count` lanes and no byte more. The others are zero. */

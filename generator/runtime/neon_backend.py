@@ -81,7 +81,8 @@ class NeonBackend(Backend):
 
     def _build(self, codes: Sequence[Definitions]) -> list[EntryPoint]:
         """Each piece of code is cached on its own, whatever it was compiled with."""
-        keys = [self.toolchain.key(code.text, code.helpers) for code in codes]
+        preamble = translation_unit([], self.cpu)
+        keys = [self.toolchain.key(preamble, code.text, code.helpers) for code in codes]
         batches: list[dict[str, Definitions]] = []
         size = _BYTES_PER_FILE
         for key, code in dict(zip(keys, codes, strict=True)).items():

@@ -133,8 +133,9 @@ class _Roller:
                 before, term = node.args[2], Node("mul", node.dtype, node.args[:2])
             else:
                 before, term = node.args[::-1] if node.args[1].op in ("add", "const") else node.args
+            is_alike = shape_of(term) is not None and shape in (None, shape_of(term))
             # A product that is added apart must stay rounded, and a reduction would fuse it.
-            if (shape or shape_of(term)) != shape_of(term) or (node.op == "add" and term.op == "mul"):
+            if not is_alike or (node.op == "add" and term.op == "mul"):
                 break
             self._inner.add(node)
             terms.append(term)

@@ -278,6 +278,12 @@ def a_dot_product_summed_over_its_axis_again(src, w, dst):
     dst[...] = dsl.sum(dot(src, w), src.axes[1:])
 
 
+@case({"src": "7 w: f32: 7 9", "dst": "w: f32: 9"})
+def like_terms_and_then_one_that_reads_nothing(src, dst):
+    (w,) = dst.axes
+    dst[w] = sum(src[h, w] for h in range(7)) + w.astype(dsl.f32)
+
+
 @functools.cache
 def run_all(backend):
     cases = [case for (own, _), case in CASES.items() if own == backend]
@@ -288,6 +294,21 @@ def run_all(backend):
 def test_it_matches_numpy(backend, name):
     run_all(backend)
     assert_right(CASES[backend, name])
+
+
+def test_a_loop_wider_than_its_tile_gives_no_warning():
+    @dsl.kernel(operands={"src": dsl.Input("c", dsl.u8), "dst": dsl.Output("c", dsl.u8)}, static=["c"])
+    def small_tile(src, dst):
+        (c,), k, filled = src.axes, dsl.axis(2), src.border("constant", 3)
+        pairs = dsl.stage(lambda c: filled[c + 2] + filled[c - 4])
+        box = dsl.stage(place="tile")(lambda c: dsl.sum(pairs[c + k - 4], k))
+        whole = dsl.stage(shape=src.shape, place="whole")(lambda c: 0 - box[c - 1] - box[c] - box[c + 1])
+        dst[c] = 2 * whole.border("constant", 3)[c + 1] + whole.border("constant", 3)[c]
+
+    tensor = {"dtype": "u8", "shape": [24]}
+    case = Case(small_tile, [{"tensors": {"src": tensor, "dst": tensor}}], "cortex-a76", specialize=True)
+    run([case], "qemu", flags="-O2")
+    assert_right(case)
 
 
 @pytest.mark.parametrize("target", ["neon", "opencl"])
