@@ -280,6 +280,7 @@ class Contract:
         scope = self.scope()
         for member in (f"{scope.params()}->{f.name}" for f in self.params.fields if f.dtype is None):
             reason = f"{member.removeprefix('params->')} is too large"
+            reason += " for a machine of 32 bits" if self.is_32_bit else ""
             scope.refuse_unless(f"acl_gen_is_moderate(&{member}, sizeof {member})", reason)
         for fits in self._fitting_conditions(scope) if self.is_32_bit else ():
             scope.refuse_unless(fits, "an index or a size would not fit 32 bits")

@@ -11,6 +11,7 @@ import numpy as np
 
 from acl_gen.dsl import Error, Kernel, KernelError, Plan, Quantization, TensorInfo, Tolerance
 from acl_gen.dsl.dtypes import Array
+from acl_gen.dsl.graph import find
 from acl_gen.dsl.operands import check_arguments, leaves
 from acl_gen.dsl.view import Storage
 
@@ -46,8 +47,8 @@ class Oracle:
     def expectations(self, problem: Problem) -> Expectations:
         """For each result, all that it must agree with. A result that is an input includes its padding."""
         if problem not in self._known:
-            find = self._of_kernel if isinstance(problem.subject, Kernel) else self._of_operator
-            self._known[problem] = dict(zip(problem.results, find(problem), strict=True))
+            expect = self._of_kernel if isinstance(problem.subject, Kernel) else self._of_operator
+            self._known[problem] = dict(zip(problem.results, expect(problem), strict=True))
         return self._known[problem]
 
     def _may_round_otherwise(self, problem: Problem) -> bool:
@@ -57,6 +58,15 @@ class Oracle:
 
     def _allowed(self, values: Array) -> Any:
         return self._settings.atol + (self._settings.rtol * magnitudes(values) if self._settings.rtol else 0)
+
+    def _bounds_if_unfused(self, problem: Problem) -> list[Array]:
+        """An example that is exact thanks to a fused multiply-add cannot be so on a target without one."""
+        launches = problem.plan.launches
+        if self._fuses or problem.example.tolerance != Tolerance() or len(launches) != 1:
+            return []
+        if not self._may_round_otherwise(problem) or not find(launches[0].call.trace.roots, "fma"):
+            return []
+        return _bounds(problem, self.evaluated(problem))
 
     def _of_operator(self, problem: Problem) -> list[list[Expected]]:
         operator, tolerance = problem.subject, problem.example.tolerance
@@ -71,9 +81,10 @@ class Oracle:
 
             answers = ask(problem.plan)
             nudged = [ask(_rescaled(problem.plan, by)) for by in _NUDGES] if tolerance.only_at_ties else []
+            unfused = self._bounds_if_unfused(problem)
             for at, (own, values) in enumerate(zip(found, answers, strict=False)):
                 advice = _EXACT_FLOATS if tolerance == Tolerance() and values.dtype.kind == "f" else ""
-                slack = slack_of(tolerance, values)
+                slack = unfused[at] if unfused else slack_of(tolerance, values)
                 if nudged and all(nudged) and values.dtype.kind != "f":
                     slack = slack * (nudged[0][at] != nudged[1][at])
                 own.append(Expected(_REFERENCE, values, slack + self._allowed(values), advice))

@@ -140,14 +140,15 @@ def _matrix_of_blocks(
     lanes = target.vector_bytes // term.dtype.size
     products = sum(each.reduced == product.reduced for each in structure.contractions)
     held = terms * products * term.args[0].dtype.size // term.dtype.size
-    if held > costs.MOST_REGISTERS_OF_A_BLOCK:
+    spare = target.registers - held - costs.REGISTERS_OF_ONE_ROW
+    if held > costs.MOST_REGISTERS_OF_A_BLOCK or spare < 1:
         return None
     row_axis = next(reversed(product.axes_across(vector)), None)
     height = structure.interior(row_axis) if row_axis else 1
     most = (
         costs.MOST_ROWS_OF_BLOCKS_FOR_ANY_SHAPE if structure.trace.is_windowed else costs.MOST_ROWS_OF_BLOCKS
     )
-    most = min(most, target.registers - held - costs.REGISTERS_OF_ONE_ROW, height or most)
+    most = min(most, spare, height or most)
     rows = min(range(1, most + 1), key=lambda rows: costs.waste(height, rows) * (1 + 1 / rows))
     columns = structure.extents[vector]
     at_once = min(costs.BLOCKS_AT_ONCE, math.ceil(columns / lanes) if columns else costs.BLOCKS_AT_ONCE)

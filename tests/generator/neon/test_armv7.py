@@ -66,6 +66,18 @@ def test_a_parameter_beyond_32_bits_is_refused(core):
         core.run(ops.range, start=2**32 - 3, end=2**32 - 1, dtype=dsl.u32)
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "block_matmul --type f32 --set fast_math=True --case specialized,width=99",  # few registers
+        "range --type f32 --type s32 --quick",  # an unfused product, and parameters that do not fit
+    ],
+)
+def test_check_knows_what_a_cortex_a9_lacks(acl_gen, words):
+    outcome = acl_gen("check", *words.split(), "--backend", "qemu", "--cpu", "cortex-a9")
+    assert outcome.status == 0, outcome.out
+
+
 def test_a_model_whose_offsets_would_wrap_is_refused(acl_gen, tmp_path):
     file = Onnx()
     file.add("Relu", file.input((1024, 1024, 512)))
