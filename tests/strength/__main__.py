@@ -26,6 +26,14 @@ def measure(title, choices, most):
     return found
 
 
+def with_references(choices):
+    """Without one, a mutant is compared only with itself."""
+    for choice in choices:
+        if not choice.subject.reference_function:
+            print(f"# {choice} is left out, as it has no reference")
+    return [choice for choice in choices if choice.subject.reference_function]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("specs", nargs="*", help="as for check; by default the examples and the catalogue")
@@ -35,7 +43,8 @@ if __name__ == "__main__":
     if arguments.specs:
         found = measure("the given kernels", select(arguments.specs).choices, None)
     else:
-        found = measure("examples", select([*map(str, sorted(EXAMPLES.glob("*.py")))]).choices, None)
+        examples = select([*map(str, sorted(EXAMPLES.glob("*.py")))]).choices
+        found = measure("examples", with_references(examples), None)
         found += measure("catalogue", select([*catalogue()]).choices[:: arguments.every], arguments.most)
     print(f"# check catches {share_caught(found):.2%} of the mutants that change a result")
     sys.exit(share_caught(found) < GOAL)
