@@ -38,7 +38,9 @@ def run_sums(trace: Trace, target: Target) -> Trace:
     for reduction in reversed(find(trace.roots, "reduce")):
         if reduction.free <= known and reduction.free & varying and not _is_inside(reduction, new):
             found = _masked(reduction, trace) or (_sliding(reduction, trace) if target.packs_lanes else None)
-            if found and found[0] == (chosen := chosen or found[0]):
+            if not found or dict(trace.axes)[found[0][0]] == 1:  # such an axis gets no loop
+                continue
+            if found[0] == (chosen := chosen or found[0]):
                 new[reduction] = found[1](f"total'{len(new)}")
     return replace(trace.replaced(new), serial=(chosen[0],)) if chosen else trace
 

@@ -284,6 +284,17 @@ def like_terms_and_then_one_that_reads_nothing(src, dst):
     dst[w] = sum(src[h, w] for h in range(7)) + w.astype(dsl.f32)
 
 
+@case({"src": "long: s16: 25", "dst": "w: s16: 1"})
+def a_sliding_sum_of_one_window(src, dst):
+    (w,), k = dst.axes, dsl.axis(25)
+    dst[w] = dsl.sum(src.border("checked")[w + k], k)
+
+
+@case({"src": "h w: s16: 3 1", "dst": "h w: s16: 3 1"})
+def a_running_sum_of_one_element(src, dst):
+    dst[...] = dsl.cumsum(src[...], src.axes[1])
+
+
 @functools.cache
 def run_all(backend):
     cases = [case for (own, _), case in CASES.items() if own == backend]
