@@ -150,7 +150,8 @@ def headline(groups: Sequence[Group]) -> bytes:
         mean = geometric_mean(ratios)
         axes.barh(place, mean, 0.7, color="#a9cbe8")
         axes.plot(ratios, [place] * len(ratios), ".", color="#1f6fb2")
-        against = "the best of three libraries" if PEERS[0] in group.rows[0].figures else group.against
+        has_libraries = any(PEERS[0] in row.figures for row in group.rows)
+        against = "the best of three libraries" if has_libraries else group.against
         labels.append(f"{len(ratios)} {group.title.lower()}: {_times(mean)} {against}")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(groups)), labels)

@@ -185,6 +185,14 @@ def test_each_promise_names_tests_that_exist():
         assert f"def {name or 'test_'}" in (ROOT / file).read_text(), f"{file}::{name}"
 
 
+def test_the_summary_of_speed_agrees_with_the_results():
+    rows = re.findall(r"^\| \[.*?\]\(\.\./(.*?\.md)(.*)", (ROOT / "docs/speed.md").read_text(), re.M)
+    assert rows
+    for page, line in rows:
+        for figure in re.findall(r"\d+\.\d\dx", line):
+            assert figure in (ROOT / page).read_text(), line
+
+
 def test_the_manual_names_every_flag():
     manual, group = "".join(page.read_text() for page in PAGES), typer.main.get_command(app)
     for command in (group, *group.commands.values()):
