@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, get_args
 
 from acl_gen.dsl import ArgumentError, Plan, s32, s64
@@ -79,10 +80,14 @@ class NeonBackend(Backend):
             launch.link(entry)
         return [*made]
 
+    @cached_property
+    def _preamble(self) -> str:
+        """What each file starts with. Its pragmas change what the compiler makes of the code."""
+        return translation_unit([], self.cpu)
+
     def _build(self, codes: Sequence[Definitions]) -> list[EntryPoint]:
         """Each piece of code is cached on its own, whatever it was compiled with."""
-        preamble = translation_unit([], self.cpu)
-        keys = [self.toolchain.key(preamble, code.text, code.helpers) for code in codes]
+        keys = [self.toolchain.key(self._preamble, code.text, code.helpers) for code in codes]
         batches: list[dict[str, Definitions]] = []
         size = _BYTES_PER_FILE
         for key, code in dict(zip(keys, codes, strict=True)).items():

@@ -38,10 +38,13 @@ def run_sums(trace: Trace, target: Target) -> Trace:
     for reduction in reversed(find(trace.roots, "reduce")):
         if reduction.free <= known and reduction.free & varying and not _is_inside(reduction, new):
             found = _masked(reduction, trace) or (_sliding(reduction, trace) if target.packs_lanes else None)
-            if not found or dict(trace.axes)[found[0][0]] == 1:  # such an axis gets no loop
+            if not found:
                 continue
-            if found[0] == (chosen := chosen or found[0]):
-                new[reduction] = found[1](f"total'{len(new)}")
+            direction, make = found
+            axis, _ = direction
+            has_loop = dict(trace.axes)[axis] != 1
+            if has_loop and direction == (chosen := chosen or direction):
+                new[reduction] = make(f"total'{len(new)}")
     return replace(trace.replaced(new), serial=(chosen[0],)) if chosen else trace
 
 
